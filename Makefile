@@ -1,0 +1,40 @@
+# Each target does its own set-up. The big frameworks get an environment of their own, so that
+# `make test` stays quick and shows that the project works without them.
+PYTHON ?= python3
+VENV ?= .venv
+PEERS ?= .venv-peers
+export PYTHONPATH := $(CURDIR)
+
+.PHONY: build run test test-peers bench lint clean
+
+build: $(VENV)/ready
+	$(VENV)/bin/python setup.py --quiet build_ext --inplace
+
+run: build
+	$(VENV)/bin/python examples/quickstart.py
+
+test: build
+	$(VENV)/bin/python -m pytest -q -m "not peers" $(ARGS)
+
+test-peers: build $(PEERS)/ready
+	$(PEERS)/bin/python -m pytest -q -m peers --no-skips $(ARGS)
+
+bench: build $(PEERS)/ready
+	$(PEERS)/bin/python -m pytest -q bench $(ARGS)
+
+lint: $(VENV)/ready
+	$(VENV)/bin/ruff check .
+	$(VENV)/bin/ruff format --check .
+	$(VENV)/bin/cython-lint $$(find tfbuf_ext tests examples bench -name '*.pyx' -o -name '*.pxd')
+	$(VENV)/bin/mypy
+
+clean:
+	rm -rf build dist tfbuf_ext/lib tfbuf_ext/*.so
+
+$(VENV)/ready: GROUP = dev
+$(PEERS)/ready: GROUP = peers
+$(VENV)/ready $(PEERS)/ready: pyproject.toml
+	test -x $(@D)/bin/python || $(PYTHON) -m venv $(@D)
+	$(@D)/bin/python -m pip install --quiet "pip>=25.1"
+	$(@D)/bin/python -m pip install --quiet --group $(GROUP)
+	touch $@

@@ -1,0 +1,218 @@
+"""Builds libtfbuf.so, which has no Python in it, and the bindings that link against it."""
+
+from __future__ import annotations
+
+import os
+import platform
+import shlex
+import subprocess
+import sysconfig
+from collections.abc import Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+from typing import Any
+
+from setuptools import Extension, setup
+from setuptools.command.build_ext import build_ext
+from setuptools.errors import CompileError, PlatformError
+
+SOURCES = Path("tfbuf_ext")
+LIBRARY = SOURCES / "lib" / "libtfbuf.so"
+JOBS = int(os.environ.get("TFBUF_BUILD_JOBS") or os.cpu_count() or 1)
+
+# Every platform flag is in this block.
+INCLUDE_DIRS = [str(SOURCES / "include"), str(SOURCES)]
+SECTION_FLAGS = ["-fPIC", "-ffunction-sections", "-fdata-sections", "-fno-semantic-interposition"]
+C_FLAGS = ["-O2", "-g0", "-fno-plt", "-fno-strict-aliasing", "-fwrapv", "-DNDEBUG"]
+C_FLAGS += ["-Werror=implicit-function-declaration", "-Werror=incompatible-pointer-types"]
+CXX_FLAGS = ["-std=c++17", "-O3", "-fno-exceptions", "-fno-rtti", "-fno-threadsafe-statics"]
+CXX_FLAGS += ["-fno-math-errno", "-ffp-contract=off", "-fvisibility=hidden", "-Wall"]
+# Dropping unused sections drops each module's Python initialiser, and `-z defs` turns any
+# reference to Python that is left into a link error.
+LINK_FLAGS = ["-shared", "-pthread", "-Wl,--gc-sections,-z,defs,-z,nodelete,-Bsymbolic-functions"]
+LINK_LIBRARIES = ["-Wl,--as-needed", "-lm", "-ldl"]
+AVX2_FLAGS = ["-mavx2", "-mfma", "-mf16c"]
+AVX512_FLAGS = [*AVX2_FLAGS, "-mavx512f", "-mavx512bw", "-mavx512dq", "-mavx512vl"]
+CPU_TARGETS: dict[str, list[str]] = {"baseline": []}
+if platform.machine() == "x86_64":
+    CPU_TARGETS |= {"avx2": AVX2_FLAGS, "avx512": AVX512_FLAGS}
+
+DIRECTIVES = {
+    "language_level": 3,
+    "cdivision": True,
+    "auto_pickle": False,
+    "embedsignature": False,
+}
+
+
+def top_level_statements(node: Any) -> Iterator[Any]:
+    if type(node).__name__ == "StatListNode":
+        for child in node.stats:
+            yield from top_level_statements(child)
+    else:
+        yield node
+
+
+def has_initial_value(declarator: Any) -> bool:
+    while declarator is not None:
+        if getattr(declarator, "default", None) is not None:
+            return True
+        declarator = getattr(declarator, "base", None)
+    return False
+
+
+def reject_initialisers(path: Path) -> None:
+    """Library modules are never imported, so `cdef int x = 64` would silently read 0."""
+    from Cython.Compiler.TreeFragment import parse_from_strings
+
+    declarations = {
+        "CDefExternNode",
+        "CEnumDefNode",
+        "CFuncDefNode",
+        "CImportStatNode",
+        "CStructOrUnionDefNode",
+        "CTypeDefNode",
+        "CVarDefNode",
+        "FromCImportStatNode",
+        "FusedTypeNode",
+        "PassStatNode",
+    }
+    for statement in top_level_statements(parse_from_strings(path.stem, path.read_text()).body):
+        if type(statement).__name__ not in declarations or any(
+            map(has_initial_value, getattr(statement, "declarators", []))
+        ):
+            raise CompileError(
+                f"{path}:{statement.pos[1]}: module-level code never runs in libtfbuf.so. "
+                "Use `cdef enum`, a `static const` table, or zeroed state with pthread_once."
+            )
+
+
+def is_stale(product: Path, inputs: Iterable[Path]) -> bool:
+    if not product.exists():
+        return True
+    built = product.stat().st_mtime
+    return any(not path.exists() or path.stat().st_mtime > built for path in inputs)
+
+
+def tool(variable: str, default: str) -> list[str]:
+    return shlex.split(os.environ.get(variable) or sysconfig.get_config_var(variable) or default)
+
+
+def extra_flags(variable: str) -> list[str]:
+    return shlex.split(os.environ.get(variable, ""))
+
+
+def run_if_stale(command: list[str], product: Path, inputs: Iterable[Path], log: Path) -> None:
+    """Runs `command` if an input is newer than its product, or the command itself changed."""
+    line = shlex.join(command)
+    if not is_stale(product, inputs) and log.exists() and log.read_text() == line:
+        return
+    print(f"building {product}", flush=True)
+    product.parent.mkdir(parents=True, exist_ok=True)
+    log.parent.mkdir(parents=True, exist_ok=True)
+    if subprocess.run(command, check=False).returncode != 0:
+        raise CompileError(f"failed: {line}")
+    log.write_text(line)
+
+
+class BuildNative(build_ext):
+    """Translates and compiles in parallel, and only what has changed."""
+
+    def run(self) -> None:
+        if platform.system() != "Linux":
+            raise PlatformError("tfbuf builds on Linux only")
+        self.parallel = JOBS
+        super().run()
+
+    def build_extensions(self) -> None:
+        import numpy
+
+        library_sources = sorted([*SOURCES.glob("core/*.pyx"), *SOURCES.glob("kernels/*.pyx")])
+        for source in library_sources:
+            if is_stale(self.generated(source), [source]):
+                reject_initialisers(source)
+        self.translate([*library_sources, *sorted(SOURCES.glob("*.pyx"))])
+        self.link(self.compile_library(library_sources), LIBRARY, SOURCES / "libtfbuf.map")
+
+        headers = [str(path) for path in SOURCES.rglob("*.h")]
+        for extension in self.extensions:
+            extension.sources = [str(self.generated(Path(path))) for path in extension.sources]
+            extension.depends = headers
+            extension.include_dirs = [*INCLUDE_DIRS, numpy.get_include()]
+            extension.library_dirs = [str(self.build_lib / LIBRARY.parent)]
+        super().build_extensions()
+
+    def generated(self, source: Path) -> Path:
+        return Path(self.build_temp, "cython", source).with_suffix(".c")
+
+    def translate(self, sources: list[Path]) -> None:
+        from Cython.Build import cythonize
+
+        modules = [Extension(module_name(path), [str(path)]) for path in sources]
+        cythonize(
+            modules,
+            build_dir=str(Path(self.build_temp, "cython")),
+            compiler_directives=DIRECTIVES,
+            include_path=["."],
+            nthreads=JOBS,
+        )
+
+    def compile_library(self, sources: list[Path]) -> list[Path]:
+        shared = [*SECTION_FLAGS, *(f"-I{path}" for path in INCLUDE_DIRS)]
+        python = f"-I{sysconfig.get_path('include')}"
+        cc = [*tool("CC", "cc"), *C_FLAGS, *shared, python, *extra_flags("CFLAGS")]
+        cxx = [*tool("CXX", "c++"), *CXX_FLAGS, *shared, *extra_flags("CXXFLAGS")]
+        jobs = [
+            ([*cxx, *flags, f"-DTFBUF_TARGET={target}"], source, f"simd_{source.stem}_{target}")
+            for source in sorted(SOURCES.glob("simd/*.cpp"))
+            for target, flags in CPU_TARGETS.items()
+        ]
+        jobs += [(cc, self.generated(path), f"{path.parent.name}_{path.stem}") for path in sources]
+        with ThreadPoolExecutor(JOBS) as pool:
+            return list(pool.map(lambda job: self.compile_object(*job), jobs))
+
+    def compile_object(self, compiler: list[str], source: Path, name: str) -> Path:
+        product = Path(self.build_temp, "library", f"{name}.o")
+        listing = product.with_suffix(".d")
+        inputs = [source]
+        if listing.exists():
+            inputs += map(Path, listing.read_text().replace("\\\n", " ").split()[1:])
+        command = [*compiler, "-MMD", "-c", str(source), "-o", str(product)]
+        run_if_stale(command, product, inputs, product.with_suffix(".command"))
+        return product
+
+    def link(self, objects: list[Path], library: Path, version_script: Path) -> None:
+        product = self.build_lib / library
+        command = [*tool("CC", "cc"), *LINK_FLAGS, *map(str, objects), *LINK_LIBRARIES]
+        command += [f"-Wl,--version-script={version_script},-soname,{library.name}"]
+        command += [*extra_flags("LDFLAGS"), "-o", str(product)]
+        log = Path(self.build_temp, "library", f"{library.name}.command")
+        run_if_stale(command, product, [*objects, version_script], log)
+
+    def copy_extensions_to_source(self) -> None:
+        super().copy_extensions_to_source()
+        LIBRARY.parent.mkdir(exist_ok=True)
+        self.copy_file(str(self.build_lib / LIBRARY), str(LIBRARY))
+
+
+def module_name(source: Path) -> str:
+    return ".".join(source.with_suffix("").parts)
+
+
+def binding(source: Path) -> Extension:
+    return Extension(
+        module_name(source),
+        [str(source)],
+        libraries=["tfbuf"],
+        define_macros=[("NPY_NO_DEPRECATED_API", "NPY_2_0_API_VERSION")]
+        + [("NPY_TARGET_VERSION", "NPY_2_0_API_VERSION")],
+        extra_compile_args=[*C_FLAGS, "-Wno-unused-function"],
+        extra_link_args=["-Wl,-rpath,$ORIGIN/lib"],
+    )
+
+
+if __name__ == "__main__":
+    setup(
+        ext_modules=[binding(source) for source in sorted(SOURCES.glob("*.pyx"))],
+        cmdclass={"build_ext": BuildNative},
+    )

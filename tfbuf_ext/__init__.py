@@ -1,0 +1,1 @@
+"""The compiled half of tfbuf. Private: import `tfbuf` instead."""

@@ -1,0 +1,1 @@
+# Tensors, handles and DLPack: the Python-free base of libtfbuf.so.

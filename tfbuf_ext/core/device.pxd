@@ -1,0 +1,10 @@
+from tfbuf_ext.core.status cimport TF_Status
+
+cdef extern nogil:
+    # "cpu", "cuda" and so on for a DLDeviceType, or "unknown".
+    const char* device_kind_name "tfbuf_device_kind_name"(int kind) noexcept
+    # TensorFlow's spellings: "CPU", and "/job:localhost/replica:0/task:0/device:CPU:0".
+    const char* device_type_name "tfbuf_device_type_name"(int kind) noexcept
+    const char* full_device_name "tfbuf_full_device_name"(
+        int kind, int index, TF_Status* status
+    ) noexcept

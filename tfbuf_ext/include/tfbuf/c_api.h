@@ -1,0 +1,15 @@
+/* The whole C interface of tfbuf. */
+#ifndef TFBUF_C_API_H_
+#define TFBUF_C_API_H_
+
+#include "tfbuf/counters.h"
+#include "tfbuf/dlpack.h"
+#include "tfbuf/handle.h"
+#include "tfbuf/strides.h"
+#include "tfbuf/tf_buffer.h"
+#include "tfbuf/tf_datatype.h"
+#include "tfbuf/tf_status.h"
+#include "tfbuf/tf_tensor.h"
+#include "tfbuf/tf_tstring.h"
+
+#endif

@@ -1,0 +1,1 @@
+# Op definitions, shape checks and the choice of loop. Part of libtfbuf.so.
