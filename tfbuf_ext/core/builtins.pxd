@@ -7,11 +7,14 @@ cdef extern from * nogil:
     #define tfbuf_atomic_load(p) __atomic_load_n(p, __ATOMIC_ACQUIRE)
     #define tfbuf_atomic_store(p, v) __atomic_store_n(p, v, __ATOMIC_RELEASE)
     #define tfbuf_atomic_add(p, n) __atomic_add_fetch(p, n, __ATOMIC_SEQ_CST)
+    #define tfbuf_atomic_exchange(p, v) __atomic_exchange_n(p, v, __ATOMIC_SEQ_CST)
     """
     int64_t atomic_load "tfbuf_atomic_load"(const int64_t* value) noexcept
     void atomic_store "tfbuf_atomic_store"(int64_t* value, int64_t new) noexcept
     # Returns the new value.
     int64_t atomic_add "tfbuf_atomic_add"(int64_t* value, int64_t amount) noexcept
+    # Returns the old value.
+    int64_t atomic_exchange "tfbuf_atomic_exchange"(int64_t* value, int64_t new) noexcept
 
     bint add_overflows "__builtin_add_overflow"(int64_t a, int64_t b, int64_t* result) noexcept
     bint sub_overflows "__builtin_sub_overflow"(int64_t a, int64_t b, int64_t* result) noexcept

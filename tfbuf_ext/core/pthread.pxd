@@ -8,3 +8,7 @@ cdef extern from "<pthread.h>" nogil:
     int pthread_mutex_lock(pthread_mutex_t* mutex) noexcept
     int pthread_mutex_unlock(pthread_mutex_t* mutex) noexcept
     int pthread_once(pthread_once_t* once, void (*function)() noexcept nogil) noexcept
+    int pthread_atfork(
+        void (*before)() noexcept nogil, void (*in_parent)() noexcept nogil,
+        void (*in_child)() noexcept nogil
+    ) noexcept

@@ -1,8 +1,8 @@
 """Counted blocks of memory."""
 
 from libc.stdint cimport INT64_MAX, uintptr_t
-from libc.stdlib cimport free, malloc
 
+from tfbuf_ext.core.blocks cimport allocate_block, free_block
 from tfbuf_ext.core.counters cimport count_freed_storage, count_new_storage
 from tfbuf_ext.core.status cimport out_of_memory
 from tfbuf_ext.core.strides cimport ALIGNMENT
@@ -24,7 +24,7 @@ cdef enum:
 
 
 cdef inline Storage* new_storage(size_t block_size, size_t nbytes) noexcept nogil:
-    cdef Storage* storage = <Storage*>malloc(block_size)
+    cdef Storage* storage = <Storage*>allocate_block(block_size)
     if storage != NULL:
         storage.references = 1
         storage.block_size = block_size
@@ -63,9 +63,9 @@ cdef Storage* adopt_storage(const Owner* owner, size_t extra, TF_Status* status)
     return storage
 
 
-cdef inline void free_block(Storage* storage) noexcept nogil:
+cdef inline void free_storage(Storage* storage) noexcept nogil:
     count_freed_storage(storage.owner.nbytes)
-    free(storage)
+    free_block(storage, storage.block_size)
 
 
 cdef void destroy_foreign(Storage* storage) noexcept nogil:
@@ -79,7 +79,7 @@ cdef void destroy_foreign(Storage* storage) noexcept nogil:
     releases.depth += 1
     while True:
         give_back(&storage.owner)
-        free_block(storage)
+        free_storage(storage)
         if releases.depth > 1 or releases.postponed == NULL:
             break
         storage = <Storage*>releases.postponed
@@ -95,4 +95,4 @@ cdef void destroy_storage(Storage* storage) noexcept nogil:
     if storage.holds_strings:
         for index in range(storage.owner.nbytes // sizeof(TF_TString)):
             TF_StringDealloc(<TF_TString*>storage.owner.data + index)
-    free_block(storage)
+    free_storage(storage)

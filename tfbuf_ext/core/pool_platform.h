@@ -1,0 +1,75 @@
+/* What the thread pool needs from Linux and the processor. */
+#ifndef TFBUF_CORE_POOL_PLATFORM_H_
+#define TFBUF_CORE_POOL_PLATFORM_H_
+
+#include <linux/futex.h>
+#include <pthread.h>
+#include <sched.h>
+#include <signal.h>
+#include <stdint.h>
+#include <sys/syscall.h>
+#include <time.h>
+#include <unistd.h>
+
+/* Alone on its cache line, so that threads which write different ones do not slow each other. */
+typedef struct {
+  int64_t value;
+} __attribute__((aligned(64))) PaddedCount;
+
+#if defined(__x86_64__)
+#define relax() __builtin_ia32_pause()
+#define float_mode() __builtin_ia32_stmxcsr()
+#define set_float_mode(mode) __builtin_ia32_ldmxcsr(mode)
+#elif defined(__aarch64__)
+#define relax() __asm__ volatile("yield")
+static inline unsigned float_mode(void) {
+  uint64_t mode;
+  __asm__ volatile("mrs %0, fpcr" : "=r"(mode));
+  return (unsigned)mode;
+}
+#define set_float_mode(mode) __asm__ volatile("msr fpcr, %0" : : "r"((uint64_t)(mode)))
+#else
+#error "tfbuf runs on x86-64 and aarch64"
+#endif
+
+/* A futex has 32 bits: on these little-endian processors, the low half of the word. */
+static inline void sleep_while_equal(int64_t* word, int64_t seen) {
+  syscall(SYS_futex, word, FUTEX_WAIT_PRIVATE, (uint32_t)seen, NULL, NULL, 0);
+}
+
+static inline void wake_sleepers(int64_t* word, int count) {
+  syscall(SYS_futex, word, FUTEX_WAKE_PRIVATE, count, NULL, NULL, 0);
+}
+
+static inline int64_t nanoseconds(void) {
+  struct timespec now;
+  clock_gettime(CLOCK_MONOTONIC, &now);
+  return now.tv_sec * INT64_C(1000000000) + now.tv_nsec;
+}
+
+static inline long usable_cpus(void) {
+  cpu_set_t cpus;
+  if (sched_getaffinity(0, sizeof cpus, &cpus) == 0) return CPU_COUNT(&cpus);
+  return sysconf(_SC_NPROCESSORS_ONLN);
+}
+
+/* The thread takes no signals from outside: those are for the program's own threads. Faults stay
+ * open, so that a crash in a kernel still reaches the program's handler. */
+static inline int start_detached_thread(void* (*run)(void*), void* argument) {
+  sigset_t blocked, previous;
+  pthread_t thread;
+  sigfillset(&blocked);
+  sigdelset(&blocked, SIGSEGV);
+  sigdelset(&blocked, SIGBUS);
+  sigdelset(&blocked, SIGFPE);
+  sigdelset(&blocked, SIGILL);
+  pthread_sigmask(SIG_SETMASK, &blocked, &previous);
+  int error = pthread_create(&thread, NULL, run, argument);
+  pthread_sigmask(SIG_SETMASK, &previous, NULL);
+  if (error != 0) return 0;
+  pthread_setname_np(thread, "tfbuf");
+  pthread_detach(thread);
+  return 1;
+}
+
+#endif
