@@ -40,6 +40,8 @@ cdef extern nogil:
     # Records a failure and returns -1. With a NULL status it goes to TFBUF_LastError. The
     # arguments may point into the status's own message.
     int fail "tfbuf_fail"(TF_Status* status, int fault, const char* template, ...) noexcept
+    # Puts "prefix: " before the message of a failure, and keeps the rest of it. Returns -1.
+    int prefix_failure "tfbuf_prefix_failure"(TF_Status* status, const char* prefix) noexcept
     int out_of_memory "tfbuf_out_of_memory"(TF_Status* status, size_t nbytes) noexcept
     void clear_failure "tfbuf_clear_failure"(TF_Status* status) noexcept
     # For messages: `shape_text(dims, n).text` reads "(2, 3)".

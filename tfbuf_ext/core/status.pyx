@@ -73,6 +73,16 @@ cdef int fail(TF_Status* status, int fault, const char* template, ...) noexcept 
     return -1
 
 
+cdef int prefix_failure(TF_Status* status, const char* prefix) noexcept nogil:
+    if status == NULL:
+        return fail(NULL, BAD_VALUE, "%s: %s", prefix, last_error)
+    cdef Payload* payloads = status.payloads
+    status.payloads = NULL
+    fail(status, status.code + 256 * status.cause, "%s: %s", prefix, TF_Message(status))
+    status.payloads = payloads
+    return -1
+
+
 cdef int out_of_memory(TF_Status* status, size_t nbytes) noexcept nogil:
     return fail(status, NO_MEMORY, "out of memory: cannot allocate %zu bytes", nbytes)
 
