@@ -1,0 +1,28 @@
+/* Loops that move elements of any type. Valid as C and as C++. */
+#ifndef TFBUF_SIMD_COPY_H_
+#define TFBUF_SIMD_COPY_H_
+
+#include <stdint.h>
+
+#include "simd/target.h"
+
+/* One dimension of a copy, with its strides in bytes. */
+typedef struct CopyAxis {
+  int64_t size;
+  int64_t target_step;
+  int64_t source_step;
+} CopyAxis;
+
+/* An element is `width` bytes, at any address. The two sides never overlap. */
+typedef struct CopyLoops {
+  /* The columns are the axis along which the target is denser. */
+  void (*plane)(char* target, const char* source, const CopyAxis* rows, const CopyAxis* columns,
+                int64_t width);
+  /* Packs the elements at `source + offsets[i]`. */
+  void (*gather)(char* target, const char* source, const int64_t* offsets, int64_t count,
+                 int64_t width);
+} CopyLoops;
+
+TFBUF_DECLARE_LOOPS(CopyLoops, copy_loops)
+
+#endif
