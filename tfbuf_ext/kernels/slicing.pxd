@@ -1,0 +1,2 @@
+cdef extern nogil:
+    void register_slicing_ops "tfbuf_register_slicing_ops"() noexcept
