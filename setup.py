@@ -26,7 +26,8 @@ SECTION_FLAGS = ["-fPIC", "-ffunction-sections", "-fdata-sections", "-fno-semant
 C_FLAGS = ["-O2", "-g0", "-fno-plt", "-fno-strict-aliasing", "-fwrapv", "-DNDEBUG"]
 C_FLAGS += ["-Werror=implicit-function-declaration", "-Werror=incompatible-pointer-types"]
 CXX_FLAGS = ["-std=c++17", "-O3", "-fno-exceptions", "-fno-rtti", "-fno-threadsafe-statics"]
-CXX_FLAGS += ["-fno-math-errno", "-ffp-contract=off", "-fvisibility=hidden", "-Wall"]
+CXX_FLAGS += ["-fno-math-errno", "-fno-trapping-math"]
+CXX_FLAGS += ["-ffp-contract=off", "-fvisibility=hidden", "-Wall"]
 # Dropping unused sections drops each module's Python initialiser, and `-z defs` turns any
 # reference to Python that is left into a link error.
 LINK_FLAGS = ["-shared", "-pthread", "-Wl,--gc-sections,-z,defs,-z,nodelete,-Bsymbolic-functions"]
