@@ -1,5 +1,6 @@
 """The list of op families. Each has a function that calls define_op for its ops."""
 
+from tfbuf_ext.kernels.elementwise_ops cimport register_elementwise_ops
 from tfbuf_ext.kernels.filling cimport register_filling_ops
 from tfbuf_ext.kernels.gather cimport register_gather_ops
 from tfbuf_ext.kernels.joining cimport register_joining_ops
@@ -8,6 +9,7 @@ from tfbuf_ext.kernels.slicing cimport register_slicing_ops
 
 
 cdef void register_builtin_ops() noexcept nogil:
+    register_elementwise_ops()
     register_filling_ops()
     register_gather_ops()
     register_joining_ops()

@@ -74,7 +74,7 @@ cdef inline int64_t step_along(const Handle* operand, int axis, int ndim) noexce
     return operand.strides[axis] * itemsize(operand)
 
 
-cdef void merge_axes(Plan* plan, Handle** inputs, const Handle* out) noexcept nogil:
+cdef void merge_axes(Plan* plan, Handle** inputs, Handle* out) noexcept nogil:
     """Drops axes of size 1, and joins those that every operand walks as one."""
     cdef int axis, index
     cdef bint continues
@@ -233,7 +233,7 @@ cdef void run_tile(Plan* plan, const Grid* grids, int64_t rows, int64_t columns)
         staged[index] = grids[index]
         if plan.operands[index].buffered:
             size = plan.operands[index].itemsize
-            staged[index] = Grid(buffers[index], columns * size, size)
+            staged[index] = Grid(&buffers[index][0], columns * size, size)
             if index < last:
                 copy_grid(staged[index], grids[index], rows, columns, size)
     for row in range(1 if plan.joins_rows else rows):
