@@ -5,6 +5,9 @@ from tfbuf_ext.core.handle cimport Handle
 from tfbuf_ext.core.status cimport TF_Status
 
 cdef extern from "simd/copy.h" nogil:
+    enum:
+        COPY_TILE_ROWS, COPY_TILE_ROW_BYTES
+
     ctypedef struct CopyAxis:
         int64_t size
         int64_t target_step
@@ -13,7 +16,7 @@ cdef extern from "simd/copy.h" nogil:
     ctypedef struct CopyLoops:
         void (*plane)(
             char* target, const char* source, const CopyAxis* rows, const CopyAxis* columns,
-            int64_t width
+            int64_t width, bint streams
         ) noexcept nogil
         void (*gather)(
             char* target, const char* source, const int64_t* offsets, int64_t count, int64_t width

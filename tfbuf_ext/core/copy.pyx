@@ -18,8 +18,8 @@ cdef enum:
     CHUNK_BYTES = 128 * 1024
     # Contiguous runs up to this long move as one element.
     MAX_WIDTH = CHUNK_BYTES
-    # How much of each source row a piece of a transpose reads.
-    TRANSPOSE_BYTES = 512
+    # A result this large would mostly have left the cache before anything reads it.
+    STREAM_BYTES = 8 * 1024 * 1024
 
 # A copy as a grid of two-dimensional pieces. The last two axes of the grid step from piece to piece
 # along the rows and the columns of one plane.
@@ -27,6 +27,7 @@ cdef struct Plan:
     char* target
     const char* source
     int64_t width
+    bint streams
     CopyAxis rows
     CopyAxis columns
     int64_t piece_rows
@@ -120,22 +121,26 @@ cdef void cut_plane(Plan* plan, bint transposed) noexcept nogil:
     """Chooses pieces of about one chunk, as long as the source's layout allows."""
     cdef int64_t elements = max(CHUNK_BYTES // plan.width, 1)
     cdef int64_t rows = 1
-    if transposed:
-        rows = min(plan.rows.size, max(TRANSPOSE_BYTES // plan.width, 1))
-    plan.piece_columns = min(plan.columns.size, elements // rows)
-    plan.piece_rows = min(plan.rows.size, elements // plan.piece_columns)
+    cdef int64_t columns = 1
+    if transposed and plan.width <= COPY_TILE_ROW_BYTES:
+        rows = min(plan.rows.size, <int64_t>COPY_TILE_ROWS)
+        columns = COPY_TILE_ROW_BYTES // plan.width
+    # Whole tiles, or whole rows and columns.
+    plan.piece_columns = min(plan.columns.size, elements // (rows * columns) * columns)
+    plan.piece_rows = min(plan.rows.size, elements // (rows * plan.piece_columns) * rows)
     add_cuts(plan, plan.rows, plan.piece_rows)
     add_cuts(plan, plan.columns, plan.piece_columns)
 
 
 cdef inline void copy_piece(
-    char* target, const char* source, CopyAxis rows, CopyAxis columns, int64_t width
+    const Plan* plan, char* target, const char* source, CopyAxis rows, CopyAxis columns
 ) noexcept nogil:
+    cdef int64_t width = plan.width
     if is_dense(columns, width):
         width *= columns.size
         columns = rows
         rows.size = 1
-    copy_loops().plane(target, source, &rows, &columns, width)
+    copy_loops().plane(target, source, &rows, &columns, width, plan.streams)
 
 
 cdef void copy_pieces(void* context, int64_t begin, int64_t end) noexcept nogil:
@@ -159,7 +164,7 @@ cdef void copy_pieces(void* context, int64_t begin, int64_t end) noexcept nogil:
         columns.size = min(
             plan.piece_columns, plan.columns.size - position[last] * plan.piece_columns
         )
-        copy_piece(target, source, rows, columns, plan.width)
+        copy_piece(plan, target, source, rows, columns)
         left -= 1
         if left == 0:
             return
@@ -189,7 +194,7 @@ cdef void copy_numbers(Plan* plan) noexcept nogil:
     cdef bint one_thread = may_write_twice(plan)
     cdef bint transposed = choose_plane(plan)
     if plan.depth == 0 and plan.rows.size * plan.columns.size * plan.width < 2 * CHUNK_BYTES:
-        copy_piece(plan.target, plan.source, plan.rows, plan.columns, plan.width)
+        copy_piece(plan, plan.target, plan.source, plan.rows, plan.columns)
         return
     cut_plane(plan, transposed)
     cdef int64_t grain = max(CHUNK_BYTES // (plan.piece_rows * plan.piece_columns * plan.width), 1)
@@ -225,10 +230,13 @@ cdef int copy_axes(
     char* target, const char* source, const CopyAxis* axes, int count, int dtype, TF_Status* status
 ) noexcept nogil:
     cdef Plan plan
+    cdef int64_t nbytes = DTYPES[dtype].size
     cdef int axis
     for axis in range(count):
-        if axes[axis].size == 0:
-            return 0
+        nbytes *= axes[axis].size
+    if nbytes == 0:
+        return 0
+    plan.streams = nbytes >= STREAM_BYTES
     plan.target = target
     plan.source = source
     plan.width = DTYPES[dtype].size
