@@ -1,0 +1,292 @@
+"""Sum, Mean, Prod, Max, Min, All and Any.
+
+Each pass folds pieces of one axis into accumulators, which the next pass folds further. So sums
+are pairwise along every axis, and long axes are shared between threads in fixed pieces.
+"""
+
+from libc.stdint cimport int64_t
+from libc.stdio cimport snprintf
+from libc.string cimport memset
+
+from tfbuf_ext.core.call cimport allocate_output, int_at
+from tfbuf_ext.core.copy cimport copy_elements
+from tfbuf_ext.core.dtype cimport DTYPES, KIND_COMPLEX
+from tfbuf_ext.core.handle cimport (
+    Handle, Layout, allocate_handle, byte_size, host_layout, itemsize, new_view, release
+)
+from tfbuf_ext.core.op cimport Call, define_op
+from tfbuf_ext.core.status cimport BAD_VALUE, TF_Status, fail, shape_text
+from tfbuf_ext.core.types cimport MAX_RANK, TF_BOOL
+from tfbuf_ext.kernels.indices cimport existing_axis
+from tfbuf_ext.kernels.sweep cimport (
+    MAX_AXES, SWEEP_CHUNK, Axis, LineLoops, Lines, Sweep, add_axis, is_better_inner, run_sweep,
+    sweeps_across
+)
+
+cdef extern from "simd/lines.h" nogil:
+    ctypedef enum FoldKind:
+        FOLD_SUM, FOLD_MEAN, FOLD_PROD, FOLD_MAX, FOLD_MIN
+
+    ctypedef struct Folder:
+        LineLoops loops
+        void (*finish)(
+            const char* source, char* target, int64_t count, int64_t length
+        ) noexcept nogil
+        int accumulator
+
+    ctypedef struct ReduceLoops:
+        const Folder* (*folder)(FoldKind kind, int dtype) noexcept nogil
+
+    const ReduceLoops* reduce_loops() noexcept
+
+cdef enum:
+    KEEP_DIMS = 0  # the attr
+    LIKE_NUMPY = 8  # in the variant, beside the FoldKind
+    PIECE_ACROSS = 64
+
+# What is left to fold. Neighbouring axes of one kind are merged where their steps allow.
+cdef struct Remainder:
+    const char* data
+    int count
+    Axis axes[MAX_AXES]
+    bint reduced[MAX_AXES]
+
+
+cdef inline void append(Remainder* rest, int64_t size, int64_t step, bint reduced) noexcept nogil:
+    cdef int last = rest.count - 1
+    if size == 1:
+        return
+    if last >= 0 and rest.reduced[last] == reduced and rest.axes[last].step == size * step:
+        rest.axes[last] = Axis(rest.axes[last].size * size, step, 0)
+        return
+    rest.axes[rest.count] = Axis(size, step, 0)
+    rest.reduced[rest.count] = reduced
+    rest.count += 1
+
+
+cdef inline int next_axis(const Remainder* rest) noexcept nogil:
+    """The reduced axis to fold next, or -1 if none is left."""
+    cdef int best = -1
+    cdef int index
+    for index in range(rest.count):
+        if rest.reduced[index] and (
+            best < 0 or is_better_inner(&rest.axes[index], &rest.axes[best])
+        ):
+            best = index
+    return best
+
+
+cdef inline void gather_axes(Sweep* sweep, const Remainder* rest, int along) noexcept nogil:
+    cdef int index
+    sweep.along = rest.axes[along]
+    sweep.count = 0
+    for index in range(rest.count):
+        if index != along:
+            add_axis(sweep, rest.axes[index])
+
+
+cdef int64_t plan_pass(Sweep* sweep, Remainder* rest, int along, int64_t size) noexcept nogil:
+    """Makes `rest` describe the compact accumulators that the pass will write, and counts them."""
+    cdef int64_t length = rest.axes[along].size
+    cdef int64_t pieces = 1
+    cdef int64_t count = 1
+    cdef int index
+    sweep.source = rest.data
+    sweep.piece = length
+    if length > PIECE_ACROSS:
+        gather_axes(sweep, rest, along)
+        sweep.piece = min(length, <int64_t>(PIECE_ACROSS if sweeps_across(sweep) else SWEEP_CHUNK))
+        pieces = (length - 1) // sweep.piece + 1
+    for index in range(rest.count - 1, -1, -1):
+        rest.axes[index].target_step = count * size
+        count *= pieces if index == along else rest.axes[index].size
+    gather_axes(sweep, rest, along)
+
+    cdef int axes = rest.count
+    rest.axes[along].size = pieces
+    rest.count = 0
+    for index in range(axes):
+        append(rest, rest.axes[index].size, rest.axes[index].target_step, rest.reduced[index])
+    return count
+
+
+cdef int run_passes(
+    Remainder* rest, FoldKind kind, const Folder* first, Handle* output, int64_t length,
+    TF_Status* status
+) noexcept nogil:
+    cdef const Folder* folder = first
+    cdef int64_t size = DTYPES[first.accumulator].size
+    cdef Handle* read = NULL
+    cdef Handle* written = NULL
+    cdef Sweep sweep
+    cdef int64_t count
+    cdef int along = next_axis(rest)
+    while True:
+        count = plan_pass(&sweep, rest, along, size)
+        along = next_axis(rest)
+        if along < 0 and size == itemsize(output):
+            written = NULL
+            sweep.target = output.data
+        else:
+            written = allocate_handle(first.accumulator, &count, 1, status)
+            if written == NULL:
+                release(read)
+                return -1
+            sweep.target = written.data
+        run_sweep(&sweep, folder.loops, 0)
+        release(read)
+        read = written
+        rest.data = sweep.target
+        if along < 0:
+            break
+        folder = reduce_loops().folder(kind, first.accumulator)
+    if first.finish != NULL:
+        first.finish(rest.data, output.data, output.count, length)
+    release(read)
+    return 0
+
+
+cdef inline void fold_line(
+    const Folder* folder, const char* source, int64_t length, int64_t step, char* target
+) noexcept nogil:
+    cdef double[2] total
+    cdef Lines line = Lines(source, length, step, 1, 0, target, 0, 0, 0)
+    if folder.finish == NULL:
+        folder.loops.along(&line)
+    else:
+        line.target = <char*>total
+        folder.loops.along(&line)
+        folder.finish(line.target, target, 1, length)
+
+
+cdef int fold_nothing(Call* call, const Folder* folder, Handle* output) noexcept nogil:
+    cdef int64_t index
+    if call.op.variant == FOLD_MEAN and DTYPES[output.dtype].kind == KIND_COMPLEX:
+        memset(output.data, 0, byte_size(output))  # as in TensorFlow
+        return 0
+    for index in range(output.count):
+        fold_line(folder, output.data, 0, 0, output.data + index * itemsize(output))
+    return 0
+
+
+cdef inline int64_t flat_offset(const Handle* handle, int64_t position) noexcept nogil:
+    if handle.compact:
+        return position
+    cdef int64_t offset = 0
+    cdef int axis
+    for axis in range(handle.ndim - 1, -1, -1):
+        offset += position % handle.shape[axis] * handle.strides[axis]
+        position = position // handle.shape[axis]
+    return offset
+
+
+cdef inline int mark_axes(const Call* call, char* reduced) noexcept nogil:
+    cdef const Handle* source = call.inputs[0]
+    cdef const Handle* axes = call.inputs[1]
+    cdef bint needs_elements = (
+        call.op.variant == LIKE_NUMPY + <int>FOLD_MAX
+        or call.op.variant == LIKE_NUMPY + <int>FOLD_MIN
+    )
+    cdef int64_t position
+    cdef int axis
+    for position in range(axes.count):
+        axis = existing_axis(call, source, int_at(axes, flat_offset(axes, position)))
+        if axis < 0:
+            return -1
+        if reduced[axis]:
+            return fail(call.status, BAD_VALUE, "axis %d is repeated", axis)
+        if needs_elements and source.shape[axis] == 0:
+            return fail(
+                call.status, BAD_VALUE, "axis %d of shape %s is empty, so it has no extreme", axis,
+                shape_text(source.shape, source.ndim).text
+            )
+        reduced[axis] = True
+    return 0
+
+
+cdef int reduce_kernel(Call* call) noexcept nogil:
+    cdef const Handle* source = call.inputs[0]
+    cdef char[MAX_RANK] reduced
+    cdef int64_t[MAX_RANK] shape
+    cdef int64_t length = 1
+    cdef int ndim = 0
+    cdef int axis
+    memset(reduced, 0, 8)  # a constant size needs no call
+    if source.ndim > 8:
+        memset(reduced, 0, source.ndim)
+    if mark_axes(call, reduced) < 0:
+        return -1
+    for axis in range(source.ndim):
+        if reduced[axis]:
+            length *= source.shape[axis]
+        if not reduced[axis] or call.attrs[KEEP_DIMS].integer:
+            shape[ndim] = 1 if reduced[axis] else source.shape[axis]
+            ndim += 1
+    cdef Handle* output = allocate_output(call, 0, source.dtype, shape, ndim)
+    if output == NULL:
+        return -1
+
+    cdef FoldKind kind = <FoldKind>(call.op.variant & (LIKE_NUMPY - 1))
+    cdef const Folder* folder = reduce_loops().folder(kind, source.dtype)
+    if source.count == 0:
+        return fold_nothing(call, folder, output)
+    if length == 1 and source.dtype != TF_BOOL:
+        return copy_unreduced(source, output, call.status)
+    if output.count == 1 and source.compact and length <= SWEEP_CHUNK:
+        fold_line(folder, source.data, length, itemsize(source), output.data)
+        return 0
+
+    cdef Remainder rest
+    rest.data = source.data
+    rest.count = 0
+    for axis in range(source.ndim):
+        append(&rest, source.shape[axis], source.strides[axis] * itemsize(source), reduced[axis])
+    if length == 1:  # one pass still turns every true byte into 1
+        rest.axes[rest.count] = Axis(1, 0, 0)
+        rest.reduced[rest.count] = True
+        rest.count += 1
+    return run_passes(&rest, kind, folder, output, length, call.status)
+
+
+cdef int copy_unreduced(const Handle* source, Handle* output, TF_Status* status) noexcept nogil:
+    """Folding one element would lose the sign of a zero."""
+    cdef Layout layout = host_layout(source.dtype, source.shape, NULL, source.ndim, output.data)
+    cdef Handle* target = new_view(&layout, output.storage, status)
+    if target == NULL:
+        return -1
+    copy_elements(target, source, status)
+    release(target)
+    return 0
+
+
+cdef void define(const char* name, const char* types, int variant) noexcept nogil:
+    cdef char[160] attrs
+    snprintf(
+        attrs, sizeof(attrs), "keep_dims: bool = false; T: {%s}; Tidx: {int32, int64} = DT_INT32",
+        types
+    )
+    define_op(
+        name, "input: T; reduction_indices: Tidx", "output: T", attrs, reduce_kernel, variant
+    )
+
+
+cdef void define_logical(const char* name, int variant) noexcept nogil:
+    define_op(
+        name, "input: bool; reduction_indices: Tidx", "output: bool",
+        "keep_dims: bool = false; Tidx: {int32, int64} = DT_INT32", reduce_kernel, variant
+    )
+
+
+cdef void register_reduction_ops() noexcept nogil:
+    cdef const char* numbers = "realnumbertype, complex64, complex128"
+    cdef const char* inexact = "half, bfloat16, float, double, complex64, complex128"
+    define("Sum", numbers, FOLD_SUM)
+    define("Mean", numbers, FOLD_MEAN)
+    define("Prod", numbers, FOLD_PROD)
+    define("Max", "realnumbertype", FOLD_MAX)
+    define("Min", "realnumbertype", FOLD_MIN)
+    define_logical("All", FOLD_MIN)
+    define_logical("Any", FOLD_MAX)
+    define("TfbufMean", inexact, LIKE_NUMPY + <int>FOLD_MEAN)
+    define("TfbufMax", "realnumbertype, bool", LIKE_NUMPY + <int>FOLD_MAX)
+    define("TfbufMin", "realnumbertype, bool", LIKE_NUMPY + <int>FOLD_MIN)

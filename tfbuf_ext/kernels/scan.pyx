@@ -1,0 +1,123 @@
+"""ArgMax, ArgMin and Cumsum, which take each line in order."""
+
+from libc.stdint cimport int16_t, int64_t
+from libc.string cimport memcpy
+
+from tfbuf_ext.core.call cimport allocate_output, int_at, reuse_or_allocate_output
+from tfbuf_ext.core.dtype cimport DTYPES, KIND_INT, dtype_name
+from tfbuf_ext.core.handle cimport Handle, itemsize
+from tfbuf_ext.core.op cimport Call, define_op
+from tfbuf_ext.core.status cimport BAD_VALUE, fail, shape_text
+from tfbuf_ext.core.types cimport MAX_RANK, TF_INT16
+from tfbuf_ext.kernels.indices cimport check_input_rank, existing_axis, remove_at
+from tfbuf_ext.kernels.sweep cimport LineLoops, Sweep, plan_sweep, run_sweep
+
+cdef extern from "simd/lines.h" nogil:
+    enum:
+        SEARCH_NAN_WINS
+
+    ctypedef struct ScanLoops:
+        LineLoops (*search)(int dtype, bint greatest) noexcept nogil
+        LineLoops (*running_sum)(int dtype) noexcept nogil
+
+    const ScanLoops* scan_loops() noexcept
+
+cdef enum:
+    GREATEST = 1  # in the variant, beside SEARCH_NAN_WINS
+
+# Attrs.
+cdef enum:
+    OUTPUT_TYPE = 2
+    EXCLUSIVE = 0
+    REVERSE = 1
+
+
+cdef int read_axis(const Call* call) noexcept nogil:
+    cdef const Handle* axis = call.inputs[1]
+    cdef int16_t short_axis
+    if check_input_rank(call, 1, 0, 0) < 0:
+        return -1
+    if axis.dtype == TF_INT16:
+        memcpy(&short_axis, axis.data, sizeof(short_axis))
+        return existing_axis(call, call.inputs[0], short_axis)
+    return existing_axis(call, call.inputs[0], int_at(axis, 0))
+
+
+cdef int search_kernel(Call* call) noexcept nogil:
+    cdef const Handle* source = call.inputs[0]
+    cdef int dtype = call.attrs[OUTPUT_TYPE].integer
+    cdef int axis = read_axis(call)
+    if axis < 0:
+        return -1
+    if source.shape[axis] == 0:
+        return fail(
+            call.status, BAD_VALUE, "axis %d of shape %s is empty, so there is nothing to find",
+            axis, shape_text(source.shape, source.ndim).text
+        )
+    if (source.shape[axis] - 1) >> (8 * DTYPES[dtype].size - (DTYPES[dtype].kind == KIND_INT)):
+        return fail(
+            call.status, BAD_VALUE, "positions along axis %d of shape %s do not fit in %s", axis,
+            shape_text(source.shape, source.ndim).text, dtype_name(dtype)
+        )
+    cdef int64_t[MAX_RANK] shape
+    remove_at(shape, source.shape, source.ndim, axis)
+    cdef Handle* output = allocate_output(call, 0, dtype, shape, source.ndim - 1)
+    if output == NULL:
+        return -1
+    cdef Sweep sweep
+    if output.count > 0:
+        plan_sweep(&sweep, source, output, axis)
+        run_sweep(
+            &sweep, scan_loops().search(source.dtype, call.op.variant & GREATEST),
+            itemsize(output) + (call.op.variant & SEARCH_NAN_WINS)
+        )
+    return 0
+
+
+cdef int cumsum_kernel(Call* call) noexcept nogil:
+    cdef const Handle* source = call.inputs[0]
+    cdef int axis = read_axis(call)
+    if axis < 0:
+        return -1
+    cdef Handle* output = reuse_or_allocate_output(call, 0, source.dtype, source.shape, source.ndim)
+    if output == NULL:
+        return -1
+    if output.count == 0:
+        return 0
+    cdef Sweep sweep
+    plan_sweep(&sweep, source, output, axis)
+    if call.attrs[REVERSE].integer:
+        sweep.source += (sweep.along.size - 1) * sweep.along.step
+        sweep.target += (sweep.along.size - 1) * sweep.along.target_step
+        sweep.along.step *= -1
+        sweep.along.target_step *= -1
+    run_sweep(&sweep, scan_loops().running_sum(source.dtype), call.attrs[EXCLUSIVE].integer != 0)
+    return 0
+
+
+cdef void define_search(const char* name, int variant) noexcept nogil:
+    cdef const char* attrs = (
+        "T: {realnumbertype, bool}; Tidx: {int32, int64} = DT_INT32; "
+        "output_type: {int32, int64} = DT_INT64"
+    )
+    if variant & GREATEST:
+        attrs = (
+            "T: {realnumbertype, bool}; Tidx: {int16, int32, int64} = DT_INT32; "
+            "output_type: {int16, uint16, int32, int64} = DT_INT64"
+        )
+    define_op(
+        name, "input: T; dimension: Tidx", "output: output_type", attrs, search_kernel, variant
+    )
+
+
+cdef void register_scan_ops() noexcept nogil:
+    define_search("ArgMax", GREATEST)
+    define_search("ArgMin", 0)
+    define_search("TfbufArgMax", GREATEST + <int>SEARCH_NAN_WINS)
+    define_search("TfbufArgMin", SEARCH_NAN_WINS)
+    define_op(
+        "Cumsum", "x: T; axis: Tidx", "out: T",
+        "exclusive: bool = false; reverse: bool = false; "
+        "T: {realnumbertype, complex64, complex128}; Tidx: {int32, int64} = DT_INT32",
+        cumsum_kernel, 0
+    )

@@ -1,0 +1,192 @@
+// Folding a run of elements into one: what reductions, searches and softmax have in common.
+//
+// Throughout, T is the type in memory, A the type that accumulates it, and V either a vector of A,
+// for adjacent elements, or A itself, for any step.
+#ifndef TFBUF_SIMD_FOLD_H_
+#define TFBUF_SIMD_FOLD_H_
+
+// These loops are vectorised by hand. The compiler's own attempts on the scalar ones would double
+// the time to build, for nothing.
+#if !defined(__clang__)
+#pragma GCC optimize("no-tree-loop-vectorize", "no-ipa-cp-clone", "no-unswitch-loops")
+#pragma GCC optimize("no-peel-loops", "no-version-loops-for-strides", "no-split-loops")
+#pragma GCC optimize("no-loop-unroll-and-jam", "no-predictive-commoning")
+#endif
+
+#include <limits>
+
+#include "simd/lines.h"
+#include "simd/numbers.h"
+
+namespace TFBUF_TARGET {
+
+TFBUF_INLINE int64_t least(int64_t a, int64_t b) { return a < b ? a : b; }
+
+TFBUF_INLINE void skip_lines(Lines& lines, int64_t count) {
+  lines.lines -= count;
+  lines.source += count * lines.line_step;
+  lines.target += count * lines.target_line_step;
+}
+
+// Any byte but zero is true.
+struct Truth {
+  uint8_t byte;
+};
+
+template <class T>
+using Widened = std::conditional_t<kIsShortFloat<T>, float,
+                                   std::conditional_t<std::is_same_v<T, Truth>, uint8_t, T>>;
+
+template <class V>
+constexpr bool kIsScalar = std::is_arithmetic_v<V> || kIsComplex<V>;
+
+template <class T, class V>
+TFBUF_INLINE V read(const char* address) {
+  if constexpr (kIsScalar<V>) {
+    T value = load<T>(address);
+    if constexpr (kIsShortFloat<T>) return to_float(value);
+    else if constexpr (std::is_same_v<T, Truth>) return value.byte != 0;
+    else if constexpr (kIsComplex<T>) return V{value.re, value.im};
+    else return value;
+  } else if constexpr (kIsShortFloat<T>) {
+    return load_floats<T>(address);
+  } else if constexpr (std::is_same_v<T, Truth>) {
+    return bit_cast<V>(load<V>(address) != 0) & 1;
+  } else {
+    return convert<Element<V>>(load<Like<T, V>>(address));
+  }
+}
+
+template <class T, class V>
+TFBUF_INLINE void write(char* address, V value) {
+  if constexpr (!kIsScalar<V>) {
+    if constexpr (kIsShortFloat<T>) store_floats<T>(address, value);
+    else store(address, convert<T>(value));
+  } else if constexpr (kIsComplex<T>) {
+    using Part = decltype(T::re);
+    store(address, T{Part(value.re), Part(value.im)});
+  } else if constexpr (kIsShortFloat<T>) {
+    store(address, from_float<T>(value));
+  } else if constexpr (std::is_same_v<T, Truth>) {
+    store<uint8_t>(address, value != 0);
+  } else {
+    store(address, T(value));
+  }
+}
+
+template <class V, class A>
+TFBUF_INLINE V spread(A value) {
+  if constexpr (kIsScalar<V>) return value;
+  else return splat<V>(value);
+}
+
+struct Summing {
+  template <class A>
+  static constexpr A kIdentity = A{};
+
+  template <class V>
+  static TFBUF_INLINE V combine(V total, V next) {
+    return total + next;
+  }
+};
+
+struct Multiplying {
+  template <class A>
+  static constexpr A kIdentity = A{1};
+
+  template <class V>
+  static TFBUF_INLINE V combine(V total, V next) {
+    // C++ would promote these to int, whose overflow is undefined.
+    if constexpr (std::is_same_v<V, uint16_t>) return uint32_t{total} * next;
+    else return total * next;
+  }
+};
+
+// The greatest or the least. A NaN wins.
+template <bool kGreatest>
+struct Extreme {
+  template <class A, class Limits = std::numeric_limits<A>>
+  static constexpr A kFiniteIdentity = kGreatest ? Limits::lowest() : Limits::max();
+
+  template <class A, class Limits = std::numeric_limits<A>>
+  static constexpr A kIdentity = !Limits::has_infinity ? kFiniteIdentity<A>
+                                 : kGreatest           ? A(-Limits::infinity())
+                                                       : Limits::infinity();
+
+  template <class V>
+  static TFBUF_INLINE auto beats(V next, V best) {
+    if constexpr (kGreatest) return next > best;
+    else return next < best;
+  }
+
+  template <class V>
+  static TFBUF_INLINE V combine(V best, V next) {
+    V winner = kGreatest ? (next > best ? next : best) : (next < best ? next : best);
+    return next != next ? next : winner;
+  }
+};
+
+template <class Op, class V>
+TFBUF_INLINE Element<V> fold_lanes(V lanes) {
+  if constexpr (kWidth<V> == 2) {
+    return Op::template combine<Element<V>>(lanes[0], lanes[1]);
+  } else {
+    using Part = Vec<Element<V>, kWidth<V> / 2>;
+    const char* bytes = reinterpret_cast<const char*>(&lanes);
+    return fold_lanes<Op>(Op::combine(load<Part>(bytes), load<Part>(bytes + sizeof(Part))));
+  }
+}
+
+// Four running totals hide the latency of one, and each takes at most sixteen values in turn.
+constexpr int64_t kFoldLeaf = 64;
+
+template <class Op, class T, class A, class V>
+TFBUF_INLINE V fold_leaf(const char* source, int64_t count, int64_t step) {
+  V a = spread<V>(Op::template kIdentity<A>), b = a, c = a, d = a;
+  constexpr bool kUnrolled = !kIsScalar<V> || !std::is_integral_v<A>;
+  for (; kUnrolled && count >= 4; count -= 4, source += 4 * step) {
+    a = Op::combine(a, read<T, V>(source));
+    b = Op::combine(b, read<T, V>(source + step));
+    c = Op::combine(c, read<T, V>(source + 2 * step));
+    d = Op::combine(d, read<T, V>(source + 3 * step));
+  }
+  for (; count > 0; --count, source += step) a = Op::combine(a, read<T, V>(source));
+  return kUnrolled ? Op::combine(Op::combine(a, b), Op::combine(c, d)) : a;
+}
+
+// By halves, so that rounding error grows with the logarithm of the count.
+template <class Op, class T, class A, class V>
+__attribute__((noinline)) V fold_pairwise(const char* source, int64_t count, int64_t step) {
+  if constexpr (!kIsScalar<V>) step = kLanes<A> * sizeof(T);  // Known to the compiler.
+  if (count <= kFoldLeaf || std::is_integral_v<A>) {
+    return fold_leaf<Op, T, A, V>(source, count, step);
+  }
+  int64_t half = (count / 2 + 3) & ~3;
+  V first = fold_pairwise<Op, T, A, V>(source, half, step);
+  return Op::combine(first, fold_pairwise<Op, T, A, V>(source + half * step, count - half, step));
+}
+
+// Vectors do little for the others, which would only make the build slower.
+template <class Op, class T, class A>
+constexpr bool kFoldsVectors =
+    !kIsComplex<A> && !(std::is_integral_v<A> && sizeof(A) > 2 * sizeof(T)) &&
+    (std::is_floating_point_v<T> || !std::is_same_v<Op, Multiplying>);
+
+template <class Op, class T, class A = Widened<T>>
+TFBUF_INLINE A fold(const char* source, int64_t count, int64_t step) {
+  if constexpr (kFoldsVectors<Op, T, A>) {
+    if (step == sizeof(T) && count >= kLanes<A>) {
+      constexpr int64_t kStep = kLanes<A> * sizeof(T);
+      int64_t vectors = uint64_t(count) / kLanes<A>;
+      A total = fold_lanes<Op>(fold_pairwise<Op, T, A, Vec<A>>(source, vectors, kStep));
+      int64_t rest = count - vectors * kLanes<A>;
+      if (rest == 0) return total;
+      return Op::combine(total, fold_pairwise<Op, T, A, A>(source + vectors * kStep, rest, step));
+    }
+  }
+  return fold_pairwise<Op, T, A, A>(source, count, step);
+}
+
+}  // namespace TFBUF_TARGET
+
+#endif

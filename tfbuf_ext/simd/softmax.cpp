@@ -1,0 +1,173 @@
+// Softmax, its logarithm, and cross-entropy. Subtracting each line's greatest element first keeps
+// the exponentials from overflowing.
+#include "simd/fold.h"
+#include "simd/lines.h"
+#include "simd/vec_math.h"
+#include "tfbuf/tf_datatype.h"
+
+namespace TFBUF_TARGET {
+namespace {
+
+constexpr int64_t kBlock = 2048;  // elements that are exponentiated at once
+constexpr int64_t kBlockLines = 64;
+
+template <class From, class To, class Function>
+TFBUF_INLINE void map_line(const void* from, int64_t step, int64_t count, void* to, Function f) {
+  using A = Widened<From>;
+  const char* source = static_cast<const char*>(from);
+  char* target = static_cast<char*>(to);
+  int64_t at = 0;
+  for (; step == sizeof(From) && at + kLanes<A> <= count; at += kLanes<A>) {
+    write<To>(target + at * sizeof(To), f(read<From, Vec<A>>(source + at * sizeof(From))));
+  }
+  for (; at < count; ++at) {
+    write<To>(target + at * sizeof(To), f(read<From, A>(source + at * step)));
+  }
+}
+
+// `values` has room for one vector more.
+template <class A>
+__attribute__((noinline)) void exponentiate(A* values, int64_t count) {
+  store(values + count, Vec<A>{});
+  for (int64_t at = 0; at < count; at += kLanes<A>) {
+    store(values + at, VecMath<A>::exp(load<Vec<A>>(values + at)));
+  }
+}
+
+TFBUF_INLINE float logarithm(float value) { return __builtin_logf(value); }
+TFBUF_INLINE double logarithm(double value) { return __builtin_log(value); }
+
+template <class T>
+struct Softmax {
+  using A = Widened<T>;
+
+  const Lines lines;
+  const int64_t* const labels;
+  char* const losses;
+  alignas(64) A block[kBlock + kLanes<A>];
+
+  Softmax(const Lines& lines, const int64_t* labels, char* losses)
+      : lines(lines), labels(labels), losses(losses) {}
+
+  const char* source(int64_t line, int64_t at = 0) const {
+    return lines.source + line * lines.line_step + at * lines.step;
+  }
+
+  char* target(int64_t line, int64_t at = 0) const {
+    return lines.target + line * lines.target_line_step + at * sizeof(T);
+  }
+
+  A greatest(int64_t line) const {
+    return fold<Extreme<true>, T>(source(line), lines.length, lines.step);
+  }
+
+  void shift(const char* from, int64_t count, A top, A* into) const {
+    map_line<T, A>(from, lines.step, count, into, [=](auto x) { return x - top; });
+  }
+
+  static A sum(const A* values, int64_t count) {
+    return fold<Summing, A>(reinterpret_cast<const char*>(values), count, sizeof(A));
+  }
+
+  static void divide(const void* exponentials, int64_t count, A total, char* into) {
+    map_line<A, T>(exponentials, sizeof(A), count, into, [=](auto x) { return x / total; });
+  }
+
+  void write_logarithms(int64_t line, A top, A total) const {
+    map_line<T, T>(source(line), lines.step, lines.length, target(line),
+                   [=, offset = logarithm(total)](auto x) { return x - top - offset; });
+  }
+
+  void write_loss(int64_t line, A top, A total, A exponential) const {
+    A shifted = read<T, A>(source(line, labels[line])) - top;
+    write<T>(losses + line * sizeof(T), logarithm(total) - shifted);
+    write<T>(target(line, labels[line]), exponential / total - 1);
+  }
+
+  // Short lines share a block, so that few lanes go unused.
+  void run_short(int64_t first, int64_t count) {
+    const int64_t length = lines.length;
+    A tops[kBlockLines];
+    for (int64_t index = 0; index < count; ++index) {
+      tops[index] = greatest(first + index);
+      shift(source(first + index), length, tops[index], block + index * length);
+    }
+    exponentiate(block, count * length);
+    for (int64_t index = 0, line = first; index < count; ++index, ++line) {
+      const A* exponentials = block + index * length;
+      A total = sum(exponentials, length);
+      if (lines.option) write_logarithms(line, tops[index], total);
+      else divide(exponentials, length, total, target(line));
+      if (labels) write_loss(line, tops[index], total, exponentials[labels[line]]);
+    }
+  }
+
+  void fill_block(int64_t line, int64_t from, int64_t count, A top) {
+    shift(source(line, from), count, top, block);
+    exponentiate(block, count);
+  }
+
+  // The target holds a long line's exponentials meanwhile, unless it would round them.
+  bool keeps_exponentials() const { return std::is_same_v<T, A> && !lines.option; }
+
+  A sum_long(int64_t line, int64_t from, int64_t count, A top) {
+    if (count > kBlock) {
+      int64_t half = (count / 2 + kBlock - 1) / kBlock * kBlock;
+      A first = sum_long(line, from, half, top);
+      return first + sum_long(line, from + half, count - half, top);
+    }
+    fill_block(line, from, count, top);
+    if (keeps_exponentials()) __builtin_memcpy(target(line, from), block, count * sizeof(A));
+    return sum(block, count);
+  }
+
+  void run_long(int64_t line) {
+    A top = greatest(line);
+    A total = sum_long(line, 0, lines.length, top);
+    if (lines.option) {
+      write_logarithms(line, top, total);
+    } else if (keeps_exponentials()) {
+      divide(target(line), lines.length, total, target(line));
+    } else {
+      for (int64_t from = 0; from < lines.length; from += kBlock) {
+        int64_t count = least(kBlock, lines.length - from);
+        fill_block(line, from, count, top);
+        divide(block, count, total, target(line, from));
+      }
+    }
+    if (labels) {
+      fill_block(line, labels[line], 1, top);
+      write_loss(line, top, total, block[0]);
+    }
+  }
+
+  __attribute__((noinline)) static void run(const Lines* lines, const int64_t* labels,
+                                            char* losses) {
+    Softmax softmax(*lines, labels, losses);
+    const int64_t together = least(kBlock / lines->length, kBlockLines);
+    for (int64_t line = 0; line < lines->lines; line += together > 0 ? together : 1) {
+      if (together > 0) softmax.run_short(line, least(together, lines->lines - line));
+      else softmax.run_long(line);
+    }
+  }
+
+  static void run_unlabelled(const Lines* lines) { run(lines, nullptr, nullptr); }
+};
+
+template <class T>
+constexpr Normalizer kNormalizer = {Softmax<T>::run_unlabelled, Softmax<T>::run};
+
+Normalizer normalizer(int dtype) {
+  switch (dtype) {
+    case TF_HALF: return kNormalizer<Half>;
+    case TF_BFLOAT16: return kNormalizer<BFloat16>;
+    case TF_FLOAT: return kNormalizer<float>;
+    case TF_DOUBLE: return kNormalizer<double>;
+    default: return {};
+  }
+}
+
+}  // namespace
+}  // namespace TFBUF_TARGET
+
+const SoftmaxLoops TFBUF_PER_TARGET(softmax_loops) = {TFBUF_TARGET::normalizer};
