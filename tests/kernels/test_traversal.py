@@ -1,0 +1,84 @@
+"""Elementwise results do not depend on layout, size or position."""
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from hypothesis.extra import numpy as arrays
+
+import tfbuf
+from tests.support.cases import sample
+
+DTYPES = [np.uint8, np.float16, np.float32, np.int64, np.complex128]
+
+
+def execute(op, *inputs):
+    return tfbuf.execute(op, *(tfbuf.asarray(x, copy=False) for x in inputs)).numpy()
+
+
+def random_layout(rng, dtype, shape):
+    """Its axes lie in any order, and each may have gaps or run backwards."""
+    order = rng.permutation(len(shape)) if rng.random() < 0.5 else np.arange(len(shape))
+    steps = rng.choice([1, 1, 1, 1, 2, -1], len(shape))
+    base = sample(rng, dtype, *(shape[axis] * abs(steps[axis]) for axis in order))
+    return base.transpose(np.argsort(order))[(*(slice(None, None, step) for step in steps), ...)]
+
+
+@settings(max_examples=200)
+@given(
+    arrays.mutually_broadcastable_shapes(num_shapes=3, max_dims=5, min_side=0, max_side=6),
+    st.sampled_from(DTYPES),
+    st.integers(0, 2**32),
+)
+def test_small_broadcasts(shapes, dtype, seed):
+    rng = np.random.default_rng(seed)
+    condition = random_layout(rng, bool, shapes.input_shapes[0])
+    x, y = (random_layout(rng, dtype, shape) for shape in shapes.input_shapes[1:])
+    np.testing.assert_array_equal(execute("Sub", x, y), np.subtract(x, y), strict=True)
+    expected = np.where(condition, x, y)
+    np.testing.assert_array_equal(execute("SelectV2", condition, x, y), expected, strict=True)
+
+
+@pytest.mark.parametrize(
+    ("first", "second"),
+    [
+        ((70001,), (70001,)),
+        ((70001,), ()),
+        ((259, 261), (259, 261)),
+        ((259, 261), (261,)),
+        ((259, 1), (1, 261)),
+        ((3, 20011), (3, 1)),
+        ((20011, 3), (3,)),
+        ((20011, 2), (20011, 1)),
+        ((5003, 3, 3), (5003, 1, 3)),
+        ((7, 67, 5, 33), (67, 1, 33)),
+        ((2, 1) * 7, (1, 2) * 7),
+    ],
+)
+def test_large_broadcasts(first, second):
+    rng = np.random.default_rng(5)
+    for dtype in DTYPES * 2:
+        x, y = random_layout(rng, dtype, first), random_layout(rng, dtype, second)
+        assert np.array_equal(execute("Sub", x, y), x - y), (dtype, x.strides, y.strides)
+        assert np.array_equal(execute("Equal", y, x), y == x), (dtype, x.strides, y.strides)
+
+
+@pytest.mark.parametrize("op", ["Exp", "Expm1", "Log", "Log1p", "Sin", "Cos", "Tanh", "Sigmoid"])
+@pytest.mark.parametrize("dtype", [np.float16, np.float32, np.float64])
+def test_vector_maths_ignores_position_and_neighbours(op, dtype):
+    rng = np.random.default_rng(6)
+    x = (5 * rng.standard_normal(20011)).astype(dtype)
+    expected = execute(op, x)
+    for view in [slice(1, None), slice(None, None, -3), *(slice(7, end) for end in range(8, 42))]:
+        np.testing.assert_array_equal(execute(op, x[view]), expected[view])
+    assert execute(op, np.broadcast_to(abs(x[0]), 37)).tolist() == [execute(op, abs(x))[0]] * 37
+    x[::2] = rng.choice([np.inf, -np.inf, np.nan, 0, 6e4], x[::2].size)
+    np.testing.assert_array_equal(execute(op, x)[1::2], expected[1::2])
+
+
+@pytest.mark.parametrize("layout", [np.asarray, np.transpose])
+def test_a_failure_in_any_chunk_is_reported(layout):
+    divisor = np.ones((300, 300), np.int32)
+    divisor[-1, -1] = 0
+    with pytest.raises(ValueError, match="division by zero"):
+        execute("FloorDiv", np.ones_like(divisor), layout(divisor))
