@@ -105,6 +105,11 @@ def test_nan_wins_except_in_tensorflows_searches(rng, axis, name, dtype):
             assert_close(fold(prefix + op, x, axis), expected, np.int64, 0)
 
 
+def test_a_short_axis_is_read_as_one():
+    """TensorFlow reads four bytes of it."""
+    assert run(case("ArgMax", [[1, 3, 2]], np.int16(-1)))[0].tolist() == [1]
+
+
 def test_numpys_search_sees_past_an_infinity():
     x = np.float32([-np.inf, np.finfo(np.float32).min])
     assert fold("TfbufArgMax", x, 0) == fold("TfbufArgMin", -x, 0) == 1

@@ -32,10 +32,13 @@ cdef extern from "simd/matmul.h" nogil:
     enum:
         PRODUCT_MAX_ROWS, PRODUCT_MAX_COLUMNS
 
+    ctypedef void (*VectorLoop)(const Product* tile) noexcept nogil
+
     ctypedef struct Multiplier:
         size_t (*scratch_size)(const Product* tile) noexcept nogil
         void (*multiply)(const Product* tile, char* scratch) noexcept nogil
-        void (*dot)(const Product* tile) noexcept nogil
+        VectorLoop dot
+        VectorLoop combine_rows
 
     ctypedef struct MatmulLoops:
         const Multiplier* (*multiplier)(int dtype) noexcept nogil
@@ -48,7 +51,8 @@ cdef enum:
 
 cdef enum:
     TASK_WORK = 1 << 18  # multiplications that are worth another thread's while
-    DOT_COST = 8  # a product with a vector waits for memory
+    VECTOR_COST = 8  # a product with a vector waits for memory
+    SHORTEST_VECTOR = 16
     # Tiles are whole multiples of what the inner loop takes at once.
     ROW_MULTIPLE = 6
     COLUMN_MULTIPLE = 32
@@ -59,7 +63,7 @@ cdef struct Job:
     const Handle* right
     const Handle* output
     Product product  # the first of the batch
-    bint uses_dot
+    VectorLoop vector_loop  # or NULL
     int64_t tile_rows
     int64_t tile_columns
     int64_t row_tiles
@@ -72,8 +76,8 @@ cdef inline int64_t divide_up(int64_t count, int64_t by) noexcept nogil:
 
 
 cdef inline void multiply_tile(Job* job, const Product* tile) noexcept nogil:
-    if job.uses_dot:
-        job.multiplier.dot(tile)
+    if job.vector_loop != NULL:
+        job.vector_loop(tile)
         return
     cdef size_t size = job.multiplier.scratch_size(tile)
     if size == 0:
@@ -87,7 +91,9 @@ cdef inline void multiply_tile(Job* job, const Product* tile) noexcept nogil:
     free_block(block, size + ALIGNMENT)
 
 
-cdef int64_t batch_offset(const Handle* operand, const Handle* output, int64_t index) noexcept nogil:
+cdef int64_t batch_offset(
+    const Handle* operand, const Handle* output, int64_t index
+) noexcept nogil:
     """The bytes from the operand's first matrix to the one for the output's matrix `index`."""
     cdef int64_t offset = 0
     cdef int64_t size
@@ -150,20 +156,31 @@ cdef inline Matrix transposed(Matrix matrix) noexcept nogil:
     return Matrix(matrix.data, matrix.column_step, matrix.row_step, matrix.conjugate)
 
 
+cdef VectorLoop vector_loop(
+    const Multiplier* multiplier, const Product* product, int64_t size
+) noexcept nogil:
+    if product.columns == 1 and product.depth >= SHORTEST_VECTOR:
+        if product.left.column_step == size and product.right.row_step == size:
+            return multiplier.dot
+    elif product.rows == 1 and product.columns >= SHORTEST_VECTOR:
+        if product.right.column_step == size:
+            return multiplier.combine_rows
+    return NULL
+
+
 cdef void choose_vector_loop(Job* job, int64_t size) noexcept nogil:
     """A row and a column have one layout, so either may be computed as the other's transpose."""
     cdef Product* product = &job.product
-    cdef bint is_dot = (
-        job.multiplier.dot != NULL and product.depth >= 16
-        and product.left.column_step == size and product.right.row_step == size
+    cdef Product flipped = Product(
+        transposed(product.right), transposed(product.left), product.columns, product.depth,
+        product.rows, product.target, product.rows * size
     )
-    job.uses_dot = is_dot
-    if product.columns > 1 if is_dot else product.columns == 1 and product.left.row_step == size:
-        product[0] = Product(
-            transposed(product.right), transposed(product.left), product.columns, product.depth,
-            product.rows, product.target, product.rows * size
-        )
-        job.left, job.right = job.right, job.left
+    job.vector_loop = vector_loop(job.multiplier, product, size)
+    if job.vector_loop == NULL:
+        job.vector_loop = vector_loop(job.multiplier, &flipped, size)
+        if job.vector_loop != NULL:
+            product[0] = flipped
+            job.left, job.right = job.right, job.left
 
 
 cdef inline Matrix last_matrix(const Handle* operand, bint flipped, bint conjugate) noexcept nogil:
@@ -234,12 +251,12 @@ cdef int matmul_kernel(Call* call) noexcept nogil:
         last_matrix(right, flip_right, batched and flip_right),
         rows, depth, columns, output.data, columns * itemsize(output)
     )
-    job.uses_dot = False
+    job.vector_loop = NULL
     job.missing_bytes = 0
     cdef double work = <double>output.count * depth
     if rows == 1 or columns == 1:
         choose_vector_loop(&job, itemsize(output))
-        work *= DOT_COST
+        work *= VECTOR_COST
     if matrices == 1 and work <= TASK_WORK and max(rows, columns) <= PRODUCT_MAX_ROWS:
         multiply_tile(&job, &job.product)
     else:

@@ -13,6 +13,8 @@
 #pragma GCC optimize("no-loop-unroll-and-jam", "no-predictive-commoning")
 #endif
 
+#include <stddef.h>
+
 #include <limits>
 
 #include "simd/lines.h"
@@ -172,16 +174,26 @@ constexpr bool kFoldsVectors =
     !kIsComplex<A> && !(std::is_integral_v<A> && sizeof(A) > 2 * sizeof(T)) &&
     (std::is_floating_point_v<T> || !std::is_same_v<Op, Multiplying>);
 
+template <class V, size_t... kIndex>
+TFBUF_INLINE V lane_numbers(std::index_sequence<kIndex...>) {
+  return V{kIndex...};
+}
+
 template <class Op, class T, class A = Widened<T>>
 TFBUF_INLINE A fold(const char* source, int64_t count, int64_t step) {
   if constexpr (kFoldsVectors<Op, T, A>) {
+    using V = Vec<A>;
     if (step == sizeof(T) && count >= kLanes<A>) {
-      constexpr int64_t kStep = kLanes<A> * sizeof(T);
-      int64_t vectors = uint64_t(count) / kLanes<A>;
-      A total = fold_lanes<Op>(fold_pairwise<Op, T, A, Vec<A>>(source, vectors, kStep));
-      int64_t rest = count - vectors * kLanes<A>;
-      if (rest == 0) return total;
-      return Op::combine(total, fold_pairwise<Op, T, A, A>(source + vectors * kStep, rest, step));
+      // The last vector ends with the line, so it may repeat some lanes of the one before.
+      const int64_t vectors = uint64_t(count - 1) / kLanes<A>;
+      const Element<Mask<V>> repeated = -count & (kLanes<A> - 1);
+      V total = read<T, V>(source + (count - kLanes<A>) * sizeof(T));
+      auto lanes = lane_numbers<Mask<V>>(std::make_index_sequence<kLanes<A>>());
+      total = lanes < repeated ? splat<V>(Op::template kIdentity<A>) : total;
+      if (vectors == 1) total = Op::combine(total, read<T, V>(source));
+      if (vectors > 1) total = Op::combine(total, fold_pairwise<Op, T, A, V>(source, vectors, 0));
+      // Combining with the identity turns a sum of negative zeros positive, as elsewhere.
+      return Op::combine(Op::template kIdentity<A>, fold_lanes<Op>(total));
     }
   }
   return fold_pairwise<Op, T, A, A>(source, count, step);

@@ -30,15 +30,22 @@ struct Strip {
   bool accumulate;
 };
 
+template <class V>
+TFBUF_INLINE void put(char* target, V sum, bool accumulate) {
+  store<V>(target, accumulate ? load<V>(target) + sum : sum);
+}
+
 // For a panel that is wider than the columns that remain.
 template <class A>
 __attribute__((noinline)) void store_edge(const Strip& strip, char* target, const char* sums,
                                           int64_t rows, int64_t pitch) {
-  for (int64_t row = 0; row < rows; ++row, target += strip.target_step, sums += pitch) {
-    for (int64_t at = 0; at < strip.columns * int64_t{sizeof(A)}; at += sizeof(A)) {
-      A sum = load<A>(sums + at);
-      store<A>(target + at, strip.accumulate ? load<A>(target + at) + sum : sum);
-    }
+  using V = Vec<A, 16 / sizeof(A)>;
+  const int64_t end = strip.columns * sizeof(A), step = strip.target_step;
+  const bool accumulate = strip.accumulate;
+  for (int64_t row = 0; row < rows; ++row, target += step, sums += pitch) {
+    int64_t at = 0;
+    for (; at + 16 <= end; at += 16) put(target + at, load<V>(sums + at), accumulate);
+    for (; at < end; at += sizeof(A)) put(target + at, load<A>(sums + at), accumulate);
   }
 }
 
@@ -74,8 +81,7 @@ TFBUF_INLINE void multiply_rows(const Strip& strip, int64_t first) {
   for (int row = 0; row < kRows; ++row) {
 #pragma GCC unroll 2
     for (int v = 0; v < kVectors; ++v) {
-      char* address = out + row * out_step + v * sizeof(V);
-      store(address, add ? load<V>(address) + sums[row][v] : sums[row][v]);
+      put(out + row * out_step + v * sizeof(V), sums[row][v], add);
     }
   }
   if (!whole) store_edge<A>(strip, target, out, kRows, out_step);
@@ -221,8 +227,20 @@ struct Blocked {
     else multiply_strip<Vec<A, kShort>, 1>(strip);
   }
 
-  static void multiply(const Product* given, char* scratch) {
-    const Product& tile = *given;
+  // One panel that needs no packing: for so little work, the blocking would be most of the cost.
+  static void multiply(const Product* tile, char* scratch) {
+    if (kNative && tile->columns == kShort && tile->right.column_step == kSize &&
+        tile->depth <= kDepthBlock) {
+      multiply_strip<Vec<A, kShort>, 1>({tile->left.data, tile->left.row_step,
+                                         tile->left.column_step, tile->right.data,
+                                         tile->right.row_step, tile->target, tile->target_row_step,
+                                         tile->rows, tile->depth, kShort, false});
+    } else {
+      multiply_blocks(*tile, scratch);
+    }
+  }
+
+  __attribute__((noinline)) static void multiply_blocks(const Product& tile, char* scratch) {
     alignas(64) A panel[kDepthBlock * kPanel];
     const int64_t depth = tile.depth * kParts, columns = tile.columns * kParts;
     char* sums = kNarrow ? scratch + packed_size(tile) : tile.target;
@@ -297,9 +315,52 @@ void dot(const Product* given) {
   }
 }
 
+template <class A, int kRows>
+TFBUF_INLINE void add_rows(const Product& tile, int64_t first, A* sums) {
+  using V = Vec<A>;
+  const char* rows = tile.right.data + first * tile.right.row_step;
+  const int64_t step = tile.right.row_step, columns = tile.columns;
+  A factors[kRows];
+#pragma GCC unroll 4
+  for (int row = 0; row < kRows; ++row) {
+    factors[row] = load<A>(tile.left.data + (first + row) * tile.left.column_step);
+  }
+  int64_t at = 0;
+  for (; at + kLanes<A> <= columns; at += kLanes<A>) {
+    V sum = load<V>(sums + at);
+#pragma GCC unroll 4
+    for (int row = 0; row < kRows; ++row) {
+      sum = mul_add(splat<V>(factors[row]), load<V>(rows + row * step + at * sizeof(A)), sum);
+    }
+    store(sums + at, sum);
+  }
+  for (; at < columns; ++at) {
+    for (int row = 0; row < kRows; ++row) {
+      sums[at] += factors[row] * load<A>(rows + row * step + at * sizeof(A));
+    }
+  }
+}
+
+// Reads the right in the order of its memory, which panels would not.
+template <class A>
+void combine_rows(const Product* given) {
+  const Product tile = *given;
+  alignas(64) A sums[PRODUCT_MAX_COLUMNS];
+  Strip edge = {};
+  edge.columns = tile.columns;
+  for (int64_t row = 0; row < tile.depth; edge.accumulate = true) {
+    const int64_t end = least(row + kDepthBlock, tile.depth);
+    __builtin_memset(sums, 0, tile.columns * sizeof(A));
+    for (; row + 4 <= end; row += 4) add_rows<A, 4>(tile, row, sums);
+    for (; row < end; ++row) add_rows<A, 1>(tile, row, sums);
+    store_edge<A>(edge, tile.target, reinterpret_cast<char*>(sums), 1, 0);
+  }
+}
+
 template <class T, class A = T>
 constexpr Multiplier kMultiplier = {Blocked<T, A>::scratch_size, Blocked<T, A>::multiply,
-                                    std::is_same_v<T, A> ? dot<A> : nullptr};
+                                    std::is_same_v<T, A> ? dot<A> : nullptr,
+                                    std::is_same_v<T, A> ? combine_rows<A> : nullptr};
 
 // Integers wrap around, which is the same for both signs.
 const Multiplier* multiplier(int dtype) {

@@ -25,12 +25,15 @@ typedef struct Product {
 /* A block of this many rows of the left stays in the second-level cache. */
 enum { PRODUCT_MAX_ROWS = 264, PRODUCT_MAX_COLUMNS = 1024 };
 
+typedef void (*VectorLoop)(const Product* tile);
+
 /* However a product is cut into tiles, each element is summed in the same order. */
 typedef struct Multiplier {
   size_t (*scratch_size)(const Product* tile);
   void (*multiply)(const Product* tile, char* scratch);
-  /* For one column, with both sides adjacent along the depth; or NULL. It has its own order. */
-  void (*dot)(const Product* tile);
+  /* Products with a vector have their own order, and need no scratch. Either may be NULL. */
+  VectorLoop dot;          /* one column, with both sides adjacent along the depth */
+  VectorLoop combine_rows; /* one row, with the right's columns adjacent */
 } Multiplier;
 
 typedef struct MatmulLoops {

@@ -26,14 +26,24 @@ TFBUF_INLINE A worst_value(bool nan_wins) {
   }
 }
 
+// Zero if there is none in [first, end).
 template <class T, class A>
-int64_t position_of(A value, const char* source, int64_t first, int64_t end, int64_t step) {
-  for (; step == sizeof(T) && first + kLanes<A> <= end; first += kLanes<A>) {
+TFBUF_INLINE int64_t position_of(A value, const char* source, int64_t first, int64_t end, int64_t step) {
+  constexpr int64_t kGroup = 8;
+  const bool skips = step == sizeof(T) && end - first > 2 * kGroup;
+  for (; skips && end - first >= kLanes<A>; first += kLanes<A>) {
     if (any(read<T, Vec<A>>(source + first * step) == value)) break;
   }
-  // Bounded, since another thread may be writing to shared memory.
-  while (first < end - 1 && read<T, A>(source + first * step) != value) ++first;
-  return first;
+  // Groups are compared without branching, since where the match lies cannot be predicted.
+  for (; first < end; first += kGroup) {
+    uint32_t matches = 0;
+    for (int64_t at = least(first + kGroup, end) - 1; at >= first; --at) {
+      A next = read<T, A>(source + at * step);
+      matches = 2 * matches + ((next <= value) & (next >= value));
+    }
+    if (matches != 0) return first + __builtin_ctz(matches);
+  }
+  return 0;
 }
 
 // Folds block by block, and only looks for a position in the best block.

@@ -16,13 +16,19 @@ TFBUF_INLINE void map_line(const void* from, int64_t step, int64_t count, void* 
   using A = Widened<From>;
   const char* source = static_cast<const char*>(from);
   char* target = static_cast<char*>(to);
-  int64_t at = 0;
-  for (; step == sizeof(From) && at + kLanes<A> <= count; at += kLanes<A>) {
+  const int64_t last = count - kLanes<A>;
+  if (step != sizeof(From) || last < 0) {
+    for (int64_t at = 0; at < count; ++at) {
+      write<To>(target + at * sizeof(To), f(read<From, A>(source + at * step)));
+    }
+    return;
+  }
+  // The last vector may overlap another, and is read first since the target may be the source.
+  Vec<A> ending = f(read<From, Vec<A>>(source + last * sizeof(From)));
+  for (int64_t at = 0; at < last; at += kLanes<A>) {
     write<To>(target + at * sizeof(To), f(read<From, Vec<A>>(source + at * sizeof(From))));
   }
-  for (; at < count; ++at) {
-    write<To>(target + at * sizeof(To), f(read<From, A>(source + at * step)));
-  }
+  write<To>(target + last * sizeof(To), ending);
 }
 
 // `values` has room for one vector more.

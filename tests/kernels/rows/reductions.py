@@ -71,7 +71,6 @@ def searches(rng):
             yield case(op, edges.T, 0, output_type=np.int32)
         for shape, axis in [((), 0), ((0,), 0), ((0, 0), 1), ((0, 2), 1), ((2,), [0]), ((2,), 1)]:
             yield case(op, sample(rng, "float32", *shape), axis)
-        yield case(op, sample(rng, "float32", 9), np.int16(-1))
         for output_type in (np.int16, np.uint16, np.int8):
             yield case(op, sample(rng, "float32", 9, 4), 0, output_type=output_type)
 
