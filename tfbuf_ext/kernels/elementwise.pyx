@@ -30,15 +30,21 @@ cdef inline ElementLoop variant_loop(int variant, int dtype) noexcept nogil:
     return function_loop(variant & FUNCTION_BITS, dtype)
 
 
-cdef ElementLoop loop_of_op(const OpDef* op, int dtype) noexcept nogil:
-    if (
+cdef bint is_one_function(const OpDef* op) noexcept nogil:
+    return (
         op.kernel == map_kernel
         or op.kernel == equality_kernel
         or op.kernel == clip_kernel
         or op.kernel == relu_grad_kernel
-    ):
-        return variant_loop(op.variant, dtype)
-    return NULL
+    )
+
+
+cdef ElementLoop loop_of_op(const OpDef* op, int dtype) noexcept nogil:
+    return variant_loop(op.variant, dtype) if is_one_function(op) else NULL
+
+
+cdef bint lacks_loop(const OpDef* op, int dtype) noexcept nogil:
+    return is_one_function(op) and variant_loop(op.variant, dtype) == NULL
 
 
 cdef ElementLoop loop_of_call(const Call* call) noexcept nogil:

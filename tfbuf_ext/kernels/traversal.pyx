@@ -5,9 +5,9 @@ An operand whose part of a tile the loop cannot read as it lies passes through a
 """
 
 from libc.stdlib cimport llabs
-from libc.string cimport memcpy
 
 from tfbuf_ext.core.builtins cimport atomic_store
+from tfbuf_ext.core.copy cimport CopyAxis, copy_loops
 from tfbuf_ext.core.handle cimport itemsize
 from tfbuf_ext.core.pool cimport parallel_for
 from tfbuf_ext.kernels.element_loops cimport MAX_LOOP_INPUTS
@@ -17,6 +17,7 @@ cdef enum:
     MAX_AXES = 64  # of two or more elements each, in a tensor whose count is an int64
     BUFFER_BYTES = 16384
     SHORT_ROW = 16  # below this, packing rows together costs less than a call for each
+    FEW_ROWS = 8
     SMALL_TILE = 64
     TRANSPOSED_COLUMNS = 64
 
@@ -181,45 +182,15 @@ cdef void plan_tiles(Plan* plan, int64_t grain) noexcept nogil:
     plan.tile_rows = min(plan.rows.size, capacity // plan.tile_columns)
 
 
-cdef inline void copy_sized(
-    Grid target, Grid source, int64_t rows, int64_t columns, size_t size
+cdef inline void copy_grid(
+    const Grid* target, const Grid* source, int64_t rows, int64_t columns, int64_t size
 ) noexcept nogil:
-    cdef int64_t row, column
-    for row in range(rows):
-        for column in range(columns):
-            memcpy(
-                target.data + row * target.row_step + column * target.column_step,
-                source.data + row * source.row_step + column * source.column_step, size
-            )
-
-
-cdef inline Grid flipped(Grid grid) noexcept nogil:
-    return Grid(grid.data, grid.column_step, grid.row_step)
-
-
-cdef inline bint is_denser_by_column(Grid grid) noexcept nogil:
-    return 0 < llabs(grid.row_step) < llabs(grid.column_step)
-
-
-cdef void copy_grid(
-    Grid target, Grid source, int64_t rows, int64_t columns, int64_t size
-) noexcept nogil:
-    if rows >= SHORT_ROW and (
-        columns < SHORT_ROW or is_denser_by_column(source) or is_denser_by_column(target)
-    ):
-        target, source = flipped(target), flipped(source)
-        rows, columns = columns, rows
-    # A constant size turns memcpy into one move.
-    if size == 4:
-        copy_sized(target, source, rows, columns, 4)
-    elif size == 8:
-        copy_sized(target, source, rows, columns, 8)
-    elif size == 1:
-        copy_sized(target, source, rows, columns, 1)
-    elif size == 2:
-        copy_sized(target, source, rows, columns, 2)
+    cdef CopyAxis down = CopyAxis(rows, target.row_step, source.row_step)
+    cdef CopyAxis across = CopyAxis(columns, target.column_step, source.column_step)
+    if rows > 1 and llabs(target.row_step) < llabs(target.column_step):
+        copy_loops().plane(target.data, source.data, &across, &down, size, False)
     else:
-        copy_sized(target, source, rows, columns, 16)
+        copy_loops().plane(target.data, source.data, &down, &across, size, False)
 
 
 cdef void run_tile(Plan* plan, const Grid* grids, int64_t rows, int64_t columns) noexcept nogil:
@@ -235,7 +206,7 @@ cdef void run_tile(Plan* plan, const Grid* grids, int64_t rows, int64_t columns)
             size = plan.operands[index].itemsize
             staged[index] = Grid(&buffers[index][0], columns * size, size)
             if index < last:
-                copy_grid(staged[index], grids[index], rows, columns, size)
+                copy_grid(&staged[index], &grids[index], rows, columns, size)
     for row in range(1 if plan.joins_rows else rows):
         for index in range(last):
             inputs[index] = staged[index].data + row * staged[index].row_step
@@ -246,11 +217,11 @@ cdef void run_tile(Plan* plan, const Grid* grids, int64_t rows, int64_t columns)
             atomic_store(&plan.failed, 1)
             return
     if plan.operands[last].buffered:
-        copy_grid(grids[last], staged[last], rows, columns, plan.operands[last].itemsize)
+        copy_grid(&grids[last], &staged[last], rows, columns, plan.operands[last].itemsize)
 
 
 cdef inline int64_t pieces(int64_t size, int64_t piece) noexcept nogil:
-    return (size - 1) // piece + 1
+    return 1 if size <= piece else (size - 1) // piece + 1
 
 
 cdef void run_tiles(void* context, int64_t begin, int64_t end) noexcept nogil:
@@ -291,6 +262,37 @@ cdef void traverse_tiles(Plan* plan, Handle** inputs, Handle* out, int64_t grain
     parallel_for(tiles, pieces(grain, plan.tile_rows * plan.tile_columns), run_tiles, plan)
 
 
+cdef inline bint has_plain_rows(Handle** inputs, int input_count, Handle* out) noexcept nogil:
+    """Whether `out` is a matrix whose rows are few or long, and need no buffers."""
+    cdef int index
+    if out.ndim != 2 or not out.compact or (out.shape[0] > FEW_ROWS and out.shape[1] < SHORT_ROW):
+        return False
+    for index in range(input_count):
+        if step_along(inputs[index], 1, 2) not in (0, itemsize(inputs[index])):
+            return False
+    return True
+
+
+cdef int run_rows(ElementLoop loop, Handle** inputs, int input_count, Handle* out) noexcept nogil:
+    """A shortcut for the likes of a small layer's bias, where planning would take longest."""
+    cdef const char* data[MAX_LOOP_INPUTS]
+    cdef int64_t steps[MAX_LOOP_INPUTS]
+    cdef int64_t columns = out.shape[1]
+    cdef int64_t row_bytes = columns * itemsize(out)
+    cdef unsigned int repeated = 0
+    cdef int64_t row
+    cdef int index
+    for index in range(input_count):
+        steps[index] = step_along(inputs[index], 0, 2)
+        repeated |= <unsigned int>(step_along(inputs[index], 1, 2) == 0) << index
+    for row in range(out.shape[0]):
+        for index in range(input_count):
+            data[index] = inputs[index].data + row * steps[index]
+        if loop(out.data + row * row_bytes, data, columns, repeated):
+            return 1
+    return 0
+
+
 cdef int traverse(
     ElementLoop loop, Handle** inputs, int input_count, Handle* out, int64_t grain
 ) noexcept nogil:
@@ -307,8 +309,11 @@ cdef int traverse(
             flat = flat and inputs[index].count == 1
         else:
             flat = flat and inputs[index].compact
-    if flat and out.count < 2 * grain:
-        return loop(out.data, data, out.count, repeated)
+    if out.count < 2 * grain:
+        if flat:
+            return loop(out.data, data, out.count, repeated)
+        if has_plain_rows(inputs, input_count, out):
+            return run_rows(loop, inputs, input_count, out)
 
     cdef Plan plan
     plan.loop = loop
