@@ -17,7 +17,9 @@ def column_major(array):
 
 
 def backwards_with_gaps(array):
-    view = np.zeros((*array.shape, 2), array.dtype)[(slice(None, None, -1),) * array.ndim + (..., 0)]
+    view = np.zeros((*array.shape, 2), array.dtype)[
+        (slice(None, None, -1),) * array.ndim + (..., 0)
+    ]
     view[...] = array
     return view
 

@@ -1,0 +1,66 @@
+"""TensorFlow's C tensor ABI, zero-copy exchange between frameworks, and eager gradients."""
+
+import sys as _sys
+
+from tfbuf import errors as errors
+from tfbuf._accounting import no_copy as no_copy
+from tfbuf._accounting import stats as stats
+from tfbuf._dtypes import *
+from tfbuf.interop import sources as _sources
+from tfbuf.ops import arithmetic as _arithmetic
+from tfbuf.ops import assignment as _assignment
+from tfbuf.ops import indexing as _indexing
+from tfbuf.ops import logic as _logic
+from tfbuf.ops import promotion as _promotion
+from tfbuf.ops import transcendental as _transcendental
+from tfbuf.ops.arithmetic import *
+from tfbuf.ops.logic import *
+from tfbuf.ops.registry import *
+from tfbuf.ops.selection import *
+from tfbuf.ops.transcendental import *
+from tfbuf.tape.gradient_tape import GradientTape as GradientTape
+from tfbuf.tape.registry import register_gradient as register_gradient
+from tfbuf.tape.variable import Variable as Variable
+from tfbuf_ext import hooks as _hooks
+from tfbuf_ext.buffer import Buffer as Buffer
+from tfbuf_ext.c_pointers import from_c as from_c
+from tfbuf_ext.convert import asarray as asarray
+from tfbuf_ext.dlpack import from_dlpack as from_dlpack
+from tfbuf_ext.dtypes import DType as DType
+from tfbuf_ext.memory import from_buffer as from_buffer
+from tfbuf_ext.memory import from_pointer as from_pointer
+from tfbuf_ext.tensor import Tensor as Tensor
+
+__version__ = "0.1.0"
+
+_hooks.install(
+    namespace=_sys.modules[__name__],
+    import_foreign=_sources.import_foreign,
+    cast=_promotion.cast,
+    get_item=_indexing.get_item,
+    set_item=_assignment.set_item,
+    store_result=_assignment.store_result,
+    add=_arithmetic.ADD,
+    subtract=_arithmetic.SUBTRACT,
+    multiply=_arithmetic.MULTIPLY,
+    divide=_arithmetic.DIVIDE,
+    floor_divide=_arithmetic.FLOOR_DIVIDE,
+    remainder=_arithmetic.REMAINDER,
+    power=_transcendental.POW,
+    square=_arithmetic.SQUARE,
+    negative=_arithmetic.NEGATIVE,
+    positive=_arithmetic.POSITIVE,
+    absolute=_arithmetic.ABS,
+    invert=_logic.BITWISE_INVERT,
+    bitwise_and=_logic.BITWISE_AND,
+    bitwise_or=_logic.BITWISE_OR,
+    bitwise_xor=_logic.BITWISE_XOR,
+    left_shift=_logic.BITWISE_LEFT_SHIFT,
+    right_shift=_logic.BITWISE_RIGHT_SHIFT,
+    less=_logic.LESS,
+    less_equal=_logic.LESS_EQUAL,
+    equal=_logic.EQUAL,
+    not_equal=_logic.NOT_EQUAL,
+    greater=_logic.GREATER,
+    greater_equal=_logic.GREATER_EQUAL,
+)

@@ -1,0 +1,47 @@
+"""The errors that tfbuf raises.
+
+Each `TF_Code` has a class here. What is raised is usually a subclass that is also the builtin
+exception that a NumPy user would catch, such as `ValueError`, `TypeError` or `IndexError`.
+"""
+
+from tfbuf_ext.errors import (
+    AbortedError,
+    AlreadyExistsError,
+    CancelledError,
+    CopyError,
+    DataLossError,
+    DeadlineExceededError,
+    Error,
+    FailedPreconditionError,
+    InternalError,
+    InvalidArgumentError,
+    NotFoundError,
+    OutOfRangeError,
+    PermissionDeniedError,
+    ResourceExhaustedError,
+    UnauthenticatedError,
+    UnavailableError,
+    UnimplementedError,
+    UnknownError,
+)
+
+__all__ = [
+    "AbortedError",
+    "AlreadyExistsError",
+    "CancelledError",
+    "CopyError",
+    "DataLossError",
+    "DeadlineExceededError",
+    "Error",
+    "FailedPreconditionError",
+    "InternalError",
+    "InvalidArgumentError",
+    "NotFoundError",
+    "OutOfRangeError",
+    "PermissionDeniedError",
+    "ResourceExhaustedError",
+    "UnauthenticatedError",
+    "UnavailableError",
+    "UnimplementedError",
+    "UnknownError",
+]

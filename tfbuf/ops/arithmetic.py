@@ -1,0 +1,305 @@
+"""Arithmetic, signs, rounding and the parts of complex numbers."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from tfbuf._typing import TensorLike
+from tfbuf.ops.elementwise import ALL_KINDS, Elementwise, flat
+from tfbuf.ops.promotion import cast
+from tfbuf.tape.cotangents import filled, only_where
+from tfbuf.tape.registry import define_gradient
+from tfbuf_ext.convert import as_tensor
+from tfbuf_ext.dispatch import define_op, get_op
+from tfbuf_ext.errors import BadType
+from tfbuf_ext.tensor import Tensor
+from tfbuf_ext.views import duplicate
+
+__all__ = [
+    "abs",
+    "add",
+    "ceil",
+    "conj",
+    "copysign",
+    "divide",
+    "floor",
+    "floor_divide",
+    "imag",
+    "multiply",
+    "negative",
+    "nextafter",
+    "positive",
+    "real",
+    "reciprocal",
+    "remainder",
+    "round",
+    "sign",
+    "signbit",
+    "square",
+    "subtract",
+    "trunc",
+]
+
+
+def add(x1: TensorLike, x2: TensorLike, /, *, out: TensorLike = None) -> Tensor:
+    """`x1 + x2`. Strings are joined."""
+    return ADD.binary(x1, x2, out)
+
+
+ADD = Elementwise(
+    "add", np.add, "AddV2", kinds=ALL_KINDS, gradient=[lambda g: g, lambda g: g], also="Add"
+)
+
+define_gradient("AddN", joint=lambda g, shapes: [g] * len(shapes), kind="elementwise")
+
+
+def subtract(x1: TensorLike, x2: TensorLike, /, *, out: TensorLike = None) -> Tensor:
+    """`x1 - x2`."""
+    return SUBTRACT.binary(x1, x2, out)
+
+
+SUBTRACT = Elementwise(
+    "subtract", np.subtract, "Sub", kinds=ALL_KINDS, gradient=[lambda g: g, lambda g: -g]
+)
+
+
+def multiply(x1: TensorLike, x2: TensorLike, /, *, out: TensorLike = None) -> Tensor:
+    """`x1 * x2`."""
+    return MULTIPLY.binary(x1, x2, out)
+
+
+MULTIPLY = Elementwise(
+    "multiply",
+    np.multiply,
+    "Mul",
+    kinds=ALL_KINDS,
+    gradient=[lambda g, y: g * y, lambda g, x: g * x],
+)
+
+
+def divide(x1: TensorLike, x2: TensorLike, /, *, out: TensorLike = None) -> Tensor:
+    """`x1 / x2`. Integers give a floating result."""
+    return DIVIDE.binary(x1, x2, out)
+
+
+DIVIDE = Elementwise(
+    "divide",
+    np.divide,
+    "RealDiv",
+    gradient=[lambda g, y: g / y, lambda g, y, out: -g * (out / y)],
+    also="Div",
+)
+
+
+def divide_or_zero(x: Tensor, y: Tensor) -> Tensor:
+    """`x / y` for one dtype, with 0 where `y` is 0."""
+    if not _DIV_NO_NAN.accepts(y.dtype):
+        return only_where(y != 0, x / y)[0]
+    result: Tensor = _DIV_NO_NAN(x, y)
+    return result
+
+
+_DIV_NO_NAN = get_op("DivNoNan")
+define_gradient(
+    _DIV_NO_NAN,
+    lambda g, y: divide_or_zero(g, y),
+    lambda g, y, out: -g * divide_or_zero(out, y),
+    kind="elementwise",
+)
+
+
+def floor_divide(x1: TensorLike, x2: TensorLike, /, *, out: TensorLike = None) -> Tensor:
+    """`x1 // x2`: the quotient, rounded down."""
+    return FLOOR_DIVIDE.binary(x1, x2, out)
+
+
+FLOOR_DIVIDE = Elementwise(
+    "floor_divide", np.floor_divide, "TfbufFloorDiv", gradient=[flat, flat], also="FloorDiv"
+)
+
+
+def remainder(x1: TensorLike, x2: TensorLike, /, *, out: TensorLike = None) -> Tensor:
+    """`x1 % x2`, which has the sign of `x2`."""
+    return REMAINDER.binary(x1, x2, out)
+
+
+REMAINDER = Elementwise(
+    "remainder",
+    np.remainder,
+    "TfbufFloorMod",
+    gradient=[lambda g: g, lambda g, x, y: -g * (x // y)],
+    also="FloorMod",
+)
+
+
+def negative(x: TensorLike, /, *, out: TensorLike = None) -> Tensor:
+    """`-x`."""
+    return NEGATIVE.unary(x, out)
+
+
+NEGATIVE = Elementwise(
+    "negative", np.negative, "Neg TfbufNeg", kinds=ALL_KINDS, gradient=[lambda g: -g]
+)
+
+
+def positive(x: TensorLike, /, *, out: TensorLike = None) -> Tensor:
+    """`+x`: a copy."""
+    return POSITIVE.unary(x, out)
+
+
+POSITIVE = Elementwise("positive", np.positive, gradient=[lambda g: g])
+
+
+def square(x: TensorLike, /, *, out: TensorLike = None) -> Tensor:
+    """`x * x`."""
+    return SQUARE.unary(x, out)
+
+
+SQUARE = Elementwise("square", np.square, "Square", gradient=[lambda g, x: g * (x + x)])
+
+define_gradient(
+    "SquaredDifference",
+    # For complex numbers this op is the squared magnitude of the difference.
+    lambda g, x, y: 2 * real(g) * _conjugate(x - y),
+    lambda g, x, y: 2 * real(g) * _conjugate(y - x),
+    kind="elementwise",
+)
+
+
+def reciprocal(x: TensorLike, /, *, out: TensorLike = None) -> Tensor:
+    """`1 / x`, in the dtype of `x`."""
+    return RECIPROCAL.unary(x, out)
+
+
+RECIPROCAL = Elementwise(
+    "reciprocal",
+    np.reciprocal,
+    "Reciprocal",
+    kinds=["float"],
+    gradient=[lambda g, out: -g * (out * out)],
+)
+
+
+def abs(x: TensorLike, /, *, out: TensorLike = None) -> Tensor:
+    """The magnitude. Its gradient at zero is zero."""
+    return ABS.unary(x, out)
+
+
+ABS = Elementwise(
+    "abs", np.absolute, "Abs TfbufAbs", gradient=[lambda g, x: g * _conjugate(sign(x))]
+)
+
+
+def _sign_gradient(g: Tensor, x: Tensor, out: Tensor) -> Tensor:
+    if x.dtype._kind != "complex":
+        return flat(g)
+    return 1j * conj(out) * divide_or_zero(imag(g * out), abs(x))
+
+
+def sign(x: TensorLike, /, *, out: TensorLike = None) -> Tensor:
+    """-1, 0 or 1, or NaN for NaN. A complex number is divided by its magnitude."""
+    return SIGN.unary(x, out)
+
+
+SIGN = Elementwise("sign", np.sign, "TfbufSign", gradient=[_sign_gradient], also="Sign")
+
+
+def signbit(x: TensorLike, /, *, out: TensorLike = None) -> Tensor:
+    """Whether the sign bit is set, as it is for -0.0."""
+    return SIGNBIT.unary(x, out)
+
+
+SIGNBIT = Elementwise("signbit", np.signbit)
+
+
+def copysign(x1: TensorLike, x2: TensorLike, /, *, out: TensorLike = None) -> Tensor:
+    """The magnitude of `x1` with the sign of `x2`."""
+    return COPYSIGN.binary(x1, x2, out)
+
+
+COPYSIGN = Elementwise(
+    "copysign", np.copysign, gradient=[lambda g, x, y: g * copysign(1, y) * sign(x), flat]
+)
+
+
+def nextafter(x1: TensorLike, x2: TensorLike, /, *, out: TensorLike = None) -> Tensor:
+    """The next number after `x1` in the direction of `x2`."""
+    return NEXTAFTER.binary(x1, x2, out)
+
+
+NEXTAFTER = Elementwise("nextafter", np.nextafter, gradient=[lambda g: g, flat])
+
+
+def floor(x: TensorLike, /, *, out: TensorLike = None) -> Tensor:
+    """The greatest whole number that is not above `x`."""
+    return FLOOR.unary(x, out)
+
+
+FLOOR = Elementwise("floor", np.floor, "Floor", gradient=[flat])
+
+
+def ceil(x: TensorLike, /, *, out: TensorLike = None) -> Tensor:
+    """The least whole number that is not below `x`."""
+    return CEIL.unary(x, out)
+
+
+CEIL = Elementwise("ceil", np.ceil, "Ceil", gradient=[flat])
+
+
+def trunc(x: TensorLike, /, *, out: TensorLike = None) -> Tensor:
+    """The whole number next to `x` on the side of zero."""
+    return TRUNC.unary(x, out)
+
+
+TRUNC = Elementwise("trunc", np.trunc, gradient=[flat])
+
+
+def round(x: TensorLike, /, *, out: TensorLike = None) -> Tensor:
+    """The nearest whole number, with halves going to the even one."""
+    x = as_tensor(x)
+    return (TRUNC if x.dtype._kind in ("int", "uint") else ROUND).unary(x, out)
+
+
+ROUND = Elementwise("round", np.rint, "Round", gradient=[flat])
+
+
+def conj(x: TensorLike, /, *, out: TensorLike = None) -> Tensor:
+    """The complex conjugate. A real tensor is copied."""
+    return CONJ.unary(x, out)
+
+
+CONJ = Elementwise("conj", np.conjugate, gradient=[lambda g: _conjugate(g)])
+
+
+def _conjugate(x: Tensor) -> Tensor:
+    return conj(x) if x.dtype._kind == "complex" else x
+
+
+def _numeric(x: TensorLike, name: str) -> Tensor:
+    tensor = as_tensor(x)
+    if tensor.dtype._kind not in ALL_KINDS:
+        raise BadType(f"{name}: cannot be applied to {tensor.dtype}")
+    return tensor
+
+
+def real(x: TensorLike, /) -> Tensor:
+    """A view of the real parts."""
+    tensor = _numeric(x, "real")
+    return _REAL(tensor) if tensor.dtype._kind == "complex" else tensor
+
+
+_REAL = define_op("TfbufNumpyReal", np.real)
+define_gradient(_REAL, lambda g, x_dtype: cast(g, x_dtype), kind="elementwise")
+
+
+def imag(x: TensorLike, /) -> Tensor:
+    """A view of the imaginary parts, or zeros for a real tensor."""
+    tensor = _numeric(x, "imag")
+    if tensor.dtype._kind != "complex":
+        return duplicate(filled(0, tensor.shape, tensor.dtype))
+    result: Tensor = _IMAG(tensor)
+    return result
+
+
+_IMAG = define_op("TfbufNumpyImag", np.imag)
+define_gradient(_IMAG, lambda g: g * -1j, kind="elementwise")

@@ -1,0 +1,164 @@
+"""Changing a tensor in place: `out=`, `+=` and item assignment, with and without a tape."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any
+
+from tfbuf import _dtypes as dtypes
+from tfbuf._typing import TensorLike
+from tfbuf.ops.indexing import GATHER, REPLACE, join_key, split_key
+from tfbuf.ops.promotion import cast
+from tfbuf.tape.variable import Variable
+from tfbuf_ext.convert import as_tensor, asarray
+from tfbuf_ext.dispatch import active_recorders, define_op, is_recording, unrecorded
+from tfbuf_ext.errors import BadState, BadType, BadValue
+from tfbuf_ext.indexing import basic_index
+from tfbuf_ext.recording import Recording
+from tfbuf_ext.sharing import (
+    begin_write,
+    known_views,
+    live_views,
+    overlaps,
+    require_writable,
+    take_identity,
+    write,
+)
+from tfbuf_ext.tensor import Tensor
+from tfbuf_ext.views import broadcast, reshaped
+
+# NumPy's "same kind" rule: a result may be stored in a kind of this rank or a higher one.
+_KIND_RANKS = {"bool": 0, "uint": 1, "int": 2, "float": 3, "complex": 4}
+
+
+def store_result(out: Tensor, result: Tensor, operands: Sequence[Tensor | None]) -> Tensor:
+    """Puts an op's result in `out`, and returns that."""
+    if result.dtype is not out.dtype:
+        if _KIND_RANKS.get(result.dtype._kind, 5) > _KIND_RANKS.get(out.dtype._kind, -1):
+            raise BadType(f"cannot store a result of {result.dtype} in a tensor of {out.dtype}")
+        result = cast(result, out.dtype)
+    if result.shape != out.shape:
+        if not _broadcasts(result.shape, out.shape):
+            raise BadValue(f"cannot store a result of shape {result.shape} in shape {out.shape}")
+        result = broadcast(result, out.shape)
+    if _concerns_a_tape(out, result):
+        _overwrite(out, result, _family(out, operands))
+    else:
+        write(out, result)
+    return out
+
+
+def _broadcasts(shape: tuple[int, ...], to: tuple[int, ...]) -> bool:
+    pairs = zip(reversed(shape), reversed(to), strict=False)
+    return len(shape) <= len(to) and all(size in (1, wanted) for size, wanted in pairs)
+
+
+def set_item(x: Tensor, key: object, value: TensorLike) -> None:
+    require_writable(x)
+    value = _converted(value, x)
+    if _concerns_a_tape(x, value):
+        family = _family(x, [value])
+        _overwrite(x, _replaced(x, key, value), family)
+        return
+    with unrecorded():
+        view = basic_index(x, key)
+        if view is not None:
+            write(view, _fitted(value, view.shape))
+        elif x.dtype is dtypes.string:
+            write(x, _replaced(x, key, value))  # NumPy is lent a copy of strings
+        else:
+            template, arrays = split_key(key)
+            inputs = [item.copy() if overlaps(item, x) else item for item in (value, *arrays)]
+            begin_write(x)
+            _ASSIGN(x, *inputs, key=template)
+
+
+def _assign(x: Any, values: Any, *arrays: Any, key: tuple[Any, ...]) -> tuple[()]:
+    x[join_key(key, arrays)] = values
+    return ()
+
+
+_ASSIGN = define_op("TfbufNumpyAssign", _assign)
+
+
+def _converted(value: TensorLike, x: Tensor) -> Tensor:
+    if type(value) in (bool, int, float, complex):
+        return asarray(value, dtype=x.dtype)
+    tensor = as_tensor(value)
+    if tensor.dtype._kind == "complex" and x.dtype._kind not in ("complex", "bool"):
+        raise BadType(f"cannot assign {tensor.dtype} to {x.dtype}: take real() first")
+    if isinstance(value, (list, tuple)) and tensor.dtype is not x.dtype:
+        return asarray(value, dtype=x.dtype)  # refuses an integer that does not fit
+    return cast(tensor, x.dtype)
+
+
+def _fitted(value: Tensor, shape: tuple[int, ...]) -> Tensor:
+    """As in NumPy, leading dimensions of size 1 are dropped."""
+    extra = value.ndim - len(shape)
+    if extra > 0 and value.shape[:extra] == (1,) * extra:
+        value = reshaped(value, value.shape[extra:])
+    if not _broadcasts(value.shape, shape):
+        raise BadValue(f"cannot assign shape {value.shape} to a selection of shape {shape}")
+    return value
+
+
+def _replaced(x: Tensor, key: object, value: Tensor) -> Tensor:
+    """What `x` would be after `x[key] = value`."""
+    template, arrays = split_key(key)
+    with unrecorded():
+        shape = GATHER(x, *arrays, key=template).shape
+    result: Tensor = REPLACE(x, broadcast(_fitted(value, shape), shape), *arrays, key=template)
+    return result
+
+
+def _concerns_a_tape(target: Tensor, value: Tensor) -> bool:
+    if not is_recording():
+        return False
+    views = known_views(target)
+    if any(isinstance(view, Variable) for view in (target, *views)):
+        return False
+    tapes = [recorder for recorder in active_recorders() if isinstance(recorder, Recording)]
+    return any(tape.tracks(tensor) for tape in tapes for tensor in (value, *views))
+
+
+def _parent(view: Tensor) -> Tensor | None:
+    return None if view._origin is None else view._origin[0]()
+
+
+def _ancestry(view: Tensor) -> list[Tensor]:
+    """For `x[i][j]`: `x`, `x[i]` and the view itself, as far up as they are alive."""
+    line = [view]
+    while (parent := _parent(line[0])) is not None:
+        line.insert(0, parent)
+    return line
+
+
+def _family(target: Tensor, operands: Sequence[Tensor | None]) -> list[Tensor]:
+    """The views that take part in one statement, parents first. No other may be alive."""
+    line = _ancestry(target)
+    family = {id(view): view for view in line}
+    for operand in operands:
+        if operand is not None and (others := _ancestry(operand))[0] is line[0]:
+            family.update((id(view), view) for view in others)
+    if live_views(target) > len(family):
+        raise BadState(
+            f"cannot change a recorded tensor of shape {target.shape} in place while another view "
+            "of its memory is alive, as that view's gradient would be wrong: delete the view, or "
+            "write `x = x + y` or `x = x.copy()` first"
+        )
+    return list(family.values())
+
+
+def _overwrite(target: Tensor, value: Tensor, family: list[Tensor]) -> None:
+    """Writes `value`, then tells the tapes what each view in the family has become."""
+    whole = value
+    for view in reversed(_ancestry(target)[1:]):
+        assert view._origin is not None
+        parent, key = view._origin
+        whole = _replaced(as_tensor(parent()), key, whole)
+    write(target, value)
+    take_identity(family[0], whole)
+    for view in family[1:]:
+        assert view._origin is not None
+        parent, key = view._origin
+        take_identity(view, as_tensor(parent())[key])

@@ -1,0 +1,131 @@
+"""Which dtypes ops compute in. NumPy 2 decides, and it follows the Array API standard."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from functools import cache
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from tfbuf import _dtypes as dtypes
+from tfbuf._typing import TensorLike
+from tfbuf.tape.registry import define_gradient
+from tfbuf_ext.convert import as_tensor
+from tfbuf_ext.dispatch import define_op, get_op
+from tfbuf_ext.dtypes import DType, all_dtypes, as_dtype
+from tfbuf_ext.errors import BadType
+from tfbuf_ext.literals import scalar
+from tfbuf_ext.tensor import Tensor
+
+# A dtype, or the type of a Python scalar, which adapts to the other operands.
+OperandClass: TypeAlias = DType | type
+
+NUMPY_DTYPES = frozenset(as_dtype(code).name for code in "?bhilBHILefdFD")
+# What the native kernels compute on.
+NATIVE_DTYPES = NUMPY_DTYPES | {"bfloat16"}
+
+# NumPy's promotion does not know the other dtypes, so a like one of its own stands in for each.
+_STAND_INS = {"float": np.dtype("float16"), "int": np.dtype("int8"), "uint": np.dtype("uint8")}
+_EXTRA_DTYPES = {dtype.name for dtype in all_dtypes() if dtype._kind in _STAND_INS} - NUMPY_DTYPES
+
+
+def is_native(dtype: DType) -> bool:
+    return dtype.name in NATIVE_DTYPES
+
+
+def class_names(classes: Sequence[OperandClass]) -> str:
+    return " and ".join(getattr(entry, "__name__", None) or str(entry) for entry in classes)
+
+
+def resolve(
+    classes: Sequence[OperandClass], ask_numpy: Callable[..., Sequence[np.dtype[Any]]]
+) -> list[DType]:
+    """Has NumPy choose dtypes for operands of these classes. Raises TypeError if there are none."""
+    given = {entry for entry in classes if isinstance(entry, DType)}
+    if any(dtype._kind == "quantized" for dtype in given):
+        raise TypeError
+    if dtypes.string in given:
+        if any(entry is not dtypes.string for entry in classes):
+            raise TypeError
+        return [dtypes.string for _ in ask_numpy(*[np.dtype(object)] * len(classes))]
+
+    extras = {dtype for dtype in given if dtype.name in _EXTRA_DTYPES}
+    narrow_floats = {dtype for dtype in given if dtype._kind == "float" and dtype.itemsize <= 2}
+    stand_ins = dict(_STAND_INS)
+    if len(narrow_floats) > 1:
+        stand_ins["float"] = np.dtype("float32")  # neither holds the other
+    chosen = ask_numpy(
+        *[
+            stand_ins[entry._kind]
+            if isinstance(entry, DType) and entry in extras
+            else np.dtype(entry)
+            if isinstance(entry, DType)
+            else entry
+            for entry in classes
+        ]
+    )
+    results = [as_dtype(dtype) for dtype in chosen]
+    for extra in extras:
+        stand_in = as_dtype(_STAND_INS[extra._kind])
+        rivals = {dtype for dtype in given if dtype._kind == extra._kind}
+        if rivals == {extra}:
+            results = [extra if dtype is stand_in else dtype for dtype in results]
+    return results
+
+
+@cache
+def common_dtype(*classes: OperandClass) -> DType:
+    def ask_numpy(*entries: Any) -> list[np.dtype[Any]]:
+        return [
+            np.result_type(*[entry() if isinstance(entry, type) else entry for entry in entries])
+        ]
+
+    if isinstance(classes[0], DType) and all(entry is classes[0] for entry in classes):
+        return classes[0]
+    try:
+        return resolve(classes, ask_numpy)[0]
+    except TypeError:
+        raise BadType(f"{class_names(classes)} have no common dtype") from None
+
+
+def is_weak(value: object) -> bool:
+    return type(value) in (int, float, complex)
+
+
+def promote(*operands: TensorLike) -> list[Tensor]:
+    """The operands as tensors of their common dtype. Those that have it already are not copied."""
+    values = [operand if is_weak(operand) else as_tensor(operand) for operand in operands]
+    dtype = common_dtype(*dict.fromkeys(getattr(value, "dtype", type(value)) for value in values))
+    return [
+        cast(value, dtype) if isinstance(value, Tensor) else scalar(value, dtype)
+        for value in values
+    ]
+
+
+def as_inexact(x: TensorLike) -> Tensor:
+    """Integers and booleans as float64, and anything else as it is."""
+    tensor = as_tensor(x)
+    return cast(tensor, dtypes.float64) if tensor.dtype._kind in ("bool", "int", "uint") else tensor
+
+
+_CAST = get_op("TfbufCast")
+_NUMPY_CAST = define_op("TfbufNumpyCast", lambda x, DstT: x.astype(DstT))
+
+
+def cast(x: Tensor, dtype: DType) -> Tensor:
+    """`x` itself if it has the dtype. Complex to real drops the imaginary part."""
+    source = x.dtype
+    if source is dtype:
+        return x
+    result: Tensor
+    if source.name in NATIVE_DTYPES and dtype.name in NATIVE_DTYPES:
+        result = _CAST(x, DstT=dtype)
+    elif {source._kind, dtype._kind} & {"string", "quantized"}:
+        raise BadType(f"astype: cannot convert {source} to {dtype}")
+    else:
+        result = _NUMPY_CAST(x, DstT=dtype)
+    return result
+
+
+define_gradient(["Cast", _CAST, _NUMPY_CAST], lambda g, x_dtype: cast(g, x_dtype), kind="linear")

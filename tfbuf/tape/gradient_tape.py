@@ -1,0 +1,260 @@
+"""`GradientTape`."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from itertools import product
+from math import inf
+from typing import Any, Literal, Self
+from weakref import ReferenceType, ref
+
+from tfbuf.tape import cotangents, trees
+from tfbuf.tape.cotangents import conjugated, filled, value_of
+from tfbuf.tape.variable import Variable
+from tfbuf_ext.backward import walk
+from tfbuf_ext.convert import as_tensor
+from tfbuf_ext.dispatch import get_op, push_recorder, remove_recorder, unrecorded
+from tfbuf_ext.errors import BadState, BadType, BadValue
+from tfbuf_ext.literals import allocate
+from tfbuf_ext.recording import Recording
+from tfbuf_ext.sharing import alias, stamp_of
+from tfbuf_ext.tensor import Tensor, tick
+from tfbuf_ext.views import broadcast, duplicate, reshaped, unshared
+
+Unconnected = Literal["none", "zero"]
+
+
+def differentiable(value: object, role: str) -> Tensor:
+    if not isinstance(value, Tensor):
+        raise BadType(
+            f"{role} must be a Tensor, not {type(value).__name__}: convert it with tfbuf.asarray "
+            "before the tape records, and compute with the result"
+        )
+    if value.dtype._kind not in ("float", "complex"):
+        raise BadType(f"{role} must have a floating or complex dtype, not {value.dtype}")
+    return value
+
+
+class GradientTape:
+    """Records ops on watched tensors and variables, to differentiate them afterwards.
+
+    A tape that is not `persistent` gives one answer, and frees what it kept as it does. With
+    `snapshot=False` it keeps no copies, and memory that changes before then gives a wrong answer.
+    """
+
+    def __init__(self, persistent: bool = False, snapshot: bool = True) -> None:
+        self._persistent = persistent
+        self._recording = Recording(snapshot)
+        # The slot that each watched tensor had then, which an in-place change does not move.
+        self._watched: dict[int, tuple[ReferenceType[Tensor], int]] = {}
+        # The stamps between which the block was open.
+        self._periods: list[tuple[int, float]] = []
+        self._open = False
+        self._spent = False
+
+    def __enter__(self) -> Self:
+        if self._open:
+            raise BadState("the tape is already recording: nest a new GradientTape instead")
+        self._check_unspent()
+        self._open = True
+        self._periods.append((tick(), inf))
+        self._recording.paused = False
+        push_recorder(self._recording)
+        return self
+
+    def __exit__(self, *error: object) -> None:
+        remove_recorder(self._recording)
+        self._periods[-1] = (self._periods[-1][0], tick())
+        self._open = False
+
+    def watch(self, tensor: Any) -> None:
+        """Records the ops on a tensor, or on each of those in nested lists and dicts."""
+        self._check_unspent()
+        for leaf in trees.leaves(tensor):
+            slot = self._recording.watch(differentiable(leaf, "a watched value"))
+            self._watched[id(leaf)] = (ref(leaf), slot)
+
+    @contextmanager
+    def stop_recording(self) -> Iterator[None]:
+        """Within this block, the tape records nothing."""
+        if not self._open:
+            raise BadState("the tape is not recording, so it cannot stop")
+        was_paused = self._recording.paused
+        self._recording.paused = True
+        try:
+            yield
+        finally:
+            self._recording.paused = was_paused or self._spent
+
+    def reset(self) -> None:
+        """Forgets all that was recorded and watched."""
+        self._recording.clear()
+        self._watched.clear()
+        if self._spent:
+            self._spent = self._recording.paused = False
+
+    def gradient(
+        self,
+        target: Any,
+        sources: Any,
+        output_gradients: Any = None,
+        unconnected_gradients: Unconnected = "none",
+    ) -> Any:
+        """The gradient of the sum of `target` for each source, in the structure of `sources`.
+
+        `output_gradients` weights the targets. A source that they do not depend on gives None, or
+        zeros if `unconnected_gradients` is "zero".
+        """
+        zeros = _wants_zeros(unconnected_gradients)
+        targets = [self._checked_target(leaf) for leaf in trees.leaves(target)]
+        weights = [None] * len(targets)
+        if output_gradients is not None:
+            weights = _weights_for(target, output_gradients)
+        flat_sources = [differentiable(leaf, "a source") for leaf in trees.leaves(sources)]
+        seeds = list(map(seed_for, targets, weights))
+        results = self._pull(targets, seeds, flat_sources, consume=not self._persistent)
+        return trees.rebuild(sources, finished(results, flat_sources, (), zeros))
+
+    def jacobian(
+        self, target: Tensor, sources: Any, unconnected_gradients: Unconnected = "none"
+    ) -> Any:
+        """For each source, every element's gradient, in shape `target.shape + source.shape`."""
+        zeros = _wants_zeros(unconnected_gradients)
+        target = self._checked_target(target)
+        flat_sources = [differentiable(leaf, "a source") for leaf in trees.leaves(sources)]
+        results = self._jacobians(target, flat_sources, consume=not self._persistent)
+        return trees.rebuild(sources, finished(results, flat_sources, target.shape, zeros))
+
+    def _check_unspent(self) -> None:
+        if self._spent:
+            raise BadState(
+                "this tape has already given its one answer: use GradientTape(persistent=True)"
+            )
+
+    def _spend(self) -> None:
+        self._spent = self._recording.paused = True
+
+    def _watched_slot(self, tensor: Tensor) -> int | None:
+        reference, slot = self._watched.get(id(tensor), (None, None))
+        return slot if reference is not None and reference() is tensor else None
+
+    def _checked_target(self, value: object) -> Tensor:
+        self._check_unspent()
+        target = differentiable(value, "the target")
+        stamp = stamp_of(target)
+        for opened, closed in self._periods:
+            if opened < stamp < closed:
+                return target
+        if isinstance(target, Variable):
+            self._recording.watch(target)
+        elif self._watched_slot(target) is None:
+            raise BadValue(
+                "the target was computed, or changed in place, outside the tape: compute it inside "
+                "the `with` block"
+            )
+        return target
+
+    def _pull(
+        self,
+        targets: Sequence[Tensor],
+        seeds: Sequence[cotangents.Cotangent],
+        sources: Sequence[Tensor],
+        consume: bool,
+    ) -> list[Tensor | None]:
+        """The gradients, which may still be views, or share memory with each other."""
+        slot_of = self._recording.slot_of
+        starts = []
+        for target, seed in zip(targets, seeds, strict=True):
+            if (slot := slot_of(target)) is not None:
+                starts.append((slot, seed))
+        slots = []
+        for source in sources:
+            slot = self._watched_slot(source)
+            slots.append(slot_of(source) if slot is None else slot)
+        if consume:
+            self._spend()
+        results = walk(self._recording, starts, slots, cotangents, consume)
+        return [None if result is None else conjugated(value_of(result)) for result in results]
+
+    def _jacobians(
+        self, target: Tensor, sources: Sequence[Tensor], consume: bool
+    ) -> list[Tensor | None]:
+        if target.dtype._kind == "complex":
+            raise BadType("a Jacobian needs a real target: take real() and imag() one at a time")
+        if consume:
+            self._spend()
+        try:
+            rows = [
+                self._pull([target], [_one_element(target, index)], sources, consume=False)
+                for index in product(*map(range, target.shape))
+            ]
+        finally:
+            if consume:
+                self._recording.clear()
+        results: list[Tensor | None] = []
+        for position, source in enumerate(sources):
+            shape = target.shape + source.shape
+            column = [row[position] for row in rows]
+            if not column:
+                results.append(allocate(shape, source.dtype))
+            elif column[0] is None:
+                results.append(None)
+            else:
+                results.append(reshaped(get_op("Pack")(*column), shape))
+        return results
+
+
+def _wants_zeros(choice: object) -> bool:
+    # TensorFlow's enum has these values too.
+    choice = getattr(choice, "value", choice)
+    if choice not in ("none", "zero"):
+        raise BadValue(f'unconnected_gradients must be "none" or "zero", not {choice!r}')
+    return choice == "zero"
+
+
+def _weights_for(target: Any, given: Any) -> list[Any]:
+    # As in TensorFlow, the weight of a lone target may come in a list.
+    if isinstance(target, Tensor) and isinstance(given, (list, tuple)) and len(given) == 1:
+        only = given[0]
+        if only is None or as_tensor(only).shape == target.shape:
+            return [only]
+    return trees.matching_leaves(target, given, "output_gradients")
+
+
+def _one_element(target: Tensor, index: tuple[int, ...]) -> cotangents.Masked:
+    """Masked, so that an infinite slope in one row does not put NaN in the others."""
+    with unrecorded():
+        weights = duplicate(filled(0, target.shape, target.dtype))
+        weights[index] = 1
+    return weights, weights != 0
+
+
+def seed_for(target: Tensor, weight: Any) -> Tensor:
+    if weight is None:
+        return filled(1, target.shape, target.dtype)
+    seed = alias(as_tensor(weight))
+    if seed.dtype._kind == "complex" and target.dtype._kind != "complex":
+        raise BadType(f"the output gradient is {seed.dtype}, but the target is {target.dtype}")
+    if seed.shape != target.shape:
+        if seed.ndim != 0:
+            raise BadValue(
+                f"the output gradient has shape {seed.shape}, but the target has {target.shape}"
+            )
+        seed = broadcast(seed, target.shape)
+    return conjugated(seed.astype(target.dtype, copy=False))
+
+
+def finished(
+    results: list[Tensor | None], sources: Sequence[Tensor], leading: tuple[int, ...], zeros: bool
+) -> list[Tensor | None]:
+    """Gives each gradient memory of its own, so that changing one in place changes nothing else."""
+    seen = set()
+    for position, result in enumerate(results):
+        if result is not None:
+            results[position] = duplicate(result) if id(result) in seen else unshared(result)
+            seen.add(id(results[position]))
+        elif zeros:
+            source = sources[position]
+            results[position] = duplicate(filled(0, leading + source.shape, source.dtype))
+    return results

@@ -1,0 +1,123 @@
+"""Giving ops their gradient rules."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from typing import Any, Literal, TypeAlias, TypeVar
+
+from tfbuf.tape.cotangents import conjugated, filled
+from tfbuf_ext.convert import asarray
+from tfbuf_ext.dispatch import Op, get_op
+from tfbuf_ext.errors import AlreadyExistsError, BadType, BadValue, UnknownName, with_builtin
+from tfbuf_ext.rules import Gradient
+from tfbuf_ext.sharing import alias
+from tfbuf_ext.tensor import Tensor
+
+Rule: TypeAlias = Callable[..., Any]
+Kind: TypeAlias = Literal["elementwise", "linear", "other"]
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+
+def define_gradient(
+    ops: str | Op | Sequence[str | Op],
+    *partials: Rule | None,
+    joint: Rule | None = None,
+    inputs: str = "x y z",
+    kind: Kind = "other",
+) -> None:
+    """Gives built-in ops a rule for each input, or one joint rule that returns a list.
+
+    The names of a rule's parameters say what is kept for it: see `tfbuf_ext/rules.pyx`. An op with
+    several outputs gives its rule a list of cotangents, with None for those that were not reached.
+    An input with no rule gets no gradient, so an op with none at all is a constant.
+
+    `kind` says what becomes of a cotangent's mask. An "elementwise" rule returns the shape of the
+    output, and the walk masks it and undoes the broadcasting. A "linear" rule only moves, adds and
+    scales by positive constants, so it is run on the mask too. Any other op drops the mask.
+    """
+    gradient = Gradient(partials, joint, tuple(inputs.split()), kind)
+    for op in [ops] if isinstance(ops, (str, Op)) else ops:
+        (get_op(op) if isinstance(op, str) else op).gradient = gradient
+
+
+class RecordedOp:
+    """One run of an op, as a registered gradient function sees it."""
+
+    def __init__(
+        self, op: Op, inputs: list[Tensor], outputs: list[Tensor], attrs: dict[str, Any]
+    ) -> None:
+        self.type = op.name
+        self.inputs = inputs
+        self.outputs = outputs
+        self._op = op
+        self._attrs = attrs
+
+    def get_attr(self, name: str) -> Any:
+        """The attr's value, whether it was given, inferred or left at its default."""
+        attrs = self._op.all_attrs(tuple(self.inputs), self._attrs)
+        if name not in attrs:
+            raise UnknownName(f"{self.type} has no attr named {name!r}; it has {list(attrs)}")
+        return attrs[name]
+
+
+def cotangents_for_user(incoming: Any, outputs: Sequence[Tensor]) -> list[Tensor]:
+    """One tensor for each output, in the users' convention, with zeros where none arrived."""
+    return [
+        filled(0, output.shape, output.dtype) if value is None else conjugated(value)
+        for value, output in zip(
+            [incoming] if len(outputs) == 1 else incoming, outputs, strict=True
+        )
+    ]
+
+
+def cotangents_from_user(
+    results: Sequence[Any], inputs: Sequence[Tensor], owner: str
+) -> list[Tensor | None]:
+    """Checks what a user's function returned, since a wrong shape could broadcast unnoticed."""
+    if len(results) != len(inputs):
+        raise BadValue(
+            f"the gradient of {owner} returned {len(results)} values for {len(inputs)} inputs"
+        )
+    checked: list[Tensor | None] = []
+    for index, (result, source) in enumerate(zip(results, inputs, strict=True)):
+        if result is None or source.dtype._kind not in ("float", "complex"):
+            checked.append(None)
+            continue
+        value = asarray(result)
+        if value.shape != source.shape:
+            raise BadValue(
+                f"the gradient of {owner} has shape {value.shape} for input {index}, "
+                f"which has shape {source.shape}"
+            )
+        if value.dtype._kind == "complex" and source.dtype._kind != "complex":
+            raise BadType(f"the gradient of {owner} is complex for input {index}, which is real")
+        # An alias, so that a tensor that the function keeps is never handed on as a result.
+        checked.append(conjugated(alias(value.astype(source.dtype, copy=False))))
+    return checked
+
+
+def register_gradient(op_name: str) -> Callable[[Function], Function]:
+    """Returns a decorator that makes a function the gradient of an op that has none.
+
+    The function is called as `function(op, *output_gradients)`, where `op` has `inputs`, `outputs`
+    and `get_attr(name)`. It returns a gradient, or None, for each input.
+    """
+    op = get_op(op_name)
+
+    def register(function: Function) -> Function:
+        if op.gradient is not None:
+            raise with_builtin(AlreadyExistsError, ValueError)(f"{op_name} already has a gradient")
+
+        def rule(
+            incoming: Any, inputs: list[Tensor], outputs: list[Tensor], attrs: dict[str, Any]
+        ) -> list[Tensor | None]:
+            recorded = RecordedOp(op, inputs, outputs, attrs)
+            results = function(recorded, *cotangents_for_user(incoming, outputs))
+            if not isinstance(results, (list, tuple)):
+                results = [results]
+            return cotangents_from_user(results, inputs, op_name)
+
+        define_gradient(op, joint=rule)
+        return function
+
+    return register

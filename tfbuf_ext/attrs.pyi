@@ -1,0 +1,1 @@
+"""Attr values, to and from Python objects. It has no Python names."""

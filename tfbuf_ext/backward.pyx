@@ -1,0 +1,106 @@
+"""The backward half of a tape: one loop over its nodes, last to first.
+
+A cotangent is a tensor, or a pair of a tensor and a mask outside which it is exactly zero. This
+loop handles plain tensors of the right shape itself, and leaves the rest to `cotangents`.
+"""
+
+from tfbuf_ext.hooks cimport hooks
+from tfbuf_ext.operators cimport Dispatcher
+from tfbuf_ext.recording cimport Node, Recording
+
+# What a slot is to the walk.
+cdef enum:
+    IRRELEVANT = 0
+    DEPENDS_ON_SOURCE = 1
+    SOURCE = 2
+
+
+cdef bytearray find_roles(list nodes, Py_ssize_t slot_count, list sources):
+    cdef bytearray roles = bytearray(slot_count)
+    cdef unsigned char* role = roles
+    cdef Node node
+    cdef Py_ssize_t output
+    for slot in sources:
+        if slot is not None:
+            roles[slot] = SOURCE
+    for node in nodes:
+        for slot in node.input_slots:
+            if slot is not None and role[<Py_ssize_t>slot] != IRRELEVANT:
+                for output in range(node.first_output, node.first_output + node.output_count):
+                    role[output] = max(role[output], <unsigned char>DEPENDS_ON_SOURCE)
+                break
+    return roles
+
+
+cdef int accumulate(list values, Py_ssize_t slot, object value, object cotangents) except -1:
+    previous = values[slot]
+    if previous is None:
+        values[slot] = value
+    elif type(previous) is tuple or type(value) is tuple:
+        values[slot] = cotangents.add_masked(previous, value)
+    else:
+        values[slot] = (<Dispatcher?>hooks.add).binary(previous, value, None)
+    return 0
+
+
+cdef inline object take(list values, Py_ssize_t slot, const unsigned char* role):
+    value = values[slot]
+    if role[slot] != SOURCE:
+        values[slot] = None
+    return value
+
+
+cdef int step(Node node, list values, const unsigned char* role, object cotangents) except -1:
+    cdef bint reached = False
+    cdef bint masked = False
+    cdef Py_ssize_t index
+    if node.output_count == 1:
+        incoming = take(values, node.first_output, role)
+        reached = incoming is not None
+        masked = type(incoming) is tuple
+    else:
+        incoming = []
+        for index in range(node.output_count):
+            value = take(values, node.first_output + index, role)
+            reached |= value is not None
+            masked |= type(value) is tuple
+            incoming.append(value)
+    if not reached:
+        return 0
+    cdef list wanted = [
+        slot is not None and role[<Py_ssize_t>slot] != IRRELEVANT for slot in node.input_slots
+    ]
+    if True not in wanted:
+        return 0
+    cdef list results = (
+        cotangents.pull_masked(node, incoming, wanted) if masked else node.pull(incoming, wanted)
+    )
+    for index in range(len(results)):
+        value = results[index]
+        if value is None:
+            continue
+        if node.broadcast_shapes is not None and node.broadcast_shapes[index] is not None:
+            value = cotangents.unbroadcast(value, node.broadcast_shapes[index])
+        accumulate(values, node.input_slots[index], value, cotangents)
+    return 0
+
+
+def walk(Recording recording not None, list seeds, list sources, cotangents, bint consume):
+    """Returns the cotangent of each slot in `sources`, or None. `seeds` pairs slots with values.
+
+    If `consume`, the recording is emptied, and each node's saved values go once it has run.
+    """
+    # A persistent tape that is still recording adds to its list while this runs.
+    cdef list nodes = recording.nodes if consume else list(recording.nodes)
+    cdef list values = [None] * recording.slot_count
+    cdef bytearray roles = find_roles(nodes, recording.slot_count, sources)
+    if consume:
+        recording.clear()
+    for slot, value in seeds:
+        accumulate(values, slot, value, cotangents)
+    try:
+        while nodes:
+            step(nodes.pop(), values, roles, cotangents)
+    finally:
+        nodes.clear()
+    return [None if slot is None else values[slot] for slot in sources]

@@ -1,0 +1,86 @@
+"""Counting copies, and forbidding them."""
+
+from libc.stdint cimport int64_t
+
+from tfbuf_ext.core.copy cimport clone
+from tfbuf_ext.core.counters cimport (
+    COPY_REASON_LIMIT, TFBUF_CopyReason, TFBUF_ReadCounter, count_copy
+)
+from tfbuf_ext.core.handle cimport byte_size
+from tfbuf_ext.core.status cimport TF_Status, init_status
+from tfbuf_ext.core.types cimport (
+    TFBUF_BYTES_COPIED, TFBUF_COPIES, TFBUF_LIVE_BYTES, TFBUF_LIVE_STORAGES, TFBUF_SNAPSHOT_BYTES
+)
+from tfbuf_ext.status cimport checked
+
+from contextvars import ContextVar
+
+import numpy as np
+
+from tfbuf_ext.errors import BadType, CopyError
+
+copies_forbidden = ContextVar("tfbuf.no_copy", default=False)
+
+cdef list REASONS = [TFBUF_CopyReason(index, NULL).decode() for index in range(COPY_REASON_LIMIT)]
+
+
+cdef object copy_flag(object copy):
+    """A `copy=` argument as exactly None, True or False."""
+    if copy is None or copy is True or copy is False:
+        return copy
+    if isinstance(copy, np.bool_):
+        return bool(copy)
+    raise BadType(f"copy must be True, False or None, not {copy!r}")
+
+
+cdef int allow_copy(str why, object copy) except -1:
+    if copy is False:
+        raise CopyError(f"copy=False, but a copy is needed: {why}")
+    if copies_forbidden.get():
+        raise CopyError(f"no_copy() is in force, but a copy is needed: {why}")
+    return 0
+
+
+cdef Handle* plain_clone(Handle* source) except NULL:
+    cdef TF_Status status
+    cdef Handle* target
+    init_status(&status)
+    if source.count < RELEASE_GIL_ELEMENTS:
+        target = clone(source, &status)
+    else:
+        with nogil:
+            target = clone(source, &status)
+    return checked(target, &status)
+
+
+cdef Handle* exchange_clone(Handle* source, CopyReason reason, str why, object copy) except NULL:
+    allow_copy(why, copy)
+    cdef Handle* target = plain_clone(source)
+    count_copy(reason, byte_size(target))
+    return target
+
+
+def check_copy(str why, copy):
+    """Raises CopyError if a copy is forbidden. Call it before copying."""
+    allow_copy(why, copy_flag(copy))
+
+
+def record_copy(str reason, size_t nbytes):
+    """Counts a copy that was made outside the core."""
+    count_copy(<CopyReason><int>REASONS.index(reason), nbytes)
+
+
+def read_counters():
+    cdef int64_t copies = 0
+    reasons = {}
+    for index, name in enumerate(REASONS):
+        TFBUF_CopyReason(index, &copies)
+        reasons[name] = copies
+    return (
+        TFBUF_ReadCounter(TFBUF_LIVE_STORAGES),
+        TFBUF_ReadCounter(TFBUF_LIVE_BYTES),
+        TFBUF_ReadCounter(TFBUF_COPIES),
+        TFBUF_ReadCounter(TFBUF_BYTES_COPIED),
+        TFBUF_ReadCounter(TFBUF_SNAPSHOT_BYTES),
+        reasons,
+    )

@@ -1,0 +1,3 @@
+from tfbuf_ext.tensor import Tensor
+
+def from_dlpack(x: object, /, *, device: str | None = None, copy: bool | None = None) -> Tensor: ...

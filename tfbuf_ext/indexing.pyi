@@ -1,0 +1,3 @@
+from tfbuf_ext.tensor import Tensor
+
+def basic_index(tensor: Tensor, key: object) -> Tensor | None: ...

@@ -1,0 +1,232 @@
+"""Exchange with raw memory: the buffer protocol, and bare addresses."""
+
+from cpython.buffer cimport (
+    PyBUF_ANY_CONTIGUOUS, PyBUF_C_CONTIGUOUS, PyBUF_F_CONTIGUOUS, PyBUF_FORMAT, PyBUF_ND,
+    PyBUF_STRIDES, PyBUF_WRITABLE, PyBuffer_IsContiguous, PyObject_CheckBuffer
+)
+from cpython.memoryview cimport PyMemoryView_GET_BUFFER
+from cpython.number cimport PyNumber_Index
+from libc.stdint cimport int64_t, uintptr_t
+from libc.stdlib cimport free, malloc
+
+from tfbuf_ext.core.dtype cimport DTYPES
+from tfbuf_ext.core.handle cimport (
+    Handle, Layout, byte_size, check_on_host, host_layout, itemsize, retain, wrap_storage
+)
+from tfbuf_ext.core.status cimport TF_Status, init_status
+from tfbuf_ext.core.strides cimport is_aligned
+from tfbuf_ext.core.types cimport MAX_RANK, TF_STRING
+from tfbuf_ext.dtypes cimport dtype_code, dtype_object
+from tfbuf_ext.owner cimport wrap_object, wrap_object_bytes
+from tfbuf_ext.shapes cimport read_dims, read_integer
+from tfbuf_ext.sharing cimport export
+from tfbuf_ext.status cimport checked, raise_status
+from tfbuf_ext.tensor cimport wrap
+
+import sys
+
+from tfbuf_ext.errors import BadBuffer, BadType, BadValue, OutOfMemory
+
+cdef extern from "Python.h":
+    enum:
+        PyBUF_MAX_NDIM
+
+# The struct module's formats: the native one, which promises alignment, and one that does not.
+cdef dict FORMATS = {
+    "bool": (b"?", b"?"),
+    "int8": (b"b", b"b"),
+    "uint8": (b"B", b"B"),
+    "int16": (b"h", b"=h"),
+    "uint16": (b"H", b"=H"),
+    "int32": (b"i", b"=i"),
+    "uint32": (b"I", b"=I"),
+    "int64": (b"l", b"=q"),
+    "uint64": (b"L", b"=Q"),
+    "float16": (b"e", b"=e"),
+    "float32": (b"f", b"=f"),
+    "float64": (b"d", b"=d"),
+    "complex64": (b"Zf", b"=Zf"),
+    "complex128": (b"Zd", b"=Zd"),
+}
+
+
+cdef char* buffer_format(Handle* handle, int flags) except? NULL:
+    name = dtype_object(handle.dtype).name
+    if handle.dtype != TF_STRING and not flags & PyBUF_FORMAT:
+        return NULL
+    if name not in FORMATS:
+        raise BadBuffer(f"the buffer protocol has no format for {name}: use numpy() or bitcast()")
+    cdef bytes text = FORMATS[name][not is_aligned(handle.data, min(itemsize(handle), 8))]
+    return text  # FORMATS keeps it alive
+
+
+cdef bint has_order(Py_buffer* view, int flags) noexcept:
+    if flags & PyBUF_STRIDES != PyBUF_STRIDES or flags & PyBUF_C_CONTIGUOUS == PyBUF_C_CONTIGUOUS:
+        return PyBuffer_IsContiguous(view, b"C")
+    if flags & PyBUF_F_CONTIGUOUS == PyBUF_F_CONTIGUOUS:
+        return PyBuffer_IsContiguous(view, b"F")
+    if flags & PyBUF_ANY_CONTIGUOUS == PyBUF_ANY_CONTIGUOUS:
+        return PyBuffer_IsContiguous(view, b"A")
+    return True
+
+
+cdef int export_buffer(Tensor tensor, Py_buffer* view, int flags) except -1:
+    """Fills `view`. Releasing it frees `view.internal`."""
+    cdef TF_Status status
+    init_status(&status)
+    if check_on_host(tensor.handle, &status) < 0:
+        raise_status(&status)
+    if tensor.handle.ndim > PyBUF_MAX_NDIM:
+        raise BadBuffer(f"rank {tensor.handle.ndim} is more than the buffer protocol allows")
+    if flags & PyBUF_WRITABLE and tensor.handle.readonly:
+        raise BadBuffer("the tensor is read-only")
+    view.format = buffer_format(tensor.handle, flags)
+    cdef Handle* handle = export(tensor, True)
+    view.obj = wrap(retain(handle)) if tensor.saved else tensor
+
+    cdef Py_ssize_t* strides = <Py_ssize_t*>malloc((handle.ndim + 1) * sizeof(Py_ssize_t))
+    if strides == NULL:
+        raise OutOfMemory("out of memory")
+    cdef int axis
+    for axis in range(handle.ndim):
+        strides[axis] = handle.strides[axis] * itemsize(handle)
+    view.buf = <void*>handle if handle.data == NULL else <void*>handle.data
+    view.len = byte_size(handle)
+    view.itemsize = itemsize(handle)
+    view.readonly = handle.readonly
+    view.ndim = handle.ndim
+    view.shape = <Py_ssize_t*>handle.shape if handle.ndim > 0 else NULL
+    view.strides = strides if handle.ndim > 0 else NULL
+    view.suboffsets = NULL
+    view.internal = strides
+    if not has_order(view, flags):
+        free(strides)
+        raise BadBuffer("the consumer needs contiguous memory: pass it tensor.compact()")
+    if flags & PyBUF_STRIDES != PyBUF_STRIDES:
+        view.strides = NULL
+    if not flags & PyBUF_ND:
+        view.ndim = 1
+        view.shape = NULL
+    return 0
+
+
+cdef object contiguous_view(object obj):
+    """A memoryview of our own, which stops the exporter from moving or freeing the bytes."""
+    if not PyObject_CheckBuffer(obj):
+        raise BadType(f"expected an object with the buffer protocol, not {type(obj).__name__}")
+    view = memoryview(obj)
+    if not view.c_contiguous:
+        raise BadBuffer("the buffer is not contiguous in row-major order: use tfbuf.asarray")
+    if "O" in view.format and "O" in "".join(view.format.split(":")[::2]):
+        raise BadType("the buffer holds Python objects, not plain bytes")
+    return view
+
+
+cdef int plain_dtype(object dtype) except -1:
+    cdef int code = dtype_code(dtype)
+    if code == TF_STRING:
+        raise BadType("a string tensor cannot be laid over raw bytes: use tfbuf.asarray")
+    return code
+
+
+cdef Tensor tensor_over_view(object view, int dtype, object shape, object offset):
+    cdef Py_buffer* memory = PyMemoryView_GET_BUFFER(view)
+    cdef int64_t dims[MAX_RANK]
+    cdef int64_t start = read_integer(offset, "offset")
+    cdef int ndim = 1
+    if not 0 <= start <= memory.len:
+        raise BadValue(f"offset {start} is outside the buffer's {memory.len} bytes")
+    if shape is not None:
+        ndim = read_dims(shape, dims, "shape")
+    elif (memory.len - start) % DTYPES[dtype].size == 0:
+        dims[0] = (memory.len - start) // DTYPES[dtype].size
+    else:
+        raise BadValue(
+            f"{memory.len - start} bytes are not a whole number of {dtype_object(dtype)} elements"
+        )
+    cdef Layout layout = host_layout(dtype, dims, NULL, ndim, <char*>memory.buf + start)
+    layout.readonly = memory.readonly
+    cdef Tensor tensor = wrap(wrap_object_bytes(&layout, view, memory.buf, memory.len))
+    exporter = view.obj
+    if not isinstance(exporter, Tensor):
+        return tensor
+    # The bounds have been checked. Now hold our own storage directly, to build no chain.
+    cdef TF_Status status
+    init_status(&status)
+    return wrap(checked(wrap_storage(&layout, (<Tensor>exporter).handle.storage, &status), &status))
+
+
+def from_buffer(obj, dtype, shape=None, *, offset=0):
+    """Returns a tensor over the bytes of any contiguous buffer, with no copy.
+
+    `offset` counts bytes, and needs no alignment. With no `shape`, the result is a vector of all
+    the bytes that remain. It is read-only if the buffer is.
+    """
+    return tensor_over_view(contiguous_view(obj), plain_dtype(dtype), shape, offset)
+
+
+cdef void* read_address(object address, str what) except? NULL:
+    """From an integer or a ctypes pointer. None is NULL, as in ctypes."""
+    ctypes = sys.modules.get("ctypes")
+    if ctypes is not None and isinstance(address, (ctypes.c_void_p, ctypes._Pointer)):
+        address = ctypes.cast(address, ctypes.c_void_p).value
+    if address is None:
+        return NULL
+    try:
+        return <void*><uintptr_t>PyNumber_Index(address)
+    except TypeError:
+        raise BadType(f"{what} must be an address, not {type(address).__name__}") from None
+    except OverflowError:
+        raise BadValue(f"{what} {address} is not a valid address") from None
+
+
+cdef class Deallocation:
+    """Calls the user's function once, when the storage lets go."""
+
+    cdef object deallocator
+    cdef uintptr_t address
+    cdef size_t nbytes
+
+    def __del__(self):
+        # What this raises has no caller to go to, so Python hands it to sys.unraisablehook.
+        deallocator, self.deallocator = self.deallocator, None
+        if deallocator is not None:
+            deallocator(self.address, self.nbytes)
+
+
+cdef int read_byte_strides(object strides, int ndim, int64_t size, int64_t* result) except -1:
+    if read_dims(strides, result, "strides") != ndim:
+        raise BadValue(f"strides {strides} do not match a shape of rank {ndim}")
+    cdef int axis
+    for axis in range(ndim):
+        if result[axis] % size != 0:
+            raise BadValue(f"strides {strides} count bytes, and must be multiples of {size}")
+        result[axis] //= size
+    return 0
+
+
+def from_pointer(address, shape, dtype, *, strides=None, deallocator=None, readonly=False):
+    """Returns a tensor over the host memory at `address`, with no copy.
+
+    `strides` count bytes. `deallocator(address, nbytes)` is called once, when the last view goes.
+    If the shape, strides or dtype are refused it is called at once, with an `nbytes` of 0. With no
+    deallocator, the caller keeps the memory alive.
+    """
+    if deallocator is not None and not callable(deallocator):
+        raise BadType(f"the deallocator must be callable, not {type(deallocator).__name__}")
+    cdef void* data = read_address(address, "address")
+    cdef Deallocation keeper = Deallocation.__new__(Deallocation)
+    keeper.deallocator = deallocator
+    keeper.address = <uintptr_t>data
+
+    cdef int64_t dims[MAX_RANK]
+    cdef int64_t steps[MAX_RANK]
+    cdef int code = plain_dtype(dtype)
+    cdef Layout layout = host_layout(code, dims, NULL, read_dims(shape, dims, "shape"), data)
+    layout.readonly = readonly
+    if strides is not None:
+        read_byte_strides(strides, layout.ndim, DTYPES[code].size, steps)
+        layout.strides = steps
+    cdef Handle* handle = wrap_object(&layout, keeper)
+    keeper.nbytes = handle.storage.owner.nbytes
+    return wrap(handle)

@@ -1,0 +1,132 @@
+"""Running the ops that NumPy computes.
+
+They run in a context of their own, where NumPy allocates our aligned memory and, like the native
+kernels, does not warn about infinities and NaNs.
+"""
+
+from cpython.pycapsule cimport PyCapsule_New
+from libc.stdint cimport INT64_MAX, uintptr_t
+from libc.string cimport memcpy, memset, strcpy
+
+cimport numpy as cnp
+
+from tfbuf_ext.core.blocks cimport allocate_block, free_block
+from tfbuf_ext.core.strides cimport ALIGNMENT
+from tfbuf_ext.ndarray cimport adopt, lend
+from tfbuf_ext.tensor cimport Tensor
+
+from contextvars import Context
+
+import numpy as np
+
+from tfbuf_ext.errors import Error, InvalidArgumentError, OutOfMemory, with_builtin
+
+cnp.import_array()
+
+cdef extern from "numpy/arrayobject.h":
+    ctypedef struct PyDataMem_Handler:
+        char* name
+        unsigned char version
+        void* (*malloc "allocator.malloc")(void*, size_t) noexcept nogil
+        void* (*calloc "allocator.calloc")(void*, size_t, size_t) noexcept nogil
+        void* (*realloc "allocator.realloc")(void*, void*, size_t) noexcept nogil
+        void (*free "allocator.free")(void*, void*, size_t) noexcept nogil
+    object PyDataMem_SetHandler(object handler)
+
+cdef extern from "Python.h":
+    object PyContext_Copy(object context)
+    int PyContext_Enter(object context) except -1
+    int PyContext_Exit(object context) except -1
+
+# Lies just before the bytes that NumPy gets.
+cdef struct Header:
+    void* block
+    size_t block_size
+    size_t nbytes
+
+
+cdef void* allocate(void* context, size_t nbytes) noexcept nogil:
+    cdef size_t padding = sizeof(Header) + ALIGNMENT - 1
+    if nbytes > <size_t>INT64_MAX - padding:
+        return NULL
+    cdef size_t block_size = nbytes + padding
+    cdef void* block = allocate_block(block_size)
+    if block == NULL:
+        return NULL
+    cdef Header* data = <Header*>((<uintptr_t>block + padding) & ~<uintptr_t>(ALIGNMENT - 1))
+    data[-1] = Header(block, block_size, nbytes)
+    return data
+
+
+cdef void* allocate_zeroed(void* context, size_t count, size_t size) noexcept nogil:
+    if size != 0 and count > <size_t>INT64_MAX // size:
+        return NULL
+    cdef void* data = allocate(context, count * size)
+    return NULL if data == NULL else memset(data, 0, count * size)
+
+
+cdef void deallocate(void* context, void* data, size_t nbytes) noexcept nogil:
+    if data != NULL:
+        free_block((<Header*>data)[-1].block, (<Header*>data)[-1].block_size)
+
+
+cdef void* reallocate(void* context, void* data, size_t nbytes) noexcept nogil:
+    cdef void* moved = allocate(context, nbytes)
+    if moved != NULL and data != NULL:
+        memcpy(moved, data, min(nbytes, (<Header*>data)[-1].nbytes))
+        deallocate(context, data, 0)
+    return moved
+
+
+cdef PyDataMem_Handler handler
+
+
+def configure_numpy():
+    strcpy(handler.name, "tfbuf")
+    handler.version = 1
+    handler.malloc = allocate
+    handler.calloc = allocate_zeroed
+    handler.realloc = reallocate
+    handler.free = deallocate
+    PyDataMem_SetHandler(PyCapsule_New(&handler, "mem_handler", NULL))
+    np.seterr(all="ignore")
+
+
+cdef object numpy_context = Context()
+numpy_context.run(configure_numpy)
+
+# The most specific come first.
+cdef tuple TRANSLATED = (
+    np.exceptions.AxisError, np.linalg.LinAlgError, OverflowError, IndexError, TypeError,
+    ValueError, MemoryError
+)
+
+
+def describe_operands(tensors):
+    return ", ".join([f"{tensor.dtype} {tensor.shape}" for tensor in tensors])
+
+
+cdef object translate(object error, str name, tuple inputs):
+    message = f"{name}: {error}" + (f" (inputs: {describe_operands(inputs)})" if inputs else "")
+    if isinstance(error, MemoryError):
+        return OutOfMemory(message)
+    for builtin in TRANSLATED:
+        if isinstance(error, builtin):
+            return with_builtin(InvalidArgumentError, builtin)(message)
+
+
+cdef tuple run_numpy(str name, object forward, tuple inputs, dict attrs):
+    cdef list arrays = [lend(<Tensor>tensor) for tensor in inputs]
+    context = PyContext_Copy(numpy_context)
+    PyContext_Enter(context)
+    try:
+        result = forward(*arrays, **attrs) if attrs else forward(*arrays)
+        if isinstance(result, tuple):
+            return tuple([adopt(item) for item in result])
+        return (adopt(result),)
+    except Error:
+        raise
+    except TRANSLATED as error:
+        raise translate(error, name, inputs) from None
+    finally:
+        PyContext_Exit(context)

@@ -1,0 +1,197 @@
+"""The hot path of elementwise functions and operators: promotion and dispatch, with no frame."""
+
+cimport cython
+
+from tfbuf_ext.convert cimport as_tensor
+from tfbuf_ext.core.copy cimport may_overlap
+from tfbuf_ext.core.dtype cimport DTYPE_LIMIT
+from tfbuf_ext.core.handle cimport Handle, release
+from tfbuf_ext.core.types cimport TF_BOOL, TF_DOUBLE, TF_FLOAT
+from tfbuf_ext.dispatch cimport (
+    Op, as_destination, get_op, is_recording, notify, recorder_count
+)
+from tfbuf_ext.dtypes cimport dtype_code, dtype_object
+from tfbuf_ext.hooks cimport hooks
+from tfbuf_ext.literals cimport scalar_tensor
+from tfbuf_ext.sharing cimport begin_write, same_elements
+from tfbuf_ext.tensor cimport wrap
+
+from tfbuf_ext.errors import NotAnArray
+
+# An operand is classed by its dtype, or as one of Python's scalars, which adapt to the other.
+cdef enum:
+    ABSENT = 0
+    WEAK_INT = 37
+    WEAK_FLOAT = 38
+    WEAK_COMPLEX = 39
+    CLASS_LIMIT = 40
+
+assert <int>DTYPE_LIMIT <= <int>WEAK_INT
+
+cdef dict WEAK_TYPES = {ABSENT: None, WEAK_INT: int, WEAK_FLOAT: float, WEAK_COMPLEX: complex}
+
+
+@cython.final
+cdef class Plan:
+    """The op that serves a pair of operand classes, and the dtypes that it wants."""
+
+    cdef Op op
+    cdef int left
+    cdef int right
+
+
+cdef inline int class_of(object operand) noexcept:
+    """-1 for what must first go through asarray."""
+    if isinstance(operand, Tensor):
+        return (<Tensor>operand).handle.dtype
+    if type(operand) is float:
+        return WEAK_FLOAT
+    if type(operand) is int:
+        return WEAK_INT
+    if type(operand) is bool:
+        return TF_BOOL
+    return WEAK_COMPLEX if type(operand) is complex else -1
+
+
+cdef inline Tensor as_input(object operand, int dtype):
+    if not isinstance(operand, Tensor):
+        return scalar_tensor(operand, dtype)
+    if (<Tensor>operand).handle.dtype == dtype:
+        return <Tensor>operand
+    return hooks.cast(operand, dtype_object(dtype))
+
+
+cdef Tensor run(Op op, Tensor x, Tensor y):
+    """`y` is None for a unary op."""
+    if op.native == NULL:
+        return op.apply((x,) if y is None else (x, y), None)
+    cdef Handle* inputs[2]
+    inputs[0] = x.handle
+    inputs[1] = NULL if y is None else y.handle
+    cdef Tensor result = wrap(op.run_simple(inputs, 1 if y is None else 2, NULL))
+    if recorder_count:
+        notify(op, (x,) if y is None else (x, y), None, (result,))
+    return result
+
+
+cdef inline bint is_safe_input(Tensor operand, Tensor out) noexcept:
+    if operand is None or same_elements(operand.handle, out.handle):
+        return True
+    return not may_overlap(operand.handle, out.handle)
+
+
+cdef Tensor run_into(Op op, Tensor x, Tensor y, Tensor out):
+    if op.native == NULL or is_recording() or not (is_safe_input(x, out) and is_safe_input(y, out)):
+        return hooks.store_result(out, run(op, x, y), (x, y))
+    begin_write(out)
+    cdef Handle* inputs[2]
+    inputs[0] = x.handle
+    inputs[1] = NULL if y is None else y.handle
+    cdef Handle* result = op.run_simple(inputs, 1 if y is None else 2, out.handle)
+    if result != out.handle:
+        return hooks.store_result(out, wrap(result), ())
+    release(result)
+    return out
+
+
+cdef class Dispatcher:
+    """One elementwise function. A subclass's `plan` is asked once for each pair of classes."""
+
+    def plan(self, left, right):
+        """Takes DTypes, Python's scalar types or None. Returns an op and its input dtypes."""
+        raise NotImplementedError
+
+    def out_of_range(self, x, y, error):
+        """The operands to use when a Python integer does not fit the planned dtype."""
+        raise error
+
+    cdef object plan_for(self, int left, int right):
+        if self.plans is None:
+            self.plans = [None] * (CLASS_LIMIT * CLASS_LIMIT)
+        cdef Plan plan = <Plan>self.plans[left * CLASS_LIMIT + right]
+        if plan is not None:
+            return plan
+        op, dtypes = self.plan(
+            WEAK_TYPES[left] if left in WEAK_TYPES else dtype_object(left),
+            WEAK_TYPES[right] if right in WEAK_TYPES else dtype_object(right),
+        )
+        plan = Plan.__new__(Plan)
+        plan.op = op
+        plan.left = dtype_code(dtypes[0])
+        plan.right = dtype_code(dtypes[-1])
+        self.plans[left * CLASS_LIMIT + right] = plan
+        return plan
+
+    cpdef Tensor unary(self, object x, object out):
+        if class_of(x) < 0:
+            x = as_tensor(x)
+        cdef Plan plan = <Plan>self.plan_for(class_of(x), ABSENT)
+        if out is None:
+            return run(plan.op, as_input(x, plan.left), None)
+        return run_into(plan.op, as_input(x, plan.left), None, as_destination(out))
+
+    cpdef Tensor binary(self, object x, object y, object out):
+        return binary(self, x, y, out)
+
+    cdef object operator(self, object x, object y, object out):
+        """As `binary`, but lets the other operand have its turn if it is no array."""
+        try:
+            if class_of(x) < 0:
+                x = as_operand(x)
+            if class_of(y) < 0:
+                y = as_operand(y)
+        except NotAnArray:
+            return NotImplemented
+        return binary(self, x, y, out)
+
+
+cdef Tensor as_operand(object value):
+    # NumPy's convention for an object that wants to handle operators itself.
+    if getattr(type(value), "__array_ufunc__", True) is None:
+        raise NotAnArray(type(value).__name__)
+    return as_tensor(value)
+
+
+cdef Tensor binary(Dispatcher function, object x, object y, object out):
+    if class_of(x) < 0:
+        x = as_tensor(x)
+    if class_of(y) < 0:
+        y = as_tensor(y)
+    cdef Plan plan = <Plan>function.plan_for(class_of(x), class_of(y))
+    cdef Tensor left, right
+    try:
+        left = as_input(x, plan.left)
+        right = as_input(y, plan.right)
+    except OverflowError as error:
+        x, y = function.out_of_range(x, y, error)
+        return binary(function, x, y, out)
+    if out is None:
+        return run(plan.op, left, right)
+    return run_into(plan.op, left, right, as_destination(out))
+
+
+# Past this many multiplications, NumPy's BLAS repays the cost of reaching it.
+NATIVE_MATMUL_LIMIT = 64 * 64 * 64
+cdef double native_matmul_limit = NATIVE_MATMUL_LIMIT
+
+
+cdef bint is_small_product(const Handle* left, const Handle* right) noexcept:
+    return (
+        left.ndim == 2
+        and right.ndim == 2
+        and left.dtype == right.dtype
+        and (left.dtype == TF_FLOAT or left.dtype == TF_DOUBLE)
+        and <double>left.count * right.shape[1] <= native_matmul_limit
+    )
+
+
+cdef object matmul_operator(object x, object y):
+    if isinstance(x, Tensor) and isinstance(y, Tensor):
+        if is_small_product((<Tensor>x).handle, (<Tensor>y).handle):
+            return run(get_op("MatMul"), x, y)
+    try:
+        x = x if isinstance(x, Tensor) else as_operand(x)
+        y = y if isinstance(y, Tensor) else as_operand(y)
+    except NotAnArray:
+        return NotImplemented
+    return hooks.matmul(x, y)

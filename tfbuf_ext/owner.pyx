@@ -1,0 +1,93 @@
+"""Storages that a Python object keeps alive, and the one guard around releasing them."""
+
+from cpython.ref cimport Py_INCREF, Py_XDECREF, PyObject
+from libc.stdint cimport int64_t
+from posix.unistd cimport usleep
+
+from tfbuf_ext.core.builtins cimport atomic_add, atomic_load, atomic_store
+from tfbuf_ext.core.handle cimport wrap_foreign
+from tfbuf_ext.core.status cimport TF_Status, init_status
+from tfbuf_ext.core.storage cimport Owner
+from tfbuf_ext.status cimport checked
+
+import atexit
+import os
+
+cdef extern from "Python.h":
+    ctypedef int PyGILState_STATE
+    PyGILState_STATE PyGILState_Ensure() nogil
+    void PyGILState_Release(PyGILState_STATE state) nogil
+
+cdef extern from *:
+    """
+    /* Cython cannot see that the caller has taken the GIL by hand. */
+    #define call_with_gil_held(action, arg) action(arg)
+    """
+    void call_with_gil_held(PythonAction action, void* arg) nogil
+
+cdef enum:
+    EXIT_WAIT_MILLISECONDS = 2000
+
+cdef int64_t shutting_down = 0
+cdef int64_t actions_in_flight = 0
+
+
+cdef bint run_with_gil(PythonAction action, void* arg) noexcept nogil:
+    # A thread that asks for the GIL once finalisation has begun is killed or hangs. So each one
+    # announces itself before it reads the flag, and `close` waits for those that got past it.
+    cdef PyGILState_STATE state
+    atomic_add(&actions_in_flight, 1)
+    cdef bint allowed = atomic_load(&shutting_down) == 0
+    if allowed:
+        state = PyGILState_Ensure()
+        call_with_gil_held(action, arg)
+        PyGILState_Release(state)
+    atomic_add(&actions_in_flight, -1)
+    return allowed
+
+
+def close():
+    atomic_add(&shutting_down, 1)
+    cdef int waited = 0
+    with nogil:
+        # Bounded, because a deallocator that never returns must not hang the exit.
+        while atomic_load(&actions_in_flight) > 0 and waited < EXIT_WAIT_MILLISECONDS:
+            usleep(1000)
+            waited += 1
+
+
+def forget_other_threads():
+    atomic_store(&actions_in_flight, 0)
+
+
+atexit.register(close)
+os.register_at_fork(after_in_child=forget_other_threads)
+
+
+cdef void drop_object(void* obj) noexcept:
+    Py_XDECREF(<PyObject*>obj)
+
+
+cdef void release_object(void* data, size_t nbytes, void* obj) noexcept nogil:
+    """Leaks on purpose once the interpreter is shutting down."""
+    run_with_gil(drop_object, obj)
+
+
+cdef inline Handle* wrap(const Layout* layout, Owner owner, bint bounded) except NULL:
+    cdef TF_Status status
+    init_status(&status)
+    cdef Handle* handle = checked(wrap_foreign(layout, &owner, bounded, &status), &status)
+    Py_INCREF(<object>owner.arg)
+    return handle
+
+
+cdef Handle* wrap_object(const Layout* layout, object keeper) except NULL:
+    """A handle over memory that lives as long as `keeper`."""
+    return wrap(layout, Owner(NULL, 0, release_object, <void*>keeper), False)
+
+
+cdef Handle* wrap_object_bytes(
+    const Layout* layout, object keeper, void* data, size_t nbytes
+) except NULL:
+    """The same, for a layout that must lie within the given bytes."""
+    return wrap(layout, Owner(data, nbytes, release_object, <void*>keeper), True)

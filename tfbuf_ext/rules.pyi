@@ -1,0 +1,16 @@
+from collections.abc import Callable
+from typing import Any, final
+
+@final
+class Gradient:
+    def __new__(
+        cls,
+        partials: tuple[Callable[..., Any] | None, ...],
+        joint: Callable[..., Any] | None,
+        input_names: tuple[str, ...],
+        kind: str,
+    ) -> Gradient: ...
+    @property
+    def kind(self) -> str: ...
+    @property
+    def is_constant(self) -> bool: ...

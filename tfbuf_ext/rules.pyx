@@ -1,0 +1,122 @@
+"""Gradient rules, and what each needs to have kept.
+
+A rule's first parameter is the cotangent. The names of the others say what it needs:
+
+    x, y, z             an input, by the names that the gradient was defined with
+    indices             a list of the inputs that remain, if the last name was "*indices"
+    x_shape, x_dtype    those of an input, which cost nothing to keep
+    out, out_shape      the first output
+    inputs, outputs, shapes, out_shapes, attrs      all of them
+    any other name      that attr, or the parameter's default if the call gave none
+"""
+
+cimport cython
+
+from tfbuf_ext.sharing cimport save
+from tfbuf_ext.tensor cimport Tensor
+
+cdef enum Source:
+    INPUT, INPUT_SHAPE, INPUT_DTYPE, OUTPUT, OUTPUT_SHAPE
+    INPUTS, OUTPUTS, INPUT_SHAPES, OUTPUT_SHAPES, ATTRS, ATTR
+
+cdef dict FIXED_NAMES = {
+    "out": OUTPUT,
+    "out_shape": OUTPUT_SHAPE,
+    "inputs": INPUTS,
+    "outputs": OUTPUTS,
+    "shapes": INPUT_SHAPES,
+    "out_shapes": OUTPUT_SHAPES,
+    "attrs": ATTRS,
+}
+
+
+@cython.final
+cdef class Need:
+    cdef Source source
+    cdef int index
+    cdef str name
+    cdef object default
+
+
+cdef Need need_named(str name, tuple input_names, object default):
+    cdef Need need = Need.__new__(Need)
+    need.name = name
+    need.default = default
+    need.source = FIXED_NAMES.get(name, ATTR)
+    if "*" + name in input_names:
+        need.source = INPUTS
+        need.index = input_names.index("*" + name)
+    for suffix, source in (("", INPUT), ("_shape", INPUT_SHAPE), ("_dtype", INPUT_DTYPE)):
+        if name.endswith(suffix) and name.removesuffix(suffix) in input_names:
+            need.source = source
+            need.index = input_names.index(name.removesuffix(suffix))
+    return need
+
+
+cdef Tensor keep(Tensor tensor, dict kept, bint snapshot):
+    # `kept` spares a second snapshot of a tensor that one op's rules need twice.
+    if kept is None:
+        return save(tensor, snapshot)
+    key = <size_t><void*>tensor
+    if key not in kept:
+        kept[key] = save(tensor, snapshot)
+    return kept[key]
+
+
+@cython.final
+cdef class Rule:
+    def __cinit__(self, function, tuple input_names):
+        self.function = function
+        self.input_names = input_names
+
+    cdef list read_needs(self):
+        code = self.function.__code__
+        names = code.co_varnames[1:code.co_argcount]
+        defaults = dict(zip(names[::-1], (self.function.__defaults__ or ())[::-1]))
+        return [need_named(name, self.input_names, defaults.get(name)) for name in names]
+
+    cdef tuple gather(self, tuple inputs, dict attrs, tuple outputs, dict kept, bint snapshot):
+        """The arguments that follow the cotangent."""
+        if self.needs is None:
+            self.needs = self.read_needs()
+        cdef list values = []
+        cdef Need need
+        for need in self.needs:
+            if need.source == INPUT:
+                value = keep(inputs[need.index], kept, snapshot)
+            elif need.source == OUTPUT:
+                value = keep(outputs[0], kept, snapshot)
+            elif need.source == INPUT_SHAPE:
+                value = inputs[need.index].shape
+            elif need.source == INPUT_DTYPE:
+                value = inputs[need.index].dtype
+            elif need.source == OUTPUT_SHAPE:
+                value = outputs[0].shape
+            elif need.source == INPUTS:
+                value = [keep(tensor, kept, snapshot) for tensor in inputs[need.index:]]
+            elif need.source == OUTPUTS:
+                value = [keep(tensor, kept, snapshot) for tensor in outputs]
+            elif need.source == INPUT_SHAPES:
+                value = [tensor.shape for tensor in inputs]
+            elif need.source == OUTPUT_SHAPES:
+                value = [tensor.shape for tensor in outputs]
+            elif need.source == ATTRS:
+                value = dict(attrs or ())
+            else:
+                value = attrs.get(need.name, need.default) if attrs else need.default
+            values.append(value)
+        return tuple(values)
+
+
+@cython.final
+cdef class Gradient:
+    """An op's rules: one for each input, or a joint one that returns a value for each."""
+
+    def __cinit__(self, tuple partials, joint, tuple input_names, str kind):
+        self.partials = tuple([
+            None if partial is None else Rule(partial, input_names) for partial in partials
+        ])
+        self.joint = None if joint is None else Rule(joint, input_names)
+        self.kind = kind
+        self.broadcasts = kind == "elementwise"
+        self.is_constant = joint is None and not any(partials)

@@ -1,0 +1,235 @@
+"""What keeps a tape right when memory is shared: saved values, snapshots and the write hook.
+
+A storage lists the tensors over it that tapes know: those with an identity, and the saved values
+that still share its bytes. A write replaces the handle of each saved value with a copy.
+"""
+
+from cpython.ref cimport PyObject
+from libc.stdint cimport int64_t
+
+from tfbuf_ext.copies cimport RELEASE_GIL_ELEMENTS, plain_clone
+from tfbuf_ext.core.copy cimport copy_elements, may_overlap
+from tfbuf_ext.core.counters cimport count_snapshot
+from tfbuf_ext.core.handle cimport byte_size, check_on_host, release, retain, same_shape
+from tfbuf_ext.core.status cimport TF_Status, init_status
+from tfbuf_ext.core.types cimport MAX_RANK
+from tfbuf_ext.core.views cimport broadcast_view, restride
+from tfbuf_ext.status cimport checked, raise_status
+from tfbuf_ext.tensor cimport tick, wrap
+
+from tfbuf_ext.errors import BadType, BadValue
+
+cdef extern from "Python.h":
+    Py_ssize_t reference_count "Py_REFCNT"(PyObject* obj)
+
+cdef uint64_t last_identity = 0
+
+
+cdef void enlist(Tensor tensor) noexcept:
+    if tensor.listed:
+        return
+    tensor.listed = True
+    tensor.previous = NULL
+    tensor.following = <PyObject*>tensor.handle.storage.saved_views
+    if tensor.following != NULL:
+        (<Tensor>tensor.following).previous = <PyObject*>tensor
+    tensor.handle.storage.saved_views = <void*>tensor
+
+
+cdef void unlist(Tensor tensor) noexcept:
+    if not tensor.listed:
+        return
+    tensor.listed = False
+    if tensor.following != NULL:
+        (<Tensor>tensor.following).previous = tensor.previous
+    if tensor.previous != NULL:
+        (<Tensor>tensor.previous).following = tensor.following
+    else:
+        tensor.handle.storage.saved_views = tensor.following
+
+
+cdef list listed_tensors(Tensor tensor):
+    found = []
+    cdef PyObject* entry = <PyObject*>tensor.handle.storage.saved_views
+    while entry != NULL:
+        # One that is being destroyed stays listed while its weak references' callbacks run.
+        if reference_count(entry) > 0:
+            found.append(<object>entry)
+        entry = (<Tensor>entry).following
+    return found
+
+
+cdef void set_identity(Tensor tensor, uint64_t identity) noexcept:
+    tensor.identity = identity
+    if identity != 0 and not tensor.saved:
+        enlist(tensor)
+
+
+cdef uint64_t ensure_identity(Tensor tensor) noexcept:
+    global last_identity
+    if tensor.identity == 0:
+        last_identity += 1
+        set_identity(tensor, last_identity)
+    return tensor.identity
+
+
+cpdef Tensor alias(Tensor tensor):
+    """Another Python object for the same value, which tapes cannot tell from the first."""
+    cdef Tensor twin = wrap(retain(tensor.handle))
+    if tensor.variable:
+        ensure_identity(tensor)
+    set_identity(twin, tensor.identity)
+    return twin
+
+
+cdef Handle* snapshot_of(Handle* source) except NULL:
+    """Copies each distinct element once, so that a broadcast stays small."""
+    cdef int64_t shape[MAX_RANK]
+    cdef TF_Status status
+    cdef int axis
+    init_status(&status)
+    for axis in range(source.ndim):
+        shape[axis] = source.shape[axis]
+        if source.strides[axis] == 0 and source.count > 0:
+            shape[axis] = 1
+    cdef Tensor distinct = wrap(
+        checked(restride(source, shape, source.strides, source.ndim, &status), &status)
+    )
+    cdef Tensor copy = wrap(plain_clone(distinct.handle))
+    count_snapshot(byte_size(copy.handle))
+    return checked(broadcast_view(copy.handle, source.shape, source.ndim, &status), &status)
+
+
+cpdef Tensor save(Tensor tensor, bint snapshot):
+    """The value that `tensor` has now, for a gradient rule to read later."""
+    cdef bint copy_now = snapshot and tensor.handle.storage.exposed
+    cdef Tensor kept = wrap(snapshot_of(tensor.handle) if copy_now else retain(tensor.handle))
+    kept.saved = True
+    kept.handle.storage.live_views -= 1
+    kept.identity = ensure_identity(tensor) if tensor.variable else tensor.identity
+    if snapshot and not copy_now:
+        enlist(kept)
+    return kept
+
+
+cdef int snapshot_saved(Tensor written) except -1:
+    cdef Tensor tensor
+    cdef Tensor copy
+    cdef dict copies = {}
+    cdef bint again = True
+    # A large copy lets other threads run, and they may save more.
+    while again:
+        again = False
+        for tensor in listed_tensors(written):
+            if not (tensor.saved and tensor.listed):
+                continue
+            again = True
+            key = <size_t>tensor.handle
+            copy = copies.get(key)
+            if copy is None:
+                copy = copies[key] = wrap(snapshot_of(tensor.handle))
+            if tensor.listed:
+                unlist(tensor)
+                # Code further up the stack may still be reading the old handle.
+                tensor.replaced_handle = tensor.handle
+                tensor.handle = retain(copy.handle)
+    return 0
+
+
+cdef int check_writable(Tensor tensor) except -1:
+    cdef Handle* handle = tensor.handle
+    cdef TF_Status status
+    cdef int axis
+    init_status(&status)
+    if check_on_host(handle, &status) < 0:
+        raise_status(&status)
+    for axis in range(0 if handle.compact else handle.ndim):
+        if handle.strides[axis] == 0 and handle.shape[axis] > 1:
+            raise BadValue(
+                f"cannot write to a broadcast tensor of shape {tensor.shape}, which is read-only "
+                "because its elements share memory: write to a copy()"
+            )
+    if handle.readonly or tensor.saved:
+        raise BadValue("cannot write to a read-only tensor: write to a copy()")
+    return 0
+
+
+cpdef begin_write(Tensor tensor):
+    """Call this just before changing the elements in place."""
+    check_writable(tensor)
+    before_write(tensor)
+    tensor.stamp = tick()
+
+
+cdef bint same_elements(const Handle* first, const Handle* second) noexcept:
+    cdef int axis
+    if first.data != second.data or first.dtype != second.dtype or not same_shape(first, second):
+        return False
+    for axis in range(first.ndim):
+        if first.shape[axis] != 1 and first.strides[axis] != second.strides[axis]:
+            return False
+    return True
+
+
+cpdef write(Tensor target, Tensor source):
+    """Copies `source`, broadcast, into `target`. They may overlap. No tape sees it."""
+    cdef TF_Status status
+    init_status(&status)
+    check_writable(target)
+    if check_on_host(source.handle, &status) < 0:
+        raise_status(&status)
+    if source.handle.dtype != target.handle.dtype:
+        raise BadType(f"cannot write {source.dtype} into a tensor of {target.dtype}")
+    if same_elements(target.handle, source.handle):
+        return
+    if may_overlap(target.handle, source.handle):
+        source = wrap(plain_clone(source.handle))
+    cdef Handle* to = target.handle
+    cdef Handle* spread = checked(
+        broadcast_view(source.handle, to.shape, to.ndim, &status), &status
+    )
+    cdef int outcome
+    try:
+        begin_write(target)
+        # Assigning a string frees the old one, which another thread may be reading.
+        if to.count < RELEASE_GIL_ELEMENTS or to.storage.holds_strings:
+            outcome = copy_elements(to, spread, &status)
+        else:
+            with nogil:
+                outcome = copy_elements(to, spread, &status)
+    finally:
+        release(spread)
+    if outcome < 0:
+        raise_status(&status)
+
+
+def require_writable(Tensor tensor not None):
+    check_writable(tensor)
+
+
+def is_same_view(Tensor first not None, Tensor second not None):
+    return same_elements(first.handle, second.handle)
+
+
+def live_views(Tensor tensor not None):
+    """How many tensors share the storage, leaving out the tapes' own."""
+    return tensor.handle.storage.live_views
+
+
+def known_views(Tensor tensor not None):
+    """The live tensors over the same storage that some tape has seen."""
+    return [view for view in listed_tensors(tensor) if not (<Tensor>view).saved]
+
+
+def stamp_of(Tensor tensor not None):
+    return tensor.stamp
+
+
+def overlaps(Tensor first not None, Tensor second not None):
+    return may_overlap(first.handle, second.handle)
+
+
+def take_identity(Tensor tensor not None, Tensor source):
+    """Tells tapes that `tensor` now holds the value of `source`, or one that they never saw."""
+    set_identity(tensor, 0 if source is None else source.identity)
+    tensor.stamp = tick()

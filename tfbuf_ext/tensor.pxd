@@ -1,0 +1,28 @@
+from cpython.ref cimport PyObject
+from libc.stdint cimport uint64_t
+
+from tfbuf_ext.core.handle cimport Handle
+
+
+cdef class Tensor:
+    # Never NULL. It stays valid as long as the tensor lives, even if a snapshot replaces it.
+    cdef Handle* handle
+    cdef Handle* replaced_handle
+    # Names the current value to tapes, or is 0. An in-place change gives a new one.
+    cdef uint64_t identity
+    # When the value was made or last written, by a clock that ticks at each such event.
+    cdef uint64_t stamp
+    cdef bint saved  # a tape's own reference, which is no live view
+    cdef bint variable
+    # Links in the storage's list of the tensors that tapes know. See sharing.pyx.
+    cdef bint listed
+    cdef PyObject* previous
+    cdef PyObject* following
+    # For `x[key]` made while recording: a weak reference to `x`, and the key.
+    cdef readonly object _origin
+    cdef object __weakref__
+
+
+# Consumes `handle`, on failure too.
+cdef Tensor wrap(Handle* handle)
+cpdef uint64_t tick() noexcept
