@@ -93,9 +93,10 @@ cdef int code_of_numpy(cnp.dtype dtype) except -1:
     """Whatever its byte order. Gives 0 for a dtype that we lack, and for NumPy's strings."""
     if 0 <= dtype.type_num < 32:
         return BY_TYPE_NUMBER[dtype.type_num]
-    if dtype.type.__module__ != "ml_dtypes":
+    scalar_type = (<object>dtype).type  # in C, `type` is a character code
+    if scalar_type.__module__ != "ml_dtypes":
         return 0
-    found = BY_NAME.get(dtype.type.__name__)
+    found = BY_NAME.get(scalar_type.__name__)
     return 0 if found is None else (<DType>found).code
 
 
