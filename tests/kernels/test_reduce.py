@@ -190,7 +190,7 @@ def test_reducing_nothing(op, dtype, expected):
 @pytest.mark.parametrize(
     ("call", "error", "words"),
     [
-        (case("Sum", np.ones((2, 3)), 2), IndexError, r"Sum.*axis 2.*\(2, 3\)"),
+        (case("Sum", np.ones((2, 3)), 2), ValueError, r"Sum.*axis 2.*\(2, 3\)"),
         (case("Sum", np.ones((2, 3)), [1, -1]), ValueError, "axis 1 is repeated"),
         (case("TfbufMax", np.ones((0, 0)), 0), ValueError, r"axis 0 of shape \(0, 0\) is empty"),
         (case("TfbufMin", np.ones((2, 0)), [0, 1]), ValueError, "axis 1 .* is empty"),
