@@ -11,10 +11,13 @@ from tfbuf.ops import arithmetic as _arithmetic
 from tfbuf.ops import assignment as _assignment
 from tfbuf.ops import indexing as _indexing
 from tfbuf.ops import logic as _logic
+from tfbuf.ops import matmul as _matmul
 from tfbuf.ops import promotion as _promotion
 from tfbuf.ops import transcendental as _transcendental
 from tfbuf.ops.arithmetic import *
 from tfbuf.ops.logic import *
+from tfbuf.ops.matmul import *
+from tfbuf.ops.reductions import *
 from tfbuf.ops.registry import *
 from tfbuf.ops.selection import *
 from tfbuf.ops.transcendental import *
@@ -37,6 +40,7 @@ _hooks.install(
     namespace=_sys.modules[__name__],
     import_foreign=_sources.import_foreign,
     cast=_promotion.cast,
+    matmul=_matmul.matmul,
     get_item=_indexing.get_item,
     set_item=_assignment.set_item,
     store_result=_assignment.store_result,

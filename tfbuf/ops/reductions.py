@@ -1,0 +1,225 @@
+"""Sums, means, extremes and truth over axes."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from tfbuf import _dtypes as dtypes
+from tfbuf._typing import Axes, DTypeLike, Shape, TensorLike
+from tfbuf.ops.assignment import store_result
+from tfbuf.ops.promotion import NATIVE_DTYPES, as_inexact, cast
+from tfbuf.tape.cotangents import Masked, only_where
+from tfbuf.tape.registry import define_gradient
+from tfbuf_ext.convert import as_tensor
+from tfbuf_ext.dispatch import Op, as_destination, define_op, get_op
+from tfbuf_ext.dtypes import DType, as_dtype
+from tfbuf_ext.errors import BadType, BadValue
+from tfbuf_ext.literals import int_vector
+from tfbuf_ext.tensor import Tensor
+from tfbuf_ext.views import broadcast, reshaped
+
+__all__ = ["all", "any", "count_nonzero", "max", "mean", "min", "sum"]
+
+# The dtypes that are their own accumulators, and that the native kernels take.
+_INEXACT = frozenset(
+    dtype for dtype in map(as_dtype, NATIVE_DTYPES) if dtype._kind in ("float", "complex")
+)
+_TOTALS = {"bool": dtypes.int64, "int": dtypes.int64, "uint": dtypes.uint64}
+
+
+def numeric(x: TensorLike, name: str) -> Tensor:
+    tensor = as_tensor(x)
+    if tensor.dtype._kind in ("string", "quantized"):
+        raise BadType(f"{name}: cannot be applied to {tensor.dtype}")
+    return tensor
+
+
+def widened(x: Tensor) -> Tensor:
+    """`x`, in a dtype that the native kernels compute on."""
+    if x.dtype.name in NATIVE_DTYPES:
+        return x
+    return cast(x, dtypes.float32 if x.dtype._kind == "float" else dtypes.int8)
+
+
+def total_dtype(x: Tensor, dtype: DTypeLike) -> DType:
+    """The dtype of a sum or a product."""
+    return _TOTALS.get(x.dtype._kind, x.dtype) if dtype is None else as_dtype(dtype)
+
+
+def deliver(result: Tensor, out: TensorLike, name: str, *operands: Tensor) -> Tensor:
+    """`result`, or `out` with the result in it. Unlike an elementwise one, it never broadcasts."""
+    if out is None:
+        return result
+    return store_result(destination(out, result.shape, name), result, operands)
+
+
+def destination(out: TensorLike, shape: Shape, name: str) -> Tensor:
+    target = as_destination(out)
+    if target.shape != shape:
+        raise BadValue(f"{name}: the result has shape {shape}, but out has shape {target.shape}")
+    return target
+
+
+def reduce(op: Op, x: Tensor, axis: Axes, keepdims: bool, out: TensorLike = None) -> Tensor:
+    """Runs an op that has the inputs and attrs of TensorFlow's reductions."""
+    axes = int_vector(tuple(range(x.ndim)) if axis is None else axis)
+    result: Tensor = op(x, axes, keep_dims=True) if keepdims else op(x, axes)
+    return result if out is None else deliver(result, out, op.name, x)
+
+
+def accumulate(
+    op: Op, x: TensorLike, axis: Axes, dtype: DTypeLike, keepdims: bool, out: TensorLike
+) -> Tensor:
+    """A sum or a product, for any pair of dtypes."""
+    x = numeric(x, op.name)
+    wanted = total_dtype(x, dtype)
+    x = cast(x, wanted)
+    x = cast(x, dtypes.int64) if wanted is dtypes.bool else widened(x)
+    return deliver(cast(reduce(op, x, axis, keepdims), wanted), out, op.name, x)
+
+
+def reduced_axes(axes: Tensor, shape: Shape) -> list[int]:
+    """For a rule: the axes that its op was given."""
+    return sorted(axis % len(shape) for axis in reshaped(axes, -1).tolist())
+
+
+def with_kept_axes(value: Tensor, axes: Tensor, shape: Shape) -> Tensor:
+    """A reduction's result, or its cotangent, in a shape that broadcasts against the input."""
+    if value.ndim in (0, len(shape)):
+        return value
+    reduced = reduced_axes(axes, shape)
+    return reshaped(value, [1 if axis in reduced else size for axis, size in enumerate(shape)])
+
+
+def sum(
+    x: TensorLike,
+    /,
+    *,
+    axis: Axes = None,
+    dtype: DTypeLike = None,
+    keepdims: bool = False,
+    out: TensorLike = None,
+) -> Tensor:
+    """The sum, added pairwise. Integers and booleans give 64 bits, unless `dtype` is given."""
+    if dtype is None and isinstance(x, Tensor) and x.dtype in _INEXACT:
+        return reduce(_SUM, x, axis, keepdims, out)
+    return accumulate(_SUM, x, axis, dtype, keepdims, out)
+
+
+_SUM = get_op("Sum")
+define_gradient(
+    _SUM,
+    lambda g, x_shape, axes: broadcast(with_kept_axes(g, axes, x_shape), x_shape),
+    inputs="x axes",
+    kind="linear",
+)
+
+
+def mean(
+    x: TensorLike,
+    /,
+    *,
+    axis: Axes = None,
+    dtype: DTypeLike = None,
+    keepdims: bool = False,
+    out: TensorLike = None,
+) -> Tensor:
+    """The arithmetic mean, which is NaN of nothing. Integers and booleans give float64."""
+    if dtype is None and isinstance(x, Tensor) and x.dtype in _INEXACT:
+        return reduce(_MEAN, x, axis, keepdims, out)
+    x = numeric(x, "mean")
+    x = as_inexact(x) if dtype is None else cast(x, as_dtype(dtype))
+    average = reduce(_MEAN, widened(as_inexact(x)), axis, keepdims)
+    return deliver(cast(average, x.dtype), out, "mean", x)
+
+
+def _mean_gradient(g: Tensor, x_shape: Shape, axes: Tensor) -> Tensor:
+    size = math.prod(x_shape)
+    if g.dtype is dtypes.float16:  # which may not hold the count
+        return cast(_mean_gradient(cast(g, dtypes.float32), x_shape, axes), g.dtype)
+    share = g / (size // g.size) if size else g
+    return broadcast(with_kept_axes(share, axes, x_shape), x_shape)
+
+
+_MEAN = get_op("TfbufMean")
+define_gradient([_MEAN, "Mean"], _mean_gradient, inputs="x axes", kind="linear")
+
+
+def max(
+    x: TensorLike, /, *, axis: Axes = None, keepdims: bool = False, out: TensorLike = None
+) -> Tensor:
+    """The greatest element, or NaN if there is one. A tie splits the gradient evenly."""
+    return _extreme(_MAX, _COMPLEX_MAX, numeric(x, "max"), axis, keepdims, out)
+
+
+def min(
+    x: TensorLike, /, *, axis: Axes = None, keepdims: bool = False, out: TensorLike = None
+) -> Tensor:
+    """The least element, or NaN if there is one. A tie splits the gradient evenly."""
+    return _extreme(_MIN, _COMPLEX_MIN, numeric(x, "min"), axis, keepdims, out)
+
+
+def _extreme(
+    op: Op, complex_op: Op, x: Tensor, axis: Axes, keepdims: bool, out: TensorLike
+) -> Tensor:
+    if x.dtype._kind == "complex":
+        return reduce(complex_op, x, axis, keepdims, out)
+    return deliver(cast(reduce(op, widened(x), axis, keepdims), x.dtype), out, op.name, x)
+
+
+def _numpy_reduction(name: str, function: Callable[..., Any]) -> Op:
+    def forward(x: Any, axes: Any, keep_dims: bool = False) -> Any:
+        return function(x, axis=tuple(axes.tolist()), keepdims=keep_dims)
+
+    return define_op(name, forward)
+
+
+def _extreme_gradient(g: Tensor, x: Tensor, axes: Tensor, out: Tensor) -> Masked:
+    won = (x == with_kept_axes(out, axes, x.shape)) | (x != x)
+    counted_in = g.dtype if g.dtype.itemsize > 2 else dtypes.float32
+    winners = _SUM(cast(won, counted_in), axes, keep_dims=True)
+    return only_where(won, cast(with_kept_axes(g, axes, x.shape) / winners, g.dtype))
+
+
+_MAX = get_op("TfbufMax")
+_MIN = get_op("TfbufMin")
+_COMPLEX_MAX = _numpy_reduction("TfbufNumpyMax", np.max)
+_COMPLEX_MIN = _numpy_reduction("TfbufNumpyMin", np.min)
+define_gradient(
+    [_MAX, _MIN, _COMPLEX_MAX, _COMPLEX_MIN, "Max", "Min"],
+    _extreme_gradient,
+    inputs="x axes",
+    kind="linear",
+)
+
+
+def all(
+    x: TensorLike, /, *, axis: Axes = None, keepdims: bool = False, out: TensorLike = None
+) -> Tensor:
+    """Whether no element is zero."""
+    return reduce(_ALL, cast(numeric(x, "all"), dtypes.bool), axis, keepdims, out)
+
+
+_ALL = get_op("All")
+
+
+def any(
+    x: TensorLike, /, *, axis: Axes = None, keepdims: bool = False, out: TensorLike = None
+) -> Tensor:
+    """Whether some element is not zero."""
+    return reduce(_ANY, cast(numeric(x, "any"), dtypes.bool), axis, keepdims, out)
+
+
+_ANY = get_op("Any")
+
+
+def count_nonzero(
+    x: TensorLike, /, *, axis: Axes = None, keepdims: bool = False, out: TensorLike = None
+) -> Tensor:
+    """How many elements are not zero, as int64."""
+    nonzero = cast(numeric(x, "count_nonzero"), dtypes.bool)
+    return sum(nonzero, axis=axis, keepdims=keepdims, out=out)
