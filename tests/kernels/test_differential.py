@@ -15,6 +15,7 @@ import pytest
 
 import tfbuf
 from tests.support.cases import COMPLEXES, FLOATS, LAYOUTS, STRING, arguments, run
+from tfbuf_ext.dispatch import op_names
 
 pytestmark = pytest.mark.peers
 
@@ -126,6 +127,12 @@ def test_op_agrees_with_tensorflow(op):
         heading = f"{len(problems)} of {len(CASES[op])} cases differ"
         pytest.fail("\n".join([heading, *problems[:10]]), pytrace=False)
     assert compared_values, "TensorFlow refused every case"
+
+
+def test_every_op_with_a_tensorflow_name_has_rows():
+    import tensorflow as tf
+
+    assert {name for name in op_names() if hasattr(tf.raw_ops, name)} == set(CASES)
 
 
 @pytest.mark.parametrize(
