@@ -72,14 +72,15 @@ struct Truncate {
   }
 };
 
-// Folds the bits that a float lacks into its last one, so that rounding to a float and then to a
-// half is the same as rounding once.
+// Of the two floats around an inexact value, takes the odd one. Rounding that to 16 bits is the
+// same as rounding the value once.
 template <class T>
 struct RoundToOdd {
   static float apply(T value) {
-    constexpr uint64_t kLost = (uint64_t{1} << 29) - 1;
-    uint64_t bits = bit_cast<uint64_t>(real_part(value));
-    return static_cast<float>(bit_cast<double>((bits | ((bits & kLost) + kLost)) & ~kLost));
+    double exact = real_part(value);
+    float nearest = static_cast<float>(exact);
+    uint32_t overshoots = scalar_fabs(nearest) > scalar_fabs(exact);
+    return bit_cast<float>((bit_cast<uint32_t>(nearest) - overshoots) | (nearest != exact));
   }
 };
 
@@ -125,7 +126,7 @@ ElementLoop cast_loop(int mode) {
   if constexpr (kIsComplex<From> && std::is_same_v<To, bool>) {
     if (mode == CAST_NUMPY) return Map<IsNonZero<From>>::loop;
   }
-  if constexpr (std::is_same_v<Real<From>, double> && std::is_same_v<To, Half>) {
+  if constexpr (std::is_same_v<Real<From>, double> && kIsShortFloat<To>) {
     if (mode == CAST_NUMPY) {
       return staged_cast<From, To, Map<RoundToOdd<From>>::loop, kNarrow<To>>;
     }

@@ -53,7 +53,8 @@ def rounded(call, dtype):
         return call
     limits = ml_dtypes.finfo(dtype)
     units = 2 if dtype.itemsize == 2 else 16
-    return call.within(units * float(limits.eps), float(limits.tiny))
+    near_zero = limits.eps if dtype in COMPLEXES else limits.tiny  # complex parts cancel
+    return call.within(units * float(limits.eps), float(near_zero))
 
 
 def exact(call, dtype):
@@ -110,7 +111,9 @@ def division_rows(rng):
         if op != "FloorDiv" or dtype.itemsize > 2:
             yield rounded(case(op, x, y), dtype)
         if dtype in FLOATS[2:]:
-            call = case(op, *edge_pairs(dtype))
+            x, y = edge_pairs(dtype)
+            kept = abs(y) != np.finfo(dtype).max  # which gives subnormal quotients
+            call = case(op, x[kept], y[kept])
             yield call if op == "FloorMod" else rounded(call, dtype)
     yield case("FloorDiv", [1.0, -1.0], [0.1, np.inf])
     yield case("DivNoNan", np.complex64([1, 1j]), np.complex64([0, 2]))
@@ -136,7 +139,9 @@ def unary_rows(rng):
         compare = exact if op in EXACT_UNARY else rounded
         for shape in [(), (0, 2), (3, 67)]:
             yield compare(case(op, sample(rng, dtype, *shape)), dtype)
-        if dtype in REALS:
+        if op == "Erf" and dtype == np.float64:  # TensorFlow gives NaN for huge arguments
+            yield compare(case(op, edges(dtype).clip(-30, 30)), dtype)
+        elif dtype in REALS:
             yield compare(case(op, edges(dtype)), dtype)
 
 
