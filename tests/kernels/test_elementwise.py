@@ -280,6 +280,14 @@ def test_every_16_bit_float_and_every_tie_converts(dtype):
         assert_same(execute("TfbufCast", near, DstT=dtype), near.astype(dtype))
 
 
+@pytest.mark.parametrize("source", [np.int32, np.uint32, np.int64, np.uint64])
+def test_an_integer_just_past_a_bfloat16_tie(source):
+    power = 2 ** (np.iinfo(source).bits - 2)
+    x = np.array(power + power // 256 + 1, source)
+    assert float(execute("TfbufCast", x, DstT=FLOATS[1])) == power + power // 128
+    assert float(execute("Cast", x, DstT=FLOATS[1])) == power
+
+
 @pytest.mark.parametrize("source", FLOATS[2:], ids=str)
 def test_floats_out_of_an_integers_range(source):
     x = np.tile(np.array([np.nan, np.inf, -1e30, -1.5, 300, 2**32 + 1024], source), 23)

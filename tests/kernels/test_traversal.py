@@ -82,3 +82,14 @@ def test_a_failure_in_any_chunk_is_reported(layout):
     divisor[-1, -1] = 0
     with pytest.raises(ValueError, match="division by zero"):
         execute("FloorDiv", np.ones_like(divisor), layout(divisor))
+
+
+@pytest.mark.parametrize("shape", [(), (5,), (4, 4), (3, 1, 7), (1001, 3), (259, 261)])
+def test_the_destination_may_be_an_input_of_any_layout(shape):
+    rng = np.random.default_rng(8)
+    for dtype in DTYPES * 3:
+        x, y = random_layout(rng, dtype, shape), random_layout(rng, dtype, shape[-1:])
+        expected = np.subtract(x, y)
+        tensor = tfbuf.asarray(x, copy=False)
+        tensor -= tfbuf.asarray(y)
+        np.testing.assert_array_equal(x, expected)

@@ -77,9 +77,10 @@ struct Truncate {
 template <class T>
 struct RoundToOdd {
   static float apply(T value) {
-    double exact = real_part(value);
+    constexpr bool kIsLong = std::is_integral_v<T> && sizeof(T) == 8;
+    std::conditional_t<kIsLong, long double, double> exact = real_part(value);
     float nearest = static_cast<float>(exact);
-    uint32_t overshoots = scalar_fabs(nearest) > scalar_fabs(exact);
+    uint32_t overshoots = exact < 0 ? nearest < exact : nearest > exact;
     return bit_cast<float>((bit_cast<uint32_t>(nearest) - overshoots) | (nearest != exact));
   }
 };
@@ -126,7 +127,8 @@ ElementLoop cast_loop(int mode) {
   if constexpr (kIsComplex<From> && std::is_same_v<To, bool>) {
     if (mode == CAST_NUMPY) return Map<IsNonZero<From>>::loop;
   }
-  if constexpr (std::is_same_v<Real<From>, double> && kIsShortFloat<To>) {
+  constexpr bool kExceedsFloat = sizeof(Real<From>) >= 4 && !std::is_same_v<Real<From>, float>;
+  if constexpr (kExceedsFloat && kIsShortFloat<To>) {
     if (mode == CAST_NUMPY) {
       return staged_cast<From, To, Map<RoundToOdd<From>>::loop, kNarrow<To>>;
     }
