@@ -3,8 +3,9 @@
 from libc.stdlib cimport calloc, free
 from libc.string cimport memcmp, memcpy
 
-from tfbuf_ext.core.handle cimport release, retain
+from tfbuf_ext.core.handle cimport HOST, byte_size, release, retain, same_shape
 from tfbuf_ext.core.status cimport out_of_memory
+from tfbuf_ext.core.types cimport TF_STRING
 
 cdef extern from *:
     """
@@ -76,14 +77,26 @@ cdef void clear_attr(AttrValue* value) noexcept nogil:
     value.kind = ATTR_UNSET
 
 
+cdef bint same_tensor(const Handle* first, const Handle* second) noexcept nogil:
+    if first == second:
+        return True
+    if first.dtype != second.dtype or first.dtype == TF_STRING or not same_shape(first, second):
+        return False
+    if not (first.compact and second.compact and first.device.kind == second.device.kind == HOST):
+        return False
+    return first.count == 0 or memcmp(first.data, second.data, byte_size(first)) == 0
+
+
 cdef bint same_attr(const AttrValue* first, const AttrValue* second) noexcept nogil:
-    """Floats compare by their bits, and tensors by identity."""
+    """Numbers compare by their bits. Tensors that are not plain bytes compare by identity."""
     cdef int64_t index
     if first.kind == ATTR_UNSET or first.kind != second.kind:
         return first.kind == second.kind
     if first.is_list != second.is_list or first.count != second.count:
         return False
     cdef size_t size = element_size(first)
+    if size == 0 and first.kind == ATTR_TENSOR:
+        return same_tensor(first.tensor, second.tensor)
     if size == 0:
         return first.integer == second.integer
     if not has_items(first):

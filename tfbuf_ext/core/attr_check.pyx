@@ -18,7 +18,9 @@ cdef enum:
 cdef void add_choice(char* choices, const char* name) noexcept nogil:
     cdef size_t used = strlen(choices)
     cdef const char* separator = ", "
-    snprintf(choices + used, CHOICES_SIZE - used, "%s%s", separator if used else separator + 2, name)
+    if used == 0:
+        separator = ""
+    snprintf(choices + used, CHOICES_SIZE - used, "%s%s", separator, name)
 
 
 cdef int refuse_dtype(const AttrDef* attr, int64_t dtype, TF_Status* status) noexcept nogil:
@@ -34,7 +36,9 @@ cdef int refuse_dtype(const AttrDef* attr, int64_t dtype, TF_Status* status) noe
     )
 
 
-cdef int check_string(const AttrDef* attr, const AttrValue* value, TF_Status* status) noexcept nogil:
+cdef int check_string(
+    const AttrDef* attr, const AttrValue* value, TF_Status* status
+) noexcept nogil:
     cdef char choices[CHOICES_SIZE]
     cdef int64_t index
     choices[0] = 0

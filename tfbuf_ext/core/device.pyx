@@ -2,9 +2,11 @@
 
 from libc.stdio cimport snprintf
 from libc.stdlib cimport malloc
+from libc.string cimport strcmp
 
 from tfbuf_ext.core.handle cimport HOST
 from tfbuf_ext.core.pthread cimport pthread_mutex_lock, pthread_mutex_t, pthread_mutex_unlock
+from tfbuf_ext.core.spec_text cimport Scanner, Word, is_word, scan_word, skip
 from tfbuf_ext.core.status cimport out_of_memory
 
 cdef extern from *:
@@ -74,3 +76,39 @@ cdef const char* full_device_name(int kind, int index, TF_Status* status) noexce
         out_of_memory(status, sizeof(KeptName))
         return NULL
     return name.text
+
+
+cdef DeviceName classify_part(Scanner* scanner, const char* host) noexcept nogil:
+    """Reads what follows a colon, where `host` is the host's own value. "*" matches anything."""
+    if skip(scanner, "*"):
+        return NAMES_HOST
+    cdef Word word = scan_word(scanner)
+    if word.length == 0 or (word.text[0] <= c"9") != (host[0] <= c"9"):
+        return NAMES_NOTHING
+    return NAMES_HOST if is_word(word, host) else NAMES_OTHER_DEVICE
+
+
+cdef DeviceName classify_field(Scanner* scanner) noexcept nogil:
+    cdef DeviceName kind
+    if skip(scanner, "/job:"):
+        return classify_part(scanner, "localhost")
+    if skip(scanner, "/replica:") or skip(scanner, "/task:"):
+        return classify_part(scanner, "0")
+    if skip(scanner, "/cpu:") or skip(scanner, "/CPU:"):
+        return classify_part(scanner, "0")
+    if skip(scanner, "/gpu:") or skip(scanner, "/GPU:"):
+        return max(NAMES_OTHER_DEVICE, classify_part(scanner, "0"))
+    if not skip(scanner, "/device:"):
+        return NAMES_NOTHING
+    kind = classify_part(scanner, "CPU")
+    return max(kind, classify_part(scanner, "0")) if skip(scanner, ":") else kind
+
+
+cdef DeviceName classify_device(const char* name) noexcept nogil:
+    cdef Scanner scanner = Scanner(name, NULL)
+    cdef DeviceName result = NAMES_HOST
+    if strcmp(name, "/") == 0:
+        return NAMES_HOST
+    while scanner.at[0] != 0 and result != NAMES_NOTHING:
+        result = max(result, classify_field(&scanner))
+    return result

@@ -193,7 +193,7 @@ cdef Handle* TFBUF_HandleFromDLPackVersioned(
         return NULL
     if managed.major != DLPACK_MAJOR:
         fail(
-            status, BAD_BUFFER, "DLPack version %u.%u is not supported: the major version must be 1",
+            status, BAD_BUFFER, "DLPack version %u.%u is not supported: the major must be 1",
             managed.major, managed.minor
         )
         return NULL

@@ -63,6 +63,7 @@ cdef struct Call:
     # writable, on the host and safe to write while the inputs are read. If outputs[0] turns out to
     # be another handle, copying it there is up to the caller.
     Handle* destination
+    const void* context  # the TFE_Context, or NULL: each has plugin kernels of its own
     AttrValue attrs[MAX_ATTRS]  # borrowed, in the order of op.attrs
     # The rest is the runner's.
     bint is_prepared
@@ -99,6 +100,10 @@ cdef inline bint accepts_dtype(const OpDef* op, int input, int dtype) noexcept n
     if arg.dtype != 0:
         return arg.dtype == dtype
     return allows_dtype(&op.attrs[max(arg.type_attr, arg.type_list_attr)], dtype)
+
+
+cdef inline int length_attr(const ArgDef* arg) noexcept nogil:
+    return max(arg.number_attr, arg.type_list_attr)
 
 
 cdef inline bint is_list_arg(const ArgDef* arg) noexcept nogil:

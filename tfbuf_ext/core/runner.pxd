@@ -38,6 +38,7 @@ cdef inline void begin_call(
     call.status = status
     call.may_reuse_inputs = False
     call.destination = NULL
+    call.context = NULL
     call.is_prepared = False
     call.inferred_types = NULL
     for index in range(op.attr_count):

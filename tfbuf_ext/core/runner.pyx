@@ -8,16 +8,12 @@ from tfbuf_ext.core.attr_check cimport check_attr
 from tfbuf_ext.core.dtype cimport dtype_name
 from tfbuf_ext.core.handle cimport HOST, check_on_host, release
 from tfbuf_ext.core.op cimport (
-    INLINE_OUTPUTS, ArgDef, AttrDef, allows_dtype, arg_dtype, arg_length, is_list_arg
+    INLINE_OUTPUTS, ArgDef, AttrDef, allows_dtype, arg_dtype, arg_length, is_list_arg, length_attr
 )
 from tfbuf_ext.core.status cimport (
     BAD_TYPE, BAD_VALUE, CAUSE_TYPE, fail, out_of_memory, prefix_failure
 )
 from tfbuf_ext.core.types cimport TF_NOT_FOUND
-
-
-cdef inline int length_attr(const ArgDef* arg) noexcept nogil:
-    return max(arg.number_attr, arg.type_list_attr)
 
 
 cdef int64_t open_list_length(const Call* call) noexcept nogil:

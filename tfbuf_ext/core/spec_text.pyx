@@ -1,6 +1,6 @@
 """Scanning the words and literals of op definitions."""
 
-from libc.errno cimport errno
+from libc cimport errno
 from libc.stdlib cimport calloc, strtoll
 from libc.string cimport strchr, strlen, strncmp
 
@@ -78,11 +78,10 @@ cdef int dtype_named(Word word) noexcept nogil:
 
 
 cdef int scan_integer(Scanner* scanner, int64_t* value) noexcept nogil:
-    global errno
     cdef char* end
-    errno = 0
+    errno.errno = 0
     value[0] = strtoll(scanner.at, &end, 10)
-    if end == scanner.at or errno != 0:
+    if end == scanner.at or errno.errno != 0:
         return fail_expecting(scanner, "an integer")
     scanner.at = end
     return 0

@@ -43,6 +43,12 @@ cdef extern nogil:
     # Puts "prefix: " before the message of a failure, and keeps the rest of it. Returns -1.
     int prefix_failure "tfbuf_prefix_failure"(TF_Status* status, const char* prefix) noexcept
     int out_of_memory "tfbuf_out_of_memory"(TF_Status* status, size_t nbytes) noexcept
+    # For free() to release. NULL with the status set if memory is short.
+    void* new_zeroed "tfbuf_new_zeroed"(size_t nbytes, TF_Status* status) noexcept
+    # Copies a failure, payloads and all, unless `target` holds one already.
+    void keep_first_failure "tfbuf_keep_first_failure"(
+        TF_Status* target, const TF_Status* source
+    ) noexcept
     void clear_failure "tfbuf_clear_failure"(TF_Status* status) noexcept
     # For messages: `shape_text(dims, n).text` reads "(2, 3)".
     ShapeText shape_text "tfbuf_shape_text"(const int64_t* dims, int ndim) noexcept
@@ -63,3 +69,9 @@ cdef inline void init_status(TF_Status* status) noexcept nogil:
 cdef inline void clear_status(TF_Status* status) noexcept nogil:
     if status != NULL and status.code != 0:
         clear_failure(status)
+
+
+cdef inline int check_given(
+    const void* pointer, const char* what, TF_Status* status
+) noexcept nogil:
+    return 0 if pointer != NULL else fail(status, BAD_VALUE, "%s is NULL", what)

@@ -87,6 +87,13 @@ cdef int out_of_memory(TF_Status* status, size_t nbytes) noexcept nogil:
     return fail(status, NO_MEMORY, "out of memory: cannot allocate %zu bytes", nbytes)
 
 
+cdef void* new_zeroed(size_t nbytes, TF_Status* status) noexcept nogil:
+    cdef void* block = calloc(1, max(nbytes, 1))
+    if block == NULL:
+        out_of_memory(status, nbytes)
+    return block
+
+
 cdef ShapeText shape_text(const int64_t* dims, int ndim) noexcept nogil:
     cdef ShapeText result
     cdef size_t longest_entry = 32
@@ -197,6 +204,16 @@ cdef public void TF_SetPayload(
         payload.next = slot[0].next
         free(slot[0])
     slot[0] = payload
+
+
+cdef void keep_first_failure(TF_Status* target, const TF_Status* source) noexcept nogil:
+    if source.code == TF_OK or (target != NULL and target.code != TF_OK):
+        return
+    fail(target, source.code + 256 * source.cause, "%s", TF_Message(source))
+    cdef const Payload* payload = source.payloads
+    while payload != NULL and target != NULL:
+        TF_SetPayload(target, key_of(payload), payload.value)
+        payload = payload.next
 
 
 cdef public void TF_ForEachPayload(

@@ -30,6 +30,19 @@ cdef extern from "tfbuf/c_api.h" nogil:
     ctypedef struct TFE_Context:
         pass
 
+    ctypedef enum TF_AttrType:
+        TF_ATTR_INT
+
+    ctypedef enum Placement "TFE_ContextDevicePlacementPolicy":
+        TFE_DEVICE_PLACEMENT_SILENT
+
+    ctypedef struct TF_StringView:
+        const char* data
+        size_t len
+
+    ctypedef struct TF_AllocatorAttributes:
+        pass
+
     ctypedef struct TF_Buffer:
         const void* data
         size_t length

@@ -2,9 +2,15 @@
 #ifndef TFBUF_C_API_H_
 #define TFBUF_C_API_H_
 
+#include "tfbuf/context.h"
 #include "tfbuf/counters.h"
+#include "tfbuf/ctstring.h"
 #include "tfbuf/dlpack.h"
+#include "tfbuf/eager.h"
 #include "tfbuf/handle.h"
+#include "tfbuf/kernels.h"
+#include "tfbuf/ops.h"
+#include "tfbuf/runtime.h"
 #include "tfbuf/strides.h"
 #include "tfbuf/tf_buffer.h"
 #include "tfbuf/tf_datatype.h"

@@ -1,0 +1,228 @@
+"""Eager contexts, their options and their list of devices."""
+
+from libc.stdint cimport uint8_t, uint64_t
+from libc.stdlib cimport free
+from posix.unistd cimport getpid
+
+from tfbuf_ext.core.builtins cimport atomic_add
+from tfbuf_ext.core.device cimport device_type_name, full_device_name
+from tfbuf_ext.core.handle cimport HOST
+from tfbuf_ext.core.plugin_kernels cimport forget_kernels
+from tfbuf_ext.core.pthread cimport pthread_mutex_lock, pthread_mutex_unlock
+from tfbuf_ext.core.status cimport (
+    BAD_INDEX, BAD_VALUE, TF_Status, check_given, clear_status, fail, new_zeroed
+)
+from tfbuf_ext.core.types cimport TFE_DEVICE_PLACEMENT_SILENT
+
+cdef extern from "<unistd.h>" nogil:
+    long sysconf(int name) noexcept
+    int _SC_PHYS_PAGES, _SC_PAGESIZE
+
+cdef extern from *:
+    """
+    /* Unlike a pthread_t, this is never given to a later thread. */
+    static __thread int64_t thread_number;
+    """
+    int64_t thread_number
+
+cdef struct Options "TFE_ContextOptions":
+    Placement placement
+
+cdef struct DeviceList "TF_DeviceList":
+    int count
+
+cdef int64_t threads_numbered
+
+
+cdef public const char* TF_Version() noexcept nogil:
+    return "2.22.0"
+
+
+cdef public Options* TFE_NewContextOptions() noexcept nogil:
+    cdef Options* options = <Options*>new_zeroed(sizeof(Options), NULL)
+    if options != NULL:
+        options.placement = TFE_DEVICE_PLACEMENT_SILENT
+    return options
+
+
+cdef public void TFE_DeleteContextOptions(Options* options) noexcept nogil:
+    free(options)
+
+
+cdef bint read_varint(const uint8_t** at, const uint8_t* end, uint64_t* value) noexcept nogil:
+    cdef int shift
+    value[0] = 0
+    for shift in range(0, 70, 7):
+        if at[0] == end:
+            break
+        value[0] |= <uint64_t>(at[0][0] & 127) << shift
+        at[0] += 1
+        if at[0][-1] < 128:
+            return True
+    return False
+
+
+cdef bint is_protobuf(const uint8_t* at, const uint8_t* end) noexcept nogil:
+    cdef uint64_t key, size
+    while at != end:
+        if not read_varint(&at, end, &key) or key >> 3 == 0 or key & 7 not in (0, 1, 2, 5):
+            return False
+        size = 8 if key & 7 == 1 else 4
+        if key & 7 in (0, 2) and not read_varint(&at, end, &size):
+            return False
+        if key & 7 != 0:
+            if size > <uint64_t>(end - at):
+                return False
+            at += size
+    return True
+
+
+cdef public void TFE_ContextOptionsSetConfig(
+    Options* options, const void* proto, size_t length, TF_Status* status
+) noexcept nogil:
+    clear_status(status)
+    if check_given(options, "`options`", status) < 0 or length == 0:
+        return
+    if proto == NULL or not is_protobuf(<const uint8_t*>proto, <const uint8_t*>proto + length):
+        fail(status, BAD_VALUE, "the config is not a serialised ConfigProto")
+
+
+cdef public void TFE_ContextOptionsSetAsync(Options* options, unsigned char enable) noexcept nogil:
+    check_given(options, "`options`", NULL)
+
+
+cdef public void TFE_ContextOptionsSetDevicePlacementPolicy(
+    Options* options, Placement placement
+) noexcept nogil:
+    if check_given(options, "`options`", NULL) == 0:
+        options.placement = placement
+
+
+cdef public Context* TFE_NewContext(const Options* options, TF_Status* status) noexcept nogil:
+    clear_status(status)
+    if check_given(options, "`options`", status) < 0:
+        return NULL
+    cdef Context* context = <Context*>new_zeroed(sizeof(Context), status)
+    if context != NULL:
+        context.placement = options.placement
+    return context
+
+
+cdef public void TFE_DeleteContext(Context* context) noexcept nogil:
+    cdef ThreadPlacement* entry
+    if context == NULL:
+        return
+    forget_kernels(context)
+    while context.overrides != NULL:
+        entry = context.overrides
+        context.overrides = entry.next
+        free(entry)
+    free(context)
+
+
+cdef public void TFE_ContextClearCaches(Context* context) noexcept nogil:
+    if check_given(context, "the context", NULL) == 0:
+        forget_kernels(context)
+
+
+cdef ThreadPlacement* own_override(Context* context) noexcept nogil:
+    global thread_number
+    if thread_number == 0:
+        thread_number = atomic_add(&threads_numbered, 1)
+    pthread_mutex_lock(&context.lock)
+    cdef ThreadPlacement* entry = context.overrides
+    pthread_mutex_unlock(&context.lock)
+    while entry != NULL and entry.thread != thread_number:
+        entry = entry.next
+    return entry
+
+
+cdef public void TFE_ContextSetThreadLocalDevicePlacementPolicy(
+    Context* context, Placement placement
+) noexcept nogil:
+    if check_given(context, "the context", NULL) < 0:
+        return
+    cdef ThreadPlacement* entry = own_override(context)
+    if entry == NULL:
+        entry = <ThreadPlacement*>new_zeroed(sizeof(ThreadPlacement), NULL)
+        if entry == NULL:
+            return
+        entry.thread = thread_number
+        pthread_mutex_lock(&context.lock)
+        entry.next = context.overrides
+        context.overrides = entry
+        pthread_mutex_unlock(&context.lock)
+    entry.placement = placement
+
+
+cdef public Placement TFE_ContextGetDevicePlacementPolicy(Context* context) noexcept nogil:
+    if check_given(context, "the context", NULL) < 0:
+        return TFE_DEVICE_PLACEMENT_SILENT
+    cdef ThreadPlacement* entry = own_override(context)
+    return context.placement if entry == NULL else entry.placement
+
+
+cdef public void TFE_ContextAsyncWait(Context* context, TF_Status* status) noexcept nogil:
+    clear_status(status)
+    check_given(context, "the context", status)
+
+
+cdef public void TFE_ContextStartStep(Context* context) noexcept nogil:
+    check_given(context, "the context", NULL)
+
+
+cdef public void TFE_ContextEndStep(Context* context) noexcept nogil:
+    check_given(context, "the context", NULL)
+
+
+cdef public DeviceList* TFE_ContextListDevices(Context* context, TF_Status* status) noexcept nogil:
+    clear_status(status)
+    if check_given(context, "the context", status) < 0:
+        return NULL
+    cdef DeviceList* devices = <DeviceList*>new_zeroed(sizeof(DeviceList), status)
+    if devices != NULL:
+        devices.count = 1
+    return devices
+
+
+cdef public void TF_DeleteDeviceList(DeviceList* devices) noexcept nogil:
+    free(devices)
+
+
+cdef public int TF_DeviceListCount(const DeviceList* devices) noexcept nogil:
+    return -1 if check_given(devices, "the device list", NULL) < 0 else devices.count
+
+
+cdef int check_device(const DeviceList* devices, int index, TF_Status* status) noexcept nogil:
+    clear_status(status)
+    if check_given(devices, "the device list", status) < 0:
+        return -1
+    if not 0 <= index < devices.count:
+        return fail(status, BAD_INDEX, "no device %d in a list of %d", index, devices.count)
+    return 0
+
+
+cdef public const char* TF_DeviceListName(
+    const DeviceList* devices, int index, TF_Status* status
+) noexcept nogil:
+    return NULL if check_device(devices, index, status) < 0 else full_device_name(HOST, 0, status)
+
+
+cdef public const char* TF_DeviceListType(
+    const DeviceList* devices, int index, TF_Status* status
+) noexcept nogil:
+    return NULL if check_device(devices, index, status) < 0 else device_type_name(HOST)
+
+
+cdef public int64_t TF_DeviceListMemoryBytes(
+    const DeviceList* devices, int index, TF_Status* status
+) noexcept nogil:
+    if check_device(devices, index, status) < 0:
+        return -1
+    return sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE)
+
+
+cdef public uint64_t TF_DeviceListIncarnation(
+    const DeviceList* devices, int index, TF_Status* status
+) noexcept nogil:
+    return 0 if check_device(devices, index, status) < 0 else getpid()

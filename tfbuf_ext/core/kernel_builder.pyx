@@ -1,0 +1,161 @@
+"""Registering a plugin's kernels, and choosing among them."""
+
+from libc.stdint cimport int64_t
+from libc.stdio cimport snprintf
+from libc.stdlib cimport free
+from libc.string cimport strcmp, strcpy, strlen
+
+from tfbuf_ext.core.attr cimport ATTR_TYPE, AttrValue
+from tfbuf_ext.core.builtins cimport atomic_load_pointer, atomic_store_pointer
+from tfbuf_ext.core.dtype cimport dtype_name
+from tfbuf_ext.core.op cimport OpDef, find_attr, find_op
+from tfbuf_ext.core.plugin_kernels cimport run_plugin
+from tfbuf_ext.core.plugin_loader cimport note_registration
+from tfbuf_ext.core.pthread cimport pthread_mutex_lock, pthread_mutex_t, pthread_mutex_unlock
+from tfbuf_ext.core.status cimport (
+    BAD_VALUE, CAUSE_TYPE, TF_Status, check_given, clear_status, fail, init_status, new_zeroed
+)
+from tfbuf_ext.core.types cimport TF_ALREADY_EXISTS, TF_NOT_FOUND, TF_DataType
+
+cdef KernelBuilder* registered
+cdef pthread_mutex_t writers
+
+
+cdef inline char* op_name_of(const KernelBuilder* builder) noexcept nogil:
+    return <char*>(builder + 1)
+
+
+cdef public KernelBuilder* TF_NewKernelBuilder(
+    const char* op_name, const char* device_name, Create create, Compute compute, Destroy destroy
+) noexcept nogil:
+    if op_name == NULL or device_name == NULL or compute == NULL:
+        fail(NULL, BAD_VALUE, "a kernel needs an op name, a device name and a compute function")
+        return NULL
+    cdef size_t size = sizeof(KernelBuilder) + strlen(op_name) + 1
+    cdef KernelBuilder* builder = <KernelBuilder*>new_zeroed(size, NULL)
+    if builder != NULL:
+        strcpy(op_name_of(builder), op_name)
+        builder.create = create
+        builder.compute = compute
+        builder.destroy = destroy
+        builder.is_for_host = strcmp(device_name, "CPU") == 0
+    return builder
+
+
+cdef public void TF_KernelBuilder_TypeConstraint(
+    KernelBuilder* builder, const char* name, TF_DataType dtype, TF_Status* status
+) noexcept nogil:
+    clear_status(status)
+    if check_given(builder, "the builder", status) < 0 or check_given(name, "the name", status) < 0:
+        return
+    cdef size_t size = sizeof(Constraint) + strlen(name) + 1
+    cdef Constraint* constraint = <Constraint*>new_zeroed(size, status)
+    if constraint != NULL:
+        constraint[0] = Constraint(builder.constraints, dtype)
+        strcpy(<char*>(constraint + 1), name)
+        builder.constraints = constraint
+
+
+cdef public void TF_KernelBuilder_Priority(KernelBuilder* builder, int32_t priority) noexcept nogil:
+    if check_given(builder, "the builder", NULL) == 0:
+        builder.priority = priority
+
+
+cdef public void TF_KernelBuilder_Label(KernelBuilder* builder, const char* label) noexcept nogil:
+    if check_given(builder, "the builder", NULL) == 0:
+        builder.has_label = label != NULL and label[0] != 0
+
+
+cdef public void TF_KernelBuilder_HostMemory(
+    KernelBuilder* builder, const char* arg
+) noexcept nogil:
+    check_given(builder, "the builder", NULL)
+
+
+cdef public void TF_DeleteKernelBuilder(KernelBuilder* builder) noexcept nogil:
+    cdef Constraint* constraint
+    while builder != NULL and builder.constraints != NULL:
+        constraint = builder.constraints
+        builder.constraints = constraint.next
+        free(constraint)
+    free(builder)
+
+
+cdef int check_builder(const KernelBuilder* builder, TF_Status* status) noexcept nogil:
+    if check_given(builder, "the kernel builder", status) < 0:
+        return -1
+    cdef const OpDef* op = find_op(op_name_of(builder), status)
+    clear_status(status)
+    if op != NULL and op.kernel != run_plugin and builder.is_for_host:
+        return fail(status, TF_ALREADY_EXISTS, "%s has a kernel that cannot be replaced", op.name)
+    return 0
+
+
+cdef public void TF_RegisterKernelBuilder(
+    const char* kernel_name, KernelBuilder* builder, TF_Status* status
+) noexcept nogil:
+    cdef TF_Status outcome
+    init_status(&outcome)
+    if check_builder(builder, &outcome) < 0:
+        TF_DeleteKernelBuilder(builder)
+    else:
+        pthread_mutex_lock(&writers)
+        builder.next = registered
+        atomic_store_pointer(&registered, builder)
+        pthread_mutex_unlock(&writers)
+    note_registration(NULL, &outcome, status)
+
+
+cdef bint satisfies(const Call* call, const Constraint* constraint) noexcept nogil:
+    cdef int attr = find_attr(call.op, <const char*>(constraint + 1))
+    cdef int64_t index
+    if attr < 0 or call.attrs[attr].kind != ATTR_TYPE:
+        return False
+    cdef const AttrValue* value = &call.attrs[attr]
+    if not value.is_list:
+        return value.integer == constraint.dtype
+    for index in range(value.count):
+        if value.ints[index] != constraint.dtype:
+            return False
+    return True
+
+
+cdef bint serves(const KernelBuilder* kernel, const Call* call) noexcept nogil:
+    if not kernel.is_for_host or kernel.has_label or strcmp(op_name_of(kernel), call.op.name) != 0:
+        return False
+    cdef const Constraint* constraint = kernel.constraints
+    while constraint != NULL and satisfies(call, constraint):
+        constraint = constraint.next
+    return constraint == NULL
+
+
+cdef void fail_without_kernel(const Call* call) noexcept nogil:
+    cdef char types[256]
+    cdef size_t used
+    cdef int index
+    types[0] = 0
+    for index in range(call.op.attr_count):
+        if call.attrs[index].kind == ATTR_TYPE and not call.attrs[index].is_list:
+            used = strlen(types)
+            snprintf(
+                types + used, sizeof(types) - used, " for %s=%s", call.op.attrs[index].name,
+                dtype_name(call.attrs[index].integer)
+            )
+    fail(call.status, TF_NOT_FOUND + 256 * CAUSE_TYPE, "no CPU kernel is registered%s", types)
+
+
+cdef const KernelBuilder* choose_kernel(const Call* call) noexcept nogil:
+    cdef const KernelBuilder* kernel = <KernelBuilder*>atomic_load_pointer(&registered)
+    cdef const KernelBuilder* best = NULL
+    cdef bint is_tied = False
+    while kernel != NULL:
+        if serves(kernel, call) and (best == NULL or kernel.priority >= best.priority):
+            is_tied = best != NULL and kernel.priority == best.priority
+            best = kernel
+        kernel = kernel.next
+    if is_tied:
+        fail(call.status, BAD_VALUE, "more than one kernel of the same priority fits the call")
+        return NULL
+    if best == NULL:
+        fail_without_kernel(call)
+    return best

@@ -1,0 +1,5 @@
+/* Stands in for TensorFlow's header of this name. */
+#include "tfbuf/ctstring.h"
+#include "tfbuf/runtime.h"
+#include "tfbuf/tf_buffer.h"
+#include "tfbuf/tf_tensor.h"

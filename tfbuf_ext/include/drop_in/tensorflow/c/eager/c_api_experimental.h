@@ -1,0 +1,4 @@
+/* Stands in for TensorFlow's header of this name. */
+#include "tfbuf/ctstring.h"
+#include "tfbuf/eager.h"
+#include "tfbuf/tf_buffer.h"

@@ -1,0 +1,2 @@
+/* Stands in for TensorFlow's header of this name. */
+#include "tfbuf/tf_datatype.h"
