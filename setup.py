@@ -18,6 +18,12 @@ from setuptools.errors import CompileError, PlatformError
 
 SOURCES = Path("tfbuf_ext")
 LIBRARY = SOURCES / "lib" / "libtfbuf.so"
+DROP_IN = SOURCES / "lib" / "drop_in" / "libtensorflow_framework.so.2"
+# A wheel cannot hold symbolic links, so the other names are empty libraries that need this one.
+DROP_IN_ALIASES = [DROP_IN.with_name(f"libtensorflow{part}.so.2") for part in ("", "_cc")]
+# Linker scripts, for -ltensorflow and the like.
+DROP_IN_SCRIPTS = [library.with_suffix("") for library in (DROP_IN, *DROP_IN_ALIASES)]
+LIBRARY_FILES = [LIBRARY, DROP_IN, *DROP_IN_ALIASES, *DROP_IN_SCRIPTS]
 JOBS = int(os.environ.get("TFBUF_BUILD_JOBS") or os.cpu_count() or 1)
 
 # Every platform flag is in this block.
@@ -133,7 +139,9 @@ class BuildNative(build_ext):
             if is_stale(self.generated(source), [source]):
                 reject_initialisers(source)
         self.translate([*library_sources, *sorted(SOURCES.glob("*.pyx"))])
-        self.link(self.compile_library(library_sources), LIBRARY, SOURCES / "libtfbuf.map")
+        objects = self.compile_library(library_sources)
+        self.link(objects, LIBRARY, SOURCES / "libtfbuf.map")
+        self.link_drop_in(objects)
 
         headers = [str(path) for path in SOURCES.rglob("*.h")]
         for extension in self.extensions:
@@ -182,18 +190,28 @@ class BuildNative(build_ext):
         run_if_stale(command, product, inputs, product.with_suffix(".command"))
         return product
 
-    def link(self, objects: list[Path], library: Path, version_script: Path) -> None:
+    def link(self, objects: list[Path], library: Path, version_script: Path, *flags: str) -> None:
         product = self.build_lib / library
-        command = [*tool("CC", "cc"), *LINK_FLAGS, *map(str, objects), *LINK_LIBRARIES]
+        command = [*tool("CC", "cc"), *LINK_FLAGS, *flags, *map(str, objects), *LINK_LIBRARIES]
         command += [f"-Wl,--version-script={version_script},-soname,{library.name}"]
         command += [*extra_flags("LDFLAGS"), "-o", str(product)]
         log = Path(self.build_temp, "library", f"{library.name}.command")
         run_if_stale(command, product, [*objects, version_script], log)
 
+    def link_drop_in(self, objects: list[Path]) -> None:
+        version_script = SOURCES / "drop_in.map"
+        self.link([*objects, SOURCES / "drop_in_names.ld"], DROP_IN, version_script)
+        for alias in DROP_IN_ALIASES:
+            flags = ["-Wl,--no-as-needed,-rpath,$ORIGIN"]
+            self.link([self.build_lib / DROP_IN], alias, version_script, *flags)
+        for script in DROP_IN_SCRIPTS:
+            Path(self.build_lib, script).write_text(f"INPUT({DROP_IN.name})\n")
+
     def copy_extensions_to_source(self) -> None:
         super().copy_extensions_to_source()
-        LIBRARY.parent.mkdir(exist_ok=True)
-        self.copy_file(str(self.build_lib / LIBRARY), str(LIBRARY))
+        DROP_IN.parent.mkdir(parents=True, exist_ok=True)
+        for path in LIBRARY_FILES:
+            self.copy_file(str(self.build_lib / path), str(path))
 
 
 def module_name(source: Path) -> str:

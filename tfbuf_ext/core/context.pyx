@@ -205,13 +205,17 @@ cdef int check_device(const DeviceList* devices, int index, TF_Status* status) n
 cdef public const char* TF_DeviceListName(
     const DeviceList* devices, int index, TF_Status* status
 ) noexcept nogil:
-    return NULL if check_device(devices, index, status) < 0 else full_device_name(HOST, 0, status)
+    if check_device(devices, index, status) < 0:
+        return NULL
+    return full_device_name(HOST, 0, status)
 
 
 cdef public const char* TF_DeviceListType(
     const DeviceList* devices, int index, TF_Status* status
 ) noexcept nogil:
-    return NULL if check_device(devices, index, status) < 0 else device_type_name(HOST)
+    if check_device(devices, index, status) < 0:
+        return NULL
+    return device_type_name(HOST)
 
 
 cdef public int64_t TF_DeviceListMemoryBytes(

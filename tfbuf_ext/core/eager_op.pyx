@@ -125,7 +125,9 @@ cdef public const char* TFE_OpGetDevice(const EagerOp* op, TF_Status* status) no
 
 
 cdef public const char* TFE_OpGetName(const EagerOp* op, TF_Status* status) noexcept nogil:
-    return NULL if check_given(op, "the op", status) < 0 else op.definition.name
+    if check_given(op, "the op", status) < 0:
+        return NULL
+    return op.definition.name
 
 
 cdef public Context* TFE_OpGetContext(const EagerOp* op, TF_Status* status) noexcept nogil:

@@ -1,0 +1,24 @@
+"""Print the flags that build C and C++ against tfbuf; both kinds, unless one is asked for."""
+
+import argparse
+import shlex
+
+from tfbuf._paths import compile_flags, link_flags
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--cflags", action="store_true", help="the compiler's flags")
+    parser.add_argument("--libs", action="store_true", help="the linker's flags, with the run path")
+    parser.add_argument(
+        "--tensorflow", action="store_true", help="for the libtensorflow drop-in, not libtfbuf.so"
+    )
+
+
+def run(arguments: argparse.Namespace) -> int:
+    flags = []
+    if arguments.cflags or not arguments.libs:
+        flags += compile_flags(tensorflow=arguments.tensorflow)
+    if arguments.libs or not arguments.cflags:
+        flags += link_flags(tensorflow=arguments.tensorflow)
+    print(shlex.join(flags))
+    return 0
