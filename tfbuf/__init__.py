@@ -21,9 +21,13 @@ from tfbuf.ops.reductions import *
 from tfbuf.ops.registry import *
 from tfbuf.ops.selection import *
 from tfbuf.ops.transcendental import *
+from tfbuf.tape.custom import custom_gradient as custom_gradient
+from tfbuf.tape.custom import stop_gradient as stop_gradient
 from tfbuf.tape.gradient_tape import GradientTape as GradientTape
 from tfbuf.tape.registry import register_gradient as register_gradient
 from tfbuf.tape.variable import Variable as Variable
+from tfbuf.transforms.checking import *
+from tfbuf.transforms.derivatives import *
 from tfbuf_ext import hooks as _hooks
 from tfbuf_ext.buffer import Buffer as Buffer
 from tfbuf_ext.c_pointers import from_c as from_c

@@ -16,7 +16,7 @@ cdef class Node:
 
 
 cdef class Recording(Recorder):
-    cdef bint snapshot
+    cdef readonly bint snapshot
     cdef dict slots  # by identity
     cdef Py_ssize_t slot_count
     cdef list nodes

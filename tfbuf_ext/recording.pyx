@@ -7,6 +7,7 @@ from tfbuf_ext.core.handle cimport same_shape
 from tfbuf_ext.rules cimport Rule
 from tfbuf_ext.sharing cimport ensure_identity
 
+from tfbuf_ext.dispatch import active_recorders
 from tfbuf_ext.errors import NotFoundError, with_builtin
 
 
@@ -166,3 +167,7 @@ cdef int record(
         node.broadcast_shapes = broadcast_shapes(inputs, slots, outputs[0])
     recording.nodes.append(node)
     return 0
+
+
+def active_tapes():
+    return [recorder for recorder in active_recorders() if isinstance(recorder, Recording)]

@@ -11,10 +11,10 @@ from tfbuf.ops.indexing import GATHER, REPLACE, join_key, split_key
 from tfbuf.ops.promotion import cast
 from tfbuf.tape.variable import Variable
 from tfbuf_ext.convert import as_tensor, asarray
-from tfbuf_ext.dispatch import active_recorders, define_op, is_recording, unrecorded
+from tfbuf_ext.dispatch import define_op, is_recording, unrecorded
 from tfbuf_ext.errors import BadState, BadType, BadValue
 from tfbuf_ext.indexing import basic_index
-from tfbuf_ext.recording import Recording
+from tfbuf_ext.recording import active_tapes
 from tfbuf_ext.sharing import (
     begin_write,
     known_views,
@@ -117,8 +117,7 @@ def _concerns_a_tape(target: Tensor, value: Tensor) -> bool:
     views = known_views(target)
     if any(isinstance(view, Variable) for view in (target, *views)):
         return False
-    tapes = [recorder for recorder in active_recorders() if isinstance(recorder, Recording)]
-    return any(tape.tracks(tensor) for tape in tapes for tensor in (value, *views))
+    return any(tape.tracks(tensor) for tape in active_tapes() for tensor in (value, *views))
 
 
 def _parent(view: Tensor) -> Tensor | None:

@@ -8,13 +8,13 @@ from typing import Any
 from tfbuf_ext.errors import BadValue
 
 
-def leaves(tree: Any) -> list[Any]:
-    """In order, without the Nones, which are part of the structure."""
+def leaves(tree: Any, keep_none: bool = False) -> list[Any]:
+    """In order. None is part of the structure, and not a leaf, unless `keep_none`."""
     if isinstance(tree, dict):
         tree = list(tree.values())
     if isinstance(tree, (list, tuple)):
-        return [leaf for branch in tree for leaf in leaves(branch)]
-    return [] if tree is None else [tree]
+        return [leaf for branch in tree for leaf in leaves(branch, keep_none)]
+    return [] if tree is None and not keep_none else [tree]
 
 
 def rebuild(tree: Any, new_leaves: Iterable[Any]) -> Any:
