@@ -10,16 +10,26 @@ from tfbuf.interop import sources as _sources
 from tfbuf.ops import arithmetic as _arithmetic
 from tfbuf.ops import assignment as _assignment
 from tfbuf.ops import indexing as _indexing
+from tfbuf.ops import joining as _joining
 from tfbuf.ops import logic as _logic
 from tfbuf.ops import matmul as _matmul
 from tfbuf.ops import promotion as _promotion
 from tfbuf.ops import transcendental as _transcendental
 from tfbuf.ops.arithmetic import *
+from tfbuf.ops.creation import *
+from tfbuf.ops.datatypes import *
+from tfbuf.ops.differences import *
+from tfbuf.ops.gathering import *
+from tfbuf.ops.inspection import *
+from tfbuf.ops.joining import *
 from tfbuf.ops.logic import *
+from tfbuf.ops.manipulation import *
 from tfbuf.ops.matmul import *
 from tfbuf.ops.reductions import *
 from tfbuf.ops.registry import *
 from tfbuf.ops.selection import *
+from tfbuf.ops.sets import *
+from tfbuf.ops.sorting import *
 from tfbuf.ops.transcendental import *
 from tfbuf.tape.custom import custom_gradient as custom_gradient
 from tfbuf.tape.custom import stop_gradient as stop_gradient
@@ -43,6 +53,7 @@ __version__ = "0.1.0"
 _hooks.install(
     namespace=_sys.modules[__name__],
     import_foreign=_sources.import_foreign,
+    stack_nested=_joining.stack_nested,
     cast=_promotion.cast,
     matmul=_matmul.matmul,
     get_item=_indexing.get_item,

@@ -1,0 +1,42 @@
+"""Differences between neighbouring elements."""
+
+from __future__ import annotations
+
+from tfbuf import _dtypes as dtypes
+from tfbuf._typing import TensorLike
+from tfbuf.ops.axes import along, as_integer, normalize_axis
+from tfbuf.ops.joining import concat
+from tfbuf_ext.convert import as_tensor
+from tfbuf_ext.errors import BadValue
+from tfbuf_ext.tensor import Tensor
+from tfbuf_ext.views import broadcast
+
+__all__ = ["diff"]
+
+
+def diff(
+    x: TensorLike,
+    /,
+    *,
+    axis: int = -1,
+    n: int = 1,
+    prepend: TensorLike = None,
+    append: TensorLike = None,
+) -> Tensor:
+    """Each element less the one before it along `axis`, `n` times over. Booleans use `!=`.
+
+    `prepend` and `append` are joined to `x` first. A scalar stands for one whole slice.
+    """
+    x = as_tensor(x)
+    axis = normalize_axis("diff", axis, x.shape)
+    n = as_integer("diff", "n", n)
+    if n < 0:
+        raise BadValue(f"diff: n cannot be negative, but is {n}")
+    if n == 0 or prepend is not None or append is not None:
+        one_slice = (*x.shape[:axis], 1, *x.shape[axis + 1 :])
+        parts = [as_tensor(part) for part in (prepend, x, append) if part is not None]
+        x = concat([part if part.ndim else broadcast(part, one_slice) for part in parts], axis=axis)
+    later, earlier = along(axis, slice(1, None)), along(axis, slice(None, -1))
+    for _ in range(min(n, x.shape[axis] + 1)):
+        x = x[later] != x[earlier] if x.dtype is dtypes.bool else x[later] - x[earlier]
+    return x

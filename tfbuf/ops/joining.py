@@ -1,0 +1,174 @@
+"""Joining tensors, splitting them and repeating them."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from tfbuf._typing import Axes, Shape, TensorLike
+from tfbuf.ops.axes import along, as_integers, normalize_axis
+from tfbuf.ops.promotion import cast, promote
+from tfbuf.tape.cotangents import filled, sum_to
+from tfbuf.tape.registry import define_gradient
+from tfbuf_ext.convert import as_tensor, asarray
+from tfbuf_ext.dispatch import define_op, get_op
+from tfbuf_ext.dtypes import DType
+from tfbuf_ext.errors import BadType, BadValue
+from tfbuf_ext.literals import int_vector
+from tfbuf_ext.tensor import Tensor
+from tfbuf_ext.views import duplicate, reshaped, unshared
+
+__all__ = ["concat", "roll", "stack", "tile", "unstack"]
+
+
+def _of_one_dtype(name: str, arrays: Sequence[TensorLike]) -> list[Tensor]:
+    if not hasattr(arrays, "__iter__"):
+        raise BadType(f"{name}: needs a sequence of arrays, not {type(arrays).__name__}")
+    tensors = list(map(as_tensor, arrays))
+    if not tensors:
+        raise BadValue(f"{name}: needs at least one array")
+    dtype = tensors[0].dtype
+    for tensor in tensors:
+        if tensor.dtype is not dtype:
+            return promote(*tensors)
+    return tensors
+
+
+def concat(arrays: Sequence[TensorLike], /, *, axis: int | None = 0) -> Tensor:
+    """The arrays, end to end along an axis that they have. With None they are flattened first."""
+    tensors = _of_one_dtype("concat", arrays)
+    if axis is None:
+        tensors, axis = [reshaped(tensor, tensor.size) for tensor in tensors], 0
+    axis = normalize_axis("concat", axis, tensors[0].shape)
+    if len(tensors) == 1:
+        return duplicate(tensors[0])
+    return unshared(_CONCAT(*tensors, axis, N=len(tensors)))
+
+
+def _joined_axis(parts: Sequence[Shape], whole: Shape) -> int:
+    """If every part has the whole's shape, then there is one part or no element: any axis does."""
+    differing = (axis for part in parts for axis, size in enumerate(part) if size != whole[axis])
+    return next(differing, -1)
+
+
+def _concat_gradient(g: Tensor, shapes: list[Shape]) -> list[Tensor | None]:
+    parts = shapes[:-1]
+    axis = _joined_axis(parts, g.shape)
+    pieces: list[Tensor | None] = []
+    start = 0
+    for shape in parts:
+        pieces.append(g if axis < 0 else g[along(axis, slice(start, start + shape[axis]))])
+        start += shape[axis]
+    return [*pieces, None]
+
+
+_CONCAT = get_op("ConcatV2")
+define_gradient(_CONCAT, joint=_concat_gradient, kind="linear")
+
+
+def _with_zeros(g: Any, shape: Shape, dtype: DType) -> list[Tensor]:
+    """The cotangent of each of an op's outputs, which all have `shape`."""
+    if not isinstance(g, list):
+        return [g]
+    return [filled(0, shape, dtype) if piece is None else piece for piece in g]
+
+
+def _split_gradient(g: Any, x_shape: Shape, x_dtype: DType, out_shape: Shape) -> Tensor:
+    pieces = _with_zeros(g, out_shape, x_dtype)
+    axis = _joined_axis([out_shape], x_shape)
+    return pieces[0] if axis < 0 else concat(pieces, axis=axis)
+
+
+define_gradient("Split", None, _split_gradient, inputs="axis x", kind="linear")
+
+
+def stack(arrays: Sequence[TensorLike], /, *, axis: int = 0) -> Tensor:
+    """Arrays of one shape, side by side along a new axis."""
+    tensors = _of_one_dtype("stack", arrays)
+    axis = normalize_axis("stack", axis, tensors[0].shape, 1)
+    return unshared(_PACK(*tensors, N=len(tensors), axis=axis))
+
+
+_PACK = get_op("Pack")
+define_gradient(_PACK, joint=lambda g, axis=0: unstack(g, axis=axis), kind="linear")
+
+
+def stack_nested(value: Any, dtype: DType | None) -> Tensor:
+    """For `asarray`: nested sequences that hold arrays."""
+    if isinstance(value, (list, tuple)) and value:
+        return stack([stack_nested(item, dtype) for item in value])
+    if isinstance(value, (list, tuple, int, float, complex, str, bytes)):
+        return asarray(value, dtype=dtype)
+    return as_tensor(value) if dtype is None else cast(as_tensor(value), dtype)
+
+
+def unstack(x: TensorLike, /, *, axis: int = 0) -> tuple[Tensor, ...]:
+    """A view for each position along `axis`, without that axis."""
+    x = as_tensor(x)
+    axis = normalize_axis("unstack", axis, x.shape)
+    views: tuple[Tensor, ...] = _UNPACK(x, num=x.shape[axis], axis=axis)
+    return views
+
+
+_UNPACK = get_op("Unpack")
+define_gradient(
+    _UNPACK,
+    lambda g, out_shape, x_dtype, axis=0: stack(_with_zeros(g, out_shape, x_dtype), axis=axis),
+    kind="linear",
+)
+
+
+def tile(x: TensorLike, repetitions: int | Sequence[int], /) -> Tensor:
+    """`x`, repeated whole along each axis. The shorter of shape and counts gets leading ones."""
+    x = as_tensor(x)
+    counts = as_integers("tile", "a count", repetitions)
+    if len(counts) > x.ndim:
+        x = reshaped(x, (1,) * (len(counts) - x.ndim) + x.shape)
+    return unshared(_TILE(x, int_vector((1,) * (x.ndim - len(counts)) + counts)))
+
+
+def _tile_gradient(g: Tensor, x_shape: Shape) -> Tensor:
+    if g.size == 0:
+        return filled(0, x_shape, g.dtype)
+    tiles: list[int] = []
+    one_tile: list[int] = []
+    for size, tiled in zip(x_shape, g.shape, strict=True):
+        tiles += [tiled // size, size]
+        one_tile += [1, size]
+    return reshaped(sum_to(reshaped(g, tiles), tuple(one_tile)), x_shape)
+
+
+_TILE = get_op("Tile")
+define_gradient(_TILE, _tile_gradient, kind="linear")
+
+
+def roll(x: TensorLike, /, shift: int | tuple[int, ...], *, axis: Axes = None) -> Tensor:
+    """`x`, with its elements moved `shift` places along `axis`, and wrapped round.
+
+    With no axis they move in row-major order.
+    """
+    shifts = as_integers("roll", "shift", shift)
+    axes = None if axis is None else as_integers("roll", "axis", axis)
+    return unshared(_ROLL(x, shift=shifts, axis=axes))
+
+
+_ROLL = define_op(
+    "TfbufNumpyRoll", lambda x, shift, axis: x if axis == () else np.roll(x, shift, axis)
+)
+define_gradient(
+    _ROLL,
+    lambda g, shift, axis: _ROLL(g, shift=tuple([-places for places in shift]), axis=axis),
+    kind="linear",
+)
+
+
+define_gradient(
+    "Pad",
+    lambda g, x_shape, paddings: get_op("Slice")(
+        g, paddings[:, 0], cast(int_vector(x_shape), paddings.dtype)
+    ),
+    inputs="x paddings",
+    kind="linear",
+)

@@ -1,0 +1,156 @@
+"""Functions that give a view of the same elements with other axes."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from tfbuf._typing import Axes, Shape, TensorLike
+from tfbuf.ops.axes import as_integers, normalize_axes
+from tfbuf.tape.cotangents import conjugated, sum_to
+from tfbuf.tape.registry import define_gradient
+from tfbuf_ext.convert import as_tensor
+from tfbuf_ext.dispatch import define_op, get_op
+from tfbuf_ext.dtypes import DType
+from tfbuf_ext.errors import BadType, BadValue
+from tfbuf_ext.tensor import Tensor
+from tfbuf_ext.views import broadcast, duplicate, permuted, reshape_view, reshaped
+
+__all__ = [
+    "broadcast_arrays",
+    "broadcast_shapes",
+    "broadcast_to",
+    "expand_dims",
+    "flip",
+    "matrix_transpose",
+    "moveaxis",
+    "permute_dims",
+    "reshape",
+    "squeeze",
+]
+
+
+def reshape(x: TensorLike, /, shape: int | Sequence[int], *, copy: bool | None = None) -> Tensor:
+    """A view with another shape, or a counted copy if the strides allow none. One size may be -1.
+
+    `copy=True` always copies, and `copy=False` raises `errors.CopyError` instead of copying.
+    """
+    return reshape_view(as_tensor(x), shape, copy)
+
+
+def expand_dims(x: TensorLike, /, axis: int | tuple[int, ...] = 0) -> Tensor:
+    """A view with new axes of size 1, at these positions of the result."""
+    x = as_tensor(x)
+    axes = as_integers("expand_dims", "axis", axis)
+    shape = list(x.shape)
+    for position in sorted(normalize_axes("expand_dims", axes, x.shape, len(axes))):
+        shape.insert(position, 1)
+    return reshaped(x, shape)
+
+
+def squeeze(x: TensorLike, /, axis: Axes = None) -> Tensor:
+    """A view without the given axes, which must have size 1. None stands for all that have."""
+    x = as_tensor(x)
+    shape = x.shape
+    if axis is None:
+        return reshaped(x, [size for size in shape if size != 1])
+    axes = normalize_axes("squeeze", axis, shape)
+    for position in axes:
+        if shape[position] != 1:
+            raise BadValue(f"squeeze: axis {position} of shape {shape} does not have size 1")
+    return reshaped(x, [size for position, size in enumerate(shape) if position not in axes])
+
+
+define_gradient(
+    ["Reshape", "ExpandDims", "Squeeze"], lambda g, x_shape: reshaped(g, x_shape), kind="linear"
+)
+
+
+def permute_dims(x: TensorLike, /, axes: Sequence[int]) -> Tensor:
+    """A view whose axis `i` is axis `axes[i]` of `x`."""
+    return permuted(as_tensor(x), axes)
+
+
+def matrix_transpose(x: TensorLike, /) -> Tensor:
+    """A view with the last two axes swapped."""
+    return as_tensor(x).mT
+
+
+def moveaxis(
+    x: TensorLike, source: int | tuple[int, ...], destination: int | tuple[int, ...], /
+) -> Tensor:
+    """A view with the `source` axes at `destination`. The others keep their order."""
+    x = as_tensor(x)
+    moved = normalize_axes("moveaxis", source, x.shape)
+    places = normalize_axes("moveaxis", destination, x.shape)
+    if len(moved) != len(places):
+        raise BadValue(f"moveaxis: source {source} and destination {destination} differ in length")
+    order = [axis for axis in range(x.ndim) if axis not in moved]
+    for place, axis in sorted(zip(places, moved, strict=True)):
+        order.insert(place, axis)
+    return permuted(x, order)
+
+
+_TRANSPOSE = get_op("Transpose")
+_INVERSE_ORDER = define_op("TfbufNumpyInverseOrder", lambda order: np.argsort(order % order.size))
+define_gradient(
+    _TRANSPOSE,
+    # An order of two axes is its own inverse.
+    lambda g, order: _TRANSPOSE(g, order if g.ndim <= 2 else _INVERSE_ORDER(order)),
+    inputs="x order",
+    kind="linear",
+)
+
+
+def flip(x: TensorLike, /, *, axis: Axes = None) -> Tensor:
+    """A view with the elements in reverse order along the given axes, or along all."""
+    x = as_tensor(x)
+    axes = normalize_axes("flip", axis, x.shape)
+    return x[tuple([slice(None, None, -1 if each in axes else 1) for each in range(x.ndim)])]
+
+
+def broadcast_to(x: TensorLike, /, shape: int | Sequence[int]) -> Tensor:
+    """A view that repeats `x` to fill `shape`. It cannot be written if it repeats anything."""
+    return broadcast(as_tensor(x), shape)
+
+
+define_gradient("BroadcastTo", lambda g, x_shape: sum_to(g, x_shape), kind="linear")
+
+
+def broadcast_shapes(*shapes: int | Sequence[int]) -> Shape:
+    """The shape that tensors of these shapes broadcast to."""
+    given = [as_integers("broadcast_shapes", "a size", shape) for shape in shapes]
+    result = [1] * max(map(len, given), default=0)
+    for shape in given:
+        for axis, size in enumerate(shape, len(result) - len(shape)):
+            if size < 0 or (size != 1 and result[axis] not in (1, size)):
+                raise BadValue(f"shapes {', '.join(map(str, given))} do not broadcast together")
+            if size != 1:
+                result[axis] = size
+    return tuple(result)
+
+
+def broadcast_arrays(*arrays: TensorLike) -> tuple[Tensor, ...]:
+    """Views of the arrays that all have one shape."""
+    tensors = [as_tensor(array) for array in arrays]
+    shape = broadcast_shapes(*[tensor.shape for tensor in tensors])
+    return tuple([x if x.shape == shape else broadcast(x, shape) for x in tensors])
+
+
+def _bitcast_gradient(g: Tensor, x_dtype: DType) -> Tensor:
+    """Only a complex number and the pair of its parts have bits that mean the same."""
+    if g.dtype is x_dtype:
+        return g
+    part, whole = sorted([g.dtype, x_dtype], key=lambda dtype: dtype.itemsize)
+    if (part.name, whole.name) not in (("float32", "complex64"), ("float64", "complex128")):
+        raise BadType(f"a bitcast from {x_dtype} to {g.dtype} has no gradient")
+    return conjugated(duplicate(conjugated(g)).bitcast(x_dtype))
+
+
+define_gradient("Bitcast", _bitcast_gradient)
+
+COPY = define_op("TfbufCopy", duplicate, runs_numpy=False)
+define_gradient([COPY, "Identity"], lambda g: g, kind="linear")
+define_gradient("IdentityN", joint=lambda g: g if isinstance(g, list) else [g], kind="linear")
+define_gradient("StopGradient")

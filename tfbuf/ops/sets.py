@@ -1,0 +1,89 @@
+"""The distinct elements of a tensor, in ascending order. Every NaN is distinct.
+
+The gradient of a distinct value goes to its first occurrence.
+"""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from tfbuf._typing import TensorLike
+from tfbuf.ops.indexing import ARRAY, SCATTER_ADD, Array
+from tfbuf.ops.promotion import promote
+from tfbuf.ops.sorting import comparable
+from tfbuf.tape.registry import define_gradient
+from tfbuf_ext.dispatch import define_op
+from tfbuf_ext.tensor import Tensor
+from tfbuf_ext.views import reshaped
+
+__all__ = ["isin", "unique_all", "unique_counts", "unique_inverse", "unique_values"]
+
+
+class UniqueAll(NamedTuple):
+    values: Tensor
+    indices: Tensor
+    inverse_indices: Tensor
+    counts: Tensor
+
+
+class UniqueCounts(NamedTuple):
+    values: Tensor
+    counts: Tensor
+
+
+class UniqueInverse(NamedTuple):
+    values: Tensor
+    inverse_indices: Tensor
+
+
+def unique_all(x: TensorLike, /) -> UniqueAll:
+    """The distinct `values`, sorted, with their first flat `indices` and their `counts`.
+
+    `inverse_indices` has the shape of `x`, and says which value each element is.
+    """
+    return UniqueAll(*_UNIQUE(x, index=True, inverse=True, counts=True))
+
+
+def unique_counts(x: TensorLike, /) -> UniqueCounts:
+    """The `values` and `counts` of `unique_all`."""
+    return UniqueCounts(*_UNIQUE(x, counts=True))
+
+
+def unique_inverse(x: TensorLike, /) -> UniqueInverse:
+    """The `values` and `inverse_indices` of `unique_all`."""
+    return UniqueInverse(*_UNIQUE(x, inverse=True))
+
+
+def unique_values(x: TensorLike, /) -> Tensor:
+    """The distinct elements, sorted. Every NaN is distinct."""
+    values: Tensor = _UNIQUE(x)
+    return values
+
+
+def _unique(x: Array, index: bool = False, inverse: bool = False, counts: bool = False) -> Any:
+    found: Any = np.unique(comparable(x), index, inverse, counts, equal_nan=False)
+    values, *others = found if isinstance(found, tuple) else (found,)
+    return values.astype(x.dtype, copy=False), *others
+
+
+def _unique_gradient(g: Any, x: Tensor) -> Tensor:
+    firsts = _UNIQUE(x, index=True)[1]
+    of_values = g[0] if isinstance(g, list) else g
+    return reshaped(SCATTER_ADD(of_values, firsts, key=(ARRAY,), shape=(x.size,)), x.shape)
+
+
+_UNIQUE = define_op("TfbufNumpyUnique", _unique)
+define_gradient(_UNIQUE, _unique_gradient, kind="linear")
+
+
+def isin(x1: TensorLike, x2: TensorLike, /, *, invert: bool = False) -> Tensor:
+    """Whether each element of `x1` is among those of `x2`, or with `invert`, is not."""
+    if float in (type(x1), type(x2)):
+        x1, x2 = promote(x1, x2)
+    result: Tensor = _ISIN(x1, x2, invert=bool(invert))
+    return result
+
+
+_ISIN = define_op(
+    "TfbufNumpyIsin", lambda x1, x2, invert: np.isin(comparable(x1), comparable(x2), invert=invert)
+)

@@ -1,0 +1,99 @@
+"""Sorting, and searching what is sorted. NaN counts as greater than every number."""
+
+from __future__ import annotations
+
+from typing import Any, Literal
+
+import numpy as np
+
+from tfbuf._typing import TensorLike
+from tfbuf.ops.axes import along, normalize_axis
+from tfbuf.ops.gathering import take_along_axis
+from tfbuf.ops.indexing import Array
+from tfbuf.ops.promotion import NUMPY_DTYPES, promote
+from tfbuf.tape.registry import define_gradient
+from tfbuf_ext.convert import as_tensor
+from tfbuf_ext.dispatch import define_op
+from tfbuf_ext.errors import BadValue
+from tfbuf_ext.tensor import Tensor
+from tfbuf_ext.views import unshared
+
+__all__ = ["argsort", "searchsorted", "sort"]
+
+
+def comparable(x: Array) -> Array:
+    """NumPy does not order the NaNs of dtypes that are not its own."""
+    is_own = x.dtype.isbuiltin != 2 or x.dtype.name in NUMPY_DTYPES
+    return x if is_own else x.astype(np.float32)
+
+
+def argsort(
+    x: TensorLike, /, *, axis: int = -1, descending: bool = False, stable: bool = True
+) -> Tensor:
+    """The positions that would sort `x` along `axis`. If `stable`, ties keep their order."""
+    x = as_tensor(x)
+    axis = normalize_axis("argsort", axis, x.shape)
+    return unshared(_ARGSORT(x, axis=axis, descending=bool(descending), stable=bool(stable)))
+
+
+def _argsort(x: Array, axis: int, descending: bool, stable: bool) -> Any:
+    if not descending:
+        return comparable(x).argsort(axis, stable=stable)
+    backwards = along(axis, slice(None, None, -1))
+    return x.shape[axis] - 1 - comparable(x)[backwards].argsort(axis, stable=stable)[backwards]
+
+
+_ARGSORT = define_op("TfbufNumpyArgsort", _argsort)
+
+
+def sort(
+    x: TensorLike, /, *, axis: int = -1, descending: bool = False, stable: bool = True
+) -> Tensor:
+    """A copy of `x`, sorted along `axis`. Gradients follow the elements of a stable sort."""
+    x = as_tensor(x)
+    axis = normalize_axis("sort", axis, x.shape)
+    return unshared(_SORT(x, axis=axis, descending=bool(descending), stable=bool(stable)))
+
+
+def _sort(x: Array, axis: int, descending: bool, stable: bool) -> Any:
+    order = along(axis, slice(None, None, -1)) if descending else ...
+    result = comparable(x)[order].copy()
+    # Equal integers cannot be told apart, and the unstable sort is much the faster.
+    result.sort(axis, stable=stable and x.dtype.kind not in "iu")
+    return result[order].astype(x.dtype, copy=False)
+
+
+def _sort_gradient(g: Tensor, x: Tensor, axis: int, descending: bool) -> Tensor:
+    ranks = argsort(argsort(x, axis=axis, descending=descending), axis=axis, stable=False)
+    return take_along_axis(g, ranks, axis=axis)
+
+
+_SORT = define_op("TfbufNumpySort", _sort)
+define_gradient(_SORT, _sort_gradient, kind="linear")
+
+
+def searchsorted(
+    x1: TensorLike,
+    x2: TensorLike,
+    /,
+    *,
+    side: Literal["left", "right"] = "left",
+    sorter: TensorLike = None,
+) -> Tensor:
+    """Where each element of `x2` would go in the sorted vector `x1`: before its equals, or after.
+
+    `sorter` holds the positions that sort `x1`, if it is not sorted already.
+    """
+    x1 = as_tensor(x1)
+    if x1.ndim != 1:
+        raise BadValue(f"searchsorted: x1 must be a vector, but has shape {x1.shape}")
+    if type(x2) is float:
+        x1, x2 = promote(x1, x2)
+    result: Tensor = _SEARCHSORTED(x1, x2, *([] if sorter is None else [sorter]), side=side)
+    return result
+
+
+_SEARCHSORTED = define_op(
+    "TfbufNumpySearchsorted",
+    lambda x1, x2, *sorter, side: comparable(x1).searchsorted(comparable(x2), side, *sorter),
+)
