@@ -13,6 +13,7 @@ from tfbuf.ops import indexing as _indexing
 from tfbuf.ops import joining as _joining
 from tfbuf.ops import logic as _logic
 from tfbuf.ops import matmul as _matmul
+from tfbuf.ops import numpy_dispatch as _numpy_dispatch
 from tfbuf.ops import promotion as _promotion
 from tfbuf.ops import transcendental as _transcendental
 from tfbuf.ops.arithmetic import *
@@ -54,6 +55,8 @@ _hooks.install(
     namespace=_sys.modules[__name__],
     import_foreign=_sources.import_foreign,
     stack_nested=_joining.stack_nested,
+    array_ufunc=_numpy_dispatch.array_ufunc,
+    array_function=_numpy_dispatch.array_function,
     cast=_promotion.cast,
     matmul=_matmul.matmul,
     get_item=_indexing.get_item,
