@@ -4,6 +4,7 @@ import os
 import statistics
 import subprocess
 import sys
+import time
 import timeit
 from functools import partial
 
@@ -28,6 +29,8 @@ STRIDED_CASES = {
 }
 FLOOR = 0.8
 GEOMETRIC_MEAN = 1.2
+SETTLE_SECONDS = 0.02
+FEW_ROUNDS = 5  # for the cases that have no target
 
 
 def operands(name, side, dtype):
@@ -46,11 +49,23 @@ def operands(name, side, dtype):
     return {"library": library, "x": x, "y": y, "row": row, **views}
 
 
+def timer(call, side):
+    """A library's idle threads spin for a while, and would take a core from the next library."""
+    number = 3 * (SIDES[-1] // side) ** 2
+
+    def measure():
+        time.sleep(SETTLE_SECONDS)
+        call()
+        return timeit.timeit(call, number=number) / number
+
+    return measure
+
+
 def candidates(statement, side, dtype):
     code = compile(statement, "<case>", "eval")
     calls = {name: partial(eval, code, operands(name, side, dtype)) for name in LIBRARIES}
     np.testing.assert_allclose(calls["tfbuf"]().numpy(), calls["numpy"](), rtol=1e-6)
-    return calls
+    return {name: timer(call, side) for name, call in calls.items()}
 
 
 def best_peer_ratio(medians):
@@ -66,7 +81,7 @@ def ratios():
 @pytest.mark.parametrize("case", CASES)
 def test_float32(compare, report, ratios, case, side):
     statement, _ = CASES[case]
-    medians = compare(candidates(statement, side, np.float32), target=FLOOR)
+    medians = compare(candidates(statement, side, np.float32), measured=True, target=FLOOR)
     ratios.append(best_peer_ratio(medians))
     if len(ratios) == len(CASES) * len(SIDES):
         mean = statistics.geometric_mean(ratios)
@@ -76,13 +91,13 @@ def test_float32(compare, report, ratios, case, side):
 @pytest.mark.parametrize("side", SIDES)
 @pytest.mark.parametrize("case", CASES)
 def test_float64(compare, case, side):
-    compare(candidates(CASES[case][0], side, np.float64))
+    compare(candidates(CASES[case][0], side, np.float64), measured=True, rounds=FEW_ROUNDS)
 
 
 @pytest.mark.parametrize("side", SIDES)
 @pytest.mark.parametrize("case", STRIDED_CASES)
 def test_strided(compare, case, side):
-    compare(candidates(STRIDED_CASES[case], side, np.float32))
+    compare(candidates(STRIDED_CASES[case], side, np.float32), measured=True, rounds=FEW_ROUNDS)
 
 
 @pytest.mark.parametrize("case", CASES)
@@ -95,9 +110,10 @@ def test_share_of_copy_bandwidth(compare, report, case):
     medians = compare(
         {
             "tfbuf": candidates(statement, SIDES[-1], np.float32)["tfbuf"],
-            "numpy copy": partial(np.copyto, target.numpy(), source.numpy()),
-            "torch copy": partial(target.copy_, source),
-        }
+            "numpy copy": timer(partial(np.copyto, target.numpy(), source.numpy()), SIDES[-1]),
+            "torch copy": timer(partial(target.copy_, source), SIDES[-1]),
+        },
+        measured=True,
     )
     copy = min(medians["numpy copy"], medians["torch copy"])
     share = (matrices / medians["tfbuf"]) / (2 / copy)
@@ -123,7 +139,7 @@ def time_on_one_thread():
 @pytest.mark.parametrize("case", CASES)
 def test_one_thread(compare, time_on_one_thread, case, side):
     timers = {name: partial(time_on_one_thread, case, side, name) for name in LIBRARIES}
-    compare(timers, measured=True)
+    compare(timers, measured=True, rounds=FEW_ROUNDS)
 
 
 def serve_timings():
@@ -132,10 +148,8 @@ def serve_timings():
         case, side, library = line.strip().split(",")
         if prepared != (case, side):
             prepared = (case, side)
-            calls = candidates(CASES[case][0], int(side), np.float32)
-        number = 2 * (SIDES[-1] // int(side)) ** 2
-        calls[library]()
-        print(timeit.timeit(calls[library], number=number) / number, flush=True)
+            timers = candidates(CASES[case][0], int(side), np.float32)
+        print(timers[library](), flush=True)
 
 
 if __name__ == "__main__":

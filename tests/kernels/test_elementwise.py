@@ -231,6 +231,12 @@ def test_select(rng, dtype):
         assert_same(execute("SelectV2", *inputs), np.where(*inputs))
 
 
+@pytest.mark.parametrize("dtype", [ml_dtypes.float8_e5m2, ml_dtypes.int4, ml_dtypes.float4_e2m1fn])
+def test_select_on_narrow_types(dtype):
+    got = execute("SelectV2", [True, False], np.array([1, 2], dtype), np.array(3, dtype))
+    assert got.tobytes() == np.array([1, 3], dtype).tobytes()
+
+
 def test_any_byte_but_zero_is_true(rng):
     raw = rng.choice(np.uint8([0, 1, 2, 128, 255]), (3, LENGTH))
     for op, arity, attrs in [

@@ -13,8 +13,6 @@ cdef extern nogil:
     ElementLoop loop_of_call "tfbuf_loop_of_call"(const Call* call) noexcept
     # The same from the last input's dtype alone, which is enough for all but the casts.
     ElementLoop loop_of_op "tfbuf_loop_of_op"(const OpDef* op, int dtype) noexcept
-    # Whether this is such an op, and has no loop for a dtype that its definition may allow.
-    bint lacks_loop "tfbuf_lacks_loop"(const OpDef* op, int dtype) noexcept
 
 # The kernels. Each takes a destination of any layout, which may be one of the inputs.
 cdef extern nogil:

@@ -43,10 +43,6 @@ cdef ElementLoop loop_of_op(const OpDef* op, int dtype) noexcept nogil:
     return variant_loop(op.variant, dtype) if is_one_function(op) else NULL
 
 
-cdef bint lacks_loop(const OpDef* op, int dtype) noexcept nogil:
-    return is_one_function(op) and variant_loop(op.variant, dtype) == NULL
-
-
 cdef ElementLoop loop_of_call(const Call* call) noexcept nogil:
     cdef int mode = call.op.variant
     if call.input_count == 0:

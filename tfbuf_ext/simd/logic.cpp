@@ -137,6 +137,7 @@ struct Select {
 
 // Selecting only moves bits, so types of one size share a loop.
 ElementLoop pick_select(int dtype) {
+  if (dtype >= TF_FLOAT8_E5M2) dtype = TF_UINT8;  // The narrow types, which take a byte each.
   if (dtype == TF_HALF || dtype == TF_BFLOAT16) dtype = TF_UINT16;
   if (dtype == TF_FLOAT) dtype = TF_UINT32;
   if (dtype == TF_DOUBLE || dtype == TF_COMPLEX64) dtype = TF_UINT64;
