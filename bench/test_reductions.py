@@ -16,7 +16,10 @@ import pytest
 import torch
 
 import tfbuf
+from tfbuf_ext.dispatch import get_op
 
+# The ops that the Python functions call, since large `@` goes to NumPy instead.
+SUM, SOFTMAX, MATMUL = map(get_op, ("Sum", "Softmax", "MatMul"))
 AXES = {"all": (0, 1), "by_row": (1,), "by_column": (0,)}
 PAUSE_SECONDS = 0.02
 BLAS_PAUSE_SECONDS = 0.15
@@ -58,7 +61,7 @@ def sums(size, axes, dtype="float32", step=1):
     ours, array, theirs = (x[:, ::step] for x in operands(size, size * step, dtype=dtype))
     indices = tfbuf.asarray(np.int32(AXES[axes]))
     return {
-        "tfbuf": lambda: tfbuf.execute("Sum", ours, indices),
+        "tfbuf": lambda: SUM(ours, indices),
         "numpy": lambda: array.sum(AXES[axes]),
         "torch": lambda: theirs.sum(AXES[axes]),
     }
@@ -68,7 +71,7 @@ def products(size, dtype="float32", flip_left=False, flip_right=False):
     (a, left, _), (b, right, _) = (operands(size, size, dtype=dtype) for _ in range(2))
     a, left = (tfbuf.asarray(left.T), left.T) if flip_left else (a, left)
     b, right = (tfbuf.asarray(right.T), right.T) if flip_right else (b, right)
-    return {"tfbuf": lambda: tfbuf.execute("MatMul", a, b), "numpy": lambda: left @ right}
+    return {"tfbuf": lambda: MATMUL(a, b), "numpy": lambda: left @ right}
 
 
 @pytest.mark.parametrize("axes", AXES)
@@ -100,7 +103,7 @@ def test_sum_share_of_copy_bandwidth(race, report, axes):
 @pytest.mark.parametrize("shape", [(512, 10), (512, 1024)], ids=str)
 def test_softmax(race, shape):
     ours, _, theirs = operands(*shape)
-    race({"tfbuf": lambda: tfbuf.execute("Softmax", ours), "torch": lambda: theirs.softmax(-1)})
+    race({"tfbuf": lambda: SOFTMAX(ours), "torch": lambda: theirs.softmax(-1)})
 
 
 @pytest.mark.parametrize(("dtype", "target"), [("float32", 0.6), ("float64", None)])

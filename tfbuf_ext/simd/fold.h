@@ -122,8 +122,13 @@ struct Extreme {
   }
 
   template <class V>
+  static TFBUF_INLINE V better(V next, V best) {
+    return kGreatest ? (next > best ? next : best) : (next < best ? next : best);
+  }
+
+  template <class V>
   static TFBUF_INLINE V combine(V best, V next) {
-    V winner = kGreatest ? (next > best ? next : best) : (next < best ? next : best);
+    V winner = better(next, best);
     return next != next ? next : winner;
   }
 };
@@ -139,31 +144,49 @@ TFBUF_INLINE Element<V> fold_lanes(V lanes) {
   }
 }
 
-// Four running totals hide the latency of one, and each takes at most sixteen values in turn.
+template <class Op, class T, class V, int kCount>
+TFBUF_INLINE V fold_tree(const char* source, int64_t step) {
+  if constexpr (kCount == 1) {
+    return read<T, V>(source);
+  } else {
+    return Op::combine(fold_tree<Op, T, V, kCount / 2>(source, step),
+                       fold_tree<Op, T, V, kCount / 2>(source + kCount / 2 * step, step));
+  }
+}
+
+// Four running totals hide the latency of one, and each takes about sixteen values in turn.
 constexpr int64_t kFoldLeaf = 64;
+
+// Strided floats are first folded in fours, or the halving below would cost more than they do.
+template <class T, class V>
+constexpr int kFoldGroup = std::is_floating_point_v<T> && kIsScalar<V> ? 4 : 1;
 
 template <class Op, class T, class A, class V>
 TFBUF_INLINE V fold_leaf(const char* source, int64_t count, int64_t step) {
-  V a = spread<V>(Op::template kIdentity<A>), b = a, c = a, d = a;
   constexpr bool kUnrolled = !kIsScalar<V> || !std::is_integral_v<A>;
-  for (; kUnrolled && count >= 4; count -= 4, source += 4 * step) {
+  constexpr int kGroup = kFoldGroup<T, V>;
+  V a = spread<V>(Op::template kIdentity<A>), b = a, c = a, d = a;
+  for (; count > 0 && (!kUnrolled || count % (4 * kGroup) != 0); --count, source += step) {
     a = Op::combine(a, read<T, V>(source));
-    b = Op::combine(b, read<T, V>(source + step));
-    c = Op::combine(c, read<T, V>(source + 2 * step));
-    d = Op::combine(d, read<T, V>(source + 3 * step));
   }
-  for (; count > 0; --count, source += step) a = Op::combine(a, read<T, V>(source));
-  return kUnrolled ? Op::combine(Op::combine(a, b), Op::combine(c, d)) : a;
+  if (!kUnrolled || count == 0) return a;
+  for (; count > 0; count -= 4 * kGroup, source += 4 * kGroup * step) {
+    a = Op::combine(a, fold_tree<Op, T, V, kGroup>(source, step));
+    b = Op::combine(b, fold_tree<Op, T, V, kGroup>(source + kGroup * step, step));
+    c = Op::combine(c, fold_tree<Op, T, V, kGroup>(source + 2 * kGroup * step, step));
+    d = Op::combine(d, fold_tree<Op, T, V, kGroup>(source + 3 * kGroup * step, step));
+  }
+  return Op::combine(Op::combine(a, b), Op::combine(c, d));
 }
 
 // By halves, so that rounding error grows with the logarithm of the count.
 template <class Op, class T, class A, class V>
 __attribute__((noinline)) V fold_pairwise(const char* source, int64_t count, int64_t step) {
   if constexpr (!kIsScalar<V>) step = kLanes<A> * sizeof(T);  // Known to the compiler.
-  if (count <= kFoldLeaf || std::is_integral_v<A>) {
+  if (count <= kFoldLeaf * kFoldGroup<T, V> || std::is_integral_v<A>) {
     return fold_leaf<Op, T, A, V>(source, count, step);
   }
-  int64_t half = (count / 2 + 3) & ~3;
+  int64_t half = (count / 2 + 15) & ~15;
   V first = fold_pairwise<Op, T, A, V>(source, half, step);
   return Op::combine(first, fold_pairwise<Op, T, A, V>(source + half * step, count - half, step));
 }

@@ -15,16 +15,6 @@ __attribute__((noinline)) void fold_along(const Lines* given) {
   }
 }
 
-template <class Op, class T, class V, int kCount>
-TFBUF_INLINE V fold_tree(const char* source, int64_t step) {
-  if constexpr (kCount == 1) {
-    return read<T, V>(source);
-  } else {
-    return Op::combine(fold_tree<Op, T, V, kCount / 2>(source, step),
-                       fold_tree<Op, T, V, kCount / 2>(source + kCount / 2 * step, step));
-  }
-}
-
 // Folds `count` columns, each one V wide and `pitch` bytes from the next, into `totals`. Taking a
 // few rows at a time reads memory in order.
 template <class Op, class T, class A, class V>

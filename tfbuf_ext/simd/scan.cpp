@@ -6,13 +6,15 @@
 namespace TFBUF_TARGET {
 namespace {
 
-void write_position(const Lines& lines, int64_t line, int64_t position) {
+TFBUF_INLINE void write_position(const Lines& lines, int64_t line, int64_t position) {
   char* target = lines.target + line * lines.target_line_step;
   int size = lines.option & ~SEARCH_NAN_WINS;
   if (size == 8) store(target, position);
   else if (size == 4) store<uint32_t>(target, position);
   else store<uint16_t>(target, position);
 }
+
+constexpr int64_t kShortLine = 16;
 
 // TensorFlow starts from the worst finite value, which an infinity then does not beat.
 template <class Op, class T, class A = Widened<T>>
@@ -30,8 +32,7 @@ TFBUF_INLINE A worst_value(bool nan_wins) {
 template <class T, class A>
 TFBUF_INLINE int64_t position_of(A value, const char* source, int64_t first, int64_t end, int64_t step) {
   constexpr int64_t kGroup = 8;
-  const bool skips = step == sizeof(T) && end - first > 2 * kGroup;
-  for (; skips && end - first >= kLanes<A>; first += kLanes<A>) {
+  for (; step == sizeof(T) && end - first >= kLanes<A>; first += kLanes<A>) {
     if (any(read<T, Vec<A>>(source + first * step) == value)) break;
   }
   // Groups are compared without branching, since where the match lies cannot be predicted.
@@ -46,12 +47,31 @@ TFBUF_INLINE int64_t position_of(A value, const char* source, int64_t first, int
   return 0;
 }
 
+// Masks stand in for branches, which a short line would mispredict. Fails if there is a NaN.
+template <class Op, class T, class A = Widened<T>>
+TFBUF_INLINE bool search_short(const char* source, int64_t length, int64_t step, A best,
+                               int64_t& position) {
+  bool has_nan = false;
+  position = 0;
+  for (int64_t at = 0; at < length; ++at) {
+    A value = read<T, A>(source + at * step);
+    int64_t wins = -int64_t{Op::beats(value, best)};
+    position = (position & ~wins) | (at & wins);
+    best = Op::better(value, best);
+    has_nan |= value != value;
+  }
+  return !has_nan;
+}
+
 // Folds block by block, and only looks for a position in the best block.
 template <class Op, class T, class A = Widened<T>>
 TFBUF_INLINE int64_t search_line(const char* source, int64_t length, int64_t step, bool nan_wins) {
   constexpr int64_t kBlock = kFoldLeaf * kLanes<A>;
   A best = worst_value<Op, T>(nan_wins);
-  int64_t best_from = 0, best_end = 0;
+  int64_t best_from = 0, best_end = 0, position;
+  if (length <= kShortLine && search_short<Op, T>(source, length, step, best, position)) {
+    return position;
+  }
   for (int64_t from = 0; from < length; from += kBlock) {
     int64_t end = least(from + kBlock, length);
     A extreme = fold<Op, T>(source + from * step, end - from, step);
