@@ -18,9 +18,9 @@ import torch
 import tfbuf
 from tfbuf_ext.dispatch import get_op
 
-# The ops that the Python functions call, since large `@` goes to NumPy instead.
-SUM, SOFTMAX, MATMUL = map(get_op, ("Sum", "Softmax", "MatMul"))
-AXES = {"all": (0, 1), "by_row": (1,), "by_column": (0,)}
+MATMUL = get_op("MatMul")  # a large `@` would go to NumPy instead
+SOFTMAX = get_op("Softmax")
+AXES = {"all": None, "by_row": 1, "by_column": 0}
 PAUSE_SECONDS = 0.02
 BLAS_PAUSE_SECONDS = 0.15
 ROUNDS = 7
@@ -59,9 +59,8 @@ def operands(*shape, dtype="float32"):
 
 def sums(size, axes, dtype="float32", step=1):
     ours, array, theirs = (x[:, ::step] for x in operands(size, size * step, dtype=dtype))
-    indices = tfbuf.asarray(np.int32(AXES[axes]))
     return {
-        "tfbuf": lambda: SUM(ours, indices),
+        "tfbuf": lambda: ours.sum(AXES[axes]),
         "numpy": lambda: array.sum(AXES[axes]),
         "torch": lambda: theirs.sum(AXES[axes]),
     }

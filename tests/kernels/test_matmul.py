@@ -34,12 +34,13 @@ def check(op, a, b, left, right, **attrs):
 
 
 @pytest.mark.parametrize("dtype", DTYPES, ids=str)
-def test_every_pair_of_layouts(dtype):
+def test_every_layout(dtype):
     rng = np.random.default_rng(5)
     for rows, depth, columns in SIZES:
         left, right = sample(rng, dtype, rows, depth), sample(rng, dtype, depth, columns)
         lefts, rights = ([view(side) for view in VIEWS] for side in (left, right))
-        for a, b in [*itertools.product(lefts[:2], rights[:2]), *zip(lefts[2:], rights[2:])]:
+        mixed = [(lefts[0], rights[1]), (lefts[1], rights[0])]
+        for a, b in [*zip(lefts, rights, strict=True), *mixed]:
             check("BatchMatMulV2", a, b, a, b)
 
 

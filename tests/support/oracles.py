@@ -4,7 +4,7 @@ import ml_dtypes
 import numpy as np
 
 import tfbuf
-from tests.support.cases import COMPLEXES, FLOATS, SIGNED, UNSIGNED
+from tests.support.cases import COMPLEXES, FLOATS, SIGNED, UNSIGNED, misaligned
 
 
 def unchanged(array):
@@ -17,17 +17,13 @@ def column_major(array):
 
 
 def backwards_with_gaps(array):
-    view = np.zeros((*array.shape, 2), array.dtype)[
-        (slice(None, None, -1),) * array.ndim + (..., 0)
-    ]
+    view = np.flip(np.zeros((*array.shape, 2), array.dtype))[..., 0]
     view[...] = array
     return view
 
 
 def off_by_a_byte(array):
-    view = np.zeros(array.nbytes + 1, np.uint8)[1:].view(array.dtype).reshape(array.shape)
-    view[...] = array
-    return view
+    return misaligned(array).numpy()
 
 
 def first_row_repeated(array):

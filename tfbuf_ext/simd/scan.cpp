@@ -30,7 +30,8 @@ TFBUF_INLINE A worst_value(bool nan_wins) {
 
 // Zero if there is none in [first, end).
 template <class T, class A>
-TFBUF_INLINE int64_t position_of(A value, const char* source, int64_t first, int64_t end, int64_t step) {
+TFBUF_INLINE int64_t position_of(A value, const char* source, int64_t first, int64_t end,
+                                 int64_t step) {
   constexpr int64_t kGroup = 8;
   for (; step == sizeof(T) && end - first >= kLanes<A>; first += kLanes<A>) {
     if (any(read<T, Vec<A>>(source + first * step) == value)) break;
