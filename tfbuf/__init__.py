@@ -6,6 +6,9 @@ from tfbuf import errors as errors
 from tfbuf._accounting import no_copy as no_copy
 from tfbuf._accounting import stats as stats
 from tfbuf._dtypes import *
+from tfbuf._paths import get_include as get_include
+from tfbuf._plugins import load_library as load_library
+from tfbuf._plugins import register_op as register_op
 from tfbuf.interop import sources as _sources
 from tfbuf.ops import arithmetic as _arithmetic
 from tfbuf.ops import assignment as _assignment

@@ -1,0 +1,61 @@
+"""Adding ops: `load_library` for native ones, and `register_op` for those written in Python."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Callable, Sequence
+from typing import Any, TypeVar
+
+from tfbuf_ext.dispatch import op_names
+from tfbuf_ext.errors import AlreadyExistsError, BadType, BadValue, with_builtin
+from tfbuf_ext.plugins import load_plugin, register_function
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+
+def _c_text(text: bytes) -> bytes:
+    if b"\0" in text:
+        raise BadValue(f"{text!r} contains a NUL")
+    return text
+
+
+def _joined(specs: str | Sequence[str]) -> bytes:
+    return _c_text((specs if isinstance(specs, str) else ";".join(specs)).encode())
+
+
+def load_library(path: str | os.PathLike[str]) -> tuple[str, ...]:
+    """Loads a plugin that was linked with `tfbuf config --libs`, and returns the names of its ops.
+
+    Run them with `tfbuf.execute`. Loading a plugin again only returns the names.
+    """
+    return load_plugin(_c_text(os.fsencode(os.path.abspath(path))))
+
+
+def register_op(
+    name: str,
+    *,
+    inputs: str | Sequence[str] = (),
+    outputs: str | Sequence[str] = (),
+    attrs: str | Sequence[str] = (),
+) -> Callable[[Function], Function]:
+    """Returns a decorator that makes a function an op, for `tfbuf.execute` and for C callers.
+
+    The specs are in TensorFlow's language: "x: T", "T: {float, double}", "scale: float = 1.0". The
+    function gets a read-only tensor for each input, or a list for a list, and as keywords the attrs
+    that are not inferred from the inputs. It returns an array for each output, in a tuple if there
+    are several. An exception in it becomes the op's status.
+    """
+    if not isinstance(name, str):
+        raise BadType(f"the op's name must be a str, not {type(name).__name__}")
+
+    def register(function: Function) -> Function:
+        if not callable(function):
+            raise BadType(f"{name}: {type(function).__name__} is not callable")
+        if name in op_names():
+            raise with_builtin(AlreadyExistsError, ValueError)(f"an op is already named {name!r}")
+        register_function(
+            _joined(name), _joined(inputs), _joined(outputs), _joined(attrs), function
+        )
+        return function
+
+    return register
