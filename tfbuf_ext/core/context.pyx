@@ -80,7 +80,6 @@ cdef bint is_protobuf(const uint8_t* at, const uint8_t* end) noexcept nogil:
 cdef public void TFE_ContextOptionsSetConfig(
     Options* options, const void* proto, size_t length, TF_Status* status
 ) noexcept nogil:
-    clear_status(status)
     if check_given(options, "`options`", status) < 0 or length == 0:
         return
     if proto == NULL or not is_protobuf(<const uint8_t*>proto, <const uint8_t*>proto + length):

@@ -325,8 +325,7 @@ cdef inline void execute(EagerOp* op, Call* call, Handle** outputs, int* room) n
     cdef bint succeeded = run_call(call) == 0 and compact_outputs(call) == 0
     for index in range(call.output_count):
         outputs[index] = take_output(call, index) if succeeded else NULL
-    if succeeded:
-        room[0] = call.output_count
+    room[0] = call.output_count
     drop_inputs(op)
 
 

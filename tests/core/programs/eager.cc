@@ -24,6 +24,8 @@ static void contexts() {
   }).join();
 
   TFE_ContextOptions* options = TFE_NewContextOptions();
+  CODE("config leaves an old error", TFE_ContextOptionsSetConfig(options, "", 0, status), 3);
+  TF_SetStatus(status, TF_OK, "");
   CODE("config", TFE_ContextOptionsSetConfig(options, "\x10\x01\x32\x02\x20\x01", 6, status), 0);
   CODE("cut config", TFE_ContextOptionsSetConfig(options, "\x32\x09\x20", 3, status), 3);
   TFE_DeleteContextOptions(options);
@@ -162,7 +164,8 @@ static void lists() {
   for (int n = 0; n < count; n++) keep(outputs[n]);
   outputs[0] = x;
   TFE_Execute(op("AddV2", {x, matrix}), outputs, &count, status);
-  ROW("a failed kernel leaves NULL", outputs[0] == nullptr && count == 20, true);
+  ROW("a failed kernel leaves NULL", outputs[0] == nullptr, true);
+  ROW("and the real count", count, 1);
 }
 
 static void reuse() {
