@@ -223,8 +223,10 @@ def binding(source: Path) -> Extension:
         module_name(source),
         [str(source)],
         libraries=["tfbuf"],
-        define_macros=[("NPY_NO_DEPRECATED_API", "NPY_2_0_API_VERSION")]
-        + [("NPY_TARGET_VERSION", "NPY_2_0_API_VERSION")],
+        define_macros=[
+            ("NPY_NO_DEPRECATED_API", "NPY_2_0_API_VERSION"),
+            ("NPY_TARGET_VERSION", "NPY_2_0_API_VERSION"),
+        ],
         extra_compile_args=[*C_FLAGS, "-Wno-unused-function", "-Wno-array-bounds"],
         extra_link_args=["-Wl,-rpath,$ORIGIN/lib"],
     )
