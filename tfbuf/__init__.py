@@ -1,8 +1,11 @@
 """TensorFlow's C tensor ABI, zero-copy exchange between frameworks, and eager gradients."""
 
+import importlib as _importlib
 import sys as _sys
+import typing as _typing_module
 
 from tfbuf import errors as errors
+from tfbuf import nn as nn
 from tfbuf._accounting import no_copy as no_copy
 from tfbuf._accounting import stats as stats
 from tfbuf._dtypes import *
@@ -20,20 +23,25 @@ from tfbuf.ops import numpy_dispatch as _numpy_dispatch
 from tfbuf.ops import promotion as _promotion
 from tfbuf.ops import transcendental as _transcendental
 from tfbuf.ops.arithmetic import *
+from tfbuf.ops.contraction import *
 from tfbuf.ops.creation import *
 from tfbuf.ops.datatypes import *
 from tfbuf.ops.differences import *
+from tfbuf.ops.einsum import *
 from tfbuf.ops.gathering import *
 from tfbuf.ops.inspection import *
 from tfbuf.ops.joining import *
 from tfbuf.ops.logic import *
 from tfbuf.ops.manipulation import *
 from tfbuf.ops.matmul import *
+from tfbuf.ops.positions import *
 from tfbuf.ops.reductions import *
 from tfbuf.ops.registry import *
+from tfbuf.ops.running import *
 from tfbuf.ops.selection import *
 from tfbuf.ops.sets import *
 from tfbuf.ops.sorting import *
+from tfbuf.ops.spread import *
 from tfbuf.ops.transcendental import *
 from tfbuf.tape.custom import custom_gradient as custom_gradient
 from tfbuf.tape.custom import stop_gradient as stop_gradient
@@ -53,6 +61,23 @@ from tfbuf_ext.memory import from_pointer as from_pointer
 from tfbuf_ext.tensor import Tensor as Tensor
 
 __version__ = "0.1.0"
+
+# These load at first use, to keep the import quick.
+_LAZY_MODULES = ("fft", "linalg")
+
+if _typing_module.TYPE_CHECKING:
+    from tfbuf import fft as fft
+    from tfbuf import linalg as linalg
+else:
+
+    def __getattr__(name):
+        if name not in _LAZY_MODULES:
+            raise AttributeError(f"module 'tfbuf' has no attribute {name!r}")
+        return _importlib.import_module(f"tfbuf.{name}")
+
+    def __dir__():
+        return sorted({*globals(), *_LAZY_MODULES})
+
 
 _hooks.install(
     namespace=_sys.modules[__name__],

@@ -11,6 +11,7 @@ import numpy as np
 from tfbuf import _dtypes as dtypes
 from tfbuf._typing import Axes, DTypeLike, Shape, TensorLike
 from tfbuf.ops.assignment import store_result
+from tfbuf.ops.axes import normalize_axes
 from tfbuf.ops.promotion import NATIVE_DTYPES, as_inexact, cast
 from tfbuf.tape.cotangents import Masked, only_where
 from tfbuf.tape.registry import define_gradient
@@ -50,6 +51,11 @@ def total_dtype(x: Tensor, dtype: DTypeLike) -> DType:
     return _TOTALS.get(x.dtype._kind, x.dtype) if dtype is None else as_dtype(dtype)
 
 
+def accumulator(x: Tensor, dtype: DType) -> Tensor:
+    """The values of `x` as `dtype`, held in one that the native kernels add and multiply."""
+    return cast(cast(x, dtype), dtypes.int64) if dtype is dtypes.bool else widened(cast(x, dtype))
+
+
 def deliver(result: Tensor, out: TensorLike, name: str, *operands: Tensor) -> Tensor:
     """`result`, or `out` with the result in it. Unlike an elementwise one, it never broadcasts."""
     if out is None:
@@ -64,22 +70,23 @@ def destination(out: TensorLike, shape: Shape, name: str) -> Tensor:
     return target
 
 
-def reduce(op: Op, x: Tensor, axis: Axes, keepdims: bool, out: TensorLike = None) -> Tensor:
+def reduce(
+    name: str, op: Op, x: Tensor, axis: Axes, keepdims: bool, out: TensorLike = None
+) -> Tensor:
     """Runs an op that has the inputs and attrs of TensorFlow's reductions."""
-    axes = int_vector(tuple(range(x.ndim)) if axis is None else axis)
+    axes = int_vector(normalize_axes(name, axis, x.shape))
     result: Tensor = op(x, axes, keep_dims=True) if keepdims else op(x, axes)
-    return result if out is None else deliver(result, out, op.name, x)
+    return result if out is None else deliver(result, out, name, x)
 
 
 def accumulate(
-    op: Op, x: TensorLike, axis: Axes, dtype: DTypeLike, keepdims: bool, out: TensorLike
+    name: str, op: Op, x: TensorLike, axis: Axes, dtype: DTypeLike, keepdims: bool, out: TensorLike
 ) -> Tensor:
     """A sum or a product, for any pair of dtypes."""
-    x = numeric(x, op.name)
+    x = numeric(x, name)
     wanted = total_dtype(x, dtype)
-    x = cast(x, wanted)
-    x = cast(x, dtypes.int64) if wanted is dtypes.bool else widened(x)
-    return deliver(cast(reduce(op, x, axis, keepdims), wanted), out, op.name, x)
+    total = reduce(name, op, accumulator(x, wanted), axis, keepdims)
+    return deliver(cast(total, wanted), out, name, x)
 
 
 def reduced_axes(axes: Tensor, shape: Shape) -> list[int]:
@@ -106,8 +113,8 @@ def sum(
 ) -> Tensor:
     """The sum, added pairwise. Integers and booleans give 64 bits, unless `dtype` is given."""
     if dtype is None and isinstance(x, Tensor) and x.dtype in _INEXACT:
-        return reduce(_SUM, x, axis, keepdims, out)
-    return accumulate(_SUM, x, axis, dtype, keepdims, out)
+        return reduce("sum", _SUM, x, axis, keepdims, out)
+    return accumulate("sum", _SUM, x, axis, dtype, keepdims, out)
 
 
 _SUM = get_op("Sum")
@@ -130,10 +137,10 @@ def mean(
 ) -> Tensor:
     """The arithmetic mean, which is NaN of nothing. Integers and booleans give float64."""
     if dtype is None and isinstance(x, Tensor) and x.dtype in _INEXACT:
-        return reduce(_MEAN, x, axis, keepdims, out)
+        return reduce("mean", _MEAN, x, axis, keepdims, out)
     x = numeric(x, "mean")
     x = as_inexact(x) if dtype is None else cast(x, as_dtype(dtype))
-    average = reduce(_MEAN, widened(as_inexact(x)), axis, keepdims)
+    average = reduce("mean", _MEAN, widened(as_inexact(x)), axis, keepdims)
     return deliver(cast(average, x.dtype), out, "mean", x)
 
 
@@ -153,22 +160,23 @@ def max(
     x: TensorLike, /, *, axis: Axes = None, keepdims: bool = False, out: TensorLike = None
 ) -> Tensor:
     """The greatest element, or NaN if there is one. A tie splits the gradient evenly."""
-    return _extreme(_MAX, _COMPLEX_MAX, numeric(x, "max"), axis, keepdims, out)
+    return _extreme("max", _MAX, _COMPLEX_MAX, x, axis, keepdims, out)
 
 
 def min(
     x: TensorLike, /, *, axis: Axes = None, keepdims: bool = False, out: TensorLike = None
 ) -> Tensor:
     """The least element, or NaN if there is one. A tie splits the gradient evenly."""
-    return _extreme(_MIN, _COMPLEX_MIN, numeric(x, "min"), axis, keepdims, out)
+    return _extreme("min", _MIN, _COMPLEX_MIN, x, axis, keepdims, out)
 
 
 def _extreme(
-    op: Op, complex_op: Op, x: Tensor, axis: Axes, keepdims: bool, out: TensorLike
+    name: str, op: Op, complex_op: Op, x: TensorLike, axis: Axes, keepdims: bool, out: TensorLike
 ) -> Tensor:
+    x = numeric(x, name)
     if x.dtype._kind == "complex":
-        return reduce(complex_op, x, axis, keepdims, out)
-    return deliver(cast(reduce(op, widened(x), axis, keepdims), x.dtype), out, op.name, x)
+        return reduce(name, complex_op, x, axis, keepdims, out)
+    return deliver(cast(reduce(name, op, widened(x), axis, keepdims), x.dtype), out, name, x)
 
 
 def _numpy_reduction(name: str, function: Callable[..., Any]) -> Op:
@@ -201,7 +209,7 @@ def all(
     x: TensorLike, /, *, axis: Axes = None, keepdims: bool = False, out: TensorLike = None
 ) -> Tensor:
     """Whether no element is zero."""
-    return reduce(_ALL, cast(numeric(x, "all"), dtypes.bool), axis, keepdims, out)
+    return reduce("all", _ALL, cast(numeric(x, "all"), dtypes.bool), axis, keepdims, out)
 
 
 _ALL = get_op("All")
@@ -211,10 +219,11 @@ def any(
     x: TensorLike, /, *, axis: Axes = None, keepdims: bool = False, out: TensorLike = None
 ) -> Tensor:
     """Whether some element is not zero."""
-    return reduce(_ANY, cast(numeric(x, "any"), dtypes.bool), axis, keepdims, out)
+    return reduce("any", _ANY, cast(numeric(x, "any"), dtypes.bool), axis, keepdims, out)
 
 
 _ANY = get_op("Any")
+define_gradient([_ALL, _ANY])
 
 
 def count_nonzero(
@@ -222,4 +231,4 @@ def count_nonzero(
 ) -> Tensor:
     """How many elements are not zero, as int64."""
     nonzero = cast(numeric(x, "count_nonzero"), dtypes.bool)
-    return sum(nonzero, axis=axis, keepdims=keepdims, out=out)
+    return accumulate("count_nonzero", _SUM, nonzero, axis, None, keepdims, out)

@@ -1,0 +1,87 @@
+"""Linear systems, inverses and powers."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from tfbuf._typing import Shape, TensorLike
+from tfbuf.linalg._matrices import adjoint, for_lapack, matrices
+from tfbuf.linalg._singular import tolerance
+from tfbuf.ops.axes import as_integer
+from tfbuf.ops.creation import eye
+from tfbuf.ops.promotion import as_inexact, promote
+from tfbuf.ops.reductions import numeric
+from tfbuf.tape.cotangents import conjugated, sum_to
+from tfbuf.tape.registry import define_gradient
+from tfbuf_ext.dispatch import define_op
+from tfbuf_ext.errors import BadValue
+from tfbuf_ext.tensor import Tensor
+from tfbuf_ext.views import broadcast, duplicate
+
+
+def solve(x1: TensorLike, x2: TensorLike, /) -> Tensor:
+    """The `y` for which `x1 @ y` is `x2`, which is one vector or a stack of matrices.
+
+    A singular matrix raises an error that is also a `numpy.linalg.LinAlgError`.
+    """
+    x1, x2 = promote(for_lapack(x1, "solve", square=True), as_inexact(numeric(x2, "solve")))
+    if x2.ndim == 0 or x2.shape[-min(x2.ndim, 2)] != x1.shape[-1]:
+        raise BadValue(f"solve: shapes {x1.shape} and {x2.shape} do not make a system")
+    solution: Tensor = _SOLVE(x1, x2[:, None])[..., 0] if x2.ndim == 1 else _SOLVE(x1, x2)
+    return solution
+
+
+def _solve_gradient(g: Tensor, x: Tensor, y_shape: Shape, out: Tensor) -> list[Tensor]:
+    pulled = solve(x.mT, g)
+    return [sum_to(-pulled @ out.mT, x.shape), sum_to(pulled, y_shape)]
+
+
+_SOLVE = define_op("TfbufNumpySolve", np.linalg.solve)
+define_gradient(_SOLVE, joint=_solve_gradient)
+
+
+def inv(x: TensorLike, /) -> Tensor:
+    """The inverse. A singular matrix raises an error that is also a `numpy.linalg.LinAlgError`."""
+    inverse: Tensor = _INV(for_lapack(x, "inv", square=True))
+    return inverse
+
+
+_INV = define_op("TfbufNumpyInv", np.linalg.inv)
+define_gradient(_INV, lambda g, out: -(out.mT @ g @ out.mT))
+
+
+def pinv(x: TensorLike, /, *, rtol: TensorLike = None) -> Tensor:
+    """The pseudo-inverse. Singular values up to `rtol` times the greatest count as zero.
+
+    `rtol` defaults to the dtype's epsilon times the longer side. The gradient is the one for
+    changes that keep the rank.
+    """
+    x = for_lapack(x, "pinv")
+    inverse: Tensor = _PINV(x, tolerance(x, rtol, "pinv"))
+    return inverse
+
+
+def _pinv_gradient(g: Tensor, x: Tensor, out: Tensor) -> Tensor:
+    g, back = conjugated(g), adjoint(out)
+    left = adjoint(g) @ out @ back
+    right = back @ out @ adjoint(g)
+    return conjugated(left - x @ (out @ left) + right - right @ out @ x - back @ g @ back)
+
+
+_PINV = define_op("TfbufNumpyPinv", lambda x, rtol: np.linalg.pinv(x, rtol=rtol))
+define_gradient(_PINV, _pinv_gradient)
+
+
+def matrix_power(x: TensorLike, n: int, /) -> Tensor:
+    """The product of `n` copies of `x`, or of its inverse if `n` is negative."""
+    x = matrices(x, "matrix_power", square=True)
+    n = as_integer("matrix_power", "n", n)
+    if n == 0:
+        return duplicate(broadcast(eye(x.shape[-1], dtype=x.dtype), x.shape))
+    if n == 1:
+        return duplicate(x)
+    base = inv(x) if n < 0 else x
+    power: Tensor = base
+    for bit in f"{abs(n):b}"[1:]:
+        power = power @ power @ base if bit == "1" else power @ power
+    return power

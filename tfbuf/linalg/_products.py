@@ -1,0 +1,42 @@
+"""Diagonals, and products of vectors."""
+
+from __future__ import annotations
+
+from tfbuf._typing import DTypeLike, TensorLike
+from tfbuf.linalg._matrices import matrices
+from tfbuf.ops.axes import as_integer
+from tfbuf.ops.contraction import DIAGONAL, paired_vectors
+from tfbuf.ops.joining import stack
+from tfbuf.ops.reductions import numeric, sum
+from tfbuf_ext.errors import BadValue
+from tfbuf_ext.tensor import Tensor
+
+
+def diagonal(x: TensorLike, /, *, offset: int = 0) -> Tensor:
+    """A read-only view of each matrix's diagonal, or of the one `offset` places above it."""
+    view: Tensor = DIAGONAL(
+        matrices(x, "diagonal"), offset=as_integer("diagonal", "offset", offset)
+    )
+    return view
+
+
+def trace(x: TensorLike, /, *, offset: int = 0, dtype: DTypeLike = None) -> Tensor:
+    """The sum of each matrix's diagonal, or of the one `offset` places above it."""
+    return sum(diagonal(matrices(x, "trace"), offset=offset), axis=-1, dtype=dtype)
+
+
+def outer(x1: TensorLike, x2: TensorLike, /) -> Tensor:
+    """The matrix of `x1[i] * x2[j]`, for two vectors."""
+    column, row = numeric(x1, "outer"), numeric(x2, "outer")
+    if column.ndim != 1 or row.ndim != 1:
+        raise BadValue(f"outer: needs two vectors, but got shapes {column.shape} and {row.shape}")
+    return column[:, None] * row
+
+
+def cross(x1: TensorLike, x2: TensorLike, /, *, axis: int = -1) -> Tensor:
+    """The cross product of the vectors of length 3 along `axis`, with the other axes broadcast."""
+    a, b = paired_vectors(x1, x2, axis, "cross")
+    if a.shape[-1] != 3:
+        raise BadValue(f"cross: needs vectors of length 3, but axis {axis} has {a.shape[-1]}")
+    parts = [a[..., i] * b[..., j] - a[..., j] * b[..., i] for i, j in ((1, 2), (2, 0), (0, 1))]
+    return stack(parts, axis=axis)

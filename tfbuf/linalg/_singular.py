@@ -1,0 +1,105 @@
+"""The singular value decomposition, and rank."""
+
+from __future__ import annotations
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from tfbuf import _dtypes as dtypes
+from tfbuf._typing import TensorLike
+from tfbuf.linalg._matrices import (
+    adjoint,
+    conjugated_or_zeros,
+    diagonal_matrix,
+    for_lapack,
+    onto_leading_columns,
+    over_gaps,
+    quotient,
+)
+from tfbuf.ops.arithmetic import imag
+from tfbuf.ops.contraction import DIAGONAL
+from tfbuf.ops.promotion import cast
+from tfbuf.ops.reductions import count_nonzero, numeric
+from tfbuf.tape.cotangents import conjugated
+from tfbuf.tape.registry import define_gradient
+from tfbuf_ext.dispatch import define_op
+from tfbuf_ext.tensor import Tensor
+
+
+class SVDResult(NamedTuple):
+    U: Tensor
+    S: Tensor
+    Vh: Tensor
+
+
+def svd(x: TensorLike, /, *, full_matrices: bool = True) -> SVDResult:
+    """Orthonormal columns `U`, falling singular values `S` and orthonormal rows `Vh`.
+
+    `U` and `Vh` are square if `full_matrices`. Their gradients are for losses that do not depend on
+    the choices left open: the phase of a pair of vectors, and the columns that complete a basis.
+    """
+    return SVDResult(*_SVD(for_lapack(x, "svd"), full_matrices=bool(full_matrices)))
+
+
+def _side_gradient(gradient: Tensor, basis: Tensor, values: Tensor) -> Tensor:
+    """What the left singular vectors contribute, short of the factor `Vh` on its right."""
+    rank = values.shape[-1]
+    gradient, basis = onto_leading_columns(gradient, basis, rank), basis[..., :rank]
+    row = values[..., None, :]
+    overlaps = adjoint(basis) @ gradient
+    turns = over_gaps(overlaps, values * values)
+    middle = (turns + adjoint(turns)) * row
+    if basis.dtype._kind == "complex":  # each side takes half of the change in phase
+        phases = quotient(imag(DIAGONAL(overlaps, offset=0)), values)
+        middle = middle + diagonal_matrix(0.5j * phases)
+    if basis.shape[-2] == rank:
+        return basis @ middle
+    return basis @ middle + quotient(gradient - basis @ overlaps, row)
+
+
+def _svd_gradient(g: list[Tensor | None], outputs: list[Tensor]) -> Tensor:
+    left, values, right = outputs
+    rank = values.shape[-1]
+    columns, rows = left[..., :rank], right[..., :rank, :]
+    total = (columns * conjugated_or_zeros(g[1], values)[..., None, :]) @ rows
+    if g[0] is not None:
+        total = total + _side_gradient(conjugated(g[0]), left, values) @ rows
+    if g[2] is not None:
+        total = total + columns @ adjoint(_side_gradient(g[2].mT, adjoint(right), values))
+    return conjugated(total)
+
+
+_SVD = define_op("TfbufNumpySvd", np.linalg.svd)
+define_gradient(_SVD, _svd_gradient)
+
+
+def svdvals(x: TensorLike, /) -> Tensor:
+    """The singular values, from the greatest down."""
+    values: Tensor = _SVDVALS(for_lapack(x, "svdvals"))
+    return values
+
+
+_SVDVALS = define_op("TfbufNumpySvdvals", np.linalg.svdvals)
+define_gradient(
+    _SVDVALS, lambda g, x: _svd_gradient([None, g, None], list(svd(x, full_matrices=False)))
+)
+
+
+def tolerance(x: Tensor, rtol: TensorLike, name: str) -> Tensor:
+    """The fraction of the greatest singular value up to which the others count as zero."""
+    if rtol is None:
+        limits: Any = np.finfo(x.dtype.name)
+        rtol = max(x.shape[-2:]) * float(limits.eps)
+    return cast(numeric(rtol, name), dtypes.float64)
+
+
+def matrix_rank(x: TensorLike, /, *, rtol: TensorLike = None) -> Tensor:
+    """How many singular values are above `rtol` times the greatest.
+
+    `rtol` defaults to the dtype's epsilon times the longer side.
+    """
+    x = for_lapack(x, "matrix_rank")
+    values = svdvals(x)
+    threshold = values[..., :1] * tolerance(x, rtol, "matrix_rank")[..., None]
+    return count_nonzero(values > threshold, axis=-1)

@@ -1,0 +1,82 @@
+"""The decompositions with a triangular factor: Cholesky and QR."""
+
+from __future__ import annotations
+
+from typing import Literal, NamedTuple
+
+import numpy as np
+
+from tfbuf._typing import TensorLike
+from tfbuf.linalg._inverses import solve
+from tfbuf.linalg._matrices import (
+    adjoint,
+    conjugated_or_zeros,
+    for_lapack,
+    lower_half,
+    onto_leading_columns,
+    onto_lower_triangle,
+)
+from tfbuf.ops.joining import concat
+from tfbuf.tape.cotangents import conjugated
+from tfbuf.tape.registry import define_gradient
+from tfbuf_ext.dispatch import define_op
+from tfbuf_ext.errors import BadValue
+from tfbuf_ext.tensor import Tensor
+
+
+class QRResult(NamedTuple):
+    Q: Tensor
+    R: Tensor
+
+
+def cholesky(x: TensorLike, /, *, upper: bool = False) -> Tensor:
+    """The lower triangular `L` for which `L @ conj(L).mT` is `x`, or its adjoint if `upper`.
+
+    `x` is Hermitian and positive definite. Only that same triangle is read, or gets a gradient.
+    """
+    x = for_lapack(x, "cholesky", square=True)
+    factor: Tensor = _CHOLESKY(x.mT).mT if upper else _CHOLESKY(x)
+    return factor
+
+
+def _over_triangle(x: Tensor, triangle: Tensor) -> Tensor:
+    """`x @ inv(triangle)`."""
+    return solve(triangle.mT, x.mT).mT
+
+
+def _cholesky_gradient(g: Tensor, out: Tensor) -> Tensor:
+    upper = adjoint(out)
+    middle = lower_half(upper @ conjugated(g))
+    return conjugated(onto_lower_triangle(solve(upper, _over_triangle(middle, out))))
+
+
+_CHOLESKY = define_op("TfbufNumpyCholesky", np.linalg.cholesky)
+define_gradient(_CHOLESKY, _cholesky_gradient)
+
+
+def qr(x: TensorLike, /, *, mode: Literal["reduced", "complete"] = "reduced") -> QRResult:
+    """`Q` with orthonormal columns and upper triangular `R`, whose product is `x`.
+
+    `Q` is square if `mode` is "complete". The gradient needs the leading columns to be independent.
+    """
+    if mode not in ("reduced", "complete"):
+        raise BadValue(f"qr: mode must be 'reduced' or 'complete', not {mode!r}")
+    return QRResult(*_QR(for_lapack(x, "qr"), mode=mode))
+
+
+def _qr_gradient(g: list[Tensor | None], outputs: list[Tensor]) -> Tensor:
+    q, r = outputs
+    rank = min(r.shape[-2:])
+    of_q = onto_leading_columns(conjugated_or_zeros(g[0], q), q, rank)
+    of_r = conjugated_or_zeros(g[1], r)[..., :rank, :]
+    q, r = q[..., :rank], r[..., :rank, :]
+    # The columns past the square part of a wide matrix only get multiplied by the adjoint of Q.
+    of_q = of_q + q @ (r[..., rank:] @ adjoint(of_r[..., rank:]))
+    triangle = r[..., :rank]
+    half = lower_half(triangle @ adjoint(of_r[..., :rank]) - adjoint(of_q) @ q)
+    leading = _over_triangle(of_q + q @ (half + adjoint(half)), adjoint(triangle))
+    return conjugated(concat([leading, q @ of_r[..., rank:]], axis=-1))
+
+
+_QR = define_op("TfbufNumpyQr", np.linalg.qr)
+define_gradient(_QR, _qr_gradient)

@@ -1,0 +1,124 @@
+"""Elementwise activations, and the gradient of adding a bias."""
+
+from __future__ import annotations
+
+import math
+
+import numpy as np
+
+from tfbuf._typing import TensorLike
+from tfbuf.ops.elementwise import Elementwise
+from tfbuf.ops.promotion import as_inexact, cast
+from tfbuf.ops.reductions import numeric, sum
+from tfbuf.ops.selection import clip, maximum
+from tfbuf.ops.spread import at_least_float32
+from tfbuf.ops.transcendental import SIGMOID, exp, log1p
+from tfbuf.tape.cotangents import filled
+from tfbuf.tape.registry import define_gradient
+from tfbuf_ext.dispatch import define_op, get_op
+from tfbuf_ext.errors import BadType
+from tfbuf_ext.literals import scalar
+from tfbuf_ext.tensor import Tensor
+
+
+def real_floats(x: TensorLike, name: str) -> Tensor:
+    """Integers and booleans become float64."""
+    tensor = as_inexact(numeric(x, name))
+    if tensor.dtype._kind == "complex":
+        raise BadType(f"{name}: cannot be applied to {tensor.dtype}")
+    return tensor
+
+
+def relu(x: TensorLike, /, *, out: TensorLike = None) -> Tensor:
+    """`x` where it is positive or NaN, and 0 elsewhere. The gradient at 0 is 0."""
+    return _RELU.unary(x, out)
+
+
+def _relu_gradient(g: Tensor, out: Tensor) -> Tensor:
+    # A choice and not a product, so that an infinite cotangent of a dead unit leaves no NaN.
+    zero = scalar(0, g.dtype)
+    chosen: Tensor = _SELECT(out <= zero, zero, g)
+    return chosen
+
+
+_SELECT = get_op("SelectV2")
+_RELU = Elementwise(
+    "relu",
+    lambda x: np.maximum(x, np.zeros((), x.dtype)),
+    "Relu",
+    like=np.floor,  # which keeps every real dtype, and refuses complex ones
+    gradient=[_relu_gradient],
+)
+
+_RELU_GRAD = get_op("ReluGrad")
+define_gradient(
+    _RELU_GRAD,
+    lambda g, y: _RELU_GRAD(g, y),
+    lambda g: filled(0, g.shape, g.dtype),
+    kind="elementwise",
+)
+
+
+def sigmoid(x: TensorLike, /, *, out: TensorLike = None) -> Tensor:
+    """`1 / (1 + exp(-x))`."""
+    return SIGMOID.unary(real_floats(x, "sigmoid"), out)
+
+
+def softplus(x: TensorLike, /, *, out: TensorLike = None) -> Tensor:
+    """`log(1 + exp(x))`, without overflow."""
+    return _SOFTPLUS.into(out, real_floats(x, "softplus"))
+
+
+def _softplus(x: Tensor) -> Tensor:
+    wide = at_least_float32(x)
+    return cast(relu(wide) + log1p(exp(-abs(wide))), x.dtype)
+
+
+_SOFTPLUS = define_op("TfbufSoftplus", _softplus, runs_numpy=False)
+define_gradient(_SOFTPLUS, lambda g, x: g * sigmoid(x), kind="elementwise")
+
+# Beyond this the gate is exactly 0 or 1, and an infinity times its slope would be NaN.
+_GELU_LIMIT = 40.0
+# The approximate gate is sigmoid(_LINEAR * x + _CUBIC * x**3), which equals the usual tanh form.
+_LINEAR = 2 * math.sqrt(2 / math.pi)
+_CUBIC = 0.044715 * _LINEAR
+_ERF = get_op("Erf")
+
+
+def gelu(x: TensorLike, /, *, approximate: bool = False, out: TensorLike = None) -> Tensor:
+    """`x` times the normal distribution function of `x`, or its tanh form if `approximate`."""
+    return _GELU.into(out, real_floats(x, "gelu"), approximate=bool(approximate))
+
+
+def _gate(x: Tensor, approximate: bool) -> Tensor:
+    if approximate:
+        return sigmoid(x * (_LINEAR + _CUBIC * x * x))
+    error_function: Tensor = _ERF(x * math.sqrt(0.5))
+    return 0.5 + 0.5 * error_function
+
+
+def _gelu(x: Tensor, approximate: bool) -> Tensor:
+    bounded = maximum(at_least_float32(x), -_GELU_LIMIT)
+    return cast(bounded * _gate(bounded, approximate), x.dtype)
+
+
+def _gelu_gradient(g: Tensor, x: Tensor, approximate: bool) -> Tensor:
+    x = clip(at_least_float32(x), -_GELU_LIMIT, _GELU_LIMIT)
+    gate = _gate(x, approximate)
+    if approximate:
+        slope = gate * _gate(-x, approximate) * (_LINEAR + 3 * _CUBIC * x * x)
+    else:
+        slope = exp(-0.5 * x * x) / math.sqrt(2 * math.pi)
+    return g * cast(gate + x * slope, g.dtype)
+
+
+_GELU = define_op("TfbufGelu", _gelu, runs_numpy=False)
+define_gradient(_GELU, _gelu_gradient, kind="elementwise")
+
+
+def _bias_gradient(g: Tensor, data_format: str | bytes = "NHWC") -> Tensor:
+    channels = 1 if data_format in ("NCHW", b"NCHW") else g.ndim - 1
+    return sum(g, axis=tuple(axis for axis in range(g.ndim) if axis != channels))
+
+
+define_gradient("BiasAdd", lambda g: g, _bias_gradient, kind="linear")

@@ -1,0 +1,142 @@
+"""Softmax and the losses built on it. A logit of -inf rules its class out."""
+
+from __future__ import annotations
+
+import math
+
+from tfbuf import _dtypes as dtypes
+from tfbuf._typing import Axes, DTypeLike, TensorLike
+from tfbuf.nn._activations import real_floats
+from tfbuf.ops.axes import as_integer, normalize_axis
+from tfbuf.ops.logic import isfinite
+from tfbuf.ops.manipulation import moveaxis
+from tfbuf.ops.promotion import cast
+from tfbuf.ops.reductions import reduce, sum, widened
+from tfbuf.ops.selection import where
+from tfbuf.ops.spread import at_least_float32
+from tfbuf.ops.transcendental import exp, log
+from tfbuf.tape.custom import stop_gradient
+from tfbuf.tape.registry import define_gradient
+from tfbuf_ext.convert import as_tensor
+from tfbuf_ext.dispatch import Op, get_op
+from tfbuf_ext.dtypes import as_dtype
+from tfbuf_ext.errors import BadType, BadValue
+from tfbuf_ext.literals import scalar
+from tfbuf_ext.tensor import Tensor
+from tfbuf_ext.views import reshaped
+
+
+def softmax(x: TensorLike, /, axis: int = -1) -> Tensor:
+    """`exp(x)`, scaled to sum to 1 along `axis`. A line that is all -inf gives NaN."""
+    return _along(_SOFTMAX, real_floats(x, "softmax"), axis, "softmax")
+
+
+def _softmax_gradient(g: Tensor, out: Tensor) -> Tensor:
+    return out * (g - sum(g * out, axis=-1, keepdims=True))
+
+
+_SOFTMAX = get_op("Softmax")
+define_gradient(_SOFTMAX, _softmax_gradient)
+
+
+def log_softmax(x: TensorLike, /, axis: int = -1) -> Tensor:
+    """The logarithm of `softmax`, which stays finite where that rounds to zero."""
+    return _along(_LOG_SOFTMAX, real_floats(x, "log_softmax"), axis, "log_softmax")
+
+
+_LOG_SOFTMAX = get_op("LogSoftmax")
+define_gradient(_LOG_SOFTMAX, lambda g, out: g - exp(out) * sum(g, axis=-1, keepdims=True))
+
+
+def _along(op: Op, x: Tensor, axis: int, name: str) -> Tensor:
+    axis = normalize_axis(name, axis, x.shape)
+    if axis == x.ndim - 1:
+        return cast(op(widened(x)), x.dtype)
+    return moveaxis(_along(op, moveaxis(x, axis, -1), -1, name), -1, axis)
+
+
+def logsumexp(x: TensorLike, /, axis: Axes = None, *, keepdims: bool = False) -> Tensor:
+    """`log(sum(exp(x)))`, without overflow. Where it is -inf, its gradient is zero."""
+    x = real_floats(x, "logsumexp")
+    wide = at_least_float32(x)
+    greatest = reduce("logsumexp", _MAX, stop_gradient(wide), axis, keepdims=True)
+    shift = where(isfinite(greatest), greatest, 0)
+    total = sum(exp(wide - shift), axis=axis, keepdims=keepdims)
+    return cast(where(total == 0, -math.inf, log(total)) + reshaped(shift, total.shape), x.dtype)
+
+
+_MAX = get_op("Max")  # -inf for an empty axis
+
+
+def _class_indices(given: TensorLike, name: str) -> Tensor:
+    indices = as_tensor(given)
+    if indices.dtype is dtypes.int64 or indices.dtype is dtypes.int32:
+        return indices
+    if indices.dtype._kind not in ("int", "uint"):
+        raise BadType(f"{name}: classes must be integers, not {indices.dtype}")
+    return cast(indices, dtypes.int64)
+
+
+def one_hot(
+    indices: TensorLike, depth: int, *, axis: int = -1, dtype: DTypeLike = dtypes.float32
+) -> Tensor:
+    """A new axis of length `depth`, with 1 at each index. An index out of range gives all zeros."""
+    indices = _class_indices(indices, "one_hot")
+    axis = normalize_axis("one_hot", axis, indices.shape, added=1)
+    length = scalar(as_integer("one_hot", "depth", depth), dtypes.int32)
+    on, off = (cast(scalar(flag, dtypes.bool), as_dtype(dtype)) for flag in (True, False))
+    encoded: Tensor = _ONE_HOT(indices, length, on, off, axis=axis)
+    return encoded
+
+
+_ONE_HOT = get_op("OneHot")
+
+
+def sparse_softmax_cross_entropy_with_logits(labels: TensorLike, logits: TensorLike) -> Tensor:
+    """The loss of each example: minus `log_softmax(logits)` at its label.
+
+    `logits` has the shape of `labels`, and then an axis of classes. A label out of range raises.
+    """
+    name = "sparse_softmax_cross_entropy_with_logits"
+    labels, logits = _class_indices(labels, name), as_tensor(logits)
+    if logits.ndim == 2 and labels.ndim == 1 and logits.dtype in _COMMON_LOGITS:
+        losses: Tensor = _CROSS_ENTROPY(logits, labels)[0]
+        return losses
+    logits = real_floats(logits, name)
+    if logits.ndim == 0 or logits.shape[:-1] != labels.shape:
+        raise BadValue(f"{name}: labels of shape {labels.shape} do not fit logits {logits.shape}")
+    rows = reshaped(widened(logits), (labels.size, logits.shape[-1]))
+    losses = _CROSS_ENTROPY(rows, reshaped(labels, (labels.size,)))[0]
+    return cast(reshaped(losses, labels.shape), logits.dtype)
+
+
+def _cross_entropy_gradient(g: list[Tensor], labels: Tensor, outputs: list[Tensor]) -> Tensor:
+    """The op's second output is the first one's gradient: the softmax, less 1 at the label."""
+    of_loss, of_slopes = g
+    slopes = outputs[1]
+    if of_slopes is None:
+        return of_loss[:, None] * slopes
+    probabilities = slopes + one_hot(labels, slopes.shape[1], dtype=slopes.dtype)
+    curvature = _softmax_gradient(of_slopes, probabilities)
+    return curvature if of_loss is None else curvature + of_loss[:, None] * slopes
+
+
+_COMMON_LOGITS = frozenset([dtypes.float32, dtypes.float64])
+_CROSS_ENTROPY = get_op("SparseSoftmaxCrossEntropyWithLogits")
+define_gradient(_CROSS_ENTROPY, _cross_entropy_gradient, inputs="logits labels")
+
+
+def softmax_cross_entropy_with_logits(
+    labels: TensorLike, logits: TensorLike, axis: int = -1
+) -> Tensor:
+    """`-sum(labels * log_softmax(logits))` along `axis`, in the dtype of `logits`.
+
+    The two have one shape, and both get gradients. A label of 0 may have a logit of -inf.
+    """
+    name = "softmax_cross_entropy_with_logits"
+    labels, logits = real_floats(labels, name), real_floats(logits, name)
+    if labels.shape != logits.shape:
+        raise BadValue(f"{name}: labels of shape {labels.shape} do not fit logits {logits.shape}")
+    logarithms = _along(_LOG_SOFTMAX, at_least_float32(logits), axis, name)
+    surprises = where((logarithms == -math.inf) & (labels == 0), 0, -logarithms)
+    return cast(sum(cast(labels, surprises.dtype) * surprises, axis=axis), logits.dtype)

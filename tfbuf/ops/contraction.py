@@ -1,0 +1,94 @@
+"""Sums of products over chosen axes, each of which comes down to `matmul`."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from tfbuf._typing import Shape, TensorLike
+from tfbuf.ops.axes import as_integer, normalize_axes, normalize_axis
+from tfbuf.ops.manipulation import moveaxis
+from tfbuf.ops.matmul import matmul
+from tfbuf.ops.promotion import promote
+from tfbuf.ops.reductions import numeric
+from tfbuf.tape.cotangents import conjugated
+from tfbuf.tape.registry import define_gradient
+from tfbuf_ext.dispatch import define_op
+from tfbuf_ext.errors import BadValue
+from tfbuf_ext.tensor import Tensor
+from tfbuf_ext.views import permuted, reshaped
+
+__all__ = ["tensordot", "vecdot"]
+
+
+def grouped(x: Tensor, *groups: Sequence[int]) -> Tensor:
+    """`x` with one axis for each group of its axes."""
+    order = [axis for group in groups for axis in group]
+    sizes = [math.prod(x.shape[axis] for axis in group) for group in groups]
+    return reshaped(permuted(x, order), sizes)
+
+
+def tensordot(
+    x1: TensorLike, x2: TensorLike, /, *, axes: int | tuple[Sequence[int], Sequence[int]] = 2
+) -> Tensor:
+    """The sum of products over pairs of axes. The result has the others, those of `x1` first.
+
+    `axes` lists the axes of each operand, or counts the last ones of `x1` and the first of `x2`.
+    """
+    x1, x2 = promote(numeric(x1, "tensordot"), numeric(x2, "tensordot"))
+    failure = f"tensordot: cannot contract shapes {x1.shape} and {x2.shape} with axes={axes!r}"
+    if not isinstance(axes, (tuple, list)):
+        count = as_integer("tensordot", "axes", axes)
+        if not 0 <= count <= min(x1.ndim, x2.ndim):
+            raise BadValue(failure)
+        axes = (tuple(range(-count, 0)), tuple(range(count)))
+    if len(axes) != 2:
+        raise BadValue(failure)
+    first = normalize_axes("tensordot", axes[0], x1.shape)
+    second = normalize_axes("tensordot", axes[1], x2.shape)
+    if [x1.shape[axis] for axis in first] != [x2.shape[axis] for axis in second]:
+        raise BadValue(failure)
+    rows = [axis for axis in range(x1.ndim) if axis not in first]
+    columns = [axis for axis in range(x2.ndim) if axis not in second]
+    shape = [x1.shape[axis] for axis in rows] + [x2.shape[axis] for axis in columns]
+    return reshaped(matmul(grouped(x1, rows, first), grouped(x2, second, columns)), shape)
+
+
+def paired_vectors(x1: TensorLike, x2: TensorLike, axis: int, name: str) -> list[Tensor]:
+    """Both operands in one dtype, with `axis` last. It must match, and the rest broadcast."""
+    given = promote(numeric(x1, name), numeric(x2, name))
+    first, second = (moveaxis(x, normalize_axis(name, axis, x.shape), -1) for x in given)
+    pairs = zip(first.shape[::-1], second.shape[::-1], strict=False)
+    if first.shape[-1] != second.shape[-1] or any(a != b and 1 not in (a, b) for a, b in pairs):
+        raise BadValue(
+            f"{name}: shapes {given[0].shape} and {given[1].shape} do not match along axis {axis}"
+        )
+    return [first, second]
+
+
+def vecdot(x1: TensorLike, x2: TensorLike, /, *, axis: int = -1) -> Tensor:
+    """`sum(conj(x1) * x2)` along `axis`, with the other axes broadcast."""
+    first, second = paired_vectors(x1, x2, axis, "vecdot")
+    products = matmul(conjugated(first)[..., None, :], second[..., None])
+    return reshaped(products, products.shape[:-2])
+
+
+def _embed_diagonal(values: Any, offset: int, shape: Shape) -> Any:
+    matrices = np.zeros(shape, values.dtype)
+    places = np.arange(values.shape[-1])
+    matrices[..., places + max(-offset, 0), places + max(offset, 0)] = values
+    return matrices
+
+
+# Of the last two axes, as a read-only view, and its transpose.
+DIAGONAL = define_op("TfbufNumpyDiagonal", lambda x, offset: x.diagonal(offset, -2, -1))
+EMBED_DIAGONAL = define_op("TfbufNumpyEmbedDiagonal", _embed_diagonal)
+define_gradient(
+    DIAGONAL,
+    lambda g, x_shape, offset: EMBED_DIAGONAL(g, offset=offset, shape=x_shape),
+    kind="linear",
+)
+define_gradient(EMBED_DIAGONAL, lambda g, offset: DIAGONAL(g, offset=offset), kind="linear")

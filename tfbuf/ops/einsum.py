@@ -1,0 +1,151 @@
+"""`einsum`, as diagonals, sums and one matrix product for each pair of operands."""
+
+from __future__ import annotations
+
+import math
+from collections import Counter
+from collections.abc import Collection, Sequence
+from itertools import combinations
+from typing import TypeAlias
+
+from tfbuf._typing import TensorLike
+from tfbuf.ops.contraction import DIAGONAL, grouped
+from tfbuf.ops.manipulation import moveaxis
+from tfbuf.ops.matmul import matmul
+from tfbuf.ops.promotion import promote
+from tfbuf.ops.reductions import deliver, numeric, sum
+from tfbuf_ext.errors import BadType, BadValue
+from tfbuf_ext.tensor import Tensor
+from tfbuf_ext.views import permuted, reshaped
+
+__all__ = ["einsum"]
+
+# One for each axis: a letter, or a number that counts from the end of an ellipsis.
+Labels: TypeAlias = list[str | int]
+Term: TypeAlias = tuple[Tensor, Labels]
+
+
+def einsum(subscripts: str, /, *operands: TensorLike, out: TensorLike = None) -> Tensor:
+    """The sum of products that `subscripts` describes, in NumPy's notation: `"ij,jk->ik"`.
+
+    Operands are contracted in pairs, the pair with the smallest result first. If one operand is
+    only rearranged, the result is a view of it.
+    """
+    if not isinstance(subscripts, str):
+        raise BadType(f"einsum: the subscripts must be a str, not {type(subscripts).__name__}")
+    tensors = [numeric(operand, "einsum") for operand in operands]
+    try:
+        inputs, output = _parse(subscripts, tensors)
+        sizes = _label_sizes(inputs, tensors)
+    except ValueError as error:
+        shapes = ", ".join(str(tensor.shape) for tensor in tensors)
+        raise BadValue(f"einsum: {subscripts!r} with shapes [{shapes}]: {error}") from None
+
+    terms = [_simplified(term, sizes) for term in zip(promote(*tensors), inputs, strict=True)]
+    while len(terms) > 1:
+        _contract_best_pair(terms, output, sizes)
+    result, labels = _summed(terms[0], output)
+    return deliver(permuted(result, _axes(labels, output)), out, "einsum", *tensors)
+
+
+def _letters(text: str) -> tuple[Labels, bool, Labels]:
+    """Those before the ellipsis, whether there is one, and those after it."""
+    before, ellipsis, after = text.partition("...")
+    for letter in before + after:
+        if not (letter.isascii() and letter.isalpha()):
+            raise ValueError(f"{letter!r} is not a letter, or part of a term's one ellipsis")
+    return [*before], bool(ellipsis), [*after]
+
+
+def _parse(subscripts: str, tensors: Sequence[Tensor]) -> tuple[list[Labels], Labels]:
+    left, arrow, right = subscripts.replace(" ", "").partition("->")
+    texts = left.split(",")
+    if len(texts) != len(tensors):
+        raise ValueError(f"there are {len(texts)} terms for {len(tensors)} operands")
+    inputs: list[Labels] = []
+    widest = 0
+    for text, tensor in zip(texts, tensors, strict=True):
+        before, ellipsis, after = _letters(text)
+        hidden = tensor.ndim - len(before) - len(after)
+        if hidden < 0 or (hidden and not ellipsis):
+            raise ValueError(f"{text!r} does not name {tensor.ndim} axes")
+        widest = max(widest, hidden)
+        inputs.append([*before, *range(-hidden, 0), *after])
+
+    counts = Counter(label for labels in inputs for label in labels if isinstance(label, str))
+    if not arrow:
+        return inputs, [*range(-widest, 0), *sorted(key for key in counts if counts[key] == 1)]
+    before, ellipsis, after = _letters(right)
+    if widest and not ellipsis:
+        raise ValueError("the output needs an ellipsis too")
+    for label in before + after:
+        if label not in counts or (before + after).count(label) > 1:
+            raise ValueError(f"the output's {label!r} is repeated, or is in no operand")
+    return inputs, [*before, *range(-widest, 0), *after]
+
+
+def _label_sizes(inputs: Sequence[Labels], tensors: Sequence[Tensor]) -> dict[str | int, int]:
+    sizes: dict[str | int, int] = {}
+    for labels, tensor in zip(inputs, tensors, strict=True):
+        for label, size in zip(labels, tensor.shape, strict=True):
+            if sizes.get(label, 1) == 1:
+                sizes[label] = size
+            own = tensor.shape[labels.index(label)]
+            if size != own or size not in (1, sizes[label]):
+                name = repr(label) if isinstance(label, str) else "the ellipsis"
+                other = own if size != own else sizes[label]
+                raise ValueError(f"{name} has sizes {other} and {size}")
+    return sizes
+
+
+def _axes(labels: Labels, chosen: Sequence[str | int]) -> list[int]:
+    return [labels.index(label) for label in chosen]
+
+
+def _simplified(term: Term, sizes: dict[str | int, int]) -> Term:
+    """Without the axes that only broadcast, and with each label once."""
+    x, labels = term
+    if any(size != sizes[label] for label, size in zip(labels, x.shape, strict=True)):
+        labels = [
+            label for label, size in zip(labels, x.shape, strict=True) if size == sizes[label]
+        ]
+        x = reshaped(x, [sizes[label] for label in labels])
+    for label, count in Counter(labels).items():
+        for _ in range(count - 1):
+            first = labels.index(label)
+            pair = (first, labels.index(label, first + 1))
+            x = DIAGONAL(moveaxis(x, pair, (-2, -1)), offset=0)
+            labels = [*(other for axis, other in enumerate(labels) if axis not in pair), label]
+    return x, labels
+
+
+def _summed(term: Term, needed: Collection[str | int]) -> Term:
+    x, labels = term
+    unneeded = tuple(axis for axis, label in enumerate(labels) if label not in needed)
+    if not unneeded:
+        return term
+    return sum(x, axis=unneeded, dtype=x.dtype), [label for label in labels if label in needed]
+
+
+def _contract_best_pair(terms: list[Term], output: Labels, sizes: dict[str | int, int]) -> None:
+    def kept(pair: tuple[int, int]) -> set[str | int]:
+        others = [labels for index, (_, labels) in enumerate(terms) if index not in pair]
+        return {*terms[pair[0]][1], *terms[pair[1]][1]} & set(output).union(*others)
+
+    best = min(
+        combinations(range(len(terms)), 2),
+        key=lambda pair: math.prod(sizes[label] for label in kept(pair)),
+    )
+    needed = kept(best)
+    second, first = terms.pop(best[1]), terms.pop(best[0])
+    x, left = _summed(first, {*needed, *second[1]})
+    y, right = _summed(second, {*needed, *left})
+    batch = [label for label in left if label in right and label in needed]
+    inner = [label for label in left if label not in needed]
+    rows = [label for label in left if label not in right]
+    columns = [label for label in right if label not in left]
+    x = grouped(x, _axes(left, batch), _axes(left, rows), _axes(left, inner))
+    y = grouped(y, _axes(right, batch), _axes(right, inner), _axes(right, columns))
+    labels = batch + rows + columns
+    product = matmul(x, y) if inner else x * y
+    terms.append((reshaped(product, [sizes[label] for label in labels]), labels))

@@ -1,0 +1,53 @@
+"""Where the extremes are."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from tfbuf import _dtypes as dtypes
+from tfbuf._typing import TensorLike
+from tfbuf.ops.axes import normalize_axis
+from tfbuf.ops.reductions import deliver, numeric, widened
+from tfbuf.tape.registry import define_gradient
+from tfbuf_ext.dispatch import define_op, get_op
+from tfbuf_ext.literals import scalar
+from tfbuf_ext.tensor import Tensor
+from tfbuf_ext.views import reshaped
+
+__all__ = ["argmax", "argmin"]
+
+# For real and for complex numbers.
+_SEARCHES = {
+    "argmax": (get_op("TfbufArgMax"), define_op("TfbufNumpyArgMax", np.argmax)),
+    "argmin": (get_op("TfbufArgMin"), define_op("TfbufNumpyArgMin", np.argmin)),
+}
+define_gradient([*_SEARCHES["argmax"], *_SEARCHES["argmin"], "ArgMax", "ArgMin"])
+
+
+def argmax(
+    x: TensorLike, /, *, axis: int | None = None, keepdims: bool = False, out: TensorLike = None
+) -> Tensor:
+    """The index of the first greatest element or NaN. With no `axis`, it is a row-major one."""
+    return _search("argmax", x, axis, keepdims, out)
+
+
+def argmin(
+    x: TensorLike, /, *, axis: int | None = None, keepdims: bool = False, out: TensorLike = None
+) -> Tensor:
+    """The index of the first least element or NaN. With no `axis`, it is a row-major one."""
+    return _search("argmin", x, axis, keepdims, out)
+
+
+def _search(name: str, x: TensorLike, axis: int | None, keepdims: bool, out: TensorLike) -> Tensor:
+    x = numeric(x, name)
+    lines = reshaped(x, (x.size,)) if axis is None else x
+    along = 0 if axis is None else normalize_axis(name, axis, x.shape)
+    native, fallback = _SEARCHES[name]
+    if x.dtype._kind == "complex":
+        found = fallback(lines, axis=along)
+    else:
+        found = native(widened(lines), scalar(along, dtypes.int64))
+    if keepdims:
+        kept = [1 if axis is None or index == along else size for index, size in enumerate(x.shape)]
+        found = reshaped(found, kept)
+    return deliver(found, out, name, x)

@@ -1,0 +1,76 @@
+"""Variance and standard deviation."""
+
+from __future__ import annotations
+
+from tfbuf import _dtypes as dtypes
+from tfbuf._typing import Axes, TensorLike
+from tfbuf.ops.arithmetic import imag, real, square
+from tfbuf.ops.promotion import as_inexact, cast
+from tfbuf.ops.reductions import deliver, mean, numeric, sum
+from tfbuf.ops.selection import where
+from tfbuf.ops.transcendental import sqrt
+from tfbuf_ext.dtypes import DType
+from tfbuf_ext.tensor import Tensor
+
+__all__ = ["std", "var"]
+
+_REAL_DTYPES = {dtypes.complex64: dtypes.float32, dtypes.complex128: dtypes.float64}
+
+
+def real_dtype(dtype: DType) -> DType:
+    return _REAL_DTYPES.get(dtype, dtype)
+
+
+def at_least_float32(x: Tensor) -> Tensor:
+    """For sums of squares and exponentials, which overflow the narrow floats."""
+    return cast(x, dtypes.float32) if x.dtype.itemsize < 4 else x
+
+
+def squared_magnitude(x: Tensor) -> Tensor:
+    """Smooth at zero, as `abs(x) ** 2` is not."""
+    return square(real(x)) + square(imag(x)) if x.dtype._kind == "complex" else square(x)
+
+
+def root(x: Tensor) -> Tensor:
+    """The square root, with no gradient at zero."""
+    return where(x == 0, 0, sqrt(x))
+
+
+def _variance(x: Tensor, axis: Axes, correction: float, keepdims: bool) -> Tensor:
+    x = at_least_float32(x)
+    deviations = x - mean(x, axis=axis, keepdims=True)
+    total = sum(squared_magnitude(deviations), axis=axis, keepdims=keepdims)
+    count = x.size // total.size if total.size else 0
+    return total / max(count - float(correction), 0.0)
+
+
+def var(
+    x: TensorLike,
+    /,
+    *,
+    axis: Axes = None,
+    correction: float = 0.0,
+    keepdims: bool = False,
+    out: TensorLike = None,
+) -> Tensor:
+    """The sum of squared distances from the mean, over their count less `correction`."""
+    x = numeric(x, "var")
+    values = as_inexact(x)
+    variance = _variance(values, axis, correction, keepdims)
+    return deliver(cast(variance, real_dtype(values.dtype)), out, "var", x)
+
+
+def std(
+    x: TensorLike,
+    /,
+    *,
+    axis: Axes = None,
+    correction: float = 0.0,
+    keepdims: bool = False,
+    out: TensorLike = None,
+) -> Tensor:
+    """The square root of `var`. Where it is zero, so is its gradient."""
+    x = numeric(x, "std")
+    values = as_inexact(x)
+    deviation = root(_variance(values, axis, correction, keepdims))
+    return deliver(cast(deviation, real_dtype(values.dtype)), out, "std", x)
