@@ -24,6 +24,7 @@ os.environ["PYTHONPATH"] = os.pathsep.join(filter(None, _search_path))
 
 def pytest_addoption(parser):
     parser.addoption("--no-skips", action="store_true", help="count a skipped test as a failure")
+    parser.addoption("--op-examples", type=int, default=25, help="for each row of the op table")
 
 
 def fail_if_skipped(report, config):

@@ -59,6 +59,7 @@ def empty(
 
 
 _EMPTY = define_op("TfbufEmpty", allocate, runs_numpy=False)
+define_gradient(_EMPTY)
 
 
 def zeros(
@@ -238,6 +239,7 @@ def eye(
 
 
 _EYE = define_op("TfbufNumpyEye", np.eye)
+define_gradient(_EYE)
 
 
 def meshgrid(*arrays: TensorLike, indexing: Literal["xy", "ij"] = "xy") -> tuple[Tensor, ...]:
@@ -278,6 +280,7 @@ def _lower_mask(name: str, x: Tensor, k: int, offset: int) -> Tensor:
 
 
 _TRI = define_op("TfbufNumpyTri", np.tri)
+define_gradient(_TRI)
 
 
 def _one_hot_gradient(g: Tensor, indices: Tensor, depth: Tensor, axis: int = -1) -> list[Any]:

@@ -126,3 +126,4 @@ def nonzero(x: TensorLike, /) -> tuple[Tensor, ...]:
 
 
 _NONZERO = define_op("TfbufNumpyNonzero", np.ndarray.nonzero)
+define_gradient(_NONZERO)

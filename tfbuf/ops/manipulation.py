@@ -94,6 +94,7 @@ def moveaxis(
 
 _TRANSPOSE = get_op("Transpose")
 _INVERSE_ORDER = define_op("TfbufNumpyInverseOrder", lambda order: np.argsort(order % order.size))
+define_gradient(_INVERSE_ORDER)
 define_gradient(
     _TRANSPOSE,
     # An order of two axes is its own inverse.

@@ -87,3 +87,4 @@ def isin(x1: TensorLike, x2: TensorLike, /, *, invert: bool = False) -> Tensor:
 _ISIN = define_op(
     "TfbufNumpyIsin", lambda x1, x2, invert: np.isin(comparable(x1), comparable(x2), invert=invert)
 )
+define_gradient(_ISIN)

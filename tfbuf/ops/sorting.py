@@ -44,6 +44,7 @@ def _argsort(x: Array, axis: int, descending: bool, stable: bool) -> Any:
 
 
 _ARGSORT = define_op("TfbufNumpyArgsort", _argsort)
+define_gradient(_ARGSORT)
 
 
 def sort(
@@ -97,3 +98,4 @@ _SEARCHSORTED = define_op(
     "TfbufNumpySearchsorted",
     lambda x1, x2, *sorter, side: comparable(x1).searchsorted(comparable(x2), side, *sorter),
 )
+define_gradient(_SEARCHSORTED)
