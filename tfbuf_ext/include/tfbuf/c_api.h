@@ -12,6 +12,7 @@
 #include "tfbuf/ops.h"
 #include "tfbuf/runtime.h"
 #include "tfbuf/strides.h"
+#include "tfbuf/tensor_proto.h"
 #include "tfbuf/tf_buffer.h"
 #include "tfbuf/tf_datatype.h"
 #include "tfbuf/tf_status.h"
