@@ -1,0 +1,256 @@
+"""Building programs and running them. program.pyi documents the methods."""
+
+cimport cython
+from cpython.mem cimport PyMem_Free, PyMem_Malloc
+
+from tfbuf_ext.core.executor cimport add_cond_step, blame_node, run_program
+from tfbuf_ext.core.handle cimport Handle, release
+from tfbuf_ext.core.op cimport Call
+from tfbuf_ext.core.program cimport (
+    Value, add_constant, add_input, add_kernel_step, add_op_step, begin_op_step, check_values,
+    finish_program, int_count, listed_value, mark_written, new_program, release_program,
+    release_value, value_at, value_count
+)
+from tfbuf_ext.core.runner cimport end_call
+from tfbuf_ext.core.status cimport TF_Status, clear_status, init_status
+from tfbuf_ext.core.types cimport TF_STRING
+from tfbuf_ext.core.vector cimport Vector, clear_vector, extend
+from tfbuf_ext.dispatch cimport Op
+from tfbuf_ext.dtypes cimport dtype_code, dtype_object
+from tfbuf_ext.sharing cimport begin_write
+from tfbuf_ext.status cimport raise_status
+from tfbuf_ext.steps cimport StepState, set_attrs, take_python_error
+from tfbuf_ext.tensor cimport Tensor, wrap
+
+from tfbuf_ext.errors import BadState, BadType, OutOfMemory
+from tfbuf_ext.fusion import FusedStep, has_loop
+from tfbuf_ext.steps import PythonStep, ViewStep, WriteStep
+
+cdef enum:
+    INLINE_HANDLES = 32
+
+
+@cython.final
+cdef class Program:
+    def __init__(self):
+        raise BadType("use ProgramBuilder")
+
+    def __dealloc__(self):
+        release_program(self.native)
+
+    def run(self, inputs, /):
+        cdef tuple tensors = tuple(inputs)
+        cdef int input_count = len(tensors)
+        cdef int output_count = int_count(&finished(self).outputs)
+        cdef Handle* inline_handles[INLINE_HANDLES]
+        cdef Handle** handles = inline_handles
+        cdef Handle* output
+        cdef int index
+        if input_count + output_count > INLINE_HANDLES:
+            handles = <Handle**>PyMem_Malloc((<size_t>input_count + output_count) * sizeof(Handle*))
+            if handles == NULL:
+                raise OutOfMemory("out of memory")
+        for index in range(output_count):
+            handles[index] = NULL
+        try:
+            execute(self, tensors, handles + output_count, handles)
+            results = []
+            for index in range(output_count):
+                output = handles[index]
+                handles[index] = NULL
+                results.append(wrap(output))
+            return tuple(results)
+        finally:
+            for index in range(output_count):
+                release(handles[index])
+            if handles != inline_handles:
+                PyMem_Free(handles)
+
+
+cdef NativeProgram* finished(Program program) except NULL:
+    if program.native == NULL:
+        raise BadType("use ProgramBuilder")
+    return program.native
+
+
+cdef int execute(Program program, tuple tensors, Handle** inputs, Handle** outputs) except -1:
+    cdef int count = len(tensors)
+    cdef TF_Status status
+    cdef int index, outcome
+    init_status(&status)
+    for tensor in tensors:
+        if not isinstance(tensor, Tensor):
+            raise BadType(f"a program takes tensors, not {type(tensor).__name__}")
+    for index in program.written:
+        if index < count:
+            begin_write(tensors[index])
+    for index in range(count):
+        inputs[index] = (<Tensor>tensors[index]).handle
+    if program.keeps_gil:
+        outcome = run_program(program.native, inputs, count, outputs, NULL, &status)
+    else:
+        with nogil:
+            outcome = run_program(program.native, inputs, count, outputs, NULL, &status)
+    if outcome == 0:
+        return 0
+    error = take_python_error()
+    if error is None:
+        raise_status(&status)
+    clear_status(&status)
+    raise error
+
+
+cdef Program wrap_program(NativeProgram* native, list kept):
+    cdef Program program
+    cdef Value* input
+    cdef int index
+    try:
+        program = Program.__new__(Program)
+    except MemoryError:
+        release_program(native)
+        raise
+    program.native = native
+    program.kept = kept
+    program.written = []
+    for index in range(int_count(&native.inputs)):
+        input = listed_value(native, &native.inputs, index)
+        if input.is_written:
+            program.written.append(index)
+            # Assigning a string frees the old one, which another thread may be reading.
+            program.keeps_gil |= input.dtype == TF_STRING
+    return program
+
+
+@cython.final
+cdef class ProgramBuilder:
+    cdef NativeProgram* native
+    cdef TF_Status status
+    cdef Vector numbers
+    cdef list kept
+
+    def __cinit__(self):
+        self.kept = []
+        self.native = new_program(&self.status)
+        if self.native == NULL:
+            raise_status(&self.status)
+
+    def __dealloc__(self):
+        release_program(self.native)
+        clear_vector(&self.numbers)
+
+    cdef NativeProgram* program(self) except NULL:
+        if self.native == NULL:
+            raise BadState("the program has been finished")
+        return self.native
+
+    cdef int checked(self, int outcome, str node=None) except -1:
+        if outcome < 0:
+            if node is not None:
+                blame_node(&self.status, node.encode())
+            raise_status(&self.status)
+        return outcome
+
+    cdef int* ints(self, list items) except NULL:
+        """Valid until the next call."""
+        cdef Py_ssize_t index
+        self.numbers.size = 0
+        cdef int* array = <int*>extend(&self.numbers, len(items) * sizeof(int), &self.status)
+        if array == NULL:
+            raise_status(&self.status)
+        for index in range(len(items)):
+            array[index] = items[index]
+        return array
+
+    cdef list dtypes_of(self, list values):
+        cdef int* array = self.ints(values)
+        self.checked(check_values(self.program(), array, len(values), &self.status))
+        return [value_at(self.native, array[index]).dtype for index in range(len(values))]
+
+    cdef tuple values_from(self, int first):
+        return tuple(range(first, value_count(self.native)))
+
+    cdef tuple add(self, str name, StepState step, list inputs):
+        cdef bytes encoded = None if name is None else name.encode()
+        cdef const char* text = NULL
+        if encoded is not None:
+            text = encoded
+        cdef int* numbers = self.ints(inputs + step.dtypes)
+        self.kept.append(step)
+        return self.values_from(self.checked(
+            add_kernel_step(
+                self.program(), text, step.kernel, step.state, numbers, len(inputs),
+                numbers + len(inputs), len(step.dtypes), &self.status
+            ),
+            name,
+        ))
+
+    def input(self, dtype):
+        return self.checked(add_input(self.program(), dtype_code(dtype), &self.status))
+
+    def constant(self, Tensor tensor not None):
+        return self.checked(add_constant(self.program(), tensor.handle, &self.status))
+
+    def op(self, str name not None, Op op not None, inputs, attrs=None, dtypes=()):
+        cdef list values = list(inputs)
+        if op.native == NULL:
+            codes = [dtype_code(dtype) for dtype in dtypes]
+            return self.add(name, PythonStep(name, op, attrs, codes), values)
+        cdef Call call
+        cdef int* numbers = self.ints(values)
+        cdef int outcome = begin_op_step(
+            self.program(), &call, op.native, numbers, len(values), &self.status
+        )
+        memory = []
+        try:
+            self.checked(outcome, name)
+            set_attrs(&call, attrs, memory)
+            outcome = add_op_step(self.program(), name.encode(), &call, numbers)
+            return self.values_from(self.checked(outcome, name))
+        finally:
+            end_call(&call)
+
+    def view(self, str name not None, source, shape, tuple key not None):
+        (dtype,) = self.dtypes_of([source])
+        return self.add(name, ViewStep(dtype, tuple(shape), key), [source])[0]
+
+    def write(self, str name not None, target, source):
+        held, given = self.dtypes_of([target, source])
+        if given != held:
+            raise BadType(
+                f"node {name!r}: cannot write {dtype_object(given)} into {dtype_object(held)}"
+            )
+        self.checked(mark_written(self.native, target, &self.status), name)
+        self.add(name, WriteStep(), [target, source])
+
+    def cond(
+        self, str name not None, predicate, inputs, Program if_true not None,
+        Program if_false not None
+    ):
+        cdef list values = [predicate, *inputs]
+        self.kept += [if_true, if_false]
+        cdef int outcome = add_cond_step(
+            self.program(), name.encode(), finished(if_true), finished(if_false), self.ints(values),
+            len(values), &self.status
+        )
+        return self.values_from(self.checked(outcome, name))
+
+    def fused(self, shape, inputs, instructions, outputs):
+        cdef list values = list(inputs)
+        step = FusedStep(shape, values, self.dtypes_of(values), list(instructions), list(outputs))
+        return self.add(None, step, values)
+
+    def release(self, values, /):
+        for value in values:
+            self.checked(release_value(self.program(), value, &self.status))
+
+    def finish(self, outputs, /):
+        cdef list values = list(outputs)
+        cdef int* numbers = self.ints(values)
+        cdef NativeProgram* native = self.program()
+        self.checked(finish_program(native, numbers, len(values), False, &self.status))
+        self.native = NULL
+        return wrap_program(native, self.kept)
+
+
+def can_fuse(op, dtypes, attrs=None):
+    return has_loop(op, [dtype_code(dtype) for dtype in dtypes], attrs)

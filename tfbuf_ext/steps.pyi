@@ -1,0 +1,1 @@
+"""Its classes are for `tfbuf_ext.program` alone."""

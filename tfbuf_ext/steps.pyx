@@ -1,0 +1,216 @@
+"""The steps that only programs traced in Python have: Python ops, views and writes."""
+
+cimport cython
+from cpython.bytearray cimport PyByteArray_AS_STRING
+from cpython.number cimport PyNumber_Index
+from libc.stdint cimport int64_t
+
+from tfbuf_ext.attrs cimport attr_from_python
+from tfbuf_ext.core.call cimport set_output
+from tfbuf_ext.core.copy cimport clone, copy_elements, may_overlap
+from tfbuf_ext.core.handle cimport (
+    Handle, Layout, check_on_host, itemsize, layout_of, new_view, release, retain, same_shape
+)
+from tfbuf_ext.core.op cimport find_attr
+from tfbuf_ext.core.status cimport BAD_VALUE, TF_Status, fail, init_status, shape_text
+from tfbuf_ext.core.types cimport MAX_RANK, TF_ABORTED, TF_CANCELLED
+from tfbuf_ext.core.views cimport broadcast_view
+from tfbuf_ext.dispatch cimport Op
+from tfbuf_ext.dtypes cimport dtype_object
+from tfbuf_ext.owner cimport run_with_gil
+from tfbuf_ext.status cimport raise_status
+from tfbuf_ext.tensor cimport Tensor, wrap
+
+from _thread import _local
+
+from tfbuf_ext.errors import BadIndex, BadType
+
+# The exception of a Python op waits here while its program unwinds.
+cdef object pending = _local()
+
+
+cdef class StepState:
+    """A kernel and what it reads, which must live as long as the program."""
+
+    def __cinit__(self):
+        self.dtypes = []
+        self.memory = []
+
+    cdef void* zeroed(self, size_t count, size_t item_size) except NULL:
+        block = bytearray(count * item_size + 1)
+        self.memory.append(block)
+        return PyByteArray_AS_STRING(block)
+
+
+cdef int set_attrs(Call* call, object attrs, list memory) except -1:
+    """The values borrow from objects that this appends to `memory`."""
+    cdef int index
+    for name, value in attrs.items() if attrs else ():
+        index = find_attr(call.op, (<str?>name).encode())
+        if index < 0:
+            raise BadType(f"{call.op.name.decode()}: no attr named {name!r}")
+        call.attrs[index] = attr_from_python(call.op, index, value, memory)
+    return 0
+
+
+cdef object take_python_error():
+    """The exception that stopped this thread's program, or None."""
+    return pending.__dict__.pop("error", None)
+
+
+@cython.final
+cdef class PythonStep(StepState):
+    cdef str name
+    cdef Op op
+    cdef dict attrs
+
+    def __init__(self, str name, Op op, attrs, list dtypes):
+        self.kernel = python_kernel
+        self.state = <void*>self
+        self.dtypes = dtypes
+        self.name = name
+        self.op = op
+        self.attrs = dict(attrs or {})
+
+    cdef int run(self, Call* call) except -1:
+        cdef TF_Status status
+        cdef Tensor result
+        cdef int index
+        init_status(&status)
+        inputs = tuple([wrap(retain(call.inputs[index])) for index in range(call.input_count)])
+        results = self.op.run(inputs, self.attrs, NULL)
+        given = [(<Tensor?>item).handle.dtype for item in results]
+        if given != self.dtypes:
+            raise BadType(
+                f"{self.op.name} gave {[dtype_object(code).name for code in given]}, but gave "
+                f"{[dtype_object(code).name for code in self.dtypes]} when it was traced"
+            )
+        for index, result in enumerate(results):
+            if check_on_host(result.handle, &status) < 0:
+                raise_status(&status)
+            call.outputs[index] = retain(result.handle)
+        return 0
+
+
+cdef void run_python_op(void* arg) noexcept:
+    cdef Call* call = <Call*>arg
+    cdef PythonStep step = <PythonStep>call.op.state
+    try:
+        step.run(call)
+    except BaseException as error:
+        fail(call.status, TF_ABORTED, "a Python op raised an exception")
+        pending.error = error
+        error.add_note(f"in node {step.name!r}")
+
+
+cdef int python_kernel(Call* call) noexcept nogil:
+    if not run_with_gil(run_python_op, call):
+        return fail(call.status, TF_CANCELLED, "the interpreter is shutting down")
+    return 0 if call.status.code == 0 else -1
+
+
+cdef struct ViewAxis:
+    int source  # or -1 for a new axis
+    int64_t step
+
+cdef struct View:
+    Handle expected  # only its shape
+    int64_t* starts  # for each of the source's axes
+    ViewAxis* axes
+    int64_t* shape
+    int ndim
+
+
+@cython.final
+cdef class ViewStep(StepState):
+    """Basic indexing, in terms that hold for a source with any strides."""
+
+    cdef View view
+
+    def __init__(self, int dtype, tuple shape, tuple key):
+        self.kernel = view_kernel
+        self.state = &self.view
+        self.dtypes = [dtype]
+        rest = len(shape) - sum([entry is not None and entry is not Ellipsis for entry in key])
+        if rest < 0 or key.count(Ellipsis) > 1:
+            raise BadIndex(f"{key} is no index for shape {shape}")
+        at = key.index(Ellipsis) if Ellipsis in key else len(key)
+        key = key[:at] + (slice(None),) * rest + key[at + 1:]
+
+        cdef View* view = &self.view
+        view.expected.ndim = len(shape)
+        view.expected.shape = <int64_t*>self.zeroed(len(shape), sizeof(int64_t))
+        view.starts = <int64_t*>self.zeroed(len(shape), sizeof(int64_t))
+        view.axes = <ViewAxis*>self.zeroed(len(key), sizeof(ViewAxis))
+        view.shape = <int64_t*>self.zeroed(len(key), sizeof(int64_t))
+        cdef int axis = 0
+        for entry in key:
+            if entry is None:
+                self.add_axis(-1, 1, 0)
+                continue
+            view.expected.shape[axis] = shape[axis]
+            positions = range(shape[axis])
+            if type(entry) is slice:
+                positions = positions[entry]
+                view.starts[axis] = positions.start
+                self.add_axis(axis, len(positions), positions.step if len(positions) > 1 else 1)
+            elif -shape[axis] <= PyNumber_Index(entry) < shape[axis]:
+                view.starts[axis] = positions[entry]
+            else:
+                raise BadIndex(f"{key} is out of bounds for shape {shape}")
+            axis += 1
+
+    cdef int add_axis(self, int source, int64_t size, int64_t step) except -1:
+        if self.view.ndim == MAX_RANK:
+            raise BadIndex(f"the result would pass the limit of rank {<int>MAX_RANK}")
+        self.view.axes[self.view.ndim] = ViewAxis(source, step)
+        self.view.shape[self.view.ndim] = size
+        self.view.ndim += 1
+        return 0
+
+
+cdef int view_kernel(Call* call) noexcept nogil:
+    cdef const View* view = <View*>call.op.state
+    cdef const Handle* source = call.inputs[0]
+    if not same_shape(source, &view.expected):
+        return fail(
+            call.status, BAD_VALUE, "the index was traced for shape %s, but the tensor has %s",
+            shape_text(view.expected.shape, view.expected.ndim).text,
+            shape_text(source.shape, source.ndim).text
+        )
+    cdef int64_t strides[MAX_RANK]
+    cdef bint empty = source.count == 0
+    cdef int axis
+    for axis in range(view.ndim):
+        strides[axis] = view.axes[axis].step
+        if view.axes[axis].source >= 0:
+            strides[axis] *= source.strides[view.axes[axis].source]
+        empty |= view.shape[axis] == 0
+    cdef Layout layout = layout_of(source)
+    layout.shape = view.shape
+    layout.strides = strides
+    layout.ndim = view.ndim
+    for axis in range(0 if empty else source.ndim):
+        layout.data += view.starts[axis] * source.strides[axis] * itemsize(source)
+    return set_output(call, 0, new_view(&layout, source.storage, call.status))
+
+
+@cython.final
+cdef class WriteStep(StepState):
+    def __init__(self):
+        self.kernel = write_kernel
+
+
+cdef int write_kernel(Call* call) noexcept nogil:
+    cdef Handle* target = call.inputs[0]
+    cdef Handle* source = call.inputs[1]
+    if source == target:
+        return 0
+    source = clone(source, call.status) if may_overlap(target, source) else retain(source)
+    if source == NULL:
+        return -1
+    cdef Handle* spread = broadcast_view(source, target.shape, target.ndim, call.status)
+    cdef int outcome = -1 if spread == NULL else copy_elements(target, spread, call.status)
+    release(spread)
+    release(source)
+    return outcome
