@@ -1,5 +1,7 @@
 """Building against the installed headers and libraries, in each way that the docs give."""
 
+import contextlib
+import io
 import re
 import shlex
 import shutil
@@ -10,6 +12,7 @@ import pytest
 
 import tfbuf
 from tests.support import native
+from tfbuf.cli import main
 
 EXAMPLES = native.ROOT / "examples" / "c"
 INCLUDE = Path(tfbuf.get_include())
@@ -23,7 +26,9 @@ STRICT = ["-fsyntax-only", "-Wall", "-Wextra", "-Werror", "-pedantic"]
 
 
 def config(*options):
-    return shlex.split(native.run(sys.executable, "-m", "tfbuf", "config", *options))
+    with contextlib.redirect_stdout(io.StringIO()) as printed:
+        assert main(["config", *options]) == 0
+    return shlex.split(printed.getvalue())
 
 
 def check_example(name, directory, flags):
@@ -43,7 +48,7 @@ def moved(tmp_path_factory):
 @pytest.mark.parametrize(("name", "options"), [("tensors", []), ("eager", ["--tensorflow"])])
 def test_config_flags_build_programs_that_run_as_they_are(name, options, tmp_path):
     flags = config(*options, "--cflags") + config(*options, "--libs")
-    assert flags == config(*options)
+    assert flags == shlex.split(native.run(sys.executable, "-m", "tfbuf", "config", *options))
     check_example(name, tmp_path, flags)
     assert "libpython" not in native.run("ldd", tmp_path / name)
 
@@ -104,6 +109,8 @@ def test_headers_stand_beside_the_real_dlpack_header(order, tmp_path):
 def test_a_binary_linked_against_tensorflow_runs_on_the_drop_in(tmp_path):
     real = native.tensorflow_dir()
     flags = [flag.replace(str(native.DROP_IN), str(real)) for flag in native.portable_flags()]
+    if shutil.which("ld.gold"):
+        flags.append("-fuse-ld=gold")  # many times faster on libraries this large
     program = native.build(EXAMPLES / "eager.c", tmp_path / "eager", *flags)
     for directory in (real, native.DROP_IN):
         assert native.run(program, library_path=directory) == PRINTS["eager"]

@@ -10,7 +10,8 @@
 #define REFUSES(call) CODE(#call, (TF_SetStatus(status, TF_OK, ""), call), 3)
 
 static void bad_tensors() {
-  for (Dims dims : {Dims{-1}, Dims{1LL << 40, 1LL << 40}, Dims{1LL << 40, 1LL << 40, 0}, Dims(255, 1)}) {
+  for (Dims dims :
+       {Dims{-1}, Dims{1LL << 40, 1LL << 40}, Dims{1LL << 40, 1LL << 40, 0}, Dims(255, 1)}) {
     FAILS(allocate(dims, 16), nullptr);
     for (int offset : {0, 4}) {
       FAILS(wrap(dims, memory + offset, 16), nullptr);
@@ -85,10 +86,10 @@ static void strides() {
     Dims dims, strides;
     bool compact;
     Dims extent;
-  } cases[] = {{{2, 3}, {3, 1}, true, {0, 24}},    {{2, 3}, {1, 2}, false, {0, 24}},
-               {{2, 1}, {1, 99}, true, {0, 8}},    {{2, 0}, {7, -5}, true, {0, 0}},
+  } cases[] = {{{2, 3}, {3, 1}, true, {0, 24}},     {{2, 3}, {1, 2}, false, {0, 24}},
+               {{2, 1}, {1, 99}, true, {0, 8}},     {{2, 0}, {7, -5}, true, {0, 0}},
                {{2, 3}, {-3, 1}, false, {-12, 12}}, {{5}, {0}, false, {0, 4}},
-               {{3}, {1LL << 61}, false, {9, 9}},  {{-1}, {1}, false, {9, 9}}};
+               {{3}, {1LL << 61}, false, {9, 9}},   {{-1}, {1}, false, {9, 9}}};
   for (auto& [dims, strides, compact, extent] : cases) {
     Dims got = {9, 9};
     TFBUF_ByteExtent(dims.data(), strides.data(), dims.size(), 4, &got[0], &got[1], status);
@@ -110,11 +111,13 @@ static Handle reversed(size_t offset) {
 }
 
 static void wrapping() {
-  for (size_t offset : {4, 9, 13}) ROW("out of bounds", !reversed(offset) && freed.calls == 1, true);
+  for (size_t offset : {4, 9, 13})
+    ROW("out of bounds", !reversed(offset) && freed.calls == 1, true);
   Handle view = keep(reversed(8));
   int64_t copies = TFBUF_ReadCounter(TFBUF_COPIES);
   TF_Tensor* tensor = TFBUF_WrapTensor(TF_FLOAT, nullptr, 0, memory + 1, 4, nullptr, nullptr);
-  ROW("unaligned is shared", TF_TensorData(tensor) == memory + 1 && !TF_TensorIsAligned(tensor), true);
+  ROW("unaligned is shared", TF_TensorData(tensor) == memory + 1 && !TF_TensorIsAligned(tensor),
+      true);
   TF_DeleteTensor(tensor);
   ROW("view", TFBUF_HandleData(view) == memory + 9 && TFBUF_HandleIsReadOnly(view), true);
   ROW("layout", (Dims{*TFBUF_HandleDims(view), *TFBUF_HandleStrides(view)}), Dims{3, -1});
@@ -131,11 +134,13 @@ static void wrapping() {
 
   auto* exported = TFBUF_HandleToDLPackVersioned(view, status);
   auto* fields = reinterpret_cast<Versioned*>(exported);
-  ROW("versioned", (Dims{fields->major, int(fields->flags), *fields->tensor.strides}), Dims{1, 1, -1});
+  ROW("versioned", (Dims{fields->major, int(fields->flags), *fields->tensor.strides}),
+      Dims{1, 1, -1});
   fields->major = 2;
   REFUSES(TFBUF_HandleFromDLPackVersioned(exported, status));
   fields->major = 1;
-  ROW("stays read-only", TFBUF_HandleIsReadOnly(keep(TFBUF_HandleFromDLPackVersioned(exported, status))), true);
+  ROW("stays read-only",
+      TFBUF_HandleIsReadOnly(keep(TFBUF_HandleFromDLPackVersioned(exported, status))), true);
   tidy();
   ROW("freed once", freed.calls, 1);
 
@@ -177,14 +182,17 @@ static void eager() {
 }
 
 static void bad_definitions() {
-  for (auto spec : {"", "a", "a: nothing", "a: {}", "a: {float, 'x'}", "a: int = x", "a: int >= 2 = 1",
-                    "a: list(int", "a: list(int) = [1, x]", "a: list(string) = ['x', 'y",
-                    "a: {float} = DT_INT32", "a: shape = { dim {", "a: tensor = 1", "a: bool = 1",
-                    "a: int extra", "x: int", "a: int = 99999999999999999999"}) {
+  for (auto spec :
+       {"", "a", "a: nothing", "a: {}", "a: {float, 'x'}", "a: int = x", "a: int >= 2 = 1",
+        "a: list(int", "a: list(int) = [1, x]", "a: list(string) = ['x', 'y",
+        "a: {float} = DT_INT32", "a: shape = { dim {", "a: tensor = 1", "a: bool = 1",
+        "a: int extra", "x: int", "a: int = 99999999999999999999"}) {
     CODE(spec, define("Bad", {*spec ? "x: float" : "x"}, {}, {spec}), 3);
   }
-  for (auto spec : Specs{"x: U", "x: T * T", "x: N", "x: N * L", "x: N * N * T", "x: Ref(T)", nullptr}) {
-    CODE(spec ? spec : "NULL", define("Bad", {spec}, {}, {"T: type", "N: int", "L: list(type)"}), 3);
+  for (auto spec :
+       Specs{"x: U", "x: T * T", "x: N", "x: N * L", "x: N * N * T", "x: Ref(T)", nullptr}) {
+    CODE(spec ? spec : "NULL", define("Bad", {spec}, {}, {"T: type", "N: int", "L: list(type)"}),
+         3);
   }
   REFUSES(define("lower", {}, {}));
   CODE("none was registered", TFE_NewOp(context, "Bad", status), 5);
@@ -197,7 +205,8 @@ static void bad_definitions() {
 
 // A matrix's first dimension, then 2.
 static void infer(TF_ShapeInferenceContext* shapes, TF_Status* verdict) {
-  TF_ShapeHandle *shape = TF_NewShapeHandle(), *two = TF_ShapeInferenceContextVectorFromSize(shapes, 2);
+  TF_ShapeHandle *shape = TF_NewShapeHandle(),
+                 *two = TF_ShapeInferenceContextVectorFromSize(shapes, 2);
   TF_DimensionHandle* dim = TF_NewDimensionHandle();
   ROW("starts unknown", TF_ShapeInferenceContextRankKnown(shapes, shape), false);
   TF_ShapeInferenceContextGetInput(shapes, 0, shape, verdict);
@@ -225,8 +234,9 @@ static void plugins() {
   CODE("the kernel contradicts it", run(op("Shaped", {floats({2, 1}, {1, 2})})), TF_INTERNAL);
 
   define("Varied", {}, {"y: float"}, {"n: int"});
-  implement("Varied", do_nothing, [](TF_OpKernelConstruction*) -> void* { return &++live; },
-            [](void*) { live--; });
+  implement(
+      "Varied", do_nothing, [](TF_OpKernelConstruction*) -> void* { return &++live; },
+      [](void*) { live--; });
   for (int n = 0; n < 1100; n++) {
     TFE_OpSetAttrInt(op("Varied"), "n", n);
     run(kept_ops.back());

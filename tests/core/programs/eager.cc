@@ -20,7 +20,8 @@ static void contexts() {
   TFE_ContextSetThreadLocalDevicePlacementPolicy(context, TFE_DEVICE_PLACEMENT_WARN);
   ROW("policy here", TFE_ContextGetDevicePlacementPolicy(context), TFE_DEVICE_PLACEMENT_WARN);
   std::thread([] {
-    ROW("policy elsewhere", TFE_ContextGetDevicePlacementPolicy(context), TFE_DEVICE_PLACEMENT_SILENT);
+    ROW("policy elsewhere", TFE_ContextGetDevicePlacementPolicy(context),
+        TFE_DEVICE_PLACEMENT_SILENT);
   }).join();
 
   TFE_ContextOptions* options = TFE_NewContextOptions();
@@ -56,9 +57,10 @@ static void devices() {
   struct {
     const char* name;
     int set, executed;
-  } cases[] = {{"", 0, 0},         {kHost, 0, 0},    {"/device:CPU:0", 0, 0}, {"/cpu:0", 0, 0},
-               {"/CPU:0", 0, 0},   {"GPU:0", 3, 0},  {"/device:GPU:0", 0, 3}, {"/gpu:0", 0, 3},
-               {"/task:x", 3, 0},  {"/device:CPU:*", 0, 0}, {"/job:localhost", 0, 0}};
+  } cases[] = {
+      {"", 0, 0},        {kHost, 0, 0},           {"/device:CPU:0", 0, 0}, {"/cpu:0", 0, 0},
+      {"/CPU:0", 0, 0},  {"GPU:0", 3, 0},         {"/device:GPU:0", 0, 3}, {"/gpu:0", 0, 3},
+      {"/task:x", 3, 0}, {"/device:CPU:*", 0, 0}, {"/job:localhost", 0, 0}};
   for (auto [name, set, executed] : cases) {
     TFE_Op* negate = op("Neg", {x});
     CODE(name, TFE_OpSetDevice(negate, name, status), set);
@@ -212,7 +214,8 @@ int main() {
   open_context();
   x = floats({3}, {1, 2, 3});
   matrix = floats({2, 2}, {1, 2, 3, 4});
-  for (auto table : {contexts, device_memory, devices, results, refusals, attrs, lists, reuse, threads}) {
+  for (auto table :
+       {contexts, device_memory, devices, results, refusals, attrs, lists, reuse, threads}) {
     table();
   }
   return finish();

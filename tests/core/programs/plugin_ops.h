@@ -20,7 +20,8 @@ inline void define(const char* name, Specs inputs, Specs outputs, Specs attrs = 
 inline void implement(const char* name, void (*compute)(void*, TF_OpKernelContext*),
                       void* (*create)(TF_OpKernelConstruction*) = nullptr,
                       void (*destroy)(void*) = nullptr) {
-  TF_RegisterKernelBuilder(name, TF_NewKernelBuilder(name, "CPU", create, compute, destroy), status);
+  TF_RegisterKernelBuilder(name, TF_NewKernelBuilder(name, "CPU", create, compute, destroy),
+                           status);
 }
 
 inline void do_nothing(void*, TF_OpKernelContext*) {}

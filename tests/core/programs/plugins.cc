@@ -38,7 +38,8 @@ static void* read_attrs(TF_OpKernelConstruction* attrs) {
     Dims sizes;
   } cases[] = {{"big", {-1, -1}}, {"ints", {3, -1}},  {"mode", {-1, 4}},
                {"names", {2, 5}}, {"shape", {-1, 2}}, {"shapes", {2, 3}}};
-  for (auto& [name, sizes] : cases) ROW(name, (GET(Size, name, &items, &total), Dims{items, total}), sizes);
+  for (auto& [name, sizes] : cases)
+    ROW(name, (GET(Size, name, &items, &total), Dims{items, total}), sizes);
   ROW("has", TF_OpKernelConstruction_HasAttr(attrs, "flag", status), true);
   ROW("has not", TF_OpKernelConstruction_HasAttr(attrs, "unknown", status), false);
   return nullptr;
@@ -60,7 +61,8 @@ static void inspect(void*, TF_OpKernelContext* call) {
   ROW("temporary", TF_TensorByteSize(tensor), 16);
   TF_DeleteTensor(tensor);
   int candidates[] = {1, 2}, forwarded;
-  TF_DeleteTensor(TF_ForwardInputOrAllocateOutput(call, candidates, 2, 0, dims, 2, &forwarded, status));
+  TF_DeleteTensor(
+      TF_ForwardInputOrAllocateOutput(call, candidates, 2, 0, dims, 2, &forwarded, status));
   ROW("the input that nobody holds is forwarded", forwarded, 2);
 }
 
@@ -73,11 +75,14 @@ static void constant(const char* name, TF_DataType dtype, int priority,
 }
 
 static void register_all() {
-  for (auto name : {"Counted", "Unimplemented", "Twice", "Failing", "Stillborn", "Silent", "Typed"}) {
+  for (auto name :
+       {"Counted", "Unimplemented", "Twice", "Failing", "Stillborn", "Silent", "Typed"}) {
     define(name, {"x: T"}, {"y: T"}, {"T: realnumbertype", "n: int >= 0 = 0"});
   }
-  implement("Counted", pass_through, [](TF_OpKernelConstruction*) -> void* { return created++, &created; },
-            [](void* state) { destroyed += state == &created; });
+  implement(
+      "Counted", pass_through,
+      [](TF_OpKernelConstruction*) -> void* { return created++, &created; },
+      [](void* state) { destroyed += state == &created; });
   implement("Twice", pass_through);
   implement("Twice", pass_through);
   implement("Silent", do_nothing);

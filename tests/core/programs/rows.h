@@ -1,4 +1,5 @@
-// Each ROW prints its name, what the library gave and what the table expects, for pytest to compare.
+// Each ROW prints its name, what the library gave and what the table expects, for pytest to
+// compare.
 #pragma once
 
 #include <cstdio>
@@ -86,7 +87,9 @@ Handle owned(TF_DataType dtype, Dims dims, std::vector<T> values) {
   return handle;
 }
 inline Handle floats(Dims dims, Floats values) { return keep(owned(TF_FLOAT, dims, values)); }
-inline Handle ints(Dims dims, std::vector<int> values) { return keep(owned(TF_INT32, dims, values)); }
+inline Handle ints(Dims dims, std::vector<int> values) {
+  return keep(owned(TF_INT32, dims, values));
+}
 
 inline void* data_of(Handle handle) { return TFE_TensorHandleDevicePointer(handle, status); }
 

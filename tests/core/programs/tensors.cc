@@ -64,8 +64,8 @@ static void shapes() {
     Dims dims;
     size_t length;
     int count;
-  } cases[] = {{{}, 4, 1},           {{2, 0}, 0, 0},       {{2, 0}, 8, 0},
-               {{2, 3}, 24, 6},      {{2}, 100, 2},        {{0, 1LL << 40, 1LL << 40}, 0, 0},
+  } cases[] = {{{}, 4, 1},           {{2, 0}, 0, 0},      {{2, 0}, 8, 0},
+               {{2, 3}, 24, 6},      {{2}, 100, 2},       {{0, 1LL << 40, 1LL << 40}, 0, 0},
                {Dims(253, 1), 4, 1}, {Dims(254, 1), 4, 1}};
   for (auto& [dims, length, count] : cases) {
     for (TF_Tensor* tensor : {wrap(dims, memory, length), allocate(dims, length)}) {
@@ -75,7 +75,8 @@ static void shapes() {
       ROW("count", TF_TensorElementCount(tensor), count);
       ROW("byte size", TF_TensorByteSize(tensor), length);
       ROW("type", TF_TensorType(tensor), TF_FLOAT);
-      ROW("aligned data", TF_TensorData(tensor) && uintptr_t(TF_TensorData(tensor)) % 64 == 0, true);
+      ROW("aligned data", TF_TensorData(tensor) && uintptr_t(TF_TensorData(tensor)) % 64 == 0,
+          true);
       TF_DeleteTensor(tensor);
     }
   }
@@ -115,7 +116,8 @@ static void strings() {
   const std::string text(100, 'x');
   TF_TString string, other;
   ROW("struct size", sizeof string, 24);
-  int capacities[][2] = {{0, 22}, {22, 22}, {23, 31}, {32, 47}, {100, 111}, {60, 111}, {30, 63}, {5, 22}};
+  int capacities[][2] = {{0, 22},    {22, 22},  {23, 31}, {32, 47},
+                         {100, 111}, {60, 111}, {30, 63}, {5, 22}};
   TF_StringInit(&string);
   for (auto [size, capacity] : capacities) {
     TF_StringCopy(&string, text.data(), size);
@@ -218,20 +220,27 @@ static void statuses() {
   TF_SetStatus(status, TF_ABORTED, nullptr);
   ROW("NULL message", TF_Message(status), "");
   const std::vector<int> groups[] = {
-      {0}, {ECANCELED}, {EIO, 9999},
+      {0},
+      {ECANCELED},
+      {EIO, 9999},
       {E2BIG, EFAULT, EINVAL, ENOTTY, ESPIPE, EDOM, ENAMETOOLONG, ENOSTR, EILSEQ, ENOTSOCK,
        EDESTADDRREQ, EPROTOTYPE, ENOPROTOOPT},
-      {ETIME, ETIMEDOUT}, {ENOENT, ESRCH, ENXIO, ENODEV}, {EEXIST, EADDRNOTAVAIL, EALREADY},
+      {ETIME, ETIMEDOUT},
+      {ENOENT, ESRCH, ENXIO, ENODEV},
+      {EEXIST, EADDRNOTAVAIL, EALREADY},
       {EPERM, EACCES, EROFS},
       {ENOMEM, ENFILE, EMFILE, ENOSPC, EMLINK, ENODATA, ENOSR, EUSERS, ENOBUFS, EDQUOT},
       {EBADF, ECHILD, ENOTBLK, EBUSY, ENOTDIR, EISDIR, ETXTBSY, EPIPE, ENOTEMPTY, EADDRINUSE,
        EISCONN, ENOTCONN, ESHUTDOWN},
-      {EDEADLK, ESTALE}, {EFBIG, ERANGE, EOVERFLOW},
-      {EXDEV, ENOSYS, EPROTONOSUPPORT, ESOCKTNOSUPPORT, EOPNOTSUPP, EPFNOSUPPORT, EAFNOSUPPORT}, {},
+      {EDEADLK, ESTALE},
+      {EFBIG, ERANGE, EOVERFLOW},
+      {EXDEV, ENOSYS, EPROTONOSUPPORT, ESOCKTNOSUPPORT, EOPNOTSUPP, EPFNOSUPPORT, EAFNOSUPPORT},
+      {},
       {EINTR, EAGAIN, ENOLCK, ENONET, ENOLINK, ENETDOWN, ENETUNREACH, ENETRESET, ECONNABORTED,
        ECONNRESET, ECONNREFUSED, EHOSTDOWN, EHOSTUNREACH}};
   for (int code = 0; code < 15; code++) {
-    for (int n : groups[code]) CODE("errno " + show(n), TF_SetStatusFromIOError(status, n, "f"), code);
+    for (int n : groups[code])
+      CODE("errno " + show(n), TF_SetStatusFromIOError(status, n, "f"), code);
   }
   ROW("errno text", TF_Message(status), std::string("f; ") + std::strerror(EHOSTUNREACH));
 }
@@ -248,7 +257,8 @@ static void handles() {
   ROW("device id", TFE_TensorHandleDeviceID(handle, status), 0);
   ROW("copy sharing", keep(TFE_TensorHandleCopySharingTensor(handle, status)) == handle, true);
 
-#define REFUSED(call, result) ROW(#call, (status_ok(), call == result && TF_GetCode(status) == 3), true)
+#define REFUSED(call, result) \
+  ROW(#call, (status_ok(), call == result && TF_GetCode(status) == 3), true)
   auto status_ok = [] { TF_SetStatus(status, TF_OK, ""); };
   REFUSED(TFE_TensorHandleNumDims(nullptr, status), -1);
   REFUSED(TFE_TensorHandleDim(nullptr, 0, status), -1);
@@ -272,8 +282,8 @@ static void handles() {
 }
 
 static void exporting() {
-  int types[][3] = {{1, 2, 32}, {2, 2, 64},  {3, 0, 32},  {4, 1, 8},   {5, 0, 16},
-                    {6, 0, 8},  {8, 5, 64},  {9, 0, 64},  {10, 6, 8},  {14, 4, 16},
+  int types[][3] = {{1, 2, 32},  {2, 2, 64},   {3, 0, 32},  {4, 1, 8},   {5, 0, 16},
+                    {6, 0, 8},   {8, 5, 64},   {9, 0, 64},  {10, 6, 8},  {14, 4, 16},
                     {17, 1, 16}, {18, 5, 128}, {19, 2, 16}, {22, 1, 32}, {23, 1, 64}};
   for (auto [dtype, code, bits] : types) {
     Handle handle = owned(TF_DataType(dtype), {2, 3}, std::vector<char>(6 * bits / 8));
@@ -298,8 +308,9 @@ static void exporting() {
   TFE_CallDLManagedTensorDeleter(out);
 }
 
-static void import(const char* name, Dims shape, Dims strides, int code,
-                   void (*change)(Managed&) = [](Managed&) {}) {
+static void import(
+    const char* name, Dims shape, Dims strides, int code,
+    void (*change)(Managed&) = [](Managed&) {}) {
   Managed given = managed(shape, strides);
   change(given);
   Handle handle = TFE_HandleFromDLPack(&given, status, context);
