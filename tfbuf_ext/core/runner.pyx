@@ -3,7 +3,9 @@
 from libc.stdint cimport INT32_MAX, int64_t
 from libc.stdlib cimport calloc, free, malloc
 
-from tfbuf_ext.core.attr cimport ATTR_INT, ATTR_TYPE, AttrValue, integer_attr, list_attr
+from tfbuf_ext.core.attr cimport (
+    ATTR_BOOL, ATTR_INT, ATTR_TYPE, AttrValue, integer_attr, list_attr
+)
 from tfbuf_ext.core.attr_check cimport check_attr
 from tfbuf_ext.core.dtype cimport dtype_name
 from tfbuf_ext.core.handle cimport HOST, check_on_host, release
@@ -148,14 +150,53 @@ cdef int prepare(Call* call) noexcept nogil:
     return make_room_for_outputs(call)
 
 
+cdef inline bint is_plainly_valid(const AttrDef* attr, const AttrValue* value) noexcept nogil:
+    if value.kind != attr.kind or value.is_list or attr.is_list:
+        return False
+    return allows_dtype(attr, value.integer) if value.kind == ATTR_TYPE else value.kind == ATTR_BOOL
+
+
+cdef inline bint prepare_simple(Call* call) noexcept nogil:
+    """A shortcut through `prepare`, which has the last word on whatever this turns down."""
+    cdef const OpDef* op = call.op
+    cdef const Handle* input
+    cdef int index, attr
+    if not op.is_simple or call.input_count != op.input_count:
+        return False
+    for index in range(op.attr_count):
+        if call.attrs[index].kind != ATTR_UNSET:
+            if not is_plainly_valid(&op.attrs[index], &call.attrs[index]):
+                return False
+        elif not op.attrs[index].inferred:
+            call.attrs[index] = op.attrs[index].default
+    for index in range(op.input_count):
+        input = call.inputs[index]
+        attr = op.inputs[index].type_attr
+        if input.device.kind != HOST:
+            return False
+        if attr < 0:
+            if input.dtype != op.inputs[index].dtype:
+                return False
+        elif call.attrs[attr].kind != ATTR_UNSET:
+            if input.dtype != call.attrs[attr].integer:
+                return False
+        elif allows_dtype(&op.attrs[attr], input.dtype):
+            call.attrs[attr] = integer_attr(ATTR_TYPE, input.dtype)
+        else:
+            return False
+    call.output_count = 1
+    call.inline_outputs[0] = NULL
+    return True
+
+
 cdef int prepare_call(Call* call) noexcept nogil:
-    if prepare(call) < 0:
+    if not prepare_simple(call) and prepare(call) < 0:
         return prefix_failure(call.status, call.op.name)
     call.is_prepared = True
     return 0
 
 
-cdef void release_outputs(Call* call) noexcept nogil:
+cdef inline void release_outputs(Call* call) noexcept nogil:
     cdef int index
     for index in range(call.output_count):
         release(take_output(call, index))
@@ -182,34 +223,6 @@ cdef void end_call(Call* call) noexcept nogil:
         free(call.inferred_types)
 
 
-cdef inline bint prepare_simple(Call* call) noexcept nogil:
-    """A shortcut through prepare_call, which has the last word on whatever this turns down."""
-    cdef const OpDef* op = call.op
-    cdef const Handle* input
-    cdef int index, attr
-    for index in range(op.attr_count):
-        if not op.attrs[index].inferred:
-            call.attrs[index] = op.attrs[index].default
-    for index in range(op.input_count):
-        input = call.inputs[index]
-        attr = op.inputs[index].type_attr
-        if input.device.kind != HOST:
-            return False
-        if attr < 0:
-            if input.dtype != op.inputs[index].dtype:
-                return False
-        elif call.attrs[attr].kind != ATTR_UNSET:
-            if input.dtype != call.attrs[attr].integer:
-                return False
-        elif allows_dtype(&op.attrs[attr], input.dtype):
-            call.attrs[attr] = integer_attr(ATTR_TYPE, input.dtype)
-        else:
-            return False
-    call.output_count = 1
-    call.inline_outputs[0] = NULL
-    return True
-
-
 cdef Handle* apply_op(
     const OpDef* op, Handle** inputs, int count, Handle* destination, TF_Status* status
 ) noexcept nogil:
@@ -217,7 +230,7 @@ cdef Handle* apply_op(
     cdef Handle* output = NULL
     begin_call(&call, op, inputs, count, status)
     call.destination = destination
-    if op.is_simple and count == op.input_count and prepare_simple(&call):
+    if prepare_simple(&call):
         return NULL if run_kernel(&call) < 0 else call.inline_outputs[0]
     if prepare_call(&call) == 0:
         if call.output_count != 1:

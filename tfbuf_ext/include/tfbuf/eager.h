@@ -81,9 +81,9 @@ TF_CAPI_EXPORT void TFE_OpSetAttrShapeList(TFE_Op* op, const char* name, const i
 TF_CAPI_EXPORT void TFE_OpSetAttrFunctionList(TFE_Op* op, const char* name, const TFE_Op** values,
                                               int count);
 
-/* Runs the op. `*count` is the room in `outputs`, and on success becomes the number of owned,
- * compact handles written there. Once the kernel has run, well or not, the op has dropped its
- * inputs and kept its attrs; a kernel that fails leaves NULLs. An earlier refusal changes nothing. */
+/* Runs the op. `*count` is the room in `outputs`, which receives owned, compact handles, or NULLs
+ * if the kernel fails. Once the kernel has run, well or not, `*count` is the number of outputs, and
+ * the op has dropped its inputs and kept its attrs. An earlier refusal changes nothing. */
 TF_CAPI_EXPORT void TFE_Execute(TFE_Op* op, TFE_TensorHandle** outputs, int* count,
                                 TF_Status* status);
 

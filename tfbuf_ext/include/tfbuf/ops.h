@@ -30,7 +30,8 @@ TF_CAPI_EXPORT void TF_OpDefinitionBuilderAddOutput(TF_OpDefinitionBuilder* buil
                                                     const char* spec);
 
 /* The kernels of a stateful op are never evicted from the cache. */
-TF_CAPI_EXPORT void TF_OpDefinitionBuilderSetIsStateful(TF_OpDefinitionBuilder* builder, bool value);
+TF_CAPI_EXPORT void TF_OpDefinitionBuilderSetIsStateful(TF_OpDefinitionBuilder* builder,
+                                                        bool value);
 
 /* These four are hints about graphs, and do not change how an op runs eagerly. */
 TF_CAPI_EXPORT void TF_OpDefinitionBuilderSetIsCommutative(TF_OpDefinitionBuilder* builder,
