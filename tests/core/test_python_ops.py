@@ -1,5 +1,6 @@
 """Ops written in Python, as Python and C callers see them."""
 
+import contextlib
 import ctypes
 import sys
 from pathlib import Path
@@ -93,6 +94,7 @@ def test_bad_definitions_are_refused(name, inputs, message):
 
 def test_foreign_threads_may_call_until_python_exits(caller):
     script = f"""
+import contextlib
 import ctypes, numpy, tfbuf
 tfbuf.register_op("Answer", outputs="y: int64")(lambda: numpy.array([42]))
 caller = ctypes.CDLL({str(caller)!r})
@@ -100,3 +102,12 @@ print(caller.execute_on_a_thread(b"Answer"), flush=True)
 caller.execute_during_and_after_exit()
 """
     assert native.run(sys.executable, "-c", script).split() == ["42", "-14"]
+
+
+def test_an_interrupt_is_not_lost():
+    @tfbuf.register_op("Interrupted")
+    def interrupted():
+        raise KeyboardInterrupt
+
+    with pytest.raises(KeyboardInterrupt), contextlib.suppress(errors.CancelledError):
+        tfbuf.execute("Interrupted")

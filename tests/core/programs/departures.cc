@@ -1,4 +1,7 @@
 // What tfbuf alone does: its departures from TensorFlow, NULL arguments and the TFBUF_* calls.
+#include <atomic>
+#include <thread>
+
 #include "managed.h"
 #include "plugin_ops.h"
 #include "tfbuf/c_api.h"
@@ -246,9 +249,35 @@ static void plugins() {
   ROW("and can be emptied", live, 0);
 }
 
+static void kernels_on_threads() {
+  static std::atomic<int> live, ran_alive;
+  define("Shared", {}, {"y: float"});
+  implement(
+      "Shared", [](void* state, TF_OpKernelContext*) { ran_alive += *static_cast<int*>(state); },
+      [](TF_OpKernelConstruction*) -> void* { return live++, new int(1); },
+      [](void* state) { live--, *static_cast<int*>(state) = 0, delete static_cast<int*>(state); });
+  auto work = [] {
+    TFE_Op* shared = TFE_NewOp(context, "Shared", nullptr);
+    for (int round = 1; round <= 2000; round++) {
+      Handle output;
+      int count = 1;
+      TFE_Execute(shared, &output, &count, nullptr);
+      TFE_DeleteTensorHandle(output);
+      if (round % 10 == 0) TFE_ContextClearCaches(context);
+    }
+    TFE_DeleteOp(shared);
+  };
+  std::vector<std::thread> workers;
+  for (int n = 0; n < 4; n++) workers.emplace_back(work);
+  for (auto& worker : workers) worker.join();
+  ROW("no kernel is deleted while it runs", ran_alive.load(), 8000);
+  ROW("and each is deleted", live.load(), 0);
+}
+
 int main() {
   open_context();
-  for (auto table : {bad_tensors, nulls, strides, wrapping, eager, bad_definitions, plugins}) {
+  for (auto table : {bad_tensors, nulls, strides, wrapping, eager, bad_definitions, plugins,
+                     kernels_on_threads}) {
     table();
     tidy();
     ROW("live storages", TFBUF_ReadCounter(TFBUF_LIVE_STORAGES), 0);
