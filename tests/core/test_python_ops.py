@@ -2,6 +2,7 @@
 
 import contextlib
 import ctypes
+import signal
 import sys
 from pathlib import Path
 
@@ -104,7 +105,11 @@ caller.execute_during_and_after_exit()
     assert native.run(sys.executable, "-c", script).split() == ["42", "-14"]
 
 
-def test_an_interrupt_is_not_lost():
+def test_an_interrupt_is_not_lost(request):
+    # A background job starts with SIGINT ignored.
+    previous = signal.signal(signal.SIGINT, signal.default_int_handler)
+    request.addfinalizer(lambda: signal.signal(signal.SIGINT, previous))
+
     @tfbuf.register_op("Interrupted")
     def interrupted():
         raise KeyboardInterrupt
