@@ -12,7 +12,9 @@ from tfbuf._dtypes import *
 from tfbuf._paths import get_include as get_include
 from tfbuf._plugins import load_library as load_library
 from tfbuf._plugins import register_op as register_op
+from tfbuf.interop import pickling as _pickling
 from tfbuf.interop import sources as _sources
+from tfbuf.interop.transfer import *
 from tfbuf.ops import arithmetic as _arithmetic
 from tfbuf.ops import assignment as _assignment
 from tfbuf.ops import indexing as _indexing
@@ -50,11 +52,12 @@ from tfbuf.tape.registry import register_gradient as register_gradient
 from tfbuf.tape.variable import Variable as Variable
 from tfbuf.transforms.checking import *
 from tfbuf.transforms.derivatives import *
+from tfbuf_ext import extension_api as _extension_api
 from tfbuf_ext import hooks as _hooks
 from tfbuf_ext.buffer import Buffer as Buffer
 from tfbuf_ext.c_pointers import from_c as from_c
 from tfbuf_ext.convert import asarray as asarray
-from tfbuf_ext.dlpack import from_dlpack as from_dlpack
+from tfbuf_ext.convert import from_dlpack as from_dlpack
 from tfbuf_ext.dtypes import DType as DType
 from tfbuf_ext.memory import from_buffer as from_buffer
 from tfbuf_ext.memory import from_pointer as from_pointer
@@ -78,10 +81,15 @@ else:
     def __dir__():
         return sorted({*globals(), *_LAZY_MODULES})
 
+# Stored pickles and compiled extensions look these two up by name.
+_unpickle = _pickling._unpickle
+_C_API = _extension_api.capsule
 
 _hooks.install(
     namespace=_sys.modules[__name__],
-    import_foreign=_sources.import_foreign,
+    choose_route=_sources.choose_route,
+    reduce_tensor=_pickling.reduce_tensor,
+    copy_tensor=_pickling.copy_tensor,
     stack_nested=_joining.stack_nested,
     array_ufunc=_numpy_dispatch.array_ufunc,
     array_function=_numpy_dispatch.array_function,

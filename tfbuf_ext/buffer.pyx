@@ -9,6 +9,7 @@ from tfbuf_ext.core.handle cimport Layout, host_layout, wrap_foreign
 from tfbuf_ext.core.status cimport TF_Status, init_status
 from tfbuf_ext.core.storage cimport Owner
 from tfbuf_ext.core.types cimport TF_UINT8, TF_Buffer
+from tfbuf_ext.hooks cimport hooks
 from tfbuf_ext.memory cimport contiguous_view, export_buffer, tensor_over_view
 from tfbuf_ext.owner cimport run_with_gil
 from tfbuf_ext.status cimport checked
@@ -132,6 +133,9 @@ cdef class Buffer:
 
     def __repr__(self):
         return f"<tfbuf.Buffer of {self.nbytes} bytes{', read-only' if self.readonly else ''}>"
+
+    def __reduce_ex__(self, protocol):
+        return hooks.reduce_tensor(self, protocol)
 
     def __getbuffer__(self, Py_buffer* view, int flags):
         # The view's object is the tensor, which releases it, and lets an import find the storage.

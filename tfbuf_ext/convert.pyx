@@ -1,18 +1,86 @@
-"""`asarray`: the choice of import route."""
+"""`asarray` and `from_dlpack`: the choice of import route.
+
+A route takes an object and returns a tensor that shares its memory, or a `PendingCopy`.
+"""
+
+from cpython.buffer cimport PyObject_CheckBuffer
+from cpython.list cimport PyList_GetItem
+from cpython.pycapsule cimport PyCapsule_CheckExact
+from cpython.ref cimport PyObject
 
 cimport numpy as cnp
 
 from tfbuf_ext.copies cimport allow_copy, copy_flag
 from tfbuf_ext.core.counters cimport COPY_DTYPE, COPY_REQUESTED, count_copy
-from tfbuf_ext.core.handle cimport byte_size
-from tfbuf_ext.dlpack cimport check_device
+from tfbuf_ext.core.handle cimport HOST, byte_size
+from tfbuf_ext.dlpack cimport check_device, from_capsule, from_producer, moved_to_host
 from tfbuf_ext.dtypes cimport dtype_code, dtype_object
+from tfbuf_ext.exchange_table cimport TableRoute
 from tfbuf_ext.hooks cimport hooks
 from tfbuf_ext.literals cimport from_literal, is_literal
 from tfbuf_ext.ndarray cimport from_ndarray
 from tfbuf_ext.views cimport counted_copy
 
+from tfbuf_ext.errors import BadType
+
 cnp.import_array()
+
+cdef extern from "Python.h":
+    Py_ssize_t reference_count "Py_REFCNT"(PyObject* obj)
+
+cdef enum:
+    # The cache keeps its types alive, so a program that makes types without end must not fill it.
+    MAX_ROUTES = 512
+
+cdef dict routes = {}
+
+
+cdef inline object follow(object route, object obj):
+    return (<TableRoute>route).take(obj) if type(route) is TableRoute else route(obj)
+
+
+cdef object route_for(object obj):
+    route = routes.get(type(obj))
+    if route is None:
+        if len(routes) >= MAX_ROUTES:
+            routes.clear()
+        route = routes[type(obj)] = hooks.choose_route(type(obj), PyObject_CheckBuffer(obj))
+    return route
+
+
+cdef inline Tensor settle(object found, object copy):
+    """Finishes what a route began."""
+    if not isinstance(found, Tensor):
+        return found.carry_out(copy)
+    return counted_copy(found, COPY_REQUESTED, "copy=True") if copy is True else <Tensor>found
+
+
+def survey(obj):
+    """What `asarray` would share, with nothing copied or counted. Otherwise, a `PendingCopy`."""
+    if isinstance(obj, Tensor):
+        return obj
+    if cnp.PyArray_Check(obj):
+        try:
+            return from_ndarray(<cnp.ndarray>obj, False)
+        except BufferError:
+            pass
+    return follow(route_for(obj), obj)
+
+
+def holds_only_reference(list box):
+    """Whether the memory of the array `box[0]` can be reached only through the list."""
+    cdef PyObject* link = PyList_GetItem(box, 0)
+    while link != NULL and reference_count(link) == 1:
+        if not cnp.PyArray_Check(<object>link):
+            return isinstance(<object>link, (bytes, bytearray))
+        if cnp.PyArray_CHKFLAGS(<cnp.ndarray>link, cnp.NPY_ARRAY_OWNDATA):
+            return True
+        link = cnp.PyArray_BASE(<cnp.ndarray>link)
+    return False
+
+
+def stack_uncounted(obj):
+    return hooks.stack_nested(obj, None)
 
 
 cdef Tensor convert(object obj, int dtype, object copy):
@@ -23,11 +91,11 @@ cdef Tensor convert(object obj, int dtype, object copy):
     if cnp.PyArray_Check(obj):
         tensor = from_ndarray(<cnp.ndarray>obj, route_copy)
     elif isinstance(obj, Tensor):
-        tensor = counted_copy(obj, COPY_REQUESTED, "copy=True") if route_copy is True else obj
+        tensor = settle(obj, route_copy)
     elif is_literal(obj):
         return from_literal(obj, dtype, copy)
     else:
-        tensor = hooks.import_foreign(obj, route_copy)
+        tensor = settle(follow(route_for(obj), obj), route_copy)
     if dtype == 0:
         return tensor
     if dtype == tensor.handle.dtype:
@@ -53,5 +121,27 @@ def asarray(obj, /, *, dtype=None, device=None, copy=None):
     if dtype is None and device is None and copy is None:
         return from_ndarray(<cnp.ndarray>obj, None) if cnp.PyArray_Check(obj) else as_tensor(obj)
     cdef Tensor tensor = convert(obj, 0 if dtype is None else dtype_code(dtype), copy_flag(copy))
+    check_device(tensor, device)
+    return tensor
+
+
+def from_dlpack(x, /, *, device=None, copy=None):
+    """Returns a tensor that shares the memory of a DLPack producer, or of a capsule.
+
+    `copy=True` gives a copy instead. Memory from an unversioned capsule is read-only.
+    `device="cpu"` asks a producer on another device for a counted copy.
+    """
+    copy = copy_flag(copy)
+    if PyCapsule_CheckExact(x):
+        found = from_capsule(x)
+    elif not hasattr(x, "__dlpack__"):
+        raise BadType(f"{type(x).__name__} has no __dlpack__ method: use tfbuf.asarray")
+    elif isinstance(x, Tensor) or cnp.PyArray_Check(x):
+        found = from_producer(x)
+    elif device == "cpu" and x.__dlpack_device__()[0] != HOST:
+        found = moved_to_host(x)
+    else:
+        found = follow(route_for(x), x)
+    cdef Tensor tensor = settle(found, copy)
     check_device(tensor, device)
     return tensor

@@ -1,25 +1,25 @@
 """The Python side of DLPack: capsules, and the protocol's arguments."""
 
-from cpython.pycapsule cimport (
-    PyCapsule_CheckExact, PyCapsule_GetPointer, PyCapsule_IsValid, PyCapsule_SetName
-)
+from cpython.pycapsule cimport PyCapsule_GetPointer, PyCapsule_IsValid, PyCapsule_SetName
 from cpython.ref cimport PyObject
+from libc.stdint cimport uintptr_t
 
-from tfbuf_ext.copies cimport allow_copy, copy_flag, exchange_clone
-from tfbuf_ext.core.counters cimport COPY_REQUESTED, COPY_SOURCE, count_copy
+from tfbuf_ext.copies cimport copy_flag, exchange_clone
+from tfbuf_ext.core.counters cimport COPY_REQUESTED
 from tfbuf_ext.core.dlpack cimport (
-    DLPACK_MAJOR, DLPACK_MINOR, FLAG_IS_COPIED, DLManagedTensor, DLManagedTensorVersioned,
-    TFBUF_HandleFromDLPack, TFBUF_HandleFromDLPackVersioned, TFBUF_HandleToDLPack,
-    TFBUF_HandleToDLPackVersioned
+    DLPACK_MAJOR, DLPACK_MINOR, FLAG_IS_COPIED, DLManagedTensorVersioned, TFBUF_HandleFromDLPack,
+    TFBUF_HandleFromDLPackVersioned, TFBUF_HandleToDLPack, TFBUF_HandleToDLPackVersioned
 )
-from tfbuf_ext.core.handle cimport HOST, Handle, byte_size
+from tfbuf_ext.core.handle cimport HOST, Handle
 from tfbuf_ext.core.status cimport TF_Status, init_status
+from tfbuf_ext.provenance cimport note_source, producer_of, rejoin
 from tfbuf_ext.shapes cimport device_text
 from tfbuf_ext.sharing cimport export
 from tfbuf_ext.status cimport checked, raise_status
 from tfbuf_ext.tensor cimport wrap
 
 from tfbuf_ext.errors import BadBuffer, BadType, BadValue
+from tfbuf_ext.pending import PendingCopy
 
 cdef extern from "Python.h":
     # A capsule's destructor gets an object that has no references left, so it must not be counted.
@@ -42,12 +42,8 @@ cdef void delete_unused(PyObject* capsule) noexcept:
         legacy.deleter(legacy)
 
 
-cdef object legacy_capsule(Handle* handle):
-    cdef TF_Status status
-    init_status(&status)
-    cdef DLManagedTensor* managed = TFBUF_HandleToDLPack(handle, &status)
-    if managed == NULL:
-        raise_status(&status)
+cdef object legacy_capsule(DLManagedTensor* managed):
+    """Consumes `managed`, on failure too."""
     try:
         return new_capsule(managed, "dltensor", delete_unused)
     except MemoryError:
@@ -78,6 +74,26 @@ cdef tuple integer_pair(object value, str name):
         raise BadType(f"{name} must be a pair of integers or None, not {value!r}") from None
 
 
+cdef int order_stream(Tensor tensor, object stream) except -1:
+    """Makes the data ready on a consumer's stream."""
+    cdef Handle* handle = tensor.handle
+    if handle.device.kind == HOST:
+        if stream is not None:
+            raise BadValue(f"the CPU has no streams, so stream must be None, not {stream!r}")
+        return 0
+    from tfbuf_ext import streams  # late, because it needs ctypes
+
+    streams.check_stream(handle.device.kind, stream)
+    if stream == streams.NO_ORDERING:
+        return 0
+    producer = producer_of(handle.storage)
+    if producer is not None:
+        # Only the producer knows what it has queued since the import. Its capsule goes unused.
+        request_capsule(producer, {"stream": stream})
+    streams.follow_default_stream(handle.device.kind, <uintptr_t>handle.data, stream)
+    return 0
+
+
 cdef object to_capsule(Tensor tensor, stream, max_version, dl_device, copy):
     cdef Handle* handle = tensor.handle
     copy = copy_flag(copy)
@@ -89,12 +105,18 @@ cdef object to_capsule(Tensor tensor, stream, max_version, dl_device, copy):
             raise BadBuffer(
                 f"cannot export a tensor on {device_text(handle.device)} to device {dl_device}"
             )
-    if stream is not None and handle.device.kind == HOST:
-        raise BadValue(f"the CPU has no streams, so stream must be None, not {stream!r}")
+    order_stream(tensor, stream)
     if copy is True:
         tensor = wrap(exchange_clone(handle, COPY_REQUESTED, "copy=True", copy))
     handle = export(tensor, True)
-    return versioned_capsule(handle, copy is True) if versioned else legacy_capsule(handle)
+    if versioned:
+        return versioned_capsule(handle, copy is True)
+    cdef TF_Status status
+    init_status(&status)
+    cdef DLManagedTensor* managed = TFBUF_HandleToDLPack(handle, &status)
+    if managed == NULL:
+        raise_status(&status)
+    return legacy_capsule(managed)
 
 
 cdef Tensor consume_versioned(object capsule, bint* copied):
@@ -133,23 +155,73 @@ cdef Tensor consume(object capsule, bint* copied):
     raise BadType(f"expected a DLPack capsule, not {capsule!r:.80}")
 
 
-cdef object request_capsule(object producer, object device, object copy):
-    export_method = getattr(producer, "__dlpack__", None)
-    if export_method is None:
-        raise BadType(f"{type(producer).__name__} has no __dlpack__ method: use tfbuf.asarray")
-    # copy=True is never passed on: producers ignore or refuse it, so we make that copy ourselves.
-    options = {"max_version": VERSION}
-    if copy is False:
-        options["copy"] = False
-    if device == "cpu" and producer.__dlpack_device__()[0] != HOST:
-        options["dl_device"] = (HOST, 0)
+cdef Tensor from_capsule(object capsule):
+    cdef bint copied = False
+    return consume(capsule, &copied)
+
+
+cdef object request_capsule(object producer, dict options):
+    """Drops the arguments that the producer is too old for, which the standard shows by TypeError.
+
+    A stream of None is always spelt out, because torch's default is to order nothing.
+    """
+    export_method = producer.__dlpack__
+    stream = options.get("stream")
+    oldest = {} if stream is None else {"stream": stream}
+    versioned = {"max_version": VERSION, **oldest}
+    for attempt in ({"stream": None, **versioned, **options}, versioned):
+        try:
+            return export_method(**attempt)
+        except (TypeError, NotImplementedError) as error:
+            if isinstance(error, TypeError) and "argument" not in str(error):
+                raise
+    return export_method(**oldest)
+
+
+cdef Tensor import_copy(object producer, dict options):
+    cdef bint copied = False
+    cdef Tensor tensor = consume(request_capsule(producer, options), &copied)
+    # Without the flag or a move, nothing says that the producer has let go of this memory.
+    return tensor if copied or options or tensor.handle.device.kind != HOST else tensor.copy()
+
+
+cdef object already_copied(Tensor tensor):
+    return PendingCopy("source", "the producer could only export a copy", lambda: tensor)
+
+
+cpdef object from_producer(object producer):
+    """The route for any `__dlpack__`.
+
+    It asks for no copy first, since not every producer flags the copies that it makes. It never
+    passes on copy=True, which producers ignore or refuse.
+    """
+    cdef bint copied = False
     try:
-        return export_method(**options)
-    except TypeError as error:
-        # The standard's way to recognise a producer from before these arguments.
-        if "argument" not in str(error):
-            raise
-    return export_method()
+        capsule = request_capsule(producer, {"copy": False})
+    except BufferError as error:
+        return deferred(producer, {}, f"the producer will not share its memory ({error})")
+    cdef Tensor tensor = consume(capsule, &copied)
+    if copied:
+        return already_copied(tensor)
+    if tensor.handle.device.kind != HOST:
+        note_source(tensor, False, producer)
+    return tensor
+
+
+cdef object deferred(object producer, dict options, str why):
+    return PendingCopy("source", why, lambda: import_copy(producer, options))
+
+
+cdef object moved_to_host(object producer):
+    return deferred(producer, {"dl_device": (HOST, 0)}, "the data is on a device, not on the CPU")
+
+
+def from_immutable(producer):
+    """The route for JAX and TensorFlow, whose arrays are complete when they are exported."""
+    cdef Tensor tensor = from_capsule(request_capsule(producer, {}))
+    tensor.handle.readonly = True
+    note_source(tensor, True, None)
+    return rejoin(tensor, True)
 
 
 cdef int check_device(Tensor tensor, object device) except -1:
@@ -159,26 +231,3 @@ cdef int check_device(Tensor tensor, object device) except -1:
             f"{device!r}"
         )
     return 0
-
-
-cdef Tensor import_dlpack(object source, object device, object copy):
-    cdef bint copied = False
-    cdef bint is_capsule = PyCapsule_CheckExact(source)
-    cdef Tensor tensor = consume(
-        source if is_capsule else request_capsule(source, device, copy), &copied
-    )
-    check_device(tensor, device)
-    if copied and not is_capsule:
-        count_copy(COPY_SOURCE, byte_size(tensor.handle))
-        allow_copy("the producer could only export a copy", copy)
-    elif copy is True:
-        tensor = wrap(exchange_clone(tensor.handle, COPY_REQUESTED, "copy=True", copy))
-    return tensor
-
-
-def from_dlpack(x, /, *, device=None, copy=None):
-    """Returns a tensor that shares the memory of a DLPack producer, or of a capsule.
-
-    `copy=True` gives a copy instead. Memory from an unversioned capsule is read-only.
-    """
-    return import_dlpack(x, device, copy_flag(copy))

@@ -1,6 +1,6 @@
 cdef class Hooks:
     cdef public object namespace
-    cdef public object import_foreign, stack_nested, reduce_tensor
+    cdef public object choose_route, stack_nested, reduce_tensor, copy_tensor
     cdef public object cast, matmul, get_item, set_item, store_result
     cdef public object array_ufunc, array_function
     cdef public object add, subtract, multiply, divide, floor_divide, remainder, power

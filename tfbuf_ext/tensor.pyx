@@ -14,6 +14,7 @@ from tfbuf_ext.core.strides cimport ALIGNMENT, is_aligned
 from tfbuf_ext.core.types cimport TF_DOUBLE, TF_FLOAT
 from tfbuf_ext.dlpack cimport check_device, to_capsule
 from tfbuf_ext.dtypes cimport dtype_code, dtype_object
+from tfbuf_ext.exchange_table cimport table_capsule
 from tfbuf_ext.hooks cimport hooks
 from tfbuf_ext.indexing cimport basic_index
 from tfbuf_ext.memory cimport export_buffer
@@ -198,6 +199,8 @@ cdef class Tensor:
     def __dlpack__(self, *, stream=None, max_version=None, dl_device=None, copy=None):
         return to_capsule(self, stream, max_version, dl_device, copy)
 
+    __dlpack_c_exchange_api__ = table_capsule()
+
     def __dlpack_device__(self):
         return self.handle.device.kind, self.handle.device.index
 
@@ -218,6 +221,12 @@ cdef class Tensor:
 
     def __reduce_ex__(self, protocol):
         return hooks.reduce_tensor(self, protocol)
+
+    def __copy__(self):
+        return hooks.copy_tensor(self, None)
+
+    def __deepcopy__(self, memo):
+        return hooks.copy_tensor(self, memo)
 
     def __array_namespace__(self, /, *, api_version=None):
         if api_version not in (None, "2021.12", "2022.12", "2023.12", "2024.12", "2025.12"):

@@ -1,24 +1,160 @@
-"""Importing what is neither a tensor, a NumPy array nor a Python literal."""
+"""The choice of import route for a type, and the routes that belong to no one framework."""
 
 from __future__ import annotations
 
-from typing import Any
+from collections.abc import Callable
+from typing import Any, TypeAlias
 
 import numpy as np
 
-from tfbuf_ext.convert import asarray
-from tfbuf_ext.dlpack import from_dlpack
-from tfbuf_ext.errors import NotAnArray
+from tfbuf.interop import arrow, frameworks
+from tfbuf_ext.convert import asarray, holds_only_reference, stack_uncounted, survey
+from tfbuf_ext.copies import copies_forbidden
+from tfbuf_ext.dlpack import from_producer
+from tfbuf_ext.dtypes import as_dtype
+from tfbuf_ext.errors import BadBuffer, BadType, CopyError, NotAnArray
+from tfbuf_ext.exchange_table import table_route
+from tfbuf_ext.ndarray import adopt_array
+from tfbuf_ext.pending import PendingCopy
 from tfbuf_ext.tensor import Tensor
 
+Found: TypeAlias = Tensor | PendingCopy
+Route: TypeAlias = Callable[[Any], Found]
 
-def import_foreign(obj: Any, copy: bool | None) -> Tensor:
-    if hasattr(obj, "__dlpack__"):
-        return from_dlpack(obj, copy=copy)
-    if any(hasattr(obj, name) for name in ("__array__", "__array_interface__")):
-        return asarray(np.asarray(obj), copy=copy)
+_TABLE = "__dlpack_c_exchange_api__"
+_LITERALS = (list, tuple, int, float, complex, str, bytes, range, np.generic)
+
+# By the package and name of a base class, so that no framework is imported to be recognised.
+_FRAMEWORK_ROUTES: dict[tuple[str, str], Route] = {
+    ("torch", "Tensor"): frameworks.from_torch,
+    ("jaxlib", "ArrayImpl"): frameworks.from_jax,
+    ("tensorflow", "EagerTensor"): frameworks.from_tensorflow,
+    ("tensorflow", "Variable"): frameworks.from_tensorflow_variable,
+    ("pyarrow", "Array"): arrow.from_array,
+    ("pyarrow", "ChunkedArray"): arrow.from_chunked_array,
+    ("pyarrow", "Tensor"): arrow.from_block,
+    ("pyarrow", "Buffer"): arrow.from_block,
+    ("pyarrow", "Table"): arrow.refuse_table,
+    ("pyarrow", "RecordBatch"): arrow.refuse_table,
+}
+
+
+def choose_route(kind: type, has_buffer: bool) -> Route:
+    """The bindings call this once for each type, and keep the answer."""
+    if issubclass(kind, np.ndarray):
+        return _from_unshareable_ndarray
+    if issubclass(kind, _LITERALS):
+        return _from_literal
+    names = ((str(base.__module__).partition(".")[0], base.__name__) for base in kind.__mro__)
+    route = next((_FRAMEWORK_ROUTES[name] for name in names if name in _FRAMEWORK_ROUTES), None)
+    if _has_current_table(kind) and route in (None, frameworks.from_torch):
+        return table_route(getattr(kind, _TABLE), route or _from_attributes, route is not None)
+    if route is not None:
+        return route
+    if hasattr(kind, "__dlpack__"):
+        return from_producer
+    return _from_buffer if has_buffer else _from_attributes
+
+
+def _has_current_table(kind: type) -> bool:
+    """A subclass with its own `__dlpack__` does not mean to be read through its parent's table."""
+    for base in kind.__mro__:
+        if _TABLE in vars(base) or "__dlpack__" in vars(base):
+            return _TABLE in vars(base)
+    return False
+
+
+def _from_unshareable_ndarray(array: np.ndarray[Any, Any]) -> PendingCopy:
+    dtype = "string"
+    if array.dtype.kind in "OSUT":
+        reason, why = "strings", "NumPy's strings are laid out differently from a tensor's"
+    elif not array.dtype.isnative:
+        reason, why = "byte order", f"dtype {array.dtype.str} has a foreign byte order"
+        why += ": store it in the native order"
+    else:
+        reason, why = "strided", f"strides {array.strides} are not whole elements"
+        why += ": keep the field in an array of its own"
+    if reason != "strings":
+        dtype = array.dtype.name
+    return PendingCopy(reason, why, lambda: adopt_array(array), (as_dtype(dtype), array.ndim))
+
+
+def _from_literal(value: Any) -> PendingCopy:
+    def make() -> Tensor:
+        # `asarray` counts a literal only if it holds arrays, which this turns into an error.
+        token = copies_forbidden.set(True)
+        try:
+            return asarray(value).copy()
+        except CopyError:
+            pass
+        finally:
+            copies_forbidden.reset(token)
+        return stack_uncounted(value)
+
+    why = f"a {type(value).__name__} has no block of elements to share: start from an array"
+    return PendingCopy("source", why, make)
+
+
+def _from_buffer(obj: Any) -> Found:
+    view = memoryview(obj)
     try:
-        view = memoryview(obj)
-    except TypeError:
-        raise NotAnArray(f"cannot make a tensor from {type(obj).__name__}") from None
-    return asarray(np.asarray(view), copy=copy)
+        array = np.asarray(view)
+    except (ValueError, NotImplementedError) as error:
+        raise BadBuffer(f"cannot read a buffer of format {view.format!r}: {error}") from None
+    return survey(array)
+
+
+def _from_attributes(obj: Any) -> Found:
+    """These protocols may be offered by an instance, and not by its type."""
+    if not isinstance(obj, type):
+        if hasattr(obj, "__dlpack__"):
+            return from_producer(obj)
+        if hasattr(obj, "__array_struct__") or _has_attribute(obj, "__array_interface__"):
+            return _from_numpy_result(obj, [np.asarray(obj)])
+        if hasattr(obj, "__array__"):
+            return _from_array_method(obj)
+        if hasattr(type(obj), _TABLE):
+            raise BadBuffer(f"{type(obj).__name__} has no __dlpack__ to order its device's streams")
+    raise NotAnArray(f"cannot make a tensor from {type(obj).__name__}")
+
+
+def _has_attribute(obj: Any, name: str) -> bool:
+    """Does not run a property, which may copy the data each time."""
+    return hasattr(type(obj), name) or hasattr(obj, name)
+
+
+def _from_array_method(obj: Any) -> Found:
+    try:
+        box = [obj.__array__(copy=False)]
+    except ValueError as error:
+        why = f"{type(obj).__name__}.__array__ will not share its memory ({error})"
+        return PendingCopy("source", why, lambda: _private_copy(obj, [obj.__array__()]))
+    except TypeError as error:
+        if "argument" not in str(error):
+            raise
+        box = [obj.__array__()]  # from before NumPy 2
+    return _from_numpy_result(obj, box)
+
+
+def _check_result(obj: Any, box: list[Any]) -> None:
+    if not isinstance(box[0], np.ndarray):
+        found = type(box[0]).__name__
+        raise BadType(f"{type(obj).__name__}.__array__ returned {found}, not a NumPy array")
+    if type(box[0]) is not np.ndarray:
+        survey(box[0])  # refuses a masked array
+
+
+def _private_copy(obj: Any, box: list[Any]) -> Tensor:
+    _check_result(obj, box)
+    if holds_only_reference(box) and box[0].flags.writeable:
+        return adopt_array(box[0])
+    return adopt_array(box[0].copy())
+
+
+def _from_numpy_result(obj: Any, box: list[Any]) -> Found:
+    """Producers copy without saying so. Memory that nobody else holds can only be such a copy."""
+    _check_result(obj, box)
+    if not holds_only_reference(box):
+        return survey(box[0])
+    why = f"{type(obj).__name__} gives out a new array each time, not its own memory"
+    return PendingCopy("source", why, lambda: adopt_array(box[0]))

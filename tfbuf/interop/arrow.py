@@ -1,0 +1,132 @@
+"""Arrow arrays, in and out."""
+
+from __future__ import annotations
+
+import math
+import sys
+from typing import Any, NoReturn
+
+import numpy as np
+
+from tfbuf_ext.convert import survey
+from tfbuf_ext.dispatch import unrecorded
+from tfbuf_ext.dtypes import DType, as_dtype
+from tfbuf_ext.errors import BadBuffer, BadType, BadValue
+from tfbuf_ext.literals import allocate
+from tfbuf_ext.memory import from_buffer
+from tfbuf_ext.ndarray import lend
+from tfbuf_ext.pending import PendingCopy
+from tfbuf_ext.tensor import Tensor
+
+
+def _element_form(kind: Any) -> tuple[DType, list[int], list[int]]:
+    """The dtype and stored shape of one Arrow element, and the order that its axes are read in."""
+    pyarrow = sys.modules["pyarrow"]
+    if isinstance(kind, pyarrow.FixedShapeTensorType):
+        outer = list(kind.shape)
+        order = list(kind.permutation or range(len(outer)))
+    elif pyarrow.types.is_fixed_size_list(kind):
+        outer, order = [kind.list_size], [0]
+    elif pyarrow.types.is_integer(kind) or pyarrow.types.is_boolean(kind):
+        return as_dtype(str(kind)), [], []
+    elif pyarrow.types.is_floating(kind):
+        return as_dtype(f"float{kind.bit_width}"), [], []
+    else:
+        raise BadType(
+            f"Arrow's {kind} is not supported: a tensor takes numbers and booleans, and fixed-size "
+            "lists and fixed-shape tensors of them"
+        )
+    dtype, inner, inner_order = _element_form(kind.value_type)
+    return dtype, outer + inner, order + [len(outer) + axis for axis in inner_order]
+
+
+def _leaves(array: Any) -> Any:
+    """The flat array of numbers under any nesting, cut to what `array` covers."""
+    pyarrow = sys.modules["pyarrow"]
+    if not array.is_cpu:
+        raise BadBuffer("the Arrow array is not in host memory")
+    while True:
+        if array.null_count:
+            raise BadValue(
+                f"the Arrow array has nulls ({array.null_count} of {len(array)}), which a tensor "
+                "cannot hold: use fill_null() or drop_null()"
+            )
+        if isinstance(array, pyarrow.ExtensionArray):
+            array = array.storage
+        elif isinstance(array, pyarrow.FixedSizeListArray):
+            size = array.type.list_size
+            array = array.values.slice(array.offset * size, len(array) * size)
+        else:
+            return array
+
+
+def _shared(leaves: Any, dtype: DType, shape: list[int]) -> Tensor:
+    memory = memoryview(leaves.buffers()[1]).toreadonly()
+    return from_buffer(memory, dtype, shape, offset=leaves.offset * dtype.itemsize)
+
+
+def _from_chunks(chunks: list[Any], kind: Any) -> Tensor | PendingCopy:
+    dtype, element_shape, order = _element_form(kind)
+    shape = [sum(map(len, chunks)), *element_shape]
+    axes = [0, *(axis + 1 for axis in order)]
+    parts = [leaves for leaves in map(_leaves, chunks) if len(leaves)]
+
+    def in_order(stored: Tensor) -> Tensor:
+        with unrecorded():
+            return stored.transpose(axes)
+
+    if not parts:
+        return in_order(from_buffer(b"", dtype, shape))
+    if len(parts) == 1 and dtype.name != "bool":
+        return in_order(_shared(parts[0], dtype, shape))
+
+    def make() -> Tensor:
+        tensor = allocate(shape, dtype)
+        arrays = [part.to_numpy(zero_copy_only=False) for part in parts]
+        np.concatenate(arrays, out=lend(tensor).reshape(-1))
+        return in_order(tensor)
+
+    why = f"the Arrow array is in {len(parts)} chunks: call combine_chunks() once"
+    if dtype.name == "bool":
+        why = "Arrow packs booleans into bits: store them as uint8"
+    return PendingCopy("source", why, make, (dtype, len(shape)))
+
+
+def from_array(array: Any) -> Tensor | PendingCopy:
+    return _from_chunks([array], array.type)
+
+
+def from_chunked_array(array: Any) -> Tensor | PendingCopy:
+    return _from_chunks(array.chunks, array.type)
+
+
+def from_block(block: Any) -> Tensor | PendingCopy:
+    """For `pyarrow.Tensor` and `pyarrow.Buffer`."""
+    if not getattr(block, "is_cpu", True):
+        raise BadBuffer("the Arrow buffer is not in host memory")
+    return survey(np.asarray(memoryview(block).toreadonly()))
+
+
+def refuse_table(table: Any) -> NoReturn:
+    raise BadType(f"an Arrow {type(table).__name__} is not one array: pass one of its columns")
+
+
+def _shaped(pyarrow: Any, values: Any, shape: tuple[int, ...]) -> Any:
+    if len(shape) == 1:
+        return values
+    rows = pyarrow.list_(values.type, math.prod(shape[1:]))
+    storage = pyarrow.Array.from_buffers(rows, shape[0], [None], children=[values])
+    kind = pyarrow.fixed_shape_tensor(values.type, shape[1:])
+    return pyarrow.ExtensionArray.from_storage(kind, storage)
+
+
+def share(pyarrow: Any, tensor: Tensor) -> Any:
+    kind = pyarrow.from_numpy_dtype(tensor.dtype.dtype)
+    values = pyarrow.Array.from_buffers(kind, tensor.size, [None, pyarrow.py_buffer(tensor)])
+    return _shaped(pyarrow, values, tensor.shape)
+
+
+def pack_booleans(pyarrow: Any, tensor: Tensor) -> Any:
+    bits = pyarrow.py_buffer(np.packbits(lend(tensor), axis=None, bitorder="little"))
+    values = pyarrow.Array.from_buffers(pyarrow.bool_(), tensor.size, [None, bits])
+    return _shaped(pyarrow, values, tensor.shape)

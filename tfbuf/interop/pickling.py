@@ -1,0 +1,132 @@
+"""`pickle` and `copy`, for tensors, variables and buffers.
+
+A pickle is the call `tfbuf._unpickle(version, kind, dtype, shape, data)`. Stored pickles must load
+for good, so a change to any argument's meaning needs a new version. In version 1:
+
+- `kind` is "Tensor", "Variable" or "Buffer", or a subclass of `Variable`.
+- `dtype` is a name, and `shape` is a tuple.
+- `data` holds the elements in row-major order: a list of `bytes` for strings, and otherwise one
+  buffer of little-endian values, which is read-only if the tensor is.
+"""
+
+from __future__ import annotations
+
+import math
+from typing import Any
+
+import numpy as np
+
+from tfbuf.tape.variable import Variable
+from tfbuf_ext.buffer import Buffer
+from tfbuf_ext.copies import check_copy, record_copy
+from tfbuf_ext.dispatch import unrecorded
+from tfbuf_ext.dtypes import as_dtype
+from tfbuf_ext.errors import BadValue, DataLossError, with_builtin
+from tfbuf_ext.memory import from_buffer
+from tfbuf_ext.ndarray import adopt_array, lend
+from tfbuf_ext.tensor import Tensor
+from tfbuf_ext.views import reshaped
+
+_VERSION = 1
+_KIND_NAMES: dict[type, str] = {Tensor: "Tensor", Variable: "Variable", Buffer: "Buffer"}
+
+
+def _count(reason: str, why: str, tensor: Tensor) -> None:
+    check_copy(why, None)
+    record_copy(reason, tensor.nbytes)
+
+
+def _data_of(tensor: Tensor, protocol: int) -> object:
+    flat = reshaped(tensor if tensor.dtype.name == "string" else tensor.compact(), tensor.size)
+    if tensor.dtype.name == "string":
+        elements = lend(flat).tolist()
+        _count("strings", "a pickle holds strings as Python objects", tensor)
+        return elements
+    raw = reshaped(flat.bitcast("uint8"), tensor.nbytes)
+    if protocol >= 5:
+        from pickle import PickleBuffer
+
+        view = memoryview(raw)
+        return PickleBuffer(view.toreadonly() if tensor.readonly else view)
+    elements = lend(raw).data
+    _count("requested", f"pickle protocol {protocol} cannot share memory: use protocol 5", tensor)
+    return bytes(elements) if tensor.readonly else bytearray(elements)
+
+
+def reduce_tensor(value: Tensor | Buffer, protocol: int) -> tuple[Any, ...]:
+    tensor = from_buffer(value, "uint8") if isinstance(value, Buffer) else value
+    with unrecorded():
+        data = _data_of(tensor, protocol)
+    kind = _KIND_NAMES.get(type(value), type(value))
+    call = (_unpickle, (_VERSION, kind, tensor.dtype.name, tensor.shape, data))
+    return call if isinstance(kind, str) else (*call, value.__getstate__())
+
+
+def _variable_over(kind: type[Tensor], tensor: Tensor) -> Tensor:
+    variable = kind.__new__(kind)
+    variable._become_variable(tensor)
+    return variable
+
+
+def _tensor_from(dtype: str, shape: tuple[int, ...], data: Any) -> Tensor:
+    if dtype == "string":
+        needed, found = math.prod(shape), len(data)
+    else:
+        needed, found = math.prod(shape) * as_dtype(dtype).itemsize, memoryview(data).nbytes
+    if found != needed:
+        raise with_builtin(DataLossError, ValueError)(
+            f"the pickled data has length {found}, but {dtype} of shape {shape} needs {needed}"
+        )
+    if dtype != "string":
+        return from_buffer(data, dtype, shape)
+    with unrecorded():
+        return reshaped(adopt_array(np.array(data, dtype=object)), shape)
+
+
+def _unpickle(version: int, *fields: Any) -> Tensor | Buffer:
+    if version != _VERSION:
+        raise BadValue(
+            f"the pickle has format version {version!r}, and this tfbuf reads version {_VERSION}: "
+            "upgrade tfbuf"
+        )
+    kind, dtype, shape, data = fields
+    tensor = _tensor_from(dtype, shape, data)
+    if kind == "Tensor":
+        return tensor
+    if kind == "Buffer":
+        return Buffer(tensor)
+    if kind == "Variable":
+        kind = Variable
+    if not (isinstance(kind, type) and issubclass(kind, Tensor)):
+        raise BadValue(f"the pickle holds an unknown kind of object, {kind!r}")
+    if tensor.readonly:
+        _count("read-only", "a variable needs writable memory", tensor)
+        with unrecorded():
+            tensor = tensor.copy()
+    return _variable_over(kind, tensor)
+
+
+# Pickles name this function, so its name must not depend on how the package is laid out.
+_unpickle.__module__ = "tfbuf"
+
+
+def copy_tensor(tensor: Tensor, memo: dict[int, Any] | None) -> Tensor:
+    """`copy.copy`, or `copy.deepcopy` if there is a memo. Both give writable memory of its own."""
+    if type(tensor) is Tensor:
+        return tensor.copy()
+    import copy
+
+    with unrecorded():
+        twin = _variable_over(type(tensor), tensor.copy())
+    state = tensor.__getstate__()
+    if memo is not None:
+        memo[id(tensor)] = twin
+        state = copy.deepcopy(state, memo)
+    if state is not None and hasattr(twin, "__setstate__"):
+        twin.__setstate__(state)
+    elif state is not None:
+        # The default state is the instance's dict, or a pair of that and its slots.
+        for attributes in state if isinstance(state, tuple) else (state,):
+            for name, value in (attributes or {}).items():
+                setattr(twin, name, value)
+    return twin

@@ -1,0 +1,179 @@
+"""`to` and `explain`."""
+
+from __future__ import annotations
+
+import sys
+from typing import Any, Literal, TypeAlias
+
+import numpy as np
+
+from tfbuf._typing import TensorLike
+from tfbuf.interop.consumers import CONSUMERS, Consumer
+from tfbuf_ext import handoff
+from tfbuf_ext.convert import survey
+from tfbuf_ext.copies import check_copy, record_copy
+from tfbuf_ext.dispatch import unrecorded
+from tfbuf_ext.dtypes import DType
+from tfbuf_ext.errors import BadBuffer, BadType, BadValue
+from tfbuf_ext.handoff import ON_DEVICE, traits_of
+from tfbuf_ext.pending import PendingCopy
+from tfbuf_ext.tensor import Tensor
+
+__all__ = ["explain", "to"]
+
+Target: TypeAlias = Literal["numpy", "torch", "jax", "tensorflow", "arrow"]
+# The name of a counter, and a sentence for the user.
+_Reason: TypeAlias = tuple[str, str]
+
+_ALIGN = "fill a tensor from tfbuf.empty, and slice it only at multiples of 64 bytes"
+_KEEP_COMPACT = "call compact() once, and hand that over"
+_OBSTACLES = {
+    handoff.PERMUTED: (
+        "strided",
+        "{who} needs compact row-major memory, but strides {strides} are transposed: hand it over "
+        "first, and transpose it there",
+    ),
+    handoff.SCATTERED: (
+        "strided",
+        "{who} needs compact memory, but strides {strides} skip or repeat elements: hand over the "
+        f"whole array and index it there, or {_KEEP_COMPACT}",
+    ),
+    handoff.REVERSED: (
+        "strided",
+        f"{{who}} cannot take the negative strides {{strides}}: flip it there, or {_KEEP_COMPACT}",
+    ),
+    handoff.UNALIGNED: ("unaligned", f"{{who}} needs memory aligned to 64 bytes: {_ALIGN}"),
+    handoff.MISALIGNED: (
+        "unaligned",
+        f"the memory is not even aligned for {{dtype}}, which {{who}} needs: {_ALIGN}",
+    ),
+    handoff.READ_ONLY: (
+        "read-only",
+        "the memory is read-only, which {who} cannot be told: start from a writable array, such as "
+        "one from tfbuf.empty",
+    ),
+    handoff.IMMUTABLE: (
+        "read-only",
+        "memory from JAX or TensorFlow is read-only, and {who} could write to it: make the array "
+        "in {who} or with tfbuf.empty, and share it the other way",
+    ),
+}
+_ACCESS = handoff.READ_ONLY | handoff.IMMUTABLE
+
+
+class Explanation:
+    """What `to` will do. `reasons` says why it will copy, and is empty if `zero_copy`."""
+
+    __slots__ = ("reasons", "zero_copy")
+
+    def __init__(self, reasons: list[str]) -> None:
+        self.reasons = tuple(reasons)
+        self.zero_copy = not reasons
+
+    def __repr__(self) -> str:
+        return f"Explanation(zero_copy={self.zero_copy}, reasons={self.reasons})"
+
+    def __str__(self) -> str:
+        return "zero-copy" if self.zero_copy else "\n- ".join(("a copy, because:", *self.reasons))
+
+
+def _consumer(target: str) -> tuple[Consumer, Any]:
+    try:
+        consumer = CONSUMERS[target]
+    except (KeyError, TypeError):
+        names = ", ".join(map(repr, CONSUMERS))
+        raise BadValue(f"unknown target {target!r}: expected one of {names}") from None
+    return consumer, sys.modules.get(consumer.module) or __import__(consumer.module)
+
+
+def _form_reasons(consumer: Consumer, module: Any, dtype: DType, ndim: int) -> list[_Reason]:
+    """Raises for what no copy can mend."""
+    who = consumer.title
+    if ndim not in consumer.ranks:
+        lowest, highest = consumer.ranks[0], consumer.ranks[-1]
+        raise BadValue(f"{who} takes ranks {lowest} to {highest}, not {ndim}: reshape it first")
+    if consumer.check_dtype is not None:
+        consumer.check_dtype(module, dtype)
+    if dtype.name in consumer.shared_dtypes:
+        return []
+    if dtype.name not in consumer.converted_dtypes:
+        raise BadType(f"tfbuf cannot give {dtype} to {who}: cast or bitcast it first")
+    if dtype.name == "string":
+        return [("strings", f"{who} keeps strings in a form of its own: only numbers are shared")]
+    return [("dtype", f"{who} cannot share {dtype} memory: bitcast it to an integer dtype")]
+
+
+def _reasons(consumer: Consumer, module: Any, tensor: Tensor) -> list[_Reason]:
+    """Why the consumer needs a copy of `tensor`. Raises if it cannot have the tensor at all."""
+    reasons = _form_reasons(consumer, module, tensor.dtype, tensor.ndim)
+    traits = traits_of(tensor)
+    if not traits & (consumer.obstacles | ON_DEVICE):
+        return reasons
+    obstacles = 0 if reasons else traits & consumer.obstacles
+    beyond_device_copy = reasons or obstacles & ~_ACCESS
+    for trait, (counter, text) in _OBSTACLES.items():
+        if obstacles & trait:
+            why = text.format(who=consumer.title, strides=tensor.strides, dtype=tensor.dtype)
+            reasons.append((counter, why))
+    if traits & ON_DEVICE and consumer.copy_on_device is None:
+        raise BadBuffer(
+            f"the tensor is on device {tensor.device}, and {consumer.title} needs host memory: "
+            "move it to the CPU in the framework that made it"
+        )
+    if traits & ON_DEVICE and beyond_device_copy:
+        raise BadBuffer(
+            f"tfbuf cannot rearrange memory on device {tensor.device}, so copy it in the framework "
+            f"that made it: {reasons[0][1].partition(':')[0]}"
+        )
+    return reasons
+
+
+def _copy_to(consumer: Consumer, module: Any, tensor: Tensor) -> Any:
+    if consumer.copy_on_device is not None and tensor.device != "cpu":
+        return consumer.copy_on_device(module, consumer.share(module, tensor))
+    with unrecorded():
+        if consumer.convert is not None and tensor.dtype.name in consumer.converted_dtypes:
+            return consumer.convert(module, tensor)
+        return consumer.share(module, tensor.copy())
+
+
+def to(x: TensorLike, target: Target, *, copy: bool | None = None) -> Any:
+    """Returns `x` as an array of `target`, with the same values and dtype, or raises.
+
+    `target` is "numpy", "torch", "jax", "tensorflow" or "arrow". Memory is shared whenever that is
+    safe, and any copy is counted in `stats()`. `copy=False` raises `errors.CopyError` instead of
+    copying, and `copy=True` never shares.
+    """
+    consumer, module = _consumer(target)
+    if copy is not None and not isinstance(copy, (bool, np.bool_)):
+        raise BadType(f"copy must be True, False or None, not {copy!r}")
+    tensor = survey(x)
+    if isinstance(tensor, PendingCopy):
+        if tensor.form is not None:
+            _form_reasons(consumer, module, *tensor.form)
+        tensor, copy = tensor.carry_out(copy), None
+    reasons = _reasons(consumer, module, tensor)
+    if copy:
+        reasons = [("requested", "copy=True")]
+    if not reasons:
+        return consumer.share(module, tensor)
+    check_copy("; ".join(why for _, why in reasons), copy)
+    result = _copy_to(consumer, module, tensor)
+    record_copy(reasons[0][0], tensor.nbytes)
+    return result
+
+
+def explain(x: TensorLike, target: Target) -> Explanation:
+    """Says whether `to(x, target)` will share memory, and if not, why and how to avoid the copy.
+
+    It hands nothing over and counts no copy. Where `to` would raise, this raises the same error.
+    """
+    consumer, module = _consumer(target)
+    found = survey(x)
+    if not isinstance(found, PendingCopy):
+        return Explanation([why for _, why in _reasons(consumer, module, found)])
+    if found.form is None:
+        reasons = _reasons(consumer, module, found.make())
+    else:
+        reasons = _form_reasons(consumer, module, *found.form)
+    return Explanation([found.why, *(why for _, why in reasons)])

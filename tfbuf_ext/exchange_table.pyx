@@ -1,0 +1,204 @@
+"""DLPack's C exchange API: a table of functions on a type, used in place of `__dlpack__`."""
+
+cimport cython
+from cpython.pycapsule cimport PyCapsule_GetPointer, PyCapsule_IsValid, PyCapsule_New
+from cpython.ref cimport Py_INCREF
+from libc.stdint cimport int32_t, uint32_t
+
+from tfbuf_ext.core.dlpack cimport (
+    DLPACK_MAJOR, DLPACK_MINOR, FLAG_IS_COPIED, DLManagedTensor, DLManagedTensorVersioned, DLTensor,
+    TFBUF_HandleFromDLPackVersioned, TFBUF_HandleToDLPack, TFBUF_HandleToDLPackVersioned,
+    versioned_origin
+)
+from tfbuf_ext.core.dtype cimport DTYPE_LIMIT, DTYPES
+from tfbuf_ext.core.handle cimport HOST, Handle, allocate_handle, release
+from tfbuf_ext.core.status cimport TF_Message, TF_Status, clear_status, init_status
+from tfbuf_ext.core.types cimport TF_RESOURCE_EXHAUSTED
+from tfbuf_ext.dlpack cimport already_copied
+from tfbuf_ext.provenance cimport note_exchange_table, rejoin
+from tfbuf_ext.sharing cimport export
+from tfbuf_ext.status cimport raise_status
+from tfbuf_ext.tensor cimport Tensor, wrap
+
+from tfbuf_ext.errors import BadBuffer, BadType
+
+cdef enum:
+    COMPLEX_CODE = 5
+
+ctypedef void (*ErrorSetter)(void* context, const char* kind, const char* message) noexcept nogil
+
+# The layout of DLPack 1.3's DLPackExchangeAPI.
+cdef struct Table:
+    uint32_t major
+    uint32_t minor
+    const Table* older
+    int (*allocate)(
+        DLTensor* prototype, DLManagedTensorVersioned** out, void* context, ErrorSetter set_error
+    ) noexcept nogil
+    int (*from_object)(void* obj, DLManagedTensorVersioned** out) except -1
+    int (*to_object)(DLManagedTensorVersioned* managed, void** out) except -1
+    int (*describe_object)(void* obj, DLTensor* out) except -1
+    int (*work_stream)(int32_t kind, int32_t index, void** out) noexcept nogil
+
+
+cdef Tensor take_over(DLManagedTensorVersioned* managed):
+    """Consumes `managed`, on failure too."""
+    cdef TF_Status status
+    init_status(&status)
+    cdef Handle* handle = TFBUF_HandleFromDLPackVersioned(managed, &status)
+    if handle == NULL:
+        if managed != NULL and managed.deleter != NULL:
+            managed.deleter(managed)
+        raise_status(&status)
+    return wrap(handle)
+
+
+@cython.final
+cdef class TableRoute:
+    """Imports plain host tensors through a producer's table, and leaves the rest to a slow route.
+
+    The table orders no streams, and torch's makes none of the checks that its `__dlpack__` does.
+    """
+
+    def __call__(self, obj):
+        return self.take(obj)
+
+    cdef object take(self, object obj):
+        cdef DLManagedTensorVersioned* managed = NULL
+        if not self.checks_torch:
+            (<const Table*>self.table).from_object(<void*>obj, &managed)
+        elif obj.requires_grad or obj.is_neg():
+            return self.slow_route(obj)
+        else:
+            try:
+                (<const Table*>self.table).from_object(<void*>obj, &managed)
+            except Exception:
+                managed = NULL
+        if managed == NULL or (managed.dl_tensor.data == NULL and self.checks_torch):
+            # Sparse, empty, or with no memory behind it: the slow route can tell which.
+            if managed != NULL:
+                managed.deleter(managed)
+            return self.slow_route(obj)
+
+        cdef bint known = managed.major == DLPACK_MAJOR
+        cdef bint copied = known and managed.flags & FLAG_IS_COPIED
+        cdef bint is_complex = known and managed.dl_tensor.dtype.code == COMPLEX_CODE
+        cdef bint foreign = managed.deleter != NULL and versioned_origin(managed) == NULL
+        cdef Tensor tensor = take_over(managed)
+        if tensor.handle.device.kind != HOST:
+            return self.slow_route(obj)
+        if self.checks_torch and is_complex and obj.is_conj():
+            return self.slow_route(obj)
+        if copied:
+            return already_copied(tensor)
+        if not foreign:
+            return tensor
+        note_exchange_table(tensor)
+        return rejoin(tensor, False)
+
+
+def table_route(capsule, slow_route, bint checks_torch):
+    """The route through a type's table, or `slow_route` if there is no version that we speak."""
+    if not PyCapsule_IsValid(capsule, "dlpack_exchange_api"):
+        return slow_route
+    cdef const Table* table = <const Table*>PyCapsule_GetPointer(capsule, "dlpack_exchange_api")
+    while table != NULL and table.major != DLPACK_MAJOR:
+        table = table.older
+    if table == NULL or table.from_object == NULL:
+        return slow_route
+    cdef TableRoute route = TableRoute.__new__(TableRoute)
+    route.table = table
+    route.slow_route = slow_route
+    route.checks_torch = checks_torch
+    return route
+
+
+# Our own table.
+
+cdef int allocate(
+    DLTensor* prototype, DLManagedTensorVersioned** out, void* context, ErrorSetter set_error
+) noexcept nogil:
+    cdef int dtype = DTYPE_LIMIT - 1
+    out[0] = NULL
+    if prototype.device.kind != HOST:
+        set_error(context, "BufferError", "tfbuf allocates only host memory")
+        return -1
+    while dtype > 0 and (
+        DTYPES[dtype].dlpack_code != prototype.dtype.code
+        or DTYPES[dtype].dlpack_bits != prototype.dtype.bits
+    ):
+        dtype -= 1
+    # A kernel that asks for a type of under a byte expects it packed, and ours are padded.
+    if dtype == 0 or prototype.dtype.bits < 8 or prototype.dtype.lanes != 1:
+        set_error(context, "BufferError", "tfbuf cannot allocate this DLPack dtype")
+        return -1
+    cdef TF_Status status
+    init_status(&status)
+    cdef Handle* handle = allocate_handle(dtype, prototype.shape, prototype.ndim, &status)
+    if handle != NULL:
+        handle.storage.exposed = True
+        out[0] = TFBUF_HandleToDLPackVersioned(handle, &status)
+        release(handle)
+    if out[0] != NULL:
+        return 0
+    if status.code == TF_RESOURCE_EXHAUSTED:
+        set_error(context, "MemoryError", TF_Message(&status))
+    else:
+        set_error(context, "ValueError", TF_Message(&status))
+    clear_status(&status)
+    return -1
+
+
+cdef Handle* exported_handle(void* obj) except NULL:
+    if not isinstance(<object>obj, Tensor):
+        raise BadType(f"expected a tfbuf.Tensor, not {type(<object>obj).__name__}")
+    return export(<Tensor>obj, True)
+
+
+cdef int from_object(void* obj, DLManagedTensorVersioned** out) except -1:
+    cdef TF_Status status
+    init_status(&status)
+    out[0] = TFBUF_HandleToDLPackVersioned(exported_handle(obj), &status)
+    return raise_status(&status) if out[0] == NULL else 0
+
+
+cdef int to_object(DLManagedTensorVersioned* managed, void** out) except -1:
+    cdef Tensor tensor = take_over(managed)
+    Py_INCREF(tensor)
+    out[0] = <void*>tensor
+    return 0
+
+
+cdef int describe_object(void* obj, DLTensor* out) except -1:
+    cdef Handle* handle = exported_handle(obj)
+    if handle.readonly:
+        raise BadBuffer("the tensor is read-only, which a bare DLTensor cannot say: pass a copy")
+    cdef TF_Status status
+    init_status(&status)
+    cdef DLManagedTensor* managed = TFBUF_HandleToDLPack(handle, &status)
+    if managed == NULL:
+        raise_status(&status)
+    out[0] = managed.dl_tensor
+    out.shape = handle.shape
+    out.strides = handle.strides
+    managed.deleter(managed)
+    return 0
+
+
+cdef int work_stream(int32_t kind, int32_t index, void** out) noexcept nogil:
+    # An import orders device memory on the default stream.
+    out[0] = NULL
+    return 0
+
+
+cdef Table our_table
+
+
+cdef object table_capsule():
+    """`Tensor`'s class body calls this, perhaps before this module's own body has run."""
+    global our_table
+    our_table = Table(
+        DLPACK_MAJOR, DLPACK_MINOR, NULL, allocate, from_object, to_object, describe_object,
+        work_stream
+    )
+    return PyCapsule_New(&our_table, "dlpack_exchange_api", NULL)

@@ -1,0 +1,1 @@
+"""Where imported memory came from. It has no Python names."""
