@@ -1,5 +1,8 @@
 import gc
 import os
+import subprocess
+import sys
+import textwrap
 from pathlib import Path
 
 import pytest
@@ -54,3 +57,16 @@ def pytest_runtest_call():
     leaked = tfbuf.stats().live_storages - before
     assert leaked <= 0, f"the test leaked {leaked} storages"
     return result
+
+
+@pytest.fixture
+def run_python():
+    """Runs a program in a new interpreter, and returns its output. It must exit cleanly."""
+
+    def run(program, *args):
+        command = [sys.executable, "-X", "faulthandler", "-c", textwrap.dedent(program), *args]
+        done = subprocess.run(command, capture_output=True, text=True, timeout=120, check=False)
+        assert done.returncode == 0, done.stderr
+        return done.stdout + done.stderr
+
+    return run

@@ -1,0 +1,61 @@
+"""Releases from foreign threads, and while the interpreter exits."""
+
+import subprocess
+from pathlib import Path
+
+import pytest
+
+import tfbuf_ext
+
+
+@pytest.fixture(scope="module")
+def releaser(tmp_path_factory):
+    root = Path(tfbuf_ext.__file__).parent
+    product = tmp_path_factory.mktemp("releaser") / "releaser.so"
+    source = Path(__file__).with_name("releaser.c")
+    flags = [f"-I{root}/include", f"-L{root}/lib", f"-Wl,-rpath,{root}/lib", "-ltfbuf"]
+    subprocess.run(
+        ["cc", "-shared", "-fPIC", "-pthread", source, *flags, "-o", product], check=True
+    )
+    return str(product)
+
+
+def test_the_deallocator_runs_on_the_thread_that_lets_go(releaser, run_python):
+    program = """
+        import ctypes, sys, threading, tfbuf
+        threads = []
+        note = lambda *_: threads.append(threading.get_ident())
+        address = tfbuf.from_pointer(0, (0,), "uint8", deallocator=note).to_c().release()
+        ctypes.CDLL(sys.argv[1]).delete_on_a_thread(ctypes.c_void_p(address))
+        print(len(threads), threads[0] == threading.get_ident())
+    """
+    assert run_python(program, releaser) == "1 False\n"
+
+
+@pytest.mark.parametrize("attempt", range(3))
+def test_releases_during_and_after_exit(releaser, run_python, attempt):
+    program = """
+        import ctypes, sys, time, numpy as np, tfbuf
+        addresses = [tfbuf.asarray(np.ones(2)).to_c().release() for _ in range(2000)]
+        array = (ctypes.c_void_p * len(addresses))(*addresses)
+        ctypes.CDLL(sys.argv[1]).delete_across_exit(array, len(addresses))
+        time.sleep(0.002)
+    """
+    assert run_python(program, releaser) == "finished=1 live=0\n"
+
+
+def test_exit_with_everything_still_held(run_python):
+    program = """
+        import threading, numpy as np, tfbuf
+        tensor = tfbuf.from_pointer(0, (0,), "uint8", deallocator=lambda *_: None)
+        held = [tensor.to_c(), tensor.__dlpack__(), tensor.numpy(), tfbuf.Buffer(b"a").to_c()]
+        held.append(held)
+
+        def churn():
+            while True:
+                tfbuf.asarray(np.ones(100_000)) * 2
+
+        threading.Thread(target=churn, daemon=True).start()
+        print("done")
+    """
+    assert run_python(program) == "done\n"
