@@ -1,6 +1,8 @@
 """The cost of handing a tensor over, and of the smallest op."""
 
 import resource
+import subprocess
+import sys
 
 import numpy as np
 import pytest
@@ -54,3 +56,14 @@ def test_memory_over_ten_million_round_trips(report):
             array = tfbuf.asarray(array).numpy()
         readings.append(resident_kib())
     report(f"ten million chained round trips: resident memory grew {readings[1] - readings[0]} KiB")
+
+
+def test_import(compare):
+    def seconds_to_import(module):
+        program = (
+            f"import time; t = time.perf_counter(); import {module}; print(time.perf_counter() - t)"
+        )
+        return float(subprocess.check_output([sys.executable, "-c", program]))
+
+    cases = {name: lambda name=name: seconds_to_import(name) for name in ("tfbuf", "numpy")}
+    compare(cases, measured=True, target=round(1 / 1.3, 2))
