@@ -9,6 +9,7 @@ export PYTHONPATH := $(CURDIR)
 
 build: $(VENV)/ready
 	$(VENV)/bin/python setup.py --quiet build_ext --inplace
+	$(VENV)/bin/python -m compileall -q tfbuf tfbuf_ext
 
 run: build
 	$(VENV)/bin/python examples/quickstart.py

@@ -5,6 +5,8 @@ cimport cython
 from tfbuf_ext.core.dtype cimport DTYPE_LIMIT, DTYPES, KIND_QUANTIZED, is_dtype
 from tfbuf_ext.core.types cimport TF_STRING
 
+from importlib import import_module
+
 import numpy as np
 
 from tfbuf_ext.errors import BadType, UnimplementedError, with_builtin
@@ -127,7 +129,7 @@ cdef cnp.dtype find_numpy_dtype(DType dtype):
     if DTYPES[dtype.code].kind == KIND_QUANTIZED:
         return np.dtype(dtype.name.removeprefix("q"))
     try:
-        import ml_dtypes
+        ml_dtypes = import_module("ml_dtypes")
     except ImportError:
         raise with_builtin(UnimplementedError, TypeError)(
             f"NumPy has no {dtype.name}: install ml_dtypes, or bitcast the tensor"

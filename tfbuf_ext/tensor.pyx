@@ -341,8 +341,7 @@ cdef class Tensor:
         """This tensor if it is compact, and otherwise a counted copy that is."""
         if self.handle.compact:
             return self
-        why = f"shape {self.shape} with strides {self.strides} is not compact"
-        return counted_copy(self, COPY_STRIDED, why)
+        return counted_copy(self, COPY_STRIDED, "the tensor is not compact")
 
     def copy(self):
         """A compact, aligned, writable copy."""

@@ -88,7 +88,7 @@ def test_a_capsule_is_used_once(max_version):
 @pytest.mark.parametrize(
     ("offset", "ctype", "value", "message"),
     [
-        (MAJOR, ctypes.c_uint32, 2, "major version"),
+        (MAJOR, ctypes.c_uint32, 2, r"version 2\.0 is not supported"),
         (NDIM, ctypes.c_int32, -1, "rank -1"),
         (TYPE_CODE, ctypes.c_uint8, 3, "unsupported DLPack dtype"),
         (LANES, ctypes.c_uint16, 4, "4 lanes"),

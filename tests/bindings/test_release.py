@@ -1,23 +1,17 @@
 """Releases from foreign threads, and while the interpreter exits."""
 
-import subprocess
 from pathlib import Path
 
 import pytest
 
-import tfbuf_ext
+from tests.support.native import TFBUF_FLAGS, build
 
 
 @pytest.fixture(scope="module")
 def releaser(tmp_path_factory):
-    root = Path(tfbuf_ext.__file__).parent
     product = tmp_path_factory.mktemp("releaser") / "releaser.so"
     source = Path(__file__).with_name("releaser.c")
-    flags = [f"-I{root}/include", f"-L{root}/lib", f"-Wl,-rpath,{root}/lib", "-ltfbuf"]
-    subprocess.run(
-        ["cc", "-shared", "-fPIC", "-pthread", source, *flags, "-o", product], check=True
-    )
-    return str(product)
+    return str(build(source, product, "-D_DEFAULT_SOURCE", *TFBUF_FLAGS))
 
 
 def test_the_deallocator_runs_on_the_thread_that_lets_go(releaser, run_python):
