@@ -66,10 +66,11 @@ from tfbuf_ext.tensor import Tensor as Tensor
 __version__ = "0.1.0"
 
 # These load at first use, to keep the import quick.
-_LAZY_MODULES = ("fft", "linalg")
+_LAZY_MODULES = ("fft", "io", "linalg")
 
 if _typing_module.TYPE_CHECKING:
     from tfbuf import fft as fft
+    from tfbuf import io as io
     from tfbuf import linalg as linalg
 else:
 

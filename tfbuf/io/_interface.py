@@ -1,0 +1,64 @@
+"""What each file format implements."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections.abc import Mapping
+from typing import NamedTuple
+
+from tfbuf._typing import Shape
+from tfbuf_ext.dtypes import all_dtypes
+from tfbuf_ext.tensor import Tensor
+
+DTYPES = {dtype.name: dtype for dtype in all_dtypes()}
+
+
+class Entry(NamedTuple):
+    """What is known of a tensor without reading it."""
+
+    dtype: str  # a key of DTYPES, or else the file's own word for a type that we lack
+    shape: Shape
+    nbytes: int  # as stored, before any compression
+
+
+class Source(ABC):
+    """Named tensors that are listed at once and read one at a time: a file, or what is saved."""
+
+    entries: Mapping[str, Entry]
+    metadata: Mapping[str, str]
+
+    @abstractmethod
+    def read(self, name: str) -> Tensor:
+        """The tensor of one of `entries`. Errors name the file and the tensor."""
+
+    def close(self) -> None:  # noqa: B027
+        """Lets go of any files, as being collected also must. It may be called twice."""
+
+
+class Format(ABC):
+    name: str
+    suffix: str  # in lower case, with the dot
+    holds_metadata = False
+    holds_names = True  # if not, a file is one tensor
+
+    @abstractmethod
+    def recognises(self, path: str, head: bytes) -> bool:
+        """Whether `path` is in this format.
+
+        `head` is the file's first bytes. It is empty if `path` is a directory or does not exist.
+        """
+
+    @abstractmethod
+    def open(self, path: str, *, mmap: bool) -> Source:
+        """Lists the entries, and checks their sizes against the file.
+
+        The source keeps its files open, so that it outlives a save that replaces them.
+        """
+
+    @abstractmethod
+    def refusal(self, name: str, entry: Entry) -> str | None:
+        """What the format cannot hold of an entry whose dtype we have, such as "dtype string"."""
+
+    @abstractmethod
+    def write(self, path: str, source: Source) -> None:
+        """Saves atomically what `refusal` has passed. Holds one tensor at a time, read once."""

@@ -1,0 +1,160 @@
+"""`save`, and the checks that come before anything is written."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Callable, Mapping
+
+from tfbuf._typing import TensorLike
+from tfbuf.io._errors import naming, place
+from tfbuf.io._formats import FORMATS, format_of_suffix, path_text, suffixes
+from tfbuf.io._interface import DTYPES, Entry, Format, Source
+from tfbuf.io._loading import TensorFile
+from tfbuf_ext.convert import as_tensor
+from tfbuf_ext.dispatch import unrecorded
+from tfbuf_ext.errors import BadType, BadValue, Error
+from tfbuf_ext.tensor import Tensor
+
+
+class Selection(Source):
+    """What is to be saved."""
+
+    def __init__(
+        self,
+        entries: Mapping[str, Entry],
+        metadata: Mapping[str, str],
+        fetch: Callable[[str], Tensor],
+    ) -> None:
+        self.entries = entries
+        self.metadata = metadata
+        self._fetch = fetch
+
+    def read(self, name: str) -> Tensor:
+        tensor = self._fetch(name)
+        entry = self.entries[name]
+        # A header may be written already.
+        if (tensor.dtype.name, tensor.shape) != (entry.dtype, entry.shape):
+            raise BadValue(
+                f"tensor {name!r} changed from {entry.dtype} {entry.shape} to "
+                f"{tensor.dtype} {tensor.shape} while it was being saved"
+            )
+        return tensor
+
+
+def _is_unicode(text: str) -> bool:
+    """False if it has a lone surrogate, which UTF-8 cannot encode."""
+    return text.isascii() or not any("\ud800" <= character <= "\udfff" for character in text)
+
+
+def _advice(able: list[Format]) -> str:
+    return f"use {suffixes(able)}" if able else "no other format can either"
+
+
+def entry_refusal(format: Format, name: str, entry: Entry) -> str | None:
+    """Why the entry cannot be saved in this format, and where it can."""
+    if entry.dtype not in DTYPES:
+        return f"tfbuf has no dtype {entry.dtype}"
+    if not _is_unicode(name):
+        return "the name is not valid Unicode"
+    what = format.refusal(name, entry)
+    if what is None:
+        return None
+    able = [other for other in FORMATS if other.holds_names and not other.refusal(name, entry)]
+    return f"{format.name} cannot hold {what}: {_advice(able)}"
+
+
+def metadata_refusal(format: Format, metadata: Mapping[str, str]) -> str | None:
+    if not metadata or format.holds_metadata:
+        return None
+    able = [other for other in FORMATS if other.holds_metadata]
+    return f"{format.name} cannot hold metadata: {_advice(able)}"
+
+
+def write(path: str, format: Format, source: Source) -> None:
+    """Refuses what the format cannot hold, and only then writes."""
+    if not format.holds_names and len(source.entries) != 1:
+        able = [other for other in FORMATS if other.holds_names]
+        raise BadValue(
+            f"{path}: {format.name} holds one tensor, not {len(source.entries)}: {_advice(able)}"
+        )
+    for name, entry in source.entries.items():
+        if why := entry_refusal(format, name, entry):
+            raise BadValue(f"{place(path, name if format.holds_names else None)}: {why}")
+    if why := metadata_refusal(format, source.metadata):
+        raise BadValue(f"{path}: {why}, or pass metadata={{}}")
+    with naming(path), unrecorded():
+        format.write(path, source)
+
+
+def _checked_metadata(path: str, metadata: object) -> dict[str, str]:
+    if not isinstance(metadata, Mapping):
+        raise BadType(f"{path}: metadata must be a mapping, not {type(metadata).__name__}")
+    for key, value in metadata.items():
+        if not (isinstance(key, str) and isinstance(value, str)):
+            raise BadType(f"{path}: metadata maps str to str, not {key!r} to {value!r:.60}")
+        if not _is_unicode(key + value):
+            raise BadValue(f"{path}: metadata {key!r} is not valid Unicode")
+    return dict(metadata)
+
+
+def _host_tensor(where: str, value: TensorLike) -> Tensor:
+    if isinstance(value, Mapping):
+        raise BadType(f"{where}: mappings cannot be nested: join the names, as in 'layer/bias'")
+    try:
+        tensor = as_tensor(value)
+    except Error as error:
+        raise type(error)(f"{where}: {error}") from None
+    if tensor.device != "cpu":
+        raise BadValue(f"{where}: the tensor is on {tensor.device}: move it to the CPU first")
+    return tensor
+
+
+def _entry_of(tensor: Tensor) -> Entry:
+    return Entry(tensor.dtype.name, tensor.shape, tensor.nbytes)
+
+
+def _select(path: str, tensors: Mapping[str, TensorLike], metadata: dict[str, str]) -> Selection:
+    if isinstance(tensors, TensorFile):
+        return Selection(tensors._source.entries, metadata, tensors.__getitem__)
+    for name in tensors:
+        if not isinstance(name, str):
+            raise BadType(f"{path}: a tensor's name must be a str, not {name!r}")
+
+    def fetch(name: str) -> Tensor:
+        return _host_tensor(place(path, name), tensors[name])
+
+    if isinstance(tensors, dict):
+        held = {name: fetch(name) for name in tensors}
+        return Selection({name: _entry_of(held[name]) for name in held}, metadata, held.__getitem__)
+    # Another kind of mapping may be lazy, and larger than memory, so its values are not kept.
+    return Selection({name: _entry_of(fetch(name)) for name in tensors}, metadata, fetch)
+
+
+def save(
+    path: str | os.PathLike[str],
+    tensors: Mapping[str, TensorLike] | TensorLike,
+    *,
+    metadata: Mapping[str, str] | None = None,
+) -> None:
+    """Saves one array as `.npy`, or a mapping from names to arrays in another format.
+
+    The suffix picks the format: `.npy`, `.npz`, `.safetensors`, or `.index` for a TensorFlow
+    checkpoint. What it cannot hold is refused before anything is written, and the save is atomic.
+    A mapping from `load` is copied one tensor at a time, with its metadata unless that is given.
+    """
+    path = path_text(path)
+    format = format_of_suffix(path)
+    if metadata is None:
+        metadata = tensors.metadata if isinstance(tensors, TensorFile) else {}
+    metadata = _checked_metadata(path, metadata)
+    if isinstance(tensors, Mapping) and not format.holds_names:
+        able = [other for other in FORMATS if other.holds_names]
+        raise BadType(f"{path}: {format.name} holds one array, not a mapping: {_advice(able)}")
+    if not isinstance(tensors, Mapping):
+        if format.holds_names:
+            raise BadType(
+                f"{path}: {format.name} holds a mapping from names to arrays, not a "
+                f"{type(tensors).__name__}: pass {{'name': array}}, or use .npy"
+            )
+        tensors = {"": _host_tensor(path, tensors)}
+    write(path, format, _select(path, tensors, metadata))
