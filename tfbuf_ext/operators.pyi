@@ -6,6 +6,8 @@ from tfbuf_ext.tensor import Tensor
 
 NATIVE_MATMUL_LIMIT: int
 
+def try_matmul(x: object, y: object) -> Tensor | None: ...
+
 class Dispatcher:
     def plan(
         self, left: DType | type, right: DType | type | None

@@ -171,7 +171,7 @@ cdef Tensor binary(Dispatcher function, object x, object y, object out):
 
 
 # Past this many multiplications, NumPy's BLAS repays the cost of reaching it.
-NATIVE_MATMUL_LIMIT = 64 * 64 * 64
+NATIVE_MATMUL_LIMIT = 128 * 128 * 128
 cdef double native_matmul_limit = NATIVE_MATMUL_LIMIT
 
 
@@ -179,16 +179,25 @@ cdef bint is_small_product(const Handle* left, const Handle* right) noexcept:
     return (
         left.ndim == 2
         and right.ndim == 2
+        and left.shape[1] == right.shape[0]
         and left.dtype == right.dtype
         and (left.dtype == TF_FLOAT or left.dtype == TF_DOUBLE)
         and <double>left.count * right.shape[1] <= native_matmul_limit
     )
 
 
-cdef object matmul_operator(object x, object y):
+cpdef Tensor try_matmul(object x, object y):
+    """None unless these are two small matrices that fit."""
     if isinstance(x, Tensor) and isinstance(y, Tensor):
         if is_small_product((<Tensor>x).handle, (<Tensor>y).handle):
             return run(get_op("MatMul"), x, y)
+    return None
+
+
+cdef object matmul_operator(object x, object y):
+    product = try_matmul(x, y)
+    if product is not None:
+        return product
     try:
         x = x if isinstance(x, Tensor) else as_operand(x)
         y = y if isinstance(y, Tensor) else as_operand(y)

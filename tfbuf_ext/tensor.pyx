@@ -20,6 +20,7 @@ from tfbuf_ext.indexing cimport basic_index
 from tfbuf_ext.memory cimport export_buffer
 from tfbuf_ext.ndarray cimport to_ndarray, to_ndarray_as
 from tfbuf_ext.operators cimport Dispatcher, matmul_operator
+from tfbuf_ext.reducing cimport try_reduce
 from tfbuf_ext.shapes cimport device_text, dims_tuple
 from tfbuf_ext.sharing cimport unlist
 from tfbuf_ext.views cimport bitcast, counted_copy, duplicate, permuted, reshape_view
@@ -355,6 +356,9 @@ cdef class Tensor:
 
     def sum(self, axis=None, dtype=None, out=None, keepdims=False):
         """See `tfbuf.sum`."""
+        result = try_reduce("Sum", self, axis, dtype, keepdims, out)
+        if result is not None:
+            return result
         return hooks.namespace.sum(self, axis=axis, dtype=dtype, keepdims=keepdims, out=out)
 
     def prod(self, axis=None, dtype=None, out=None, keepdims=False):
@@ -363,14 +367,23 @@ cdef class Tensor:
 
     def mean(self, axis=None, dtype=None, out=None, keepdims=False):
         """See `tfbuf.mean`."""
+        result = try_reduce("TfbufMean", self, axis, dtype, keepdims, out)
+        if result is not None:
+            return result
         return hooks.namespace.mean(self, axis=axis, dtype=dtype, keepdims=keepdims, out=out)
 
     def max(self, axis=None, out=None, keepdims=False):
         """See `tfbuf.max`."""
+        result = try_reduce("TfbufMax", self, axis, None, keepdims, out)
+        if result is not None:
+            return result
         return hooks.namespace.max(self, axis=axis, keepdims=keepdims, out=out)
 
     def min(self, axis=None, out=None, keepdims=False):
         """See `tfbuf.min`."""
+        result = try_reduce("TfbufMin", self, axis, None, keepdims, out)
+        if result is not None:
+            return result
         return hooks.namespace.min(self, axis=axis, keepdims=keepdims, out=out)
 
     def all(self, axis=None, out=None, keepdims=False):

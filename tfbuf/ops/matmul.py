@@ -14,14 +14,22 @@ from tfbuf.tape.cotangents import conjugated, sum_to
 from tfbuf.tape.registry import define_gradient
 from tfbuf_ext.dispatch import Op, define_op, get_op
 from tfbuf_ext.errors import BadValue
-from tfbuf_ext.operators import NATIVE_MATMUL_LIMIT
+from tfbuf_ext.operators import NATIVE_MATMUL_LIMIT, try_matmul
 from tfbuf_ext.tensor import Tensor
 from tfbuf_ext.views import reshaped
 
 __all__ = ["matmul"]
 
-_BLAS_DTYPES = frozenset([dtypes.float32, dtypes.float64, dtypes.complex64, dtypes.complex128])
-_NUMPY_ONLY_DTYPES = frozenset([dtypes.bool, dtypes.int8])
+# NumPy takes the products with more multiplications than this for each matrix. It is slow on the
+# other dtypes, for which it has no BLAS.
+_NATIVE_LIMITS = {
+    dtypes.float32: NATIVE_MATMUL_LIMIT,
+    dtypes.float64: NATIVE_MATMUL_LIMIT,
+    dtypes.complex64: 20**3,
+    dtypes.complex128: 20**3,
+    dtypes.bool: -1,  # there is no native kernel for these two
+    dtypes.int8: -1,
+}
 
 
 def matmul(x1: TensorLike, x2: TensorLike, /, *, out: TensorLike = None) -> Tensor:
@@ -29,13 +37,13 @@ def matmul(x1: TensorLike, x2: TensorLike, /, *, out: TensorLike = None) -> Tens
 
     A vector is a row on the left and a column on the right, and the result omits that axis.
     """
+    if out is None and (product := try_matmul(x1, x2)) is not None:
+        return product
     if not (isinstance(x1, Tensor) and isinstance(x2, Tensor) and x1.dtype is x2.dtype):
         x1, x2 = promote(numeric(x1, "matmul"), numeric(x2, "matmul"))
     dtype = x1.dtype
     shape = _product_shape(x1.shape, x2.shape)
-    left, right = x1, x2
-    if dtype not in _BLAS_DTYPES:
-        left, right = widened(numeric(x1, "matmul")), widened(x2)
+    left, right = widened(numeric(x1, "matmul")), widened(x2)
     if left.ndim == 1:
         left = reshaped(left, (1, left.size))
     if right.ndim == 1:
@@ -62,12 +70,8 @@ def _product_shape(left: Shape, right: Shape) -> Shape:
 
 
 def _choose_op(x: Tensor, y: Tensor) -> Op:
-    if x.dtype in _NUMPY_ONLY_DTYPES:
-        return _NUMPY_MATMUL
-    rows, depth = x.shape[-2:]
-    if x.dtype in _BLAS_DTYPES and rows * depth * y.shape[-1] > NATIVE_MATMUL_LIMIT:
-        return _NUMPY_MATMUL
-    return _BATCH_MATMUL
+    work = x.shape[-2] * x.shape[-1] * y.shape[-1]
+    return _NUMPY_MATMUL if work > _NATIVE_LIMITS.get(x.dtype, math.inf) else _BATCH_MATMUL
 
 
 def _adjoint_if(flag: bool, x: Tensor) -> Tensor:

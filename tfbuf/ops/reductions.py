@@ -20,15 +20,12 @@ from tfbuf_ext.dispatch import Op, as_destination, define_op, get_op
 from tfbuf_ext.dtypes import DType, as_dtype
 from tfbuf_ext.errors import BadType, BadValue
 from tfbuf_ext.literals import int_vector
+from tfbuf_ext.reducing import try_reduce
 from tfbuf_ext.tensor import Tensor
 from tfbuf_ext.views import broadcast, reshaped
 
 __all__ = ["all", "any", "count_nonzero", "max", "mean", "min", "sum"]
 
-# The dtypes that are their own accumulators, and that the native kernels take.
-_INEXACT = frozenset(
-    dtype for dtype in map(as_dtype, NATIVE_DTYPES) if dtype._kind in ("float", "complex")
-)
 _TOTALS = {"bool": dtypes.int64, "int": dtypes.int64, "uint": dtypes.uint64}
 
 
@@ -85,6 +82,8 @@ def accumulate(
     """A sum or a product, for any pair of dtypes."""
     x = numeric(x, name)
     wanted = total_dtype(x, dtype)
+    if wanted is x.dtype and op.accepts(wanted):
+        return reduce(name, op, x, axis, keepdims, out)
     total = reduce(name, op, accumulator(x, wanted), axis, keepdims)
     return deliver(cast(total, wanted), out, name, x)
 
@@ -112,8 +111,8 @@ def sum(
     out: TensorLike = None,
 ) -> Tensor:
     """The sum, added pairwise. Integers and booleans give 64 bits, unless `dtype` is given."""
-    if dtype is None and isinstance(x, Tensor) and x.dtype in _INEXACT:
-        return reduce("sum", _SUM, x, axis, keepdims, out)
+    if (total := try_reduce("Sum", x, axis, dtype, keepdims, out)) is not None:
+        return total
     return accumulate("sum", _SUM, x, axis, dtype, keepdims, out)
 
 
@@ -136,8 +135,8 @@ def mean(
     out: TensorLike = None,
 ) -> Tensor:
     """The arithmetic mean, which is NaN of nothing. Integers and booleans give float64."""
-    if dtype is None and isinstance(x, Tensor) and x.dtype in _INEXACT:
-        return reduce("mean", _MEAN, x, axis, keepdims, out)
+    if (average := try_reduce("TfbufMean", x, axis, dtype, keepdims, out)) is not None:
+        return average
     x = numeric(x, "mean")
     x = as_inexact(x) if dtype is None else cast(x, as_dtype(dtype))
     average = reduce("mean", _MEAN, widened(as_inexact(x)), axis, keepdims)
@@ -173,6 +172,8 @@ def min(
 def _extreme(
     name: str, op: Op, complex_op: Op, x: TensorLike, axis: Axes, keepdims: bool, out: TensorLike
 ) -> Tensor:
+    if (extreme := try_reduce(op.name, x, axis, None, keepdims, out)) is not None:
+        return extreme
     x = numeric(x, name)
     if x.dtype._kind == "complex":
         return reduce(name, complex_op, x, axis, keepdims, out)
