@@ -1,6 +1,6 @@
 """One step of plain gradient descent on a two-layer network, in each framework.
 
-Run as `python training_steps.py FRAMEWORK BATCH WIDTH`, it prints how many MiB the steps add to the
+Run with `-m` and FRAMEWORK BATCH WIDTH, it prints how many MiB the steps add to the
 peak resident memory of a process that has already run a tiny one.
 """
 
