@@ -18,7 +18,7 @@ from tfbuf.ops.creation import arange
 from tfbuf.ops.joining import concat, roll
 from tfbuf.ops.promotion import as_inexact, cast, common_dtype
 from tfbuf.ops.reductions import numeric
-from tfbuf.ops.spread import at_least_float32
+from tfbuf.ops.spread import WIDE_FLOATS, at_least_float32
 from tfbuf.tape.cotangents import conjugated, filled
 from tfbuf.tape.registry import define_gradient
 from tfbuf_ext.convert import as_tensor
@@ -53,6 +53,8 @@ _OPPOSITE_NORMS: dict[str, _Norm] = {"backward": "forward", "ortho": "ortho", "f
 def _signal(x: TensorLike, norm: _Norm, name: str) -> Tensor:
     if norm not in _OPPOSITE_NORMS:
         raise BadValue(f"{name}: norm must be 'backward', 'ortho' or 'forward', not {norm!r}")
+    if isinstance(x, Tensor) and x.dtype in WIDE_FLOATS:
+        return x
     return at_least_float32(as_inexact(numeric(x, name)))
 
 
@@ -60,13 +62,15 @@ def _transform(op: Op, x: TensorLike, n: int | None, axis: int, norm: _Norm, nam
     x = _signal(x, norm, name)
     if op is _RFFT and x.dtype._kind == "complex":
         raise BadType(f"{name}: needs a real signal, not {x.dtype}")
-    axis = normalize_axis(name, axis, x.shape)
+    shape = x.shape
+    axis = normalize_axis(name, axis, shape)
     if n is None:
-        n = 2 * (x.shape[axis] - 1) if op is _IRFFT else x.shape[axis]
-    n = as_integer(name, "n", n)
+        n = 2 * (shape[axis] - 1) if op is _IRFFT else shape[axis]
+    else:
+        n = as_integer(name, "n", n)
     if n < 1:
         raise BadValue(f"{name}: cannot transform {n} points along axis {axis} of shape {x.shape}")
-    if x.shape[axis] == 0:  # NumPy pads nothing with uninitialised values
+    if shape[axis] == 0:  # NumPy pads nothing with uninitialised values
         x = _resized(x, axis, 1)
     result: Tensor = op(x, n=n, axis=axis, norm=norm)
     return result

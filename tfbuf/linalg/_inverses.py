@@ -24,8 +24,10 @@ def solve(x1: TensorLike, x2: TensorLike, /) -> Tensor:
 
     A singular matrix raises an error that is also a `numpy.linalg.LinAlgError`.
     """
-    x1, x2 = promote(for_lapack(x1, "solve", square=True), as_inexact(numeric(x2, "solve")))
-    if x2.ndim == 0 or x2.shape[-min(x2.ndim, 2)] != x1.shape[-1]:
+    x1 = for_lapack(x1, "solve", square=True)
+    if not (isinstance(x2, Tensor) and x2.dtype is x1.dtype):
+        x1, x2 = promote(x1, as_inexact(numeric(x2, "solve")))
+    if x2.ndim == 0 or x2.shape[-2 if x2.ndim > 1 else 0] != x1.shape[-1]:
         raise BadValue(f"solve: shapes {x1.shape} and {x2.shape} do not make a system")
     solution: Tensor = _SOLVE(x1, x2[:, None])[..., 0] if x2.ndim == 1 else _SOLVE(x1, x2)
     return solution

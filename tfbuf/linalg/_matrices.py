@@ -14,6 +14,7 @@ from tfbuf.ops.creation import eye, tril
 from tfbuf.ops.promotion import as_inexact
 from tfbuf.ops.reductions import numeric
 from tfbuf.ops.selection import where
+from tfbuf.ops.spread import WIDE_FLOATS
 from tfbuf.tape.cotangents import conjugated, filled
 from tfbuf_ext.errors import BadType, BadValue
 from tfbuf_ext.tensor import Tensor
@@ -29,6 +30,10 @@ def matrices(x: TensorLike, name: str, *, square: bool = False) -> Tensor:
 
 def for_lapack(x: TensorLike, name: str, *, square: bool = False) -> Tensor:
     """Integers and booleans become float64."""
+    if isinstance(x, Tensor) and x.dtype in WIDE_FLOATS:
+        shape = x.shape
+        if len(shape) >= 2 and (not square or shape[-1] == shape[-2]):
+            return x
     tensor = as_inexact(matrices(x, name, square=square))
     if tensor.dtype.itemsize < 4:
         raise BadType(f"{name}: cannot be applied to {tensor.dtype}; cast it to float32")

@@ -11,9 +11,7 @@ import numpy as np
 from tfbuf._typing import Shape, TensorLike
 from tfbuf.ops.axes import as_integer, normalize_axes, normalize_axis
 from tfbuf.ops.manipulation import moveaxis
-from tfbuf.ops.matmul import matmul
-from tfbuf.ops.promotion import promote
-from tfbuf.ops.reductions import numeric
+from tfbuf.ops.matmul import common_operands, matmul
 from tfbuf.tape.cotangents import conjugated
 from tfbuf.tape.registry import define_gradient
 from tfbuf_ext.dispatch import define_op
@@ -38,7 +36,7 @@ def tensordot(
 
     `axes` lists the axes of each operand, or counts the last ones of `x1` and the first of `x2`.
     """
-    x1, x2 = promote(numeric(x1, "tensordot"), numeric(x2, "tensordot"))
+    x1, x2 = common_operands(x1, x2, "tensordot")
     failure = f"tensordot: cannot contract shapes {x1.shape} and {x2.shape} with axes={axes!r}"
     if not isinstance(axes, (tuple, list)):
         count = as_integer("tensordot", "axes", axes)
@@ -57,10 +55,14 @@ def tensordot(
     return reshaped(matmul(grouped(x1, rows, first), grouped(x2, second, columns)), shape)
 
 
+def _moved_last(x: Tensor, axis: int) -> Tensor:
+    return x if axis == x.ndim - 1 else moveaxis(x, axis, -1)
+
+
 def paired_vectors(x1: TensorLike, x2: TensorLike, axis: int, name: str) -> list[Tensor]:
     """Both operands in one dtype, with `axis` last. It must match, and the rest broadcast."""
-    given = promote(numeric(x1, name), numeric(x2, name))
-    first, second = (moveaxis(x, normalize_axis(name, axis, x.shape), -1) for x in given)
+    given = common_operands(x1, x2, name)
+    first, second = (_moved_last(x, normalize_axis(name, axis, x.shape)) for x in given)
     pairs = zip(first.shape[::-1], second.shape[::-1], strict=False)
     if first.shape[-1] != second.shape[-1] or any(a != b and 1 not in (a, b) for a, b in pairs):
         raise BadValue(

@@ -39,11 +39,10 @@ def matmul(x1: TensorLike, x2: TensorLike, /, *, out: TensorLike = None) -> Tens
     """
     if out is None and (product := try_matmul(x1, x2)) is not None:
         return product
-    if not (isinstance(x1, Tensor) and isinstance(x2, Tensor) and x1.dtype is x2.dtype):
-        x1, x2 = promote(numeric(x1, "matmul"), numeric(x2, "matmul"))
+    x1, x2 = common_operands(x1, x2, "matmul")
     dtype = x1.dtype
     shape = _product_shape(x1.shape, x2.shape)
-    left, right = widened(numeric(x1, "matmul")), widened(x2)
+    left, right = widened(x1), widened(x2)
     if left.ndim == 1:
         left = reshaped(left, (1, left.size))
     if right.ndim == 1:
@@ -54,6 +53,12 @@ def matmul(x1: TensorLike, x2: TensorLike, /, *, out: TensorLike = None) -> Tens
     return deliver(cast(reshaped(op(left, right), shape), dtype), out, "matmul", x1, x2)
 
 
+def common_operands(x1: TensorLike, x2: TensorLike, name: str) -> list[Tensor]:
+    """As numeric tensors of one dtype. A Python number counts as an array, as in NumPy."""
+    first, second = numeric(x1, name), numeric(x2, name)
+    return [first, second] if first.dtype is second.dtype else promote(first, second)
+
+
 def _product_shape(left: Shape, right: Shape) -> Shape:
     if not left or not right:
         reason = "a 0-d tensor is no vector; use * instead"
@@ -61,6 +66,8 @@ def _product_shape(left: Shape, right: Shape) -> Shape:
         reason = "the inner dimensions differ"
     elif len(right) <= 2:
         return left[:-1] + right[1:]
+    elif left[:-2] == right[:-2]:
+        return left[:-1] + right[-1:]
     else:
         try:
             return np.broadcast_shapes(left[:-2], right[:-2]) + left[-2:-1] + right[-1:]

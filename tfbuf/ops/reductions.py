@@ -50,7 +50,9 @@ def total_dtype(x: Tensor, dtype: DTypeLike) -> DType:
 
 def accumulator(x: Tensor, dtype: DType) -> Tensor:
     """The values of `x` as `dtype`, held in one that the native kernels add and multiply."""
-    return cast(cast(x, dtype), dtypes.int64) if dtype is dtypes.bool else widened(cast(x, dtype))
+    if x.dtype is not dtype:
+        x = cast(x, dtype)
+    return cast(x, dtypes.int64) if dtype is dtypes.bool else widened(x)
 
 
 def deliver(result: Tensor, out: TensorLike, name: str, *operands: Tensor) -> Tensor:

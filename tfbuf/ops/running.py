@@ -106,7 +106,7 @@ def _carried_back(factors: Tensor, g: Tensor, axis: int) -> Tensor:
     return flip(_RECURRENCE(backward, flip(g, axis=axis), axis=axis), axis=axis)
 
 
-_CUMPROD = define_op("TfbufNumpyCumprod", lambda x, axis: np.cumprod(x, axis, x.dtype))
+_CUMPROD = define_op("TfbufNumpyCumprod", lambda x, axis: x.cumprod(axis, x.dtype))
 define_gradient(
     _CUMPROD, lambda g, x, out, axis: _delayed(out, 1, axis) * _carried_back(x, g, axis)
 )

@@ -14,6 +14,8 @@ from tfbuf_ext.tensor import Tensor
 
 __all__ = ["std", "var"]
 
+# What LAPACK and the Fourier transforms compute on.
+WIDE_FLOATS = frozenset([dtypes.float32, dtypes.float64, dtypes.complex64, dtypes.complex128])
 _REAL_DTYPES = {dtypes.complex64: dtypes.float32, dtypes.complex128: dtypes.float64}
 
 
