@@ -80,7 +80,17 @@ else:
         return _importlib.import_module(f"tfbuf.{name}")
 
     def __dir__():
-        return sorted({*globals(), *_LAZY_MODULES})
+        return sorted({*__all__, *(name for name in globals() if name.startswith("__"))})
+
+    # Hidden from type checkers, which read the imports above, and cannot read a computed list.
+    __all__ = sorted(
+        {"errors", "nn", *_LAZY_MODULES, "__array_api_version__", "__array_namespace_info__"}
+        | {
+            name
+            for name, value in globals().items()
+            if not name.startswith("_") and not isinstance(value, type(_sys))
+        }
+    )
 
 # Stored pickles and compiled extensions look these two up by name.
 _unpickle = _pickling._unpickle

@@ -52,9 +52,17 @@ def test_every_pair_of_dtypes(name):
 @pytest.mark.parametrize("name", BINARY)
 def test_python_numbers_adapt(name):
     for dtype, number in itertools.product(NUMPY_DTYPES, (True, 3, -3, 2**63, 2**70, 1.5, 2j)):
+        if abs(number) >= 2**63 and (dtype.kind == "b" or name.startswith("logical")):
+            continue  # NumPy overflows on its way to some of these answers
         array = np.array([1, 3, 2]).astype(dtype)
         check(name, array, number)
         check(name, number, array)
+
+
+def test_booleans_meet_integers_of_any_size():
+    flags = tfbuf.asarray([False, True])
+    assert (flags < 2**70).tolist() == [True, True]
+    assert tfbuf.logical_and(flags, 2**70).tolist() == [False, True]
 
 
 @pytest.mark.parametrize("name", ["less", "equal", "greater_equal"])

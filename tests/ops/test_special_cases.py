@@ -74,12 +74,23 @@ REAL_CASES = {
 
 # The real and imaginary parts of the operand, and then of the result.
 COMPLEX_CASES = {
-    "acos": [(0, 0, pi / 2, -0.0), (1, inf, pi / 2, -inf), (-inf, 1, pi, -inf), (nan, inf, nan, -inf)],
+    "acos": [
+        (0, 0, pi / 2, -0.0),
+        (1, inf, pi / 2, -inf),
+        (-inf, 1, pi, -inf),
+        (nan, inf, nan, -inf),
+    ],
     "acosh": [(0, 0, 0, pi / 2), (1, inf, inf, pi / 2), (-inf, 1, inf, pi), (inf, nan, inf, nan)],
     "asinh": [(0, 0, 0, 0), (1, inf, inf, pi / 2), (inf, 1, inf, 0), (nan, 0, nan, 0)],
     "atanh": [(0, nan, 0, nan), (1, 0, inf, 0), (1, inf, 0, pi / 2), (inf, 1, 0, pi / 2)],
     "cosh": [(0, 0, 1, 0), (1, inf, nan, nan), (inf, 0, inf, 0), (inf, nan, inf, nan)],
-    "exp": [(-0.0, 0, 1, 0), (1, inf, nan, nan), (inf, 0, inf, 0), (-inf, 1, 0, 0), (nan, 0, nan, 0)],
+    "exp": [
+        (-0.0, 0, 1, 0),
+        (1, inf, nan, nan),
+        (inf, 0, inf, 0),
+        (-inf, 1, 0, 0),
+        (nan, 0, nan, 0),
+    ],
     "expm1": [
         *[(0, 0, 0, 0), (1, inf, nan, nan), (inf, 0, inf, 0), (-inf, 1, -1, 0), (inf, 1, inf, inf)],
         *[(-inf, inf, -1, 0), (inf, nan, inf, nan), (nan, 0, nan, 0), (nan, 1, nan, nan)],

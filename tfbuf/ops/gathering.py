@@ -10,7 +10,7 @@ import numpy as np
 from tfbuf._typing import Shape, TensorLike
 from tfbuf.ops.axes import along, normalize_axis
 from tfbuf.ops.creation import arange
-from tfbuf.ops.indexing import ARRAY, SCATTER_ADD, Array
+from tfbuf.ops.indexing import ARRAY, SCATTER_ADD, signed
 from tfbuf.tape.registry import define_gradient
 from tfbuf_ext.convert import as_tensor
 from tfbuf_ext.dispatch import Op, define_op, get_op
@@ -51,15 +51,6 @@ def _integers(name: str, what: str, values: TensorLike) -> Tensor:
     raise BadType(f"{name}: {what} must be integers, not {tensor.dtype}")
 
 
-def _signed(integers: Array) -> Array:
-    """NumPy refuses uint64 in some places, and in others lets it wrap round to a negative."""
-    if integers.dtype != np.uint64:
-        return integers
-    if (integers >> np.uint64(63)).any():
-        raise IndexError(f"{integers.max()} is out of bounds")
-    return integers.astype(np.int64)
-
-
 def take(x: TensorLike, indices: TensorLike, /, *, axis: int | None = None) -> Tensor:
     """The slices at `indices` along `axis`. With no axis, `x` is flattened first."""
     x = as_tensor(x)
@@ -71,7 +62,7 @@ def take(x: TensorLike, indices: TensorLike, /, *, axis: int | None = None) -> T
 
 
 _TAKE = define_op(
-    "TfbufNumpyTake", lambda x, indices, axis: np.asarray(x.take(_signed(indices), axis), x.dtype)
+    "TfbufNumpyTake", lambda x, indices, axis: np.asarray(x.take(signed(indices), axis), x.dtype)
 )
 define_gradient(
     _TAKE,
@@ -94,7 +85,7 @@ def take_along_axis(x: TensorLike, indices: TensorLike, /, *, axis: int = -1) ->
 _TAKE_ALONG_AXIS = _picks_elements(
     define_op(
         "TfbufNumpyTakeAlongAxis",
-        lambda x, indices, axis: np.take_along_axis(x, _signed(indices), axis),
+        lambda x, indices, axis: np.take_along_axis(x, signed(indices), axis),
     )
 )
 
@@ -112,7 +103,7 @@ def repeat(x: TensorLike, repeats: TensorLike, /, *, axis: int | None = None) ->
 
 
 _REPEAT = _picks_elements(
-    define_op("TfbufNumpyRepeat", lambda x, repeats, axis: x.repeat(_signed(repeats), axis))
+    define_op("TfbufNumpyRepeat", lambda x, repeats, axis: x.repeat(signed(repeats), axis))
 )
 
 

@@ -61,8 +61,17 @@ def _index_array(entry: object) -> Tensor:
     return array
 
 
+def signed(integers: Array) -> Array:
+    """NumPy refuses uint64 in some places, and in others lets it wrap round to a negative."""
+    if integers.dtype.char not in "LQ":
+        return integers
+    if integers.size and integers.max() >= 2**63:
+        raise IndexError(f"{integers.max()} is out of bounds")
+    return integers.astype(np.int64)
+
+
 def join_key(key: Key, arrays: Sequence[Array]) -> Key:
-    remaining = iter(arrays)
+    remaining = map(signed, arrays)
     return tuple(next(remaining) if entry is ARRAY else entry for entry in key)
 
 

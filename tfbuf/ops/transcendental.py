@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 import math
+from typing import Any
 
 import numpy as np
 
 from tfbuf._typing import TensorLike
 from tfbuf.ops.arithmetic import divide_or_zero
-from tfbuf.ops.elementwise import Elementwise
+from tfbuf.ops.elementwise import BY_UFUNC, Elementwise
 from tfbuf.ops.selection import where
 from tfbuf.tape.registry import define_gradient
 from tfbuf_ext.tensor import Tensor
@@ -95,7 +96,16 @@ def expm1(x: TensorLike, /, *, out: TensorLike = None) -> Tensor:
     return EXPM1.unary(x, out)
 
 
-EXPM1 = Elementwise("expm1", np.expm1, "Expm1", gradient=[lambda g, x: g * exp(x)])
+def _expm1(x: Any) -> Any:
+    """NumPy's complex formula gives NaN for some infinities, where the standard has a value."""
+    result = np.expm1(x)
+    if x.dtype.kind != "c" or np.isfinite(x).all():
+        return result
+    return np.where(np.isfinite(x), result, np.exp(x) - 1)
+
+
+EXPM1 = Elementwise("expm1", _expm1, "Expm1", like=np.expm1, gradient=[lambda g, x: g * exp(x)])
+BY_UFUNC[np.expm1] = EXPM1
 
 
 def log(x: TensorLike, /, *, out: TensorLike = None) -> Tensor:

@@ -99,7 +99,12 @@ def clip_arguments(d):
 
 
 ROWS = [
-    *[function_row(name, lambda d, name=name: (d.array(dtypes_for(name), special=not tolerance(name)),)) for name in UNARY],
+    *[
+        function_row(
+            name, lambda d, name=name: (d.array(dtypes_for(name), special=not tolerance(name)),)
+        )
+        for name in UNARY
+    ],
     *[function_row(name, lambda d, name=name: operands(d, name)) for name in BINARY],
     *[row for short, name in OPERATORS.items() for row in operator_rows(short, name)],
     Row("operator neg", lambda xp, x: -x, lambda d: (d.array(),)),
