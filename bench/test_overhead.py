@@ -58,7 +58,8 @@ def beside_numpy(compare, statement, **options):
         names |= {name: array, f"our_{name}": tfbuf.asarray(array, copy=True)}
         ours = re.sub(rf"\b{name}\b", f"our_{name}", ours)
     cases = {"tfbuf": ours, "numpy": statement.replace("xp.", "np.")}
-    return compare(cases, names=names, **options)
+    with tfbuf.no_copy():
+        return compare(cases, names=names, **options)
 
 
 @pytest.fixture(scope="module")
@@ -83,8 +84,7 @@ def test_common(compare, statement):
 
 @pytest.mark.parametrize("statement", THROUGH_NUMPY)
 def test_through_numpy(compare, report, statement):
-    with tfbuf.no_copy():
-        medians = beside_numpy(compare, statement, rounds=5)
+    medians = beside_numpy(compare, statement, rounds=5)
     added = medians["tfbuf"] - medians["numpy"]
     missed = ", MISSED" if added > MOST_ADDED else ""
     report(f"    adds {added * 1e6:.2f} us (target at most {MOST_ADDED * 1e6:g} us{missed})")
