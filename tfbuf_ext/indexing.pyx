@@ -18,6 +18,9 @@ from tfbuf_ext.errors import BadIndex, BadType, BadValue
 
 cnp.import_array()
 
+cdef enum:
+    SHORT_RANK = 8
+
 
 cdef bint is_position(object entry) except -1:
     if type(entry) is int:
@@ -66,7 +69,33 @@ cdef int read_slice(object entry, Py_ssize_t* start, Py_ssize_t* stop, Py_ssize_
         raise BadValue("the step of a slice cannot be zero") from None
 
 
+cdef Tensor slice_first_axis(const Handle* source, object entry):
+    """The commonest key, without the walk over entries that the others need."""
+    cdef Py_ssize_t start, stop, step
+    cdef int64_t shape[SHORT_RANK]
+    cdef int64_t strides[SHORT_RANK]
+    cdef TF_Status status
+    read_slice(entry, &start, &stop, &step)
+    copy_axes(source, 0, source.ndim, shape, strides)
+    shape[0] = PySlice_AdjustIndices(shape[0], &start, &stop, step)
+    cdef Layout layout = layout_of(source)
+    layout.shape = shape
+    layout.strides = strides
+    if shape[0] != 0 and source.count != 0:
+        layout.data += start * strides[0] * itemsize(source)
+    if shape[0] > 1:
+        strides[0] *= step
+    init_status(&status)
+    return wrap(checked(new_view(&layout, source.storage, &status), &status))
+
+
 cpdef Tensor basic_index(Tensor tensor, object key):
+    if type(key) is slice and 0 < tensor.handle.ndim <= SHORT_RANK and not recorder_count:
+        return slice_first_axis(tensor.handle, key)
+    return apply_entries(tensor, key)
+
+
+cdef Tensor apply_entries(Tensor tensor, object key):
     cdef tuple entries = <tuple>key if isinstance(key, tuple) else (key,)
     cdef int indexed = count_indexed_axes(entries)
     if indexed < 0:

@@ -78,6 +78,7 @@ cdef Tensor from_numbers(object obj, int dtype):
 cdef Tensor from_literal(object obj, int dtype, object copy):
     """Values that Python holds one by one are no exchange, so only arrays among them count."""
     cdef Tensor tensor
+    cdef int overflowed = 0
     if copy is False:
         allow_copy(f"a {type(obj).__name__} has no block of elements to share", copy)
     cdef int found = survey(obj, 0)
@@ -94,6 +95,11 @@ cdef Tensor from_literal(object obj, int dtype, object copy):
         return run_numpy("asarray", strings_to_array, (), {"obj": obj})[0]
     if dtype == 0 and type(obj) is float:
         dtype = TF_DOUBLE
+    elif dtype == 0 and type(obj) is bool:
+        dtype = TF_BOOL
+    elif dtype == 0 and type(obj) is int:
+        PyLong_AsLongLongAndOverflow(obj, &overflowed)
+        dtype = 0 if overflowed else TF_INT64
     if dtype != 0 and type(obj) in (bool, int, float):
         return scalar_tensor(obj, dtype)
     return from_numbers(obj, dtype)

@@ -11,7 +11,9 @@ from libc.string cimport memcpy, memset, strcpy
 cimport numpy as cnp
 
 from tfbuf_ext.core.blocks cimport allocate_block, free_block
+from tfbuf_ext.core.dtype cimport DTYPES, KIND_QUANTIZED
 from tfbuf_ext.core.strides cimport ALIGNMENT
+from tfbuf_ext.dtypes cimport numpy_dtype
 from tfbuf_ext.ndarray cimport adopt, lend
 from tfbuf_ext.tensor cimport Tensor
 
@@ -115,15 +117,28 @@ cdef object translate(object error, str name, tuple inputs):
             return with_builtin(InvalidArgumentError, builtin)(message)
 
 
+cdef inline int keep_quantized(Tensor source, Tensor result) except -1:
+    """NumPy is lent these as plain integers, so the elements that it moved come back as such."""
+    cdef int dtype = source.handle.dtype
+    if DTYPES[dtype].kind == KIND_QUANTIZED and numpy_dtype(dtype) == result.dtype.dtype:
+        result.handle.dtype = dtype
+    return 0
+
+
 cdef tuple run_numpy(str name, object forward, tuple inputs, dict attrs):
     cdef list arrays = [lend(<Tensor>tensor) for tensor in inputs]
+    cdef tuple outputs
     context = PyContext_Copy(numpy_context)
     PyContext_Enter(context)
     try:
         result = forward(*arrays, **attrs) if attrs else forward(*arrays)
         if isinstance(result, tuple):
-            return tuple([adopt(item) for item in result])
-        return (adopt(result),)
+            outputs = tuple([adopt(item) for item in result])
+        else:
+            outputs = (adopt(result),)
+        if inputs and outputs:
+            keep_quantized(<Tensor>inputs[0], <Tensor>outputs[0])
+        return outputs
     except Error:
         raise
     except TRANSLATED as error:

@@ -23,6 +23,8 @@ def as_integer(name: str, what: str, value: Any) -> int:
 
 def as_integers(name: str, what: str, values: Any) -> tuple[int, ...]:
     """Takes an integer or a sequence of them."""
+    if type(values) is int:
+        return (values,)
     several = isinstance(values, (tuple, list, range)) or getattr(values, "ndim", 0) == 1
     return tuple([as_integer(name, what, value) for value in (values if several else [values])])
 

@@ -150,6 +150,23 @@ def _generated(op: Op, dtype: DTypeLike, *inputs: TensorLike, **attrs: Any) -> T
     return result
 
 
+def _between(op: Op, dtype: DTypeLike, *bounds: TensorLike, **attrs: Any) -> Tensor:
+    """Bounds are inputs if one may be a tensor that wants a gradient, and otherwise an attr."""
+    for bound in bounds:
+        if type(bound) not in (int, float):
+            return _generated(op, dtype, *bounds, **attrs)
+    if dtype is None:
+        result: Tensor = op(numbers=bounds, **attrs)
+        return result
+    return _generated(op, dtype, numbers=bounds, **attrs)
+
+
+def _items(bounds: Sequence[Array]) -> list[Any]:
+    if any(bound.ndim for bound in bounds):
+        raise ValueError("the bounds must be scalars")
+    return [bound.item() for bound in bounds]
+
+
 def arange(
     start: TensorLike,
     /,
@@ -162,15 +179,14 @@ def arange(
     """The numbers from `start` up to but not including `stop`, or from 0 up to `start`."""
     if stop is None:
         start, stop = 0, start
-    return _on(device, _generated(_ARANGE, dtype, start, stop, step))
+    return _on(device, _between(_ARANGE, dtype, start, stop, step))
 
 
-def _arange(start: Array, stop: Array, step: Array, dtype: Any) -> Any:
-    if start.ndim or stop.ndim or step.ndim:
-        raise ValueError("start, stop and step must be scalars")
+def _arange(*bounds: Array, numbers: Sequence[Any] = (), dtype: Any = None) -> Any:
+    start, stop, step = numbers or _items(bounds)
     if not step:
         raise ValueError("step cannot be zero")
-    return np.arange(start.item(), stop.item(), step.item(), dtype=dtype)
+    return np.arange(start, stop, step, dtype=dtype)
 
 
 def _weighted_total(g: Tensor, weights: Tensor, dtype: DType) -> Tensor:
@@ -200,13 +216,14 @@ def linspace(
 ) -> Tensor:
     """`num` evenly spaced numbers from `start` to `stop`, which is the last one if `endpoint`."""
     num = as_integer("linspace", "num", num)
-    return _on(device, _generated(_LINSPACE, dtype, start, stop, num=num, endpoint=bool(endpoint)))
+    return _on(device, _between(_LINSPACE, dtype, start, stop, num=num, endpoint=bool(endpoint)))
 
 
-def _linspace(start: Array, stop: Array, num: int, endpoint: bool, dtype: Any) -> Any:
-    if start.ndim or stop.ndim:
-        raise ValueError("start and stop must be scalars")
-    return np.linspace(start.item(), stop.item(), num, endpoint, dtype=dtype)
+def _linspace(
+    *bounds: Array, num: int, endpoint: bool, numbers: Sequence[Any] = (), dtype: Any = None
+) -> Any:
+    start, stop = numbers or _items(bounds)
+    return np.linspace(start, stop, num, endpoint, dtype=dtype)
 
 
 _LINSPACE = define_op("TfbufNumpyLinspace", _linspace)

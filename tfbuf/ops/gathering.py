@@ -79,7 +79,8 @@ def take_along_axis(x: TensorLike, indices: TensorLike, /, *, axis: int = -1) ->
     x = as_tensor(x)
     axis = normalize_axis("take_along_axis", axis, x.shape)
     indices = _integers("take_along_axis", "indices", indices)
-    return unshared(_TAKE_ALONG_AXIS(x, indices, axis=axis))
+    result: Tensor = _TAKE_ALONG_AXIS(x, indices, axis=axis)
+    return result
 
 
 _TAKE_ALONG_AXIS = _picks_elements(

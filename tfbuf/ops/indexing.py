@@ -32,6 +32,7 @@ class _Placeholder(Enum):
 
 
 ARRAY = _Placeholder.ARRAY
+_ONE_ARRAY = (ARRAY,)
 
 
 def split_key(key: object) -> tuple[Key, list[Tensor]]:
@@ -71,11 +72,15 @@ def signed(integers: Array) -> Array:
 
 
 def join_key(key: Key, arrays: Sequence[Array]) -> Key:
+    if key is _ONE_ARRAY:
+        return (signed(arrays[0]),)
     remaining = map(signed, arrays)
-    return tuple(next(remaining) if entry is ARRAY else entry for entry in key)
+    return tuple([next(remaining) if entry is ARRAY else entry for entry in key])
 
 
 def get_item(x: Tensor, key: object) -> Tensor:
+    if type(key) is Tensor:
+        return unshared(GATHER(x, _index_array(key), key=_ONE_ARRAY))
     template, arrays = split_key(key)
     return unshared(GATHER(x, *arrays, key=template))
 

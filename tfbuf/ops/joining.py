@@ -29,11 +29,7 @@ def _of_one_dtype(name: str, arrays: Sequence[TensorLike]) -> list[Tensor]:
     tensors = list(map(as_tensor, arrays))
     if not tensors:
         raise BadValue(f"{name}: needs at least one array")
-    dtype = tensors[0].dtype
-    for tensor in tensors:
-        if tensor.dtype is not dtype:
-            return promote(*tensors)
-    return tensors
+    return promote(*tensors)
 
 
 def concat(arrays: Sequence[TensorLike], /, *, axis: int | None = 0) -> Tensor:
@@ -151,11 +147,12 @@ def roll(x: TensorLike, /, shift: int | tuple[int, ...], *, axis: Axes = None) -
     """
     shifts = as_integers("roll", "shift", shift)
     axes = None if axis is None else as_integers("roll", "axis", axis)
-    return unshared(_ROLL(x, shift=shifts, axis=axes))
+    result: Tensor = _ROLL(x, shift=shifts, axis=axes)
+    return result
 
 
 _ROLL = define_op(
-    "TfbufNumpyRoll", lambda x, shift, axis: x if axis == () else np.roll(x, shift, axis)
+    "TfbufNumpyRoll", lambda x, shift, axis: x.copy() if axis == () else np.roll(x, shift, axis)
 )
 define_gradient(
     _ROLL,

@@ -95,6 +95,11 @@ def is_weak(value: object) -> bool:
 
 def promote(*operands: TensorLike) -> list[Tensor]:
     """The operands as tensors of their common dtype. Those that have it already are not copied."""
+    for operand in operands:
+        if not isinstance(operand, Tensor) or operand.dtype is not operands[0].dtype:
+            break
+    else:
+        return list(operands)
     values = [operand if is_weak(operand) else as_tensor(operand) for operand in operands]
     dtype = common_dtype(*dict.fromkeys(getattr(value, "dtype", type(value)) for value in values))
     return [

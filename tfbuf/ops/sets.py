@@ -62,8 +62,9 @@ def unique_values(x: TensorLike, /) -> Tensor:
 
 def _unique(x: Array, index: bool = False, inverse: bool = False, counts: bool = False) -> Any:
     found: Any = np.unique(comparable(x), index, inverse, counts, equal_nan=False)
-    values, *others = found if isinstance(found, tuple) else (found,)
-    return values.astype(x.dtype, copy=False), *others
+    if type(found) is not tuple:
+        found = (found,)
+    return found if found[0].dtype is x.dtype else (found[0].astype(x.dtype), *found[1:])
 
 
 def _unique_gradient(g: Any, x: Tensor) -> Tensor:

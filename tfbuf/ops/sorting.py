@@ -10,7 +10,7 @@ from tfbuf._typing import TensorLike
 from tfbuf.ops.axes import along, normalize_axis
 from tfbuf.ops.gathering import take_along_axis
 from tfbuf.ops.indexing import Array
-from tfbuf.ops.promotion import NUMPY_DTYPES, promote
+from tfbuf.ops.promotion import promote
 from tfbuf.tape.registry import define_gradient
 from tfbuf_ext.convert import as_tensor
 from tfbuf_ext.dispatch import define_op
@@ -20,11 +20,12 @@ from tfbuf_ext.views import unshared
 
 __all__ = ["argsort", "searchsorted", "sort"]
 
+_USER_DEFINED = 2
+
 
 def comparable(x: Array) -> Array:
     """NumPy does not order the NaNs of dtypes that are not its own."""
-    is_own = x.dtype.isbuiltin != 2 or x.dtype.name in NUMPY_DTYPES
-    return x if is_own else x.astype(np.float32)
+    return x.astype(np.float32) if x.dtype.isbuiltin == _USER_DEFINED else x
 
 
 def argsort(
@@ -57,11 +58,13 @@ def sort(
 
 
 def _sort(x: Array, axis: int, descending: bool, stable: bool) -> Any:
-    order = along(axis, slice(None, None, -1)) if descending else ...
-    result = comparable(x)[order].copy()
+    if descending:
+        backwards = along(axis, slice(None, None, -1))
+        return _sort(x[backwards], axis, False, stable)[backwards]
+    result = comparable(x).copy()
     # Equal integers cannot be told apart, and the unstable sort is much the faster.
     result.sort(axis, stable=stable and x.dtype.kind not in "iu")
-    return result[order].astype(x.dtype, copy=False)
+    return result if result.dtype is x.dtype else result.astype(x.dtype)
 
 
 def _sort_gradient(g: Tensor, x: Tensor, axis: int, descending: bool) -> Tensor:
