@@ -5,6 +5,7 @@ kernels, does not warn about infinities and NaNs.
 """
 
 from cpython.pycapsule cimport PyCapsule_New
+from cpython.ref cimport PyObject
 from libc.stdint cimport INT64_MAX, uintptr_t
 from libc.string cimport memcpy, memset, strcpy
 
@@ -36,6 +37,7 @@ cdef extern from "numpy/arrayobject.h":
     object PyDataMem_SetHandler(object handler)
 
 cdef extern from "Python.h":
+    object PyObject_Call(object function, tuple arguments, PyObject* keywords)
     object PyContext_Copy(object context)
     int PyContext_Enter(object context) except -1
     int PyContext_Exit(object context) except -1
@@ -126,12 +128,12 @@ cdef inline int keep_quantized(Tensor source, Tensor result) except -1:
 
 
 cdef tuple run_numpy(str name, object forward, tuple inputs, dict attrs):
-    cdef list arrays = [lend(<Tensor>tensor) for tensor in inputs]
+    cdef tuple arrays = tuple([lend(<Tensor>tensor) for tensor in inputs])
     cdef tuple outputs
     context = PyContext_Copy(numpy_context)
     PyContext_Enter(context)
     try:
-        result = forward(*arrays, **attrs) if attrs else forward(*arrays)
+        result = PyObject_Call(forward, arrays, <PyObject*>attrs if attrs else NULL)
         if isinstance(result, tuple):
             outputs = tuple([adopt(item) for item in result])
         else:

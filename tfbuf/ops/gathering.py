@@ -10,7 +10,7 @@ import numpy as np
 from tfbuf._typing import Shape, TensorLike
 from tfbuf.ops.axes import along, normalize_axis
 from tfbuf.ops.creation import arange
-from tfbuf.ops.indexing import ARRAY, SCATTER_ADD, signed
+from tfbuf.ops.indexing import ARRAY, SCATTER_ADD, Array, signed
 from tfbuf.tape.registry import define_gradient
 from tfbuf_ext.convert import as_tensor
 from tfbuf_ext.dispatch import Op, define_op, get_op
@@ -83,12 +83,18 @@ def take_along_axis(x: TensorLike, indices: TensorLike, /, *, axis: int = -1) ->
     return result
 
 
-_TAKE_ALONG_AXIS = _picks_elements(
-    define_op(
-        "TfbufNumpyTakeAlongAxis",
-        lambda x, indices, axis: np.take_along_axis(x, signed(indices), axis),
-    )
-)
+def _take_along_axis(x: Array, indices: Array, axis: int) -> Any:
+    if indices.ndim != x.ndim:
+        raise ValueError("the indices must have as many axes as the tensor")
+    last = x.ndim - 1
+    key = [
+        signed(indices) if each == axis else np.arange(size)[(...,) + (None,) * (last - each)]
+        for each, size in enumerate(x.shape)
+    ]
+    return x[tuple(key)]
+
+
+_TAKE_ALONG_AXIS = _picks_elements(define_op("TfbufNumpyTakeAlongAxis", _take_along_axis))
 
 
 def repeat(x: TensorLike, repeats: TensorLike, /, *, axis: int | None = None) -> Tensor:

@@ -33,6 +33,7 @@ class _Placeholder(Enum):
 
 ARRAY = _Placeholder.ARRAY
 _ONE_ARRAY = (ARRAY,)
+_INDEX_KINDS = ("bool", "int", "uint")
 
 
 def split_key(key: object) -> tuple[Key, list[Tensor]]:
@@ -57,7 +58,7 @@ def _index_array(entry: object) -> Tensor:
         raise BadIndex(f"cannot index with {type(entry).__name__}") from None
     if array.size == 0 and isinstance(entry, (list, tuple)):
         return array.astype(dtypes.int64)
-    if array.dtype._kind not in ("bool", "int", "uint"):
+    if array.dtype._kind not in _INDEX_KINDS:
         raise BadIndex(f"an index must hold integers or booleans, not {array.dtype}")
     return array
 
@@ -79,14 +80,14 @@ def join_key(key: Key, arrays: Sequence[Array]) -> Key:
 
 
 def get_item(x: Tensor, key: object) -> Tensor:
-    if type(key) is Tensor:
-        return unshared(GATHER(x, _index_array(key), key=_ONE_ARRAY))
+    if type(key) is Tensor and key.dtype._kind in _INDEX_KINDS:
+        return unshared(GATHER(x, key, key=_ONE_ARRAY))
     template, arrays = split_key(key)
     return unshared(GATHER(x, *arrays, key=template))
 
 
 def _gather(x: Array, *arrays: Array, key: Key) -> Array:
-    return np.asarray(x[join_key(key, arrays)], dtype=x.dtype)
+    return np.asarray(x[join_key(key, arrays)], x.dtype)
 
 
 def _scatter_add(values: Array, *arrays: Array, key: Key, shape: tuple[int, ...]) -> Array:

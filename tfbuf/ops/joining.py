@@ -5,15 +5,13 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Any
 
-import numpy as np
-
 from tfbuf._typing import Axes, Shape, TensorLike
 from tfbuf.ops.axes import along, as_integers, normalize_axis
 from tfbuf.ops.promotion import cast, promote
 from tfbuf.tape.cotangents import filled, sum_to
 from tfbuf.tape.registry import define_gradient
 from tfbuf_ext.convert import as_tensor, asarray
-from tfbuf_ext.dispatch import define_op, get_op
+from tfbuf_ext.dispatch import get_op
 from tfbuf_ext.dtypes import DType
 from tfbuf_ext.errors import BadType, BadValue
 from tfbuf_ext.literals import int_vector
@@ -145,20 +143,27 @@ def roll(x: TensorLike, /, shift: int | tuple[int, ...], *, axis: Axes = None) -
 
     With no axis they move in row-major order.
     """
+    x = as_tensor(x)
     shifts = as_integers("roll", "shift", shift)
-    axes = None if axis is None else as_integers("roll", "axis", axis)
-    result: Tensor = _ROLL(x, shift=shifts, axis=axes)
-    return result
+    if axis is None:
+        return reshaped(_rolled(reshaped(x, x.size), sum(shifts), 0), x.shape)
+    axes = as_integers("roll", "axis", axis)
+    if len(shifts) == 1:
+        shifts *= len(axes)
+    elif len(axes) == 1:
+        axes *= len(shifts)
+    elif len(shifts) != len(axes):
+        raise BadValue(f"roll: shift {shift} and axis {axis} differ in length")
+    result = x
+    for places, each in zip(shifts, axes, strict=True):
+        result = _rolled(result, places, normalize_axis("roll", each, x.shape))
+    return duplicate(x) if result is x else result
 
 
-_ROLL = define_op(
-    "TfbufNumpyRoll", lambda x, shift, axis: x.copy() if axis == () else np.roll(x, shift, axis)
-)
-define_gradient(
-    _ROLL,
-    lambda g, shift, axis: _ROLL(g, shift=tuple([-places for places in shift]), axis=axis),
-    kind="linear",
-)
+def _rolled(x: Tensor, places: int, axis: int) -> Tensor:
+    cut = -places % (x.shape[axis] or 1)
+    tail, head = x[along(axis, slice(cut, None))], x[along(axis, slice(cut))]
+    return unshared(_CONCAT(tail, head, axis, N=2))
 
 
 define_gradient(

@@ -61,10 +61,27 @@ def unique_values(x: TensorLike, /) -> Tensor:
 
 
 def _unique(x: Array, index: bool = False, inverse: bool = False, counts: bool = False) -> Any:
-    found: Any = np.unique(comparable(x), index, inverse, counts, equal_nan=False)
-    if type(found) is not tuple:
-        found = (found,)
-    return found if found[0].dtype is x.dtype else (found[0].astype(x.dtype), *found[1:])
+    flat = comparable(x).reshape(-1)
+    if index or inverse:
+        order = flat.argsort(stable=index)
+        ordered = flat[order]
+    else:
+        ordered = np.sort(flat)
+    # True where a run of equal elements starts, and just past the last one.
+    edges = np.ones(flat.size + 1, bool)
+    edges[1:-1] = ordered[1:] != ordered[:-1]
+    starts = edges[:-1]
+    results = [ordered[starts].astype(x.dtype, copy=False)]
+    if index:
+        results.append(order[starts])
+    if inverse:
+        runs = np.empty(flat.size, np.int64)
+        runs[order] = starts.cumsum() - 1
+        results.append(runs.reshape(x.shape))
+    if counts:
+        (bounds,) = edges.nonzero()
+        results.append(bounds[1:] - bounds[:-1])
+    return tuple(results)
 
 
 def _unique_gradient(g: Any, x: Tensor) -> Tensor:
