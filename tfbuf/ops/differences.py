@@ -4,8 +4,10 @@ from __future__ import annotations
 
 from tfbuf import _dtypes as dtypes
 from tfbuf._typing import TensorLike
+from tfbuf.ops.arithmetic import subtract
 from tfbuf.ops.axes import along, as_integer, normalize_axis
 from tfbuf.ops.joining import concat
+from tfbuf.ops.logic import not_equal
 from tfbuf_ext.convert import as_tensor
 from tfbuf_ext.errors import BadValue
 from tfbuf_ext.tensor import Tensor
@@ -37,6 +39,8 @@ def diff(
         parts = [as_tensor(part) for part in (prepend, x, append) if part is not None]
         x = concat([part if part.ndim else broadcast(part, one_slice) for part in parts], axis=axis)
     later, earlier = along(axis, slice(1, None)), along(axis, slice(None, -1))
+    difference = not_equal if x.dtype is dtypes.bool else subtract
+    result: Tensor = x
     for _ in range(min(n, x.shape[axis] + 1)):
-        x = x[later] != x[earlier] if x.dtype is dtypes.bool else x[later] - x[earlier]
-    return x
+        result = difference(result[later], result[earlier])
+    return result

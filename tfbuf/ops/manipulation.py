@@ -106,9 +106,10 @@ define_gradient(
 
 def flip(x: TensorLike, /, *, axis: Axes = None) -> Tensor:
     """A view with the elements in reverse order along the given axes, or along all."""
-    x = as_tensor(x)
-    axes = normalize_axes("flip", axis, x.shape)
-    return x[tuple([slice(None, None, -1 if each in axes else 1) for each in range(x.ndim)])]
+    tensor = as_tensor(x)
+    axes = normalize_axes("flip", axis, tensor.shape)
+    steps = [-1 if each in axes else 1 for each in range(tensor.ndim)]
+    return tensor[tuple([slice(None, None, step) for step in steps])]
 
 
 def broadcast_to(x: TensorLike, /, shape: int | Sequence[int]) -> Tensor:
