@@ -9,7 +9,8 @@ from tfbuf_ext.core.counters cimport (
 from tfbuf_ext.core.handle cimport byte_size
 from tfbuf_ext.core.status cimport TF_Status, init_status
 from tfbuf_ext.core.types cimport (
-    TFBUF_BYTES_COPIED, TFBUF_COPIES, TFBUF_LIVE_BYTES, TFBUF_LIVE_STORAGES, TFBUF_SNAPSHOT_BYTES
+    TF_STRING, TFBUF_BYTES_COPIED, TFBUF_COPIES, TFBUF_LIVE_BYTES, TFBUF_LIVE_STORAGES,
+    TFBUF_SNAPSHOT_BYTES
 )
 from tfbuf_ext.status cimport checked
 
@@ -45,7 +46,8 @@ cdef Handle* plain_clone(Handle* source) except NULL:
     cdef TF_Status status
     cdef Handle* target
     init_status(&status)
-    if source.count < RELEASE_GIL_ELEMENTS:
+    # Another thread that assigns a string frees its old text.
+    if source.count < RELEASE_GIL_ELEMENTS or source.dtype == TF_STRING:
         target = clone(source, &status)
     else:
         with nogil:

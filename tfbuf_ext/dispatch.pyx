@@ -18,6 +18,7 @@ from tfbuf_ext.core.runner cimport (
     apply_op, begin_call, end_call, prepare_call, run_call, take_output
 )
 from tfbuf_ext.core.status cimport TF_Status, clear_status, init_status
+from tfbuf_ext.core.types cimport TF_STRING
 from tfbuf_ext.dtypes cimport dtype_code, dtype_object
 from tfbuf_ext.hooks cimport hooks
 from tfbuf_ext.numpy_ops cimport run_numpy
@@ -62,6 +63,15 @@ cdef inline bint is_large(Handle** inputs, int count) noexcept:
         return True
     # A column and a row that broadcast, or that are multiplied, are small until they meet.
     return count == 2 and inputs[0].count * inputs[1].count >= 1024 * RELEASE_GIL_ELEMENTS
+
+
+cdef bint has_strings(Handle** inputs, int count) noexcept:
+    """These are read with the GIL, since another thread that assigns one frees its old text."""
+    cdef int index
+    for index in range(count):
+        if inputs[index].dtype == TF_STRING:
+            return True
+    return False
 
 
 @cython.final
@@ -118,7 +128,7 @@ cdef class Op:
         cdef TF_Status status
         cdef Handle* result
         init_status(&status)
-        if is_large(inputs, count):
+        if is_large(inputs, count) and not has_strings(inputs, count):
             with nogil:
                 result = apply_op(self.native, inputs, count, destination, &status)
         else:
@@ -131,7 +141,8 @@ cdef class Op:
         cdef int outcome
         native.begin(self.native, inputs, attrs)
         call.destination = destination
-        if self.may_be_slow or is_large(call.inputs, call.input_count):
+        cdef bint slow = self.may_be_slow or is_large(call.inputs, call.input_count)
+        if slow and not has_strings(call.inputs, call.input_count):
             with nogil:
                 outcome = run_call(call)
         else:

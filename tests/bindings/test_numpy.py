@@ -205,3 +205,27 @@ def test_strings():
             refused(tensor)
     with pytest.raises(ValueError, match="UTF-8"):
         tfbuf.asarray("\ud800")
+
+
+def test_strings_can_be_read_while_another_thread_assigns_them(run_python):
+    program = """
+        import threading, tfbuf
+        texts = [b"a" * 200, b"", b"b" * 400]
+        strings = tfbuf.asarray(texts[:1] * 70_000)
+        done = threading.Event()
+
+        def assign():
+            while not done.is_set():
+                for text in texts:
+                    strings[...] = text
+
+        writer = threading.Thread(target=assign)
+        writer.start()
+        seen = set()
+        for _ in range(8):
+            seen.update(strings.copy().tolist(), tfbuf.concat([strings, strings[:1]]).tolist())
+        done.set()
+        writer.join()
+        print(len(seen - set(texts)))
+    """
+    assert run_python(program) == "0\n"
