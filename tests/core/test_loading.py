@@ -108,3 +108,36 @@ tfbuf.load_library({str(example)!r})
 print(tfbuf.execute("SoftThreshold", x).tolist())
 """
     assert native.run(sys.executable, "-c", script) == "[0.0, -0.5, 1.5]\n" * 2
+
+
+COUNTER = (
+    HEADER
+    + """static TF_Tensor* total;
+    static void compute(void* state, TF_OpKernelContext* context) {
+      if (total == NULL) {
+        total = TF_AllocateTensor(TF_DOUBLE, NULL, 0, sizeof(double));
+        *(double*)TF_TensorData(total) = 0;
+      }
+      *(double*)TF_TensorData(total) += 1;
+      TF_SetOutput(context, 0, total, NULL);
+    }
+    void TF_InitKernel(void) {
+      TF_OpDefinitionBuilder* op = TF_NewOpDefinitionBuilder("Counter");
+      TF_OpDefinitionBuilderAddOutput(op, "total: double");
+      TF_RegisterOpDefinition(op, NULL);
+      TF_RegisterKernelBuilder(
+          "Counter", TF_NewKernelBuilder("Counter", "CPU", NULL, compute, NULL), NULL);
+    }"""
+)
+
+
+def test_a_tape_snapshots_an_output_that_the_kernel_keeps(tmp_path, run_python):
+    program = """
+        import sys, tfbuf
+        tfbuf.load_library(sys.argv[1])
+        x = tfbuf.Variable(1.0)
+        with tfbuf.GradientTape() as tape:
+            y = x * tfbuf.execute("Counter")
+        print(tfbuf.execute("Counter").item(), tape.gradient(y, x).item())
+    """
+    assert run_python(program, plugin(COUNTER, tmp_path)) == "2.0 1.0\n"

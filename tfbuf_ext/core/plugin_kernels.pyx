@@ -5,7 +5,7 @@ from libc.stdlib cimport free
 
 from tfbuf_ext.core.attr cimport AttrValue, clear_attr, copy_attr, same_attr
 from tfbuf_ext.core.builtins cimport atomic_add
-from tfbuf_ext.core.handle cimport allocate_handle
+from tfbuf_ext.core.handle cimport Handle, allocate_handle, is_sole_holder
 from tfbuf_ext.core.kernel_builder cimport KernelBuilder, choose_kernel
 from tfbuf_ext.core.op cimport MAX_ATTRS, OpDef
 from tfbuf_ext.core.pthread cimport pthread_mutex_lock, pthread_mutex_t, pthread_mutex_unlock
@@ -130,6 +130,24 @@ cdef void fill_missing_outputs(Call* call) noexcept nogil:
             call.outputs[index] = allocate_handle(TF_FLOAT, &empty, 1, call.status)
 
 
+cdef bint shares_an_input(const Call* call, const Handle* output) noexcept nogil:
+    cdef int index
+    for index in range(call.input_count):
+        if call.inputs[index].storage == output.storage:
+            return True
+    return False
+
+
+cdef void expose_kept_outputs(Call* call) noexcept nogil:
+    """A kernel that holds on to an output, as its state, can write to it behind a tape's back."""
+    cdef Handle* output
+    cdef int index
+    for index in range(call.output_count):
+        output = call.outputs[index]
+        if output != NULL and not is_sole_holder(output) and not shares_an_input(call, output):
+            output.storage.exposed = True
+
+
 cdef int run_plugin(Call* call) noexcept nogil:
     # The plugin's verdict is read from a status, and the caller's may be NULL or stale.
     cdef TF_Status* callers = call.status
@@ -144,6 +162,7 @@ cdef int run_plugin(Call* call) noexcept nogil:
     if failure.code == TF_OK and expected != NULL:
         check_output_shapes(call, expected)
     if failure.code == TF_OK:
+        expose_kept_outputs(call)
         fill_missing_outputs(call)
     free(expected)
     call.status = callers
