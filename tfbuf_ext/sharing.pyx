@@ -112,6 +112,18 @@ cpdef Tensor save(Tensor tensor, bint snapshot):
     return kept
 
 
+def save_if_view(Tensor result not None, Tensor source not None):
+    """Makes an op's new result a saved value too, if it is a view of one."""
+    if result.saved or not source.saved or result.handle.storage != source.handle.storage:
+        return
+    result.saved = True
+    result.handle.storage.live_views -= 1
+    if source.listed:
+        enlist(result)
+    else:
+        unlist(result)
+
+
 cdef int snapshot_saved(Tensor written) except -1:
     cdef Tensor tensor
     cdef Tensor copy

@@ -176,3 +176,17 @@ def test_a_write_through_an_unrecorded_view_of_a_recorded_tensor_is_refused():
         tape.watch(x)
         with pytest.raises(RuntimeError, match="another view"):
             earlier *= 2
+
+
+@pytest.mark.parametrize("view_of", [lambda x: x[:], lambda x: x.T.reshape(1), tfbuf.stop_gradient])
+def test_a_closure_over_a_view_of_an_argument_is_protected(view_of):
+    @tfbuf.custom_gradient
+    def square(x):
+        view = view_of(x)
+        return x * x, lambda g: 2 * g * view
+
+    x = Variable([3.0])
+    with GradientTape() as tape:
+        y = square(x)
+    x.assign([5.0])
+    assert tape.gradient(y, x).item() == 6

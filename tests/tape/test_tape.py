@@ -254,3 +254,11 @@ def test_an_exception_leaves_no_state_behind():
     before = tfbuf.stats().live_storages
     tfbuf.exp(x * x)
     assert tfbuf.stats().live_storages == before
+
+
+def test_custom_gradient_refuses_to_return_a_recorded_tensor_that_it_was_not_given():
+    def function(x):
+        return tfbuf.custom_gradient(lambda y: (x, lambda g: None))(asarray(1.0))
+
+    with pytest.raises(ValueError, match="pass it as a positional argument"):
+        tfbuf.grad(function)(1.0)

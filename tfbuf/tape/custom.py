@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from functools import wraps
+from itertools import product
 from typing import Any
 
 from tfbuf._typing import TensorLike
@@ -13,11 +14,12 @@ from tfbuf.tape.variable import Variable
 from tfbuf_ext.convert import as_tensor
 from tfbuf_ext.dispatch import Op, Recorder, get_op, push_recorder, remove_recorder
 from tfbuf_ext.errors import BadType, BadValue
+from tfbuf_ext.literals import allocate
 from tfbuf_ext.recording import Recording, active_tapes
 from tfbuf_ext.rules import Gradient
-from tfbuf_ext.sharing import save, stamp_of
+from tfbuf_ext.sharing import save, save_if_view, stamp_of
 from tfbuf_ext.tensor import Tensor, tick
-from tfbuf_ext.views import duplicate
+from tfbuf_ext.views import broadcast, duplicate
 
 _STOP_GRADIENT = get_op("StopGradient")
 define_gradient(_STOP_GRADIENT)
@@ -30,7 +32,10 @@ def stop_gradient(x: TensorLike) -> Tensor:
 
 
 class _Captures(Recorder):
-    """Finds the recorded tensors that a function reads without being given them."""
+    """Finds the recorded tensors that a function reads without being given them.
+
+    It also protects the views that the function makes of its arguments, for the closure to read.
+    """
 
     def __init__(self, tapes: Sequence[Recording]) -> None:
         self.found: dict[int, Tensor] = {}
@@ -40,9 +45,13 @@ class _Captures(Recorder):
     def record(
         self, op: Op, inputs: tuple[Tensor, ...], attrs: object, outputs: tuple[Tensor, ...]
     ) -> None:
-        if op.gradient is not None and op.gradient.is_constant:
-            return
-        for tensor in inputs:
+        for output, source in product(outputs, inputs):
+            save_if_view(output, source)
+        if op.gradient is None or not op.gradient.is_constant:
+            self.note(inputs)
+
+    def note(self, tensors: Iterable[Tensor]) -> None:
+        for tensor in tensors:
             is_older = stamp_of(tensor) < self._start or isinstance(tensor, Variable)
             if is_older and any(tape.tracks(tensor) for tape in self._tapes):
                 self.found[id(tensor)] = tensor
@@ -134,6 +143,7 @@ def custom_gradient(function: Callable[..., tuple[Any, Callable[..., Any]]]) -> 
             result, backward = _call(function, name, trees.rebuild(args, arguments), kwargs)
         finally:
             remove_recorder(captures)
+        captures.note(leaf for leaf in trees.leaves(result) if isinstance(leaf, Tensor))
         variables = _variables_among(list(captures.found.values()), name, backward)
 
         # The caller gets copies, which it may change without reaching into the closure.
