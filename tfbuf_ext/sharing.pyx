@@ -233,6 +233,10 @@ def known_views(Tensor tensor not None):
     return [view for view in listed_tensors(tensor) if not (<Tensor>view).saved]
 
 
+def is_exposed(Tensor tensor not None):
+    return tensor.handle.storage.exposed
+
+
 def stamp_of(Tensor tensor not None):
     return tensor.stamp
 

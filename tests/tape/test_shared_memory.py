@@ -190,3 +190,36 @@ def test_a_closure_over_a_view_of_an_argument_is_protected(view_of):
         y = square(x)
     x.assign([5.0])
     assert tape.gradient(y, x).item() == 6
+
+
+def test_a_custom_gradient_holds_no_view_of_its_argument():
+    doubled = tfbuf.custom_gradient(lambda x: (x, lambda g: 2 * g))
+
+    def function(x):
+        y = x * 1
+        z = doubled(y)
+        y += 1
+        return y + z
+
+    assert tfbuf.grad(function)(1.0).item() == 3
+
+
+@pytest.mark.parametrize("zeros", [np.zeros, tfbuf.zeros])
+def test_a_gradient_function_may_reuse_its_buffer(zeros):
+    buffer = zeros(())
+
+    @tfbuf.custom_gradient
+    def scaled(x, factor):
+        def gradient(g):
+            buffer[...] = g * factor
+            return buffer
+
+        return x * factor, gradient
+
+    assert tfbuf.grad(lambda x: scaled(x, 2) + scaled(x, 3))(1.0).item() == 5
+
+
+def test_a_gradient_function_cannot_change_a_cotangent_that_others_share():
+    doubled = tfbuf.custom_gradient(lambda x: (x, lambda g: g.__imul__(2)))
+    with pytest.raises(ValueError, match="read-only"):
+        tfbuf.grad(lambda x: (doubled(x) + x) * 3)(1.0)

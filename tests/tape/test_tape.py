@@ -262,3 +262,27 @@ def test_custom_gradient_refuses_to_return_a_recorded_tensor_that_it_was_not_giv
 
     with pytest.raises(ValueError, match="pass it as a positional argument"):
         tfbuf.grad(function)(1.0)
+
+
+@pytest.mark.parametrize("convert", [np.asarray, asarray])
+def test_a_gradient_that_numpy_computes_is_first_order_only(convert):
+    @tfbuf.custom_gradient
+    def square(x):
+        return x * x, lambda g: convert(2 * x.numpy() * g.numpy())
+
+    point = np.array([3.0])
+    assert tfbuf.grad(lambda x: square(x).sum())(point).item() == 6
+    with pytest.raises(LookupError, match="square was computed outside tfbuf"):
+        tfbuf.hessian(square)(point)
+    with pytest.raises(LookupError, match="square was computed outside tfbuf"):
+        tfbuf.jvp(square, (point,), (point,))
+
+
+def test_a_shared_upstream_gradient_may_be_passed_on_at_any_order():
+    same = tfbuf.custom_gradient(lambda x: (x, lambda g: g))
+    x = Variable([3.0])
+    with GradientTape() as outer:
+        with GradientTape() as inner:
+            y = same(x)
+        z = x * inner.gradient(y, x, np.array([2.0]))
+    assert outer.gradient(z, x).item() == 2

@@ -9,7 +9,7 @@ from typing import Any
 
 from tfbuf._typing import TensorLike
 from tfbuf.tape import trees
-from tfbuf.tape.registry import cotangents_for_user, cotangents_from_user, define_gradient
+from tfbuf.tape.registry import define_gradient, run_user_rule
 from tfbuf.tape.variable import Variable
 from tfbuf_ext.convert import as_tensor
 from tfbuf_ext.dispatch import Op, Recorder, get_op, push_recorder, remove_recorder
@@ -97,10 +97,11 @@ def _rule_for(
     variables: list[Tensor],
     results: Sequence[Tensor],
 ) -> Gradient:
-    inputs = [leaf for leaf in arguments if isinstance(leaf, Tensor)]
+    inputs = [*(leaf for leaf in arguments if isinstance(leaf, Tensor)), *variables]
+    # Only the shapes and dtypes are needed, and a result may be a view of an argument.
+    outputs = [broadcast(allocate((), result.dtype), result.shape) for result in results]
 
-    def rule(incoming: Any) -> list[Tensor | None]:
-        upstream = cotangents_for_user(incoming, results)
+    def ask(*upstream: Tensor) -> list[Any]:
         if variables:
             returned, for_variables = backward(*upstream, variables=variables)
         else:
@@ -109,7 +110,10 @@ def _rule_for(
         if len(values) == len(arguments):
             pairs = zip(values, arguments, strict=True)
             values = [value for value, leaf in pairs if isinstance(leaf, Tensor)]
-        return cotangents_from_user([*values, *for_variables], [*inputs, *variables], name)
+        return [*values, *for_variables]
+
+    def rule(incoming: Any) -> list[Tensor | None]:
+        return run_user_rule(ask, incoming, inputs, outputs, name)
 
     return Gradient((), rule, (), "other")
 

@@ -3,15 +3,24 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from typing import Any, Literal, TypeAlias, TypeVar
+from typing import Any, Literal, NoReturn, TypeAlias, TypeVar
 
 from tfbuf.tape.cotangents import conjugated, filled
 from tfbuf_ext.convert import asarray
 from tfbuf_ext.dispatch import Op, get_op
-from tfbuf_ext.errors import AlreadyExistsError, BadType, BadValue, UnknownName, with_builtin
+from tfbuf_ext.errors import (
+    AlreadyExistsError,
+    BadType,
+    BadValue,
+    NotFoundError,
+    UnknownName,
+    with_builtin,
+)
+from tfbuf_ext.recording import active_tapes
 from tfbuf_ext.rules import Gradient
-from tfbuf_ext.sharing import alias
+from tfbuf_ext.sharing import alias, is_exposed, overlaps
 from tfbuf_ext.tensor import Tensor
+from tfbuf_ext.views import broadcast, unshared
 
 Rule: TypeAlias = Callable[..., Any]
 Kind: TypeAlias = Literal["elementwise", "linear", "other"]
@@ -60,18 +69,30 @@ class RecordedOp:
         return attrs[name]
 
 
-def cotangents_for_user(incoming: Any, outputs: Sequence[Tensor]) -> list[Tensor]:
-    """One tensor for each output, in the users' convention, with zeros where none arrived."""
-    return [
-        filled(0, output.shape, output.dtype) if value is None else conjugated(value)
+def run_user_rule(
+    function: Callable[..., Sequence[Any]],
+    incoming: Any,
+    inputs: Sequence[Tensor],
+    outputs: Sequence[Tensor],
+    owner: str,
+) -> list[Tensor | None]:
+    """Calls `function` with a gradient for each output, and returns the inputs' cotangents."""
+    # Read-only, because the walk may have given one cotangent to several ops.
+    upstream = [
+        filled(0, output.shape, output.dtype)
+        if value is None
+        else broadcast(conjugated(value), output.shape)
         for value, output in zip(
             [incoming] if len(outputs) == 1 else incoming, outputs, strict=True
         )
     ]
+    values = _checked(function(*upstream), inputs, upstream, owner)
+    # Only the aliases are left of what was returned, unless the function has kept it to use again.
+    return [None if value is None else conjugated(unshared(value)) for value in values]
 
 
-def cotangents_from_user(
-    results: Sequence[Any], inputs: Sequence[Tensor], owner: str
+def _checked(
+    results: Sequence[Any], inputs: Sequence[Tensor], upstream: Sequence[Tensor], owner: str
 ) -> list[Tensor | None]:
     """Checks what a user's function returned, since a wrong shape could broadcast unnoticed."""
     if len(results) != len(inputs):
@@ -83,7 +104,7 @@ def cotangents_from_user(
         if result is None or source.dtype._kind not in ("float", "complex"):
             checked.append(None)
             continue
-        value = asarray(result)
+        value = alias(asarray(result))
         if value.shape != source.shape:
             raise BadValue(
                 f"the gradient of {owner} has shape {value.shape} for input {index}, "
@@ -91,9 +112,33 @@ def cotangents_from_user(
             )
         if value.dtype._kind == "complex" and source.dtype._kind != "complex":
             raise BadType(f"the gradient of {owner} is complex for input {index}, which is real")
-        # An alias, so that a tensor that the function keeps is never handed on as a result.
-        checked.append(conjugated(alias(value.astype(source.dtype, copy=False))))
+        if _is_foreign(result, upstream):
+            _forbid_higher_orders(value, (*upstream, *inputs), owner)
+        checked.append(value.astype(source.dtype, copy=False))
     return checked
+
+
+def _is_foreign(result: object, upstream: Sequence[Tensor]) -> bool:
+    if not isinstance(result, Tensor):
+        return True
+    return is_exposed(result) and not any(overlaps(result, given) for given in upstream)
+
+
+def _forbid_higher_orders(value: Tensor, read: tuple[Tensor, ...], owner: str) -> None:
+    """An outer tape would take a gradient that another library computed for a constant."""
+
+    def refuse(cotangent: Any) -> NoReturn:
+        raise with_builtin(NotFoundError, LookupError)(
+            f"the gradient of {owner} was computed outside tfbuf, so jvp and higher orders cannot "
+            "differentiate it: write it in tfbuf's functions, and return None for a zero"
+        )
+
+    tapes = active_tapes()
+    if not any(tape.tracks(value) for tape in tapes):
+        for tape in tapes:
+            tape.record_with(
+                get_op("StopGradient"), Gradient((), refuse, (), "other"), read, (value,)
+            )
 
 
 def register_gradient(op_name: str) -> Callable[[Function], Function]:
@@ -112,10 +157,12 @@ def register_gradient(op_name: str) -> Callable[[Function], Function]:
             incoming: Any, inputs: list[Tensor], outputs: list[Tensor], attrs: dict[str, Any]
         ) -> list[Tensor | None]:
             recorded = RecordedOp(op, inputs, outputs, attrs)
-            results = function(recorded, *cotangents_for_user(incoming, outputs))
-            if not isinstance(results, (list, tuple)):
-                results = [results]
-            return cotangents_from_user(results, inputs, op_name)
+
+            def ask(*upstream: Tensor) -> Sequence[Any]:
+                results = function(recorded, *upstream)
+                return results if isinstance(results, (list, tuple)) else [results]
+
+            return run_user_rule(ask, incoming, inputs, outputs, op_name)
 
         define_gradient(op, joint=rule)
         return function
