@@ -223,3 +223,17 @@ def test_a_gradient_function_cannot_change_a_cotangent_that_others_share():
     doubled = tfbuf.custom_gradient(lambda x: (x, lambda g: g.__imul__(2)))
     with pytest.raises(ValueError, match="read-only"):
         tfbuf.grad(lambda x: (doubled(x) + x) * 3)(1.0)
+
+
+@pytest.mark.parametrize("change", [scale, overwrite_all])
+def test_a_recorded_view_of_a_variable_is_not_changed_unnoticed(change):
+    def function(x):
+        change(x, 2)
+        return x.sum()
+
+    weights = Variable([3.0])
+    with GradientTape():
+        weights[0] += 1
+    with pytest.raises(RuntimeError, match="another view"):
+        tfbuf.grad(function)(weights)
+    assert weights.item() == 4

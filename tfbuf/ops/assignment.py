@@ -116,7 +116,9 @@ def _concerns_a_tape(target: Tensor, value: Tensor) -> bool:
         return False
     views = known_views(target)
     if any(isinstance(view, Variable) for view in (target, *views)):
-        return False
+        # A write to a variable is not differentiated, but any other recorded view is not one.
+        is_variable = isinstance(_ancestry(target)[0], Variable)
+        return not is_variable and any(tape.tracks(target) for tape in active_tapes())
     return any(tape.tracks(tensor) for tape in active_tapes() for tensor in (value, *views))
 
 
