@@ -286,3 +286,25 @@ def test_a_shared_upstream_gradient_may_be_passed_on_at_any_order():
             y = same(x)
         z = x * inner.gradient(y, x, np.array([2.0]))
     assert outer.gradient(z, x).item() == 2
+
+
+def test_a_block_that_ends_on_another_thread_stops_recording():
+    def steps(tape):
+        with tape:
+            yield
+
+    def run():
+        x, generator = Variable(1.0), steps(GradientTape())
+        next(generator)
+        closer = threading.Thread(target=generator.close)
+        closer.start()
+        closer.join()
+        before = tfbuf.stats().live_storages
+        tfbuf.exp(x)
+        kept.append(tfbuf.stats().live_storages - before)
+
+    kept = []
+    thread = threading.Thread(target=run)
+    thread.start()
+    thread.join()
+    assert kept == [0]

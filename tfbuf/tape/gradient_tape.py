@@ -64,6 +64,8 @@ class GradientTape:
         return self
 
     def __exit__(self, *error: object) -> None:
+        # A generator's block can end on another thread, which cannot reach the first one's stack.
+        self._recording.paused = True
         remove_recorder(self._recording)
         self._periods[-1] = (self._periods[-1][0], tick())
         self._open = False
@@ -85,14 +87,15 @@ class GradientTape:
         try:
             yield
         finally:
-            self._recording.paused = was_paused or self._spent
+            self._recording.paused = was_paused or self._spent or not self._open
 
     def reset(self) -> None:
         """Forgets all that was recorded and watched."""
         self._recording.clear()
         self._watched.clear()
         if self._spent:
-            self._spent = self._recording.paused = False
+            self._spent = False
+            self._recording.paused = not self._open
 
     def gradient(
         self,
