@@ -229,3 +229,8 @@ def test_strings_can_be_read_while_another_thread_assigns_them(run_python):
         print(len(seen - set(texts)))
     """
     assert run_python(program) == "0\n"
+
+
+def test_where_chooses_among_strings():
+    assert tfbuf.where([True, False], ["a\0", "b"], "c").tolist() == [b"a\0", b"c"]
+    assert tfbuf.where(False, "a", "b").item() == b"b"

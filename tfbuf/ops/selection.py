@@ -11,7 +11,7 @@ from tfbuf.ops.promotion import cast, is_native, promote
 from tfbuf.tape.cotangents import Masked, only_where
 from tfbuf.tape.registry import define_gradient
 from tfbuf_ext.convert import as_tensor
-from tfbuf_ext.dispatch import get_op
+from tfbuf_ext.dispatch import define_op, get_op
 from tfbuf_ext.tensor import Tensor
 
 __all__ = ["clip", "maximum", "minimum", "where"]
@@ -21,8 +21,13 @@ def where(
     condition: TensorLike, x1: TensorLike, x2: TensorLike, /, *, out: TensorLike = None
 ) -> Tensor:
     """`x1` where `condition` is true, and `x2` elsewhere."""
-    return _SELECT.into(out, cast(as_tensor(condition), dtypes.bool), *promote(x1, x2))
+    first, second = promote(x1, x2)
+    op = _SELECT_STRINGS if first.dtype is dtypes.string else _SELECT
+    return op.into(out, cast(as_tensor(condition), dtypes.bool), first, second)
 
+
+_SELECT_STRINGS = define_op("TfbufNumpyWhere", np.where)
+define_gradient(_SELECT_STRINGS)
 
 _SELECT = get_op("SelectV2")
 define_gradient(
