@@ -1,6 +1,8 @@
 """The dtypes, by name."""
 
-from tfbuf_ext.dtypes import as_dtype
+import builtins
+
+from tfbuf_ext.dtypes import DType, as_dtype
 
 __all__ = [
     "bfloat16",
@@ -67,3 +69,10 @@ qint16 = as_dtype("qint16")
 qint32 = as_dtype("qint32")
 quint8 = as_dtype("quint8")
 quint16 = as_dtype("quint16")
+
+_KIND_RANKS = {"bool": 0, "int": 1, "uint": 1, "quantized": 1, "float": 2, "complex": 3}
+
+
+def keeps_kind(source: DType, target: DType) -> builtins.bool:
+    """Whether a conversion at most rounds or narrows, and drops no fraction or imaginary part."""
+    return _KIND_RANKS.get(source._kind, 4) <= _KIND_RANKS.get(target._kind, -1)

@@ -27,14 +27,13 @@ from tfbuf_ext.sharing import (
 from tfbuf_ext.tensor import Tensor
 from tfbuf_ext.views import broadcast, reshaped
 
-# NumPy's "same kind" rule: a result may be stored in a kind of this rank or a higher one.
-_KIND_RANKS = {"bool": 0, "uint": 1, "int": 2, "float": 3, "complex": 4}
-
 
 def store_result(out: Tensor, result: Tensor, operands: Sequence[Tensor | None]) -> Tensor:
     """Puts an op's result in `out`, and returns that."""
     if result.dtype is not out.dtype:
-        if _KIND_RANKS.get(result.dtype._kind, 5) > _KIND_RANKS.get(out.dtype._kind, -1):
+        # As in NumPy, a signed result does not go into an unsigned tensor.
+        drops_sign = result.dtype._kind == "int" and out.dtype._kind == "uint"
+        if drops_sign or not dtypes.keeps_kind(result.dtype, out.dtype):
             raise BadType(f"cannot store a result of {result.dtype} in a tensor of {out.dtype}")
         result = cast(result, out.dtype)
     if result.shape != out.shape:

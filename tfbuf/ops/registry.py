@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+from functools import cache
 from typing import Any
 
+from tfbuf import _dtypes as dtypes
 from tfbuf._typing import TensorLike
 from tfbuf_ext.convert import as_tensor, asarray
 from tfbuf_ext.dispatch import Op, get_op
@@ -13,7 +15,8 @@ from tfbuf_ext.tensor import Tensor
 
 __all__ = ["execute"]
 
-_KIND_RANKS = {"bool": 0, "int": 1, "uint": 1, "quantized": 1, "float": 2, "complex": 3}
+# Each op that has been run, with its number of inputs, or None if one of them is a list.
+_OPS: dict[str, tuple[Op, int | None]] = {}
 
 
 def execute(op_name: str, /, *inputs: TensorLike, **attrs: Any) -> Any:
@@ -25,10 +28,25 @@ def execute(op_name: str, /, *inputs: TensorLike, **attrs: Any) -> Any:
     """
     if not isinstance(op_name, str):
         raise BadType(f"the op's name must be a str, not {type(op_name).__name__}")
+    op, input_count = _OPS.get(op_name) or _look_up(op_name)
+    if len(inputs) == input_count:
+        for value in inputs:
+            if not isinstance(value, Tensor):
+                break
+        else:
+            return op(*inputs, **attrs)
+    return op(*_flattened(op, inputs, attrs), **attrs)
+
+
+def _look_up(op_name: str) -> tuple[Op, int | None]:
     op = get_op(op_name)
     if op.forward is not None:
         raise UnknownName(f"{op_name} is private to the Python function that runs it")
-    return op(*_flattened(op, inputs, attrs), **attrs)
+    lists = [is_list for *_, is_list in _described_inputs(op)]
+    return _OPS.setdefault(op_name, (op, None if any(lists) else len(lists)))
+
+
+_described_inputs = cache(Op.describe_inputs)
 
 
 def _is_literal(value: object) -> bool:
@@ -39,7 +57,7 @@ def _is_literal(value: object) -> bool:
 
 def _flattened(op: Op, inputs: tuple[TensorLike, ...], attrs: dict[str, Any]) -> list[Tensor]:
     """Also puts the length of each list in `attrs`."""
-    described = op.describe_inputs()
+    described = _described_inputs(op)
     if len(inputs) != len(described):
         names = ", ".join(name for name, *_ in described)
         raise BadValue(f"{op.name}: takes {len(described)} inputs ({names}), but got {len(inputs)}")
@@ -71,9 +89,9 @@ def _from_literal(op: Op, index: int, value: object, wanted: Any) -> Tensor:
     if wanted is not None:
         candidates = [as_dtype(wanted)]
     else:
-        candidates = [natural.dtype, as_dtype("int32"), as_dtype("float32")]
-    rank = _KIND_RANKS.get(natural.dtype._kind, 4) if natural.size else 0
+        candidates = [natural.dtype, dtypes.int32, dtypes.float32]
+    source = natural.dtype if natural.size else dtypes.bool
     for dtype in candidates:
-        if rank <= _KIND_RANKS.get(dtype._kind, -1) and op.accepts(dtype, index):
+        if dtypes.keeps_kind(source, dtype) and op.accepts(dtype, index):
             return natural if dtype is natural.dtype else asarray(value, dtype=dtype)
     return natural  # for the op to refuse

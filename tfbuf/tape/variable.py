@@ -4,15 +4,13 @@ from __future__ import annotations
 
 from typing import Self
 
+from tfbuf._dtypes import keeps_kind
 from tfbuf._typing import DTypeLike, TensorLike
 from tfbuf_ext.convert import as_tensor, asarray
 from tfbuf_ext.dispatch import unrecorded
 from tfbuf_ext.errors import BadType, BadValue
 from tfbuf_ext.sharing import write
 from tfbuf_ext.tensor import Tensor
-
-# Assignment may round, but not drop a fraction or an imaginary part.
-_KIND_RANKS = {"bool": 0, "int": 1, "uint": 1, "float": 2, "complex": 3}
 
 
 class Variable(Tensor):
@@ -52,7 +50,7 @@ class Variable(Tensor):
             raise BadValue(f"{action}: shape {value.shape} does not match {self.shape}")
         if value.dtype is self.dtype:
             return value
-        if _KIND_RANKS.get(value.dtype._kind, 4) > _KIND_RANKS.get(self.dtype._kind, -1):
+        if not keeps_kind(value.dtype, self.dtype):
             raise BadType(f"{action}: cannot store {value.dtype} in a variable of {self.dtype}")
         if isinstance(given, (list, tuple, int)):
             return asarray(given, dtype=self.dtype)  # refuses an integer that does not fit
