@@ -30,7 +30,7 @@ from tfbuf_ext.kernels.elementwise cimport FUNCTION_BITS, loop_of_call
 from tfbuf_ext.kernels.traversal cimport CHEAP_GRAIN, COSTLY_GRAIN
 from tfbuf_ext.shapes cimport read_dims
 from tfbuf_ext.status cimport raise_status
-from tfbuf_ext.steps cimport StepState, set_attrs
+from tfbuf_ext.steps cimport StepState, int_array, set_attrs, zeroed
 
 from tfbuf_ext.errors import BadValue
 
@@ -327,18 +327,11 @@ cdef class FusedStep(StepState):
         for value, last in zip(inputs, last_reads):
             latest[value] = max(last, latest.get(value, 0))
         self.dtypes = [dtypes[output] for output in outputs]
-        fusion.dtypes = self.ints(self.dtypes)
-        fusion.last_reads = self.ints([latest[value] for value in inputs])
-        fusion.writers = self.ints([output - first_result for output in outputs])
+        fusion.dtypes = int_array(self.dtypes, self.memory)
+        fusion.last_reads = int_array([latest[value] for value in inputs], self.memory)
+        fusion.writers = int_array([output - first_result for output in outputs], self.memory)
         fusion.widest = max([DTYPES[<int>dtype].size for dtype in dtypes])
         self.plan_blocks(shape, cost)
-
-    cdef int* ints(self, list items) except NULL:
-        cdef int* array = <int*>self.zeroed(len(items), sizeof(int))
-        cdef Py_ssize_t index
-        for index in range(len(items)):
-            array[index] = items[index]
-        return array
 
     cdef int64_t find_loops(self, list instructions, list dtypes, list last_reads) except -1:
         """Appends each result's dtype. Returns the work for an element, in additions."""
@@ -348,8 +341,8 @@ cdef class FusedStep(StepState):
         cdef Op op
         cdef bytes node
         fusion.instruction_count = len(instructions)
-        fusion.instructions = <Instruction*>self.zeroed(len(instructions), sizeof(Instruction))
-        fusion.origins = <Origin*>self.zeroed(len(instructions), sizeof(Origin))
+        fusion.instructions = <Instruction*>zeroed(len(instructions), sizeof(Instruction), self.memory)
+        fusion.origins = <Origin*>zeroed(len(instructions), sizeof(Origin), self.memory)
         for index in range(len(instructions)):
             name, given, operands, attrs = instructions[index]
             op = <Op?>given
@@ -412,7 +405,7 @@ cdef class FusedStep(StepState):
         cdef TF_Status status
         init_status(&status)
         shape = tuple(shape)
-        fusion.space.shape = <int64_t*>self.zeroed(len(shape), sizeof(int64_t))
+        fusion.space.shape = <int64_t*>zeroed(len(shape), sizeof(int64_t), self.memory)
         fusion.space.ndim = read_dims(shape, fusion.space.shape, "shape")
         fusion.space.count = checked_count(
             fusion.space.shape, fusion.space.ndim, fusion.widest, &status

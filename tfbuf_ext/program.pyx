@@ -14,12 +14,11 @@ from tfbuf_ext.core.program cimport (
 from tfbuf_ext.core.runner cimport end_call
 from tfbuf_ext.core.status cimport TF_Status, clear_status, init_status
 from tfbuf_ext.core.types cimport TF_STRING
-from tfbuf_ext.core.vector cimport Vector, clear_vector, extend
 from tfbuf_ext.dispatch cimport Op
 from tfbuf_ext.dtypes cimport dtype_code, dtype_object
 from tfbuf_ext.sharing cimport begin_write
 from tfbuf_ext.status cimport raise_status
-from tfbuf_ext.steps cimport StepState, set_attrs, take_python_error
+from tfbuf_ext.steps cimport StepState, int_array, set_attrs, take_python_error
 from tfbuf_ext.tensor cimport Tensor, wrap
 
 from tfbuf_ext.errors import BadState, BadType, OutOfMemory
@@ -125,7 +124,6 @@ cdef Program wrap_program(NativeProgram* native, list kept):
 cdef class ProgramBuilder:
     cdef NativeProgram* native
     cdef TF_Status status
-    cdef Vector numbers
     cdef list kept
 
     def __cinit__(self):
@@ -136,7 +134,6 @@ cdef class ProgramBuilder:
 
     def __dealloc__(self):
         release_program(self.native)
-        clear_vector(&self.numbers)
 
     cdef NativeProgram* program(self) except NULL:
         if self.native == NULL:
@@ -150,19 +147,9 @@ cdef class ProgramBuilder:
             raise_status(&self.status)
         return outcome
 
-    cdef int* ints(self, list items) except NULL:
-        """Valid until the next call."""
-        cdef Py_ssize_t index
-        self.numbers.size = 0
-        cdef int* array = <int*>extend(&self.numbers, len(items) * sizeof(int), &self.status)
-        if array == NULL:
-            raise_status(&self.status)
-        for index in range(len(items)):
-            array[index] = items[index]
-        return array
-
     cdef list dtypes_of(self, list values):
-        cdef int* array = self.ints(values)
+        memory = []
+        cdef int* array = int_array(values, memory)
         self.checked(check_values(self.program(), array, len(values), &self.status))
         return [value_at(self.native, array[index]).dtype for index in range(len(values))]
 
@@ -174,7 +161,8 @@ cdef class ProgramBuilder:
         cdef const char* text = NULL
         if encoded is not None:
             text = encoded
-        cdef int* numbers = self.ints(inputs + step.dtypes)
+        memory = []
+        cdef int* numbers = int_array(inputs + step.dtypes, memory)
         self.kept.append(step)
         return self.values_from(self.checked(
             add_kernel_step(
@@ -196,11 +184,11 @@ cdef class ProgramBuilder:
             codes = [dtype_code(dtype) for dtype in dtypes]
             return self.add(name, PythonStep(name, op, attrs, codes), values)
         cdef Call call
-        cdef int* numbers = self.ints(values)
+        memory = []
+        cdef int* numbers = int_array(values, memory)
         cdef int outcome = begin_op_step(
             self.program(), &call, op.native, numbers, len(values), &self.status
         )
-        memory = []
         try:
             self.checked(outcome, name)
             set_attrs(&call, attrs, memory)
@@ -228,8 +216,10 @@ cdef class ProgramBuilder:
     ):
         cdef list values = [predicate, *inputs]
         self.kept += [if_true, if_false]
+        memory = []
+        cdef int* numbers = int_array(values, memory)
         cdef int outcome = add_cond_step(
-            self.program(), name.encode(), finished(if_true), finished(if_false), self.ints(values),
+            self.program(), name.encode(), finished(if_true), finished(if_false), numbers,
             len(values), &self.status
         )
         return self.values_from(self.checked(outcome, name))
@@ -245,7 +235,8 @@ cdef class ProgramBuilder:
 
     def finish(self, outputs, /):
         cdef list values = list(outputs)
-        cdef int* numbers = self.ints(values)
+        memory = []
+        cdef int* numbers = int_array(values, memory)
         cdef NativeProgram* native = self.program()
         self.checked(finish_program(native, numbers, len(values), False, &self.status))
         self.native = NULL

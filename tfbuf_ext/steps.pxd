@@ -7,8 +7,10 @@ cdef class StepState:
     cdef list dtypes  # the outputs' codes
     cdef list memory
 
-    cdef void* zeroed(self, size_t count, size_t item_size) except NULL
 
-
+# These three borrow from objects that they append to `memory`.
+cdef void* zeroed(size_t count, size_t item_size, list memory) except NULL
+cdef int* int_array(list items, list memory) except NULL
 cdef int set_attrs(Call* call, object attrs, list memory) except -1
+
 cdef object take_python_error()

@@ -36,14 +36,22 @@ cdef class StepState:
         self.dtypes = []
         self.memory = []
 
-    cdef void* zeroed(self, size_t count, size_t item_size) except NULL:
-        block = bytearray(count * item_size + 1)
-        self.memory.append(block)
-        return PyByteArray_AS_STRING(block)
+
+cdef void* zeroed(size_t count, size_t item_size, list memory) except NULL:
+    block = bytearray(count * item_size + 1)
+    memory.append(block)
+    return PyByteArray_AS_STRING(block)
+
+
+cdef int* int_array(list items, list memory) except NULL:
+    cdef int* array = <int*>zeroed(len(items), sizeof(int), memory)
+    cdef Py_ssize_t index
+    for index in range(len(items)):
+        array[index] = items[index]
+    return array
 
 
 cdef int set_attrs(Call* call, object attrs, list memory) except -1:
-    """The values borrow from objects that this appends to `memory`."""
     cdef int index
     for name, value in attrs.items() if attrs else ():
         index = find_attr(call.op, (<str?>name).encode())
@@ -139,10 +147,10 @@ cdef class ViewStep(StepState):
 
         cdef View* view = &self.view
         view.expected.ndim = len(shape)
-        view.expected.shape = <int64_t*>self.zeroed(len(shape), sizeof(int64_t))
-        view.starts = <int64_t*>self.zeroed(len(shape), sizeof(int64_t))
-        view.axes = <ViewAxis*>self.zeroed(len(key), sizeof(ViewAxis))
-        view.shape = <int64_t*>self.zeroed(len(key), sizeof(int64_t))
+        view.expected.shape = <int64_t*>zeroed(len(shape), sizeof(int64_t), self.memory)
+        view.starts = <int64_t*>zeroed(len(shape), sizeof(int64_t), self.memory)
+        view.axes = <ViewAxis*>zeroed(len(key), sizeof(ViewAxis), self.memory)
+        view.shape = <int64_t*>zeroed(len(key), sizeof(int64_t), self.memory)
         cdef int axis = 0
         for entry in key:
             if entry is None:

@@ -8,7 +8,7 @@ from tests.support import native
 
 PROGRAMS = Path(__file__).parent / "programs"
 # The least number of rows, so that a table cannot pass by stopping early.
-SHARED = {"tensors": 500, "eager": 100, "plugins": 40}
+SHARED = {"tensors": 500, "eager": 100, "plugins": 40, "functions": 35}
 
 
 def check(output, least):
@@ -21,7 +21,7 @@ def check(output, least):
 def test_tfbuf_follows_the_table_and_leaks_nothing(table, least, tmp_path):
     flags = [*native.TFBUF_FLAGS, "-fsanitize=leak"]
     program = native.build(PROGRAMS / f"{table}.cc", tmp_path / table, *flags)
-    check(native.run(program, LSAN_OPTIONS="allocator_may_return_null=1"), least)
+    check(native.run(program, LSAN_OPTIONS="allocator_may_return_null=1", TFBUF_ONLY="1"), least)
 
 
 @pytest.mark.peers

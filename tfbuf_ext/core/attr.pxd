@@ -45,6 +45,10 @@ cdef inline bint is_integer_kind(int kind) noexcept nogil:
     return kind == ATTR_INT or kind == ATTR_BOOL or kind == ATTR_TYPE
 
 
+cdef inline bint is_number_kind(int kind) noexcept nogil:
+    return is_integer_kind(kind) or kind == ATTR_FLOAT
+
+
 cdef inline AttrValue integer_attr(int kind, int64_t integer) noexcept nogil:
     """An int, bool or type."""
     cdef AttrValue value

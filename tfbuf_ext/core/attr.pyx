@@ -21,10 +21,6 @@ cdef const char* attr_kind_name(int kind, bint is_list) noexcept nogil:
     return KIND_NAMES[is_list != 0][kind]
 
 
-cdef inline bint is_number_kind(int kind) noexcept nogil:
-    return is_integer_kind(kind) or kind == ATTR_FLOAT
-
-
 cdef inline bint has_items(const AttrValue* value) noexcept nogil:
     return value.is_list and not is_number_kind(value.kind)
 

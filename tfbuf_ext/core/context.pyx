@@ -1,18 +1,20 @@
 """Eager contexts, their options and their list of devices."""
 
-from libc.stdint cimport uint8_t, uint64_t
+from libc.stdint cimport uint64_t
 from libc.stdlib cimport free
 from posix.unistd cimport getpid
 
 from tfbuf_ext.core.builtins cimport atomic_add
 from tfbuf_ext.core.device cimport device_type_name, full_device_name
 from tfbuf_ext.core.handle cimport HOST
+from tfbuf_ext.core.library cimport clear_library
 from tfbuf_ext.core.plugin_kernels cimport forget_kernels
 from tfbuf_ext.core.pthread cimport pthread_mutex_lock, pthread_mutex_unlock
 from tfbuf_ext.core.status cimport (
     BAD_INDEX, BAD_VALUE, TF_Status, check_given, clear_status, fail, new_zeroed
 )
 from tfbuf_ext.core.types cimport TFE_DEVICE_PLACEMENT_SILENT
+from tfbuf_ext.core.wire cimport cursor_over, last_field
 
 cdef extern from "<unistd.h>" nogil:
     long sysconf(int name) noexcept
@@ -49,40 +51,12 @@ cdef public void TFE_DeleteContextOptions(Options* options) noexcept nogil:
     free(options)
 
 
-cdef bint read_varint(const uint8_t** at, const uint8_t* end, uint64_t* value) noexcept nogil:
-    cdef int shift
-    value[0] = 0
-    for shift in range(0, 70, 7):
-        if at[0] == end:
-            break
-        value[0] |= <uint64_t>(at[0][0] & 127) << shift
-        at[0] += 1
-        if at[0][-1] < 128:
-            return True
-    return False
-
-
-cdef bint is_protobuf(const uint8_t* at, const uint8_t* end) noexcept nogil:
-    cdef uint64_t key, size
-    while at != end:
-        if not read_varint(&at, end, &key) or key >> 3 == 0 or key & 7 not in (0, 1, 2, 5):
-            return False
-        size = 8 if key & 7 == 1 else 4
-        if key & 7 in (0, 2) and not read_varint(&at, end, &size):
-            return False
-        if key & 7 != 0:
-            if size > <uint64_t>(end - at):
-                return False
-            at += size
-    return True
-
-
 cdef public void TFE_ContextOptionsSetConfig(
     Options* options, const void* proto, size_t length, TF_Status* status
 ) noexcept nogil:
     if check_given(options, "`options`", status) < 0 or length == 0:
         return
-    if proto == NULL or not is_protobuf(<const uint8_t*>proto, <const uint8_t*>proto + length):
+    if proto == NULL or last_field(cursor_over(proto, length), 0, status).failed:
         fail(status, BAD_VALUE, "the config is not a serialised ConfigProto")
 
 
@@ -112,6 +86,7 @@ cdef public void TFE_DeleteContext(Context* context) noexcept nogil:
     if context == NULL:
         return
     forget_kernels(context)
+    clear_library(&context.library)
     while context.overrides != NULL:
         entry = context.overrides
         context.overrides = entry.next

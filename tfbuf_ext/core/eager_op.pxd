@@ -1,6 +1,6 @@
 from tfbuf_ext.core.attr cimport AttrValue
 from tfbuf_ext.core.context cimport Context
-from tfbuf_ext.core.handle cimport Handle
+from tfbuf_ext.core.handle cimport Handle, release
 from tfbuf_ext.core.op cimport MAX_ATTRS, OpDef
 from tfbuf_ext.core.status cimport TF_Status
 
@@ -8,7 +8,7 @@ cdef enum:
     INLINE_INPUTS = 8
 
 cdef struct EagerOp "TFE_Op":
-    const OpDef* definition
+    const OpDef* definition  # from find_definition
     Context* context
     char* device  # or NULL
     Handle** inputs  # owned
@@ -18,3 +18,10 @@ cdef struct EagerOp "TFE_Op":
     TF_Status deferred  # from a setter that had no status
     Handle* inline_inputs[INLINE_INPUTS]
     AttrValue attrs[MAX_ATTRS]  # owned
+
+
+cdef inline void drop_inputs(EagerOp* op) noexcept nogil:
+    while op.input_count > 0:
+        op.input_count -= 1
+        release(op.inputs[op.input_count])
+    op.next_arg = 0

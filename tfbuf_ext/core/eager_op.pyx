@@ -11,7 +11,8 @@ from tfbuf_ext.core.attr_check cimport check_attr
 from tfbuf_ext.core.copy cimport clone
 from tfbuf_ext.core.device cimport NAMES_HOST, NAMES_NOTHING, classify_device
 from tfbuf_ext.core.handle cimport check_handle, release, retain
-from tfbuf_ext.core.op cimport ArgDef, Call, find_op, is_list_arg, length_attr
+from tfbuf_ext.core.library cimport find_definition, release_definition
+from tfbuf_ext.core.op cimport ArgDef, Call, is_list_arg, length_attr
 from tfbuf_ext.core.runner cimport begin_call, end_call, prepare_call, run_call, take_output
 from tfbuf_ext.core.status cimport (
     BAD_INDEX, BAD_VALUE, check_given, clear_status, fail, init_status, keep_first_failure,
@@ -34,13 +35,6 @@ cdef inline void start(EagerOp* op, const OpDef* definition) noexcept nogil:
         op.attrs[index].kind = ATTR_UNSET
 
 
-cdef inline void drop_inputs(EagerOp* op) noexcept nogil:
-    while op.input_count > 0:
-        op.input_count -= 1
-        release(op.inputs[op.input_count])
-    op.next_arg = 0
-
-
 cdef inline void finish(EagerOp* op) noexcept nogil:
     cdef int index
     drop_inputs(op)
@@ -50,6 +44,7 @@ cdef inline void finish(EagerOp* op) noexcept nogil:
     if op.device != NULL:
         free(op.device)
     clear_status(&op.deferred)
+    release_definition(op.definition)
 
 
 cdef public EagerOp* TFE_NewOp(
@@ -58,11 +53,12 @@ cdef public EagerOp* TFE_NewOp(
     clear_status(status)
     if check_given(context, "the context", status) < 0 or check_given(name, "the name", status) < 0:
         return NULL
-    cdef const OpDef* definition = find_op(name, status)
+    cdef const OpDef* definition = find_definition(&context.library, name, status)
     if definition == NULL:
         return NULL
     cdef EagerOp* op = <EagerOp*>malloc(sizeof(EagerOp))
     if op == NULL:
+        release_definition(definition)
         out_of_memory(status, sizeof(EagerOp))
         return NULL
     op.context = context
@@ -102,11 +98,15 @@ cdef public void TFE_OpReset(
     cdef char* device
     if check_op(op, status) < 0 or check_given(name, "the name", status) < 0:
         return
-    cdef const OpDef* definition = find_op(name, status)
-    if definition != NULL and copy_device_name(device_name, &device, status) == 0:
-        finish(op)
-        start(op, definition)
-        op.device = device
+    cdef const OpDef* definition = find_definition(&op.context.library, name, status)
+    if definition == NULL:
+        return
+    if copy_device_name(device_name, &device, status) < 0:
+        release_definition(definition)
+        return
+    finish(op)
+    start(op, definition)
+    op.device = device
 
 
 cdef public void TFE_OpSetDevice(EagerOp* op, const char* name, TF_Status* status) noexcept nogil:

@@ -11,6 +11,7 @@ cdef extern nogil:
     ) noexcept
     # Puts "node 'NAME': " before the message of a failure. Returns -1.
     int blame_node "tfbuf_blame_node"(TF_Status* status, const char* name) noexcept
+    int fail_too_deep "tfbuf_fail_too_deep"(TF_Status* status) noexcept
 
 # Steps that run finished programs, which they retain. Both return the first output, or -1.
 cdef extern nogil:

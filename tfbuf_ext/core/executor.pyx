@@ -195,15 +195,18 @@ cdef int cond_kernel(Call* call) noexcept nogil:
     return run_steps(branch, call.inputs + 1, call.outputs, call.context, call.status)
 
 
+cdef int fail_too_deep(TF_Status* status) noexcept nogil:
+    return fail(
+        status, BAD_VALUE, "calls and branches nest past the limit of %d", <int>MAX_PROGRAM_DEPTH
+    )
+
+
 cdef int adopt_callee(
     Program* program, Program* callee, const int* inputs, int count, TF_Status* status
 ) noexcept nogil:
     cdef int index
     if callee.depth >= MAX_PROGRAM_DEPTH:
-        return fail(
-            status, BAD_VALUE, "calls and branches nest past the limit of %d",
-            <int>MAX_PROGRAM_DEPTH
-        )
+        return fail_too_deep(status)
     if check_input_count(callee, count, status) < 0:
         return -1
     for index in range(count):

@@ -26,6 +26,8 @@ cdef enum:
 
 cdef enum:
     MAX_MESSAGE_BYTES = 0x7FFFFFFF
+    MAP_KEY = DELIMITED + 8 * 1
+    MAP_VALUE = DELIMITED + 8 * 2
 
 cdef struct Cursor:
     const char* next
@@ -47,6 +49,8 @@ cdef struct Writer:
 cdef extern nogil:
     # False at the end, and on failure, which sets `failed` and the status. Skips groups.
     bint next_field "tfbuf_next_field"(Cursor* message, Field* field, TF_Status* status) noexcept
+    # The content of the field's last occurrence, or nothing. It has failed if the message has.
+    Cursor last_field "tfbuf_last_field"(Cursor message, uint32_t tag, TF_Status* status) noexcept
     uint64_t read_long_varint "tfbuf_read_long_varint"(Cursor* cursor) noexcept
     int fail_malformed "tfbuf_fail_malformed"(TF_Status* status, const char* what) noexcept
 

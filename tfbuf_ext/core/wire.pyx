@@ -68,6 +68,15 @@ cdef bint next_field(Cursor* message, Field* field, TF_Status* status) noexcept 
     return False
 
 
+cdef Cursor last_field(Cursor message, uint32_t tag, TF_Status* status) noexcept nogil:
+    cdef Cursor found = cursor_over(message.next, 0)
+    cdef Field field
+    while next_field(&message, &field, status):
+        if field.tag == tag:
+            found = field.content
+    return message if message.failed else found
+
+
 cdef char* write_space(Writer* writer, size_t nbytes) noexcept nogil:
     cdef char* space = NULL
     if writer.failed:

@@ -7,6 +7,7 @@
 #include "tfbuf/ctstring.h"
 #include "tfbuf/dlpack.h"
 #include "tfbuf/eager.h"
+#include "tfbuf/function.h"
 #include "tfbuf/handle.h"
 #include "tfbuf/kernels.h"
 #include "tfbuf/ops.h"
@@ -18,5 +19,6 @@
 #include "tfbuf/tf_status.h"
 #include "tfbuf/tf_tensor.h"
 #include "tfbuf/tf_tstring.h"
+#include "tfbuf/unified.h"
 
 #endif

@@ -1,5 +1,7 @@
 /* Stands in for TensorFlow's header of this name. */
 #include "tfbuf/ctstring.h"
+#include "tfbuf/function.h"
 #include "tfbuf/runtime.h"
+#include "tfbuf/tensor_proto.h"
 #include "tfbuf/tf_buffer.h"
 #include "tfbuf/tf_tensor.h"

@@ -1,0 +1,22 @@
+# The ops that only a function's nodes may have. They have no kernels: the compiler knows them.
+
+from tfbuf_ext.core.op cimport OpDef
+from tfbuf_ext.core.status cimport TF_Status
+
+# An op's variant. Those of the registry have a kernel instead.
+cdef enum GraphOp:
+    GRAPH_CONST
+    GRAPH_NO_OP
+    GRAPH_IF
+    GRAPH_CALL
+
+# Where their attrs lie.
+cdef enum:
+    CONST_VALUE = 0
+    CONST_DTYPE = 1
+    RESULT_DTYPES = 0
+    FIRST_CALLEE = 1
+
+cdef extern nogil:
+    # One of these, or else find_op.
+    const OpDef* find_node_op "tfbuf_find_node_op"(const char* name, TF_Status* status) noexcept

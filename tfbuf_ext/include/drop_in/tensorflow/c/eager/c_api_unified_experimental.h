@@ -1,0 +1,3 @@
+/* Stands in for TensorFlow's header of this name. */
+#include "tensorflow/c/eager/c_api.h"
+#include "tfbuf/unified.h"
