@@ -33,6 +33,9 @@ cdef enum:
     MAX_ROUTES = 512
 
 cdef dict routes = {}
+# The last type that came through a C table. That route is so short that finding it would show.
+cdef object table_type = None
+cdef TableRoute table_route = None
 
 
 cdef inline object follow(object route, object obj):
@@ -40,11 +43,14 @@ cdef inline object follow(object route, object obj):
 
 
 cdef object route_for(object obj):
+    global table_type, table_route
     route = routes.get(type(obj))
     if route is None:
         if len(routes) >= MAX_ROUTES:
             routes.clear()
         route = routes[type(obj)] = hooks.choose_route(type(obj), PyObject_CheckBuffer(obj))
+    if type(route) is TableRoute:
+        table_type, table_route = type(obj), route
     return route
 
 
@@ -119,6 +125,8 @@ def asarray(obj, /, *, dtype=None, device=None, copy=None):
     `copy=True` always copies.
     """
     if dtype is None and device is None and copy is None:
+        if type(obj) is table_type:
+            return settle(follow(table_route, obj), None)
         return from_ndarray(<cnp.ndarray>obj, None) if cnp.PyArray_Check(obj) else as_tensor(obj)
     cdef Tensor tensor = convert(obj, 0 if dtype is None else dtype_code(dtype), copy_flag(copy))
     check_device(tensor, device)

@@ -1,24 +1,25 @@
 """DLPack's C exchange API: a table of functions on a type, used in place of `__dlpack__`."""
 
 cimport cython
+from cpython.exc cimport PyErr_Clear
 from cpython.pycapsule cimport PyCapsule_GetPointer, PyCapsule_IsValid, PyCapsule_New
 from cpython.ref cimport Py_INCREF
 from libc.stdint cimport int32_t, uint32_t
 
 from tfbuf_ext.core.dlpack cimport (
     DLPACK_MAJOR, DLPACK_MINOR, FLAG_IS_COPIED, DLManagedTensor, DLManagedTensorVersioned, DLTensor,
-    TFBUF_HandleFromDLPackVersioned, TFBUF_HandleToDLPack, TFBUF_HandleToDLPackVersioned,
-    versioned_origin
+    TFBUF_HandleFromDLPackVersioned, TFBUF_HandleToDLPack, TFBUF_HandleToDLPackVersioned
 )
 from tfbuf_ext.core.dtype cimport DTYPE_LIMIT, DTYPES
 from tfbuf_ext.core.handle cimport HOST, Handle, allocate_handle, release
 from tfbuf_ext.core.status cimport TF_Message, TF_Status, clear_status, init_status
 from tfbuf_ext.core.types cimport TF_RESOURCE_EXHAUSTED
 from tfbuf_ext.dlpack cimport already_copied
-from tfbuf_ext.provenance cimport note_exchange_table, rejoin
+from tfbuf_ext.provenance cimport note_torch_source, rejoin
 from tfbuf_ext.sharing cimport export
 from tfbuf_ext.status cimport raise_status
 from tfbuf_ext.tensor cimport Tensor, wrap
+from tfbuf_ext.torch_flags cimport needs_care
 
 from tfbuf_ext.errors import BadBuffer, BadType
 
@@ -26,6 +27,7 @@ cdef enum:
     COMPLEX_CODE = 5
 
 ctypedef void (*ErrorSetter)(void* context, const char* kind, const char* message) noexcept nogil
+ctypedef int (*UncheckedExport)(void* obj, DLManagedTensorVersioned** out) noexcept
 
 # The layout of DLPack 1.3's DLPackExchangeAPI.
 cdef struct Table:
@@ -53,6 +55,36 @@ cdef Tensor take_over(DLManagedTensorVersioned* managed):
     return wrap(handle)
 
 
+cdef object take_struct(const Table* table, object obj):
+    cdef DLManagedTensorVersioned* managed = NULL
+    table.from_object(<void*>obj, &managed)
+    cdef bint copied = (
+        managed != NULL and managed.major == DLPACK_MAJOR and managed.flags & FLAG_IS_COPIED
+    )
+    cdef Tensor tensor = take_over(managed)
+    if tensor.handle.device.kind != HOST:
+        return None
+    return already_copied(tensor) if copied else tensor
+
+
+cdef Tensor take_from_torch(const Table* table, object obj):
+    cdef DLManagedTensorVersioned* managed = NULL
+    if (<UncheckedExport>table.from_object)(<void*>obj, &managed) != 0:
+        PyErr_Clear()  # the slow route says why
+        return None
+    if (
+        managed.major != DLPACK_MAJOR or managed.dl_tensor.device.kind != HOST
+        or managed.dl_tensor.data == NULL
+    ):
+        managed.deleter(managed)
+        return None
+    cdef Tensor tensor = take_over(managed)
+    if needs_care(obj, managed.manager_ctx, managed.dl_tensor.dtype.code == COMPLEX_CODE):
+        return None
+    note_torch_source(tensor)
+    return rejoin(tensor, False)
+
+
 @cython.final
 cdef class TableRoute:
     """Imports plain host tensors through a producer's table, and leaves the rest to a slow route.
@@ -64,37 +96,9 @@ cdef class TableRoute:
         return self.take(obj)
 
     cdef object take(self, object obj):
-        cdef DLManagedTensorVersioned* managed = NULL
-        if not self.checks_torch:
-            (<const Table*>self.table).from_object(<void*>obj, &managed)
-        elif obj.requires_grad or obj.is_neg():
-            return self.slow_route(obj)
-        else:
-            try:
-                (<const Table*>self.table).from_object(<void*>obj, &managed)
-            except Exception:
-                managed = NULL
-        if managed == NULL or (managed.dl_tensor.data == NULL and self.checks_torch):
-            # Sparse, empty, or with no memory behind it: the slow route can tell which.
-            if managed != NULL:
-                managed.deleter(managed)
-            return self.slow_route(obj)
-
-        cdef bint known = managed.major == DLPACK_MAJOR
-        cdef bint copied = known and managed.flags & FLAG_IS_COPIED
-        cdef bint is_complex = known and managed.dl_tensor.dtype.code == COMPLEX_CODE
-        cdef bint foreign = managed.deleter != NULL and versioned_origin(managed) == NULL
-        cdef Tensor tensor = take_over(managed)
-        if tensor.handle.device.kind != HOST:
-            return self.slow_route(obj)
-        if self.checks_torch and is_complex and obj.is_conj():
-            return self.slow_route(obj)
-        if copied:
-            return already_copied(tensor)
-        if not foreign:
-            return tensor
-        note_exchange_table(tensor)
-        return rejoin(tensor, False)
+        cdef const Table* table = <const Table*>self.table
+        found = take_from_torch(table, obj) if self.checks_torch else take_struct(table, obj)
+        return self.slow_route(obj) if found is None else found
 
 
 def table_route(capsule, slow_route, bint checks_torch):

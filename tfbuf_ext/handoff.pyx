@@ -48,7 +48,7 @@ cdef int stride_trait(const Handle* handle) noexcept:
     return IS_PERMUTED
 
 
-def traits_of(Tensor tensor not None):
+cpdef int traits_of(Tensor tensor) noexcept:
     """At most one trait of strides, one of alignment and one of access, and the device."""
     cdef const Handle* handle = tensor.handle
     cdef int traits = 0 if handle.device.kind == HOST else IS_ON_DEVICE
@@ -61,6 +61,14 @@ def traits_of(Tensor tensor not None):
     if handle.readonly:
         traits |= IS_IMMUTABLE if is_immutable(handle.storage) else IS_READ_ONLY
     return traits
+
+
+def signature_of(found):
+    """One number for all that a consumer cares about: traits, dtype and rank. -1 for no tensor."""
+    if not isinstance(found, Tensor):
+        return -1
+    cdef const Handle* handle = (<Tensor>found).handle
+    return traits_of(<Tensor>found) | handle.dtype << 8 | handle.ndim << 16
 
 
 def capsule_for(Tensor tensor not None, stream=None):

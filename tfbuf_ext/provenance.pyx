@@ -63,14 +63,14 @@ cdef int note_source(Tensor tensor, bint immutable, object producer) except -1:
     return 0
 
 
-cdef void release_table_import(void* data, size_t nbytes, void* arg) noexcept nogil:
+cdef void release_torch_import(void* data, size_t nbytes, void* arg) noexcept nogil:
     cdef DLManagedTensorVersioned* managed = <DLManagedTensorVersioned*>arg
     managed.deleter(managed)
 
 
-cdef void note_exchange_table(Tensor tensor) noexcept:
-    """For a new storage over a struct with a deleter. The mark costs that fast route nothing."""
-    tensor.handle.storage.owner.deallocator = release_table_import
+cdef void note_torch_source(Tensor tensor) noexcept:
+    """For a new storage over a struct from torch. The deallocator is the mark, which is free."""
+    tensor.handle.storage.owner.deallocator = release_torch_import
 
 
 cdef bint is_immutable(const Storage* storage) noexcept:
@@ -85,7 +85,7 @@ cdef object producer_of(const Storage* storage):
 
 cdef bint owns_its_memory(const Storage* storage) noexcept:
     """False where the caller keeps the memory alive, so that its address may be reused."""
-    if storage.allocated or storage.owner.deallocator == release_table_import:
+    if storage.allocated or storage.owner.deallocator == release_torch_import:
         return True
     if storage.owner.deallocator != release_object:
         return False

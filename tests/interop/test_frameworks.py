@@ -8,13 +8,20 @@ import pytest
 
 import tfbuf
 from tests.support.frameworks import TARGETS, values_after_an_op
+from tfbuf_ext.torch_flags import reads_natively
 
 pytestmark = pytest.mark.peers
 
 
-@pytest.fixture
-def torch():
-    return __import__("torch")
+@pytest.fixture(params=[True, False], ids=["flags from C++", "flags from Python"])
+def torch(request):
+    import torch
+
+    reads_natively(request.param)
+    tfbuf.asarray(torch.ones(1))
+    assert reads_natively() == request.param
+    yield torch
+    reads_natively(True)
 
 
 @pytest.fixture
@@ -58,6 +65,7 @@ def test_torch_refusals(torch, take):
     for source, advice in [
         (torch.ones(2, requires_grad=True), r"detach\(\)"),
         (torch.nn.Parameter(torch.ones(2)), r"detach\(\)"),
+        ((torch.ones(2, requires_grad=True) * 2)[1:], r"detach\(\)"),
         (torch.ones(2).to_sparse(), "dense"),
         (torch.ones(2, 2).to_sparse_csr(), "dense"),
         (torch.ones(2).to_mkldnn(), "dense"),

@@ -53,6 +53,8 @@ class Consumer:
         self.check_dtype = check_dtype
         # None if it takes no device memory. The copy is complete on return, so the source may go.
         self.copy_on_device = copy_on_device
+        # Filled as it is used: the signatures of tensors that it is known to share.
+        self.shared_signatures: set[int] = set()
 
 
 class _Offer:
@@ -69,7 +71,10 @@ class _Offer:
 
 
 def _share_with_torch(torch: Any, tensor: Tensor) -> Any:
-    return torch.from_dlpack(capsule_for(tensor) if tensor.device == "cpu" else _Offer(tensor))
+    if tensor.device != "cpu":
+        return torch.from_dlpack(_Offer(tensor))
+    # All that torch.from_dlpack does with a capsule, in two thirds of the time.
+    return torch._C._from_dlpack(capsule_for(tensor))
 
 
 def _copy_in_torch(torch: Any, array: Any) -> Any:

@@ -15,7 +15,7 @@ from tfbuf_ext.copies import check_copy, record_copy
 from tfbuf_ext.dispatch import unrecorded
 from tfbuf_ext.dtypes import DType
 from tfbuf_ext.errors import BadBuffer, BadType, BadValue
-from tfbuf_ext.handoff import ON_DEVICE, traits_of
+from tfbuf_ext.handoff import ON_DEVICE, signature_of, traits_of
 from tfbuf_ext.pending import PendingCopy
 from tfbuf_ext.tensor import Tensor
 
@@ -147,7 +147,9 @@ def to(x: TensorLike, target: Target, *, copy: bool | None = None) -> Any:
     consumer, module = _consumer(target)
     if copy is not None and not isinstance(copy, (bool, np.bool_)):
         raise BadType(f"copy must be True, False or None, not {copy!r}")
-    tensor = survey(x)
+    tensor: Any = survey(x)
+    if not copy and signature_of(tensor) in consumer.shared_signatures:
+        return consumer.share(module, tensor)
     if isinstance(tensor, PendingCopy):
         if tensor.form is not None:
             _form_reasons(consumer, module, *tensor.form)
@@ -156,6 +158,8 @@ def to(x: TensorLike, target: Target, *, copy: bool | None = None) -> Any:
     if copy:
         reasons = [("requested", "copy=True")]
     if not reasons:
+        if consumer.check_dtype is None:
+            consumer.shared_signatures.add(signature_of(tensor))
         return consumer.share(module, tensor)
     check_copy("; ".join(why for _, why in reasons), copy)
     result = _copy_to(consumer, module, tensor)
