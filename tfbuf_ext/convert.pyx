@@ -74,11 +74,14 @@ def survey(obj):
 
 
 def holds_only_reference(list box):
-    """Whether the memory of the array `box[0]` can be reached only through the list."""
+    """Whether the memory of the array `box[0]` can be reached only through the list.
+
+    None if that depends on an object that is not NumPy's.
+    """
     cdef PyObject* link = PyList_GetItem(box, 0)
     while link != NULL and reference_count(link) == 1:
         if not cnp.PyArray_Check(<object>link):
-            return isinstance(<object>link, (bytes, bytearray))
+            return True if isinstance(<object>link, (bytes, bytearray)) else None
         if cnp.PyArray_CHKFLAGS(<cnp.ndarray>link, cnp.NPY_ARRAY_OWNDATA):
             return True
         link = cnp.PyArray_BASE(<cnp.ndarray>link)

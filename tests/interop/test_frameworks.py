@@ -2,6 +2,7 @@
 
 import subprocess
 import sys
+import weakref
 
 import numpy as np
 import pytest
@@ -78,8 +79,17 @@ def test_torch_refusals(torch, take):
             take(source)
 
 
+def test_a_frozen_parameter_may_be_given_other_memory(torch):
+    layer = torch.nn.Linear(4, 4).requires_grad_(False)
+    expected, alive = layer.weight.tolist(), weakref.ref(layer.weight.untyped_storage())
+    tensor = tfbuf.asarray(layer.weight, copy=False)
+    layer.double()
+    assert alive() is not None
+    assert tensor.tolist() == expected
+
+
 def test_torch_memory_is_writable_and_outlives_its_tensor(torch):
-    source = torch.nn.Parameter(torch.zeros(1000), requires_grad=False)
+    source = torch.zeros(1000)
     tensor = tfbuf.asarray(source)
     tensor[0] = 5
     assert source[0] == 5

@@ -74,6 +74,16 @@ class CopiesInSecret(Holder):
         return self.data.copy()[:]
 
 
+class CopiesToOtherMemory(Holder):
+    def __array__(self, dtype=None, copy=None):
+        return np.from_dlpack(self.data.copy())
+
+
+class SharesOtherMemory(Holder):
+    def __array__(self, dtype=None, copy=None):
+        return np.from_dlpack(self.data)
+
+
 class OldAndCopies(Holder):
     def __array__(self):
         return self.data.copy()
@@ -101,6 +111,7 @@ def in_a_record(data):
 SHARING = [
     Shares,
     SharesAView,
+    SharesOtherMemory,
     Interface,
     Struct,
     Proxy,
@@ -114,6 +125,7 @@ COPYING = [
     AdmitsCopying,
     AdmitsButShares,
     CopiesInSecret,
+    CopiesToOtherMemory,
     OldAndCopies,
     InterfaceOverNewBytes,
     UnflaggedCopy,
@@ -156,6 +168,7 @@ def test_a_copy_is_counted_once_or_refused(wrap, call, data):
         result, copies = copies_made(call, source, copy=copy)
         assert (result.tolist(), result.dtype, copies) == ([1, -2, 3], data.dtype, 1)
         assert not np.shares_memory(result, data)
+        assert np.asarray(result).flags.writeable
     with pytest.raises(tfbuf.errors.CopyError):
         call(source, copy=False)
     with tfbuf.no_copy(), pytest.raises(tfbuf.errors.CopyError):

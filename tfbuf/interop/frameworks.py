@@ -18,7 +18,7 @@ from tfbuf_ext.tensor import Tensor
 
 
 def from_torch(x: Any) -> Tensor | PendingCopy:
-    """Plain host tensors come through torch's table of C functions, and never get here."""
+    """Most host tensors come through torch's table of C functions, and never get here."""
     torch = sys.modules["torch"]
     if x.requires_grad:
         raise BadBuffer(
@@ -42,7 +42,7 @@ def from_torch(x: Any) -> Tensor | PendingCopy:
     elif x._is_zerotensor():
         why = "torch has no memory behind these zeros: call clone() once"
     else:
-        # We keep a device tensor's producer, and this alias cannot start to require grad.
+        # Nobody can give this alias other memory, or make it require grad.
         return from_producer(x.detach())
 
     def make() -> Tensor:

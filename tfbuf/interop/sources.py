@@ -47,8 +47,11 @@ def choose_route(kind: type, has_buffer: bool) -> Route:
         return _from_literal
     names = ((str(base.__module__).partition(".")[0], base.__name__) for base in kind.__mro__)
     route = next((_FRAMEWORK_ROUTES[name] for name in names if name in _FRAMEWORK_ROUTES), None)
-    if _has_current_table(kind) and route in (None, frameworks.from_torch):
-        return table_route(getattr(kind, _TABLE), route or _from_attributes, route is not None)
+    # torch's table keeps a tensor alive, but not memory that it gives up, as a Parameter does in
+    # `module.to()`. So subclasses take the slow route, which holds an alias of our own.
+    is_plain_torch = (kind.__module__, kind.__name__) == ("torch", "Tensor")
+    if _has_current_table(kind) and (route is None or is_plain_torch):
+        return table_route(getattr(kind, _TABLE), route or _from_attributes, is_plain_torch)
     if route is not None:
         return route
     if hasattr(kind, "__dlpack__"):
@@ -110,7 +113,7 @@ def _from_attributes(obj: Any) -> Found:
         if hasattr(obj, "__dlpack__"):
             return from_producer(obj)
         if hasattr(obj, "__array_struct__") or _has_attribute(obj, "__array_interface__"):
-            return _from_numpy_result(obj, [np.asarray(obj)])
+            return _from_numpy_result(obj, [np.asarray(obj)], lambda: np.asarray(obj))
         if hasattr(obj, "__array__"):
             return _from_array_method(obj)
         if hasattr(type(obj), _TABLE):
@@ -133,7 +136,7 @@ def _from_array_method(obj: Any) -> Found:
         if "argument" not in str(error):
             raise
         box = [obj.__array__()]  # from before NumPy 2
-    return _from_numpy_result(obj, box)
+    return _from_numpy_result(obj, box, obj.__array__)
 
 
 def _check_result(obj: Any, box: list[Any]) -> None:
@@ -151,10 +154,13 @@ def _private_copy(obj: Any, box: list[Any]) -> Tensor:
     return adopt_array(box[0].copy())
 
 
-def _from_numpy_result(obj: Any, box: list[Any]) -> Found:
+def _from_numpy_result(obj: Any, box: list[Any], again: Callable[[], Any]) -> Found:
     """Producers copy without saying so. Memory that nobody else holds can only be such a copy."""
     _check_result(obj, box)
-    if not holds_only_reference(box):
+    is_copy = holds_only_reference(box)
+    if is_copy is None:
+        is_copy = box[0].size > 0 and again().ctypes.data != box[0].ctypes.data
+    if not is_copy:
         return survey(box[0])
     why = f"{type(obj).__name__} gives out a new array each time, not its own memory"
-    return PendingCopy("source", why, lambda: adopt_array(box[0]))
+    return PendingCopy("source", why, lambda: _private_copy(obj, box))
