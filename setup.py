@@ -48,7 +48,10 @@ DIRECTIVES = {
     "language_level": 3,
     "cdivision": True,
     "auto_pickle": False,
-    "embedsignature": False,
+    # Plain builtin functions, which the interpreter calls faster, with signatures for `inspect`.
+    "binding": False,
+    "embedsignature": True,
+    "embedsignature.format": "clinic",
 }
 
 

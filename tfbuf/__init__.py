@@ -1,6 +1,5 @@
 """TensorFlow's C tensor ABI, zero-copy exchange between frameworks, and eager gradients."""
 
-import importlib as _importlib
 import sys as _sys
 import typing as _typing_module
 
@@ -9,6 +8,7 @@ from tfbuf import nn as nn
 from tfbuf._accounting import no_copy as no_copy
 from tfbuf._accounting import stats as stats
 from tfbuf._dtypes import *
+from tfbuf._lazy import lazy_module as _lazy_module
 from tfbuf._paths import get_include as get_include
 from tfbuf._plugins import load_library as load_library
 from tfbuf._plugins import register_op as register_op
@@ -65,26 +65,21 @@ from tfbuf_ext.tensor import Tensor as Tensor
 
 __version__ = "0.1.0"
 
-# These load at first use, to keep the import quick.
-_LAZY_MODULES = ("fft", "io", "linalg")
-
 if _typing_module.TYPE_CHECKING:
     from tfbuf import fft as fft
     from tfbuf import io as io
     from tfbuf import linalg as linalg
 else:
-
-    def __getattr__(name):
-        if name not in _LAZY_MODULES:
-            raise AttributeError(f"module 'tfbuf' has no attribute {name!r}")
-        return _importlib.import_module(f"tfbuf.{name}")
+    fft = _lazy_module("tfbuf.fft")
+    io = _lazy_module("tfbuf.io")
+    linalg = _lazy_module("tfbuf.linalg")
 
     def __dir__():
         return sorted({*__all__, *(name for name in globals() if name.startswith("__"))})
 
     # Hidden from type checkers, which read the imports above, and cannot read a computed list.
     __all__ = sorted(
-        {"errors", "nn", *_LAZY_MODULES, "__array_api_version__", "__array_namespace_info__"}
+        {"errors", "fft", "io", "linalg", "nn", "__array_api_version__", "__array_namespace_info__"}
         | {
             name
             for name, value in globals().items()

@@ -1,3 +1,4 @@
+# cython: boundscheck=False, wraparound=False
 """The backward half of a tape: one loop over its nodes, last to first.
 
 A cotangent is a tensor, or a pair of a tensor and a mask outside which it is exactly zero. This
@@ -6,7 +7,7 @@ loop handles plain tensors of the right shape itself, and leaves the rest to `co
 
 from tfbuf_ext.hooks cimport hooks
 from tfbuf_ext.operators cimport Dispatcher
-from tfbuf_ext.recording cimport Node, Recording
+from tfbuf_ext.recording cimport NO_SLOT, Node, Recording
 
 # What a slot is to the walk.
 cdef enum:
@@ -15,17 +16,27 @@ cdef enum:
     SOURCE = 2
 
 
+cdef inline bint is_wanted(Node node, Py_ssize_t index, const unsigned char* role) noexcept:
+    return node.input_slots[index] != NO_SLOT and role[node.input_slots[index]] != IRRELEVANT
+
+
+cdef Py_ssize_t checked_slot(Py_ssize_t slot, Py_ssize_t slot_count) except -1:
+    if not 0 <= slot < slot_count:
+        raise IndexError(f"the tape has no slot {slot}")
+    return slot
+
+
 cdef bytearray find_roles(list nodes, Py_ssize_t slot_count, list sources):
     cdef bytearray roles = bytearray(slot_count)
     cdef unsigned char* role = roles
     cdef Node node
-    cdef Py_ssize_t output
+    cdef Py_ssize_t index, output
     for slot in sources:
         if slot is not None:
-            roles[slot] = SOURCE
+            role[checked_slot(slot, slot_count)] = SOURCE
     for node in nodes:
-        for slot in node.input_slots:
-            if slot is not None and role[<Py_ssize_t>slot] != IRRELEVANT:
+        for index in range(node.input_count):
+            if is_wanted(node, index, role):
                 for output in range(node.first_output, node.first_output + node.output_count):
                     role[output] = max(role[output], <unsigned char>DEPENDS_ON_SOURCE)
                 break
@@ -50,6 +61,16 @@ cdef inline object take(list values, Py_ssize_t slot, const unsigned char* role)
     return value
 
 
+cdef inline int deliver(
+    Node node, Py_ssize_t index, object value, list values, object cotangents
+) except -1:
+    if value is None:
+        return 0
+    if node.broadcast_shapes is not None and node.broadcast_shapes[index] is not None:
+        value = cotangents.unbroadcast(value, node.broadcast_shapes[index])
+    return accumulate(values, node.input_slots[index], value, cotangents)
+
+
 cdef int step(Node node, list values, const unsigned char* role, object cotangents) except -1:
     cdef bint reached = False
     cdef bint masked = False
@@ -67,21 +88,19 @@ cdef int step(Node node, list values, const unsigned char* role, object cotangen
             incoming.append(value)
     if not reached:
         return 0
-    cdef list wanted = [
-        slot is not None and role[<Py_ssize_t>slot] != IRRELEVANT for slot in node.input_slots
-    ]
+    if not masked and node.gradient is not None and node.gradient.joint is None:
+        for index in range(node.input_count):
+            if is_wanted(node, index, role):
+                deliver(node, index, node.partial(index, incoming), values, cotangents)
+        return 0
+    cdef list wanted = [is_wanted(node, index, role) for index in range(node.input_count)]
     if True not in wanted:
         return 0
     cdef list results = (
         cotangents.pull_masked(node, incoming, wanted) if masked else node.pull(incoming, wanted)
     )
-    for index in range(len(results)):
-        value = results[index]
-        if value is None:
-            continue
-        if node.broadcast_shapes is not None and node.broadcast_shapes[index] is not None:
-            value = cotangents.unbroadcast(value, node.broadcast_shapes[index])
-        accumulate(values, node.input_slots[index], value, cotangents)
+    for index in range(node.input_count):
+        deliver(node, index, results[index], values, cotangents)
     return 0
 
 
@@ -97,10 +116,10 @@ def walk(Recording recording not None, list seeds, list sources, cotangents, bin
     if consume:
         recording.clear()
     for slot, value in seeds:
-        accumulate(values, slot, value, cotangents)
+        accumulate(values, checked_slot(slot, len(values)), value, cotangents)
     try:
         while nodes:
-            step(nodes.pop(), values, roles, cotangents)
+            step(<Node>nodes.pop(), values, roles, cotangents)
     finally:
         nodes.clear()
     return [None if slot is None else values[slot] for slot in sources]

@@ -1,9 +1,8 @@
 """Running ops from Python, and telling this thread's recorders about them."""
 
 cimport cython
-from cpython.dict cimport PyDict_GetItem
 from cpython.mem cimport PyMem_Free, PyMem_Malloc
-from cpython.ref cimport PyObject
+from cpython.ref cimport Py_XDECREF, Py_XINCREF, PyObject
 from libc.stdint cimport int64_t
 
 from tfbuf_ext.attrs cimport attr_from_python, attr_to_python
@@ -28,15 +27,18 @@ from tfbuf_ext.tensor cimport wrap
 
 from tfbuf_ext.errors import AlreadyExistsError, BadType, OutOfMemory, UnknownName, with_builtin
 
-cdef extern from "Python.h":
-    PyObject* PyThreadState_GetDict()
+cdef extern from *:
+    """
+    /* An owned tuple, or NULL. */
+    static __thread PyObject* recorder_stack;
+    """
+    PyObject* recorder_stack
 
 cdef enum:
     INLINE_INPUTS = 16
 
 recorder_count = 0
 cdef dict OPS = {}
-cdef str RECORDERS_KEY = "tfbuf.recorders"
 
 # Built-ins whose work depends on the values of their inputs, and not just on their sizes.
 cdef frozenset GROWING = frozenset(["Fill", "GatherV2", "OneHot", "Pad", "Range", "Tile"])
@@ -298,15 +300,17 @@ cdef class Recorder:
         raise NotImplementedError
 
 
-cdef tuple thread_recorders():
-    cdef PyObject* found = PyDict_GetItem(<object>PyThreadState_GetDict(), RECORDERS_KEY)
-    return () if found == NULL else <tuple>found
+cdef inline tuple thread_recorders():
+    return () if recorder_stack == NULL else <tuple>recorder_stack
 
 
 cdef int set_thread_recorders(tuple recorders) except -1:
-    global recorder_count
+    global recorder_count, recorder_stack
+    cdef PyObject* previous = recorder_stack
     recorder_count += len(recorders) - len(thread_recorders())
-    (<dict>PyThreadState_GetDict())[RECORDERS_KEY] = recorders
+    recorder_stack = <PyObject*>recorders if recorders else NULL
+    Py_XINCREF(recorder_stack)
+    Py_XDECREF(previous)
     return 0
 
 

@@ -1,3 +1,4 @@
+# cython: boundscheck=False
 """The hot path of elementwise functions and operators: promotion and dispatch, with no frame."""
 
 cimport cython

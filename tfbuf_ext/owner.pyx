@@ -4,14 +4,18 @@ from cpython.ref cimport Py_INCREF, Py_XDECREF, PyObject
 from libc.stdint cimport int64_t
 from posix.unistd cimport usleep
 
+cimport numpy as cnp
+
 from tfbuf_ext.core.builtins cimport atomic_add, atomic_load, atomic_store
-from tfbuf_ext.core.handle cimport wrap_foreign
+from tfbuf_ext.core.handle cimport release, wrap_foreign
 from tfbuf_ext.core.status cimport TF_Status, init_status
-from tfbuf_ext.core.storage cimport Owner
+from tfbuf_ext.core.storage cimport Owner, Storage
 from tfbuf_ext.status cimport checked
 
 import atexit
 import os
+
+cnp.import_array()
 
 cdef extern from "Python.h":
     ctypedef int PyGILState_STATE
@@ -71,6 +75,25 @@ cdef void drop_object(void* obj) noexcept:
 cdef void release_object(void* data, size_t nbytes, void* obj) noexcept nogil:
     """Leaks on purpose once the interpreter is shutting down."""
     run_with_gil(drop_object, obj)
+
+
+cdef void release_with_gil(Handle* handle) noexcept:
+    """For a caller that holds the GIL, and can skip the guard in the commonest case."""
+    cdef Storage* storage = handle.storage
+    cdef PyObject* keeper = <PyObject*>storage.owner.arg
+    # An array that owns its data starts no chain of releases.
+    if (
+        storage.owner.deallocator == release_object
+        and atomic_load(&handle.references) == 1
+        and atomic_load(&storage.references) == 1
+        and cnp.PyArray_CheckExact(<object>keeper)
+        and cnp.PyArray_BASE(<cnp.ndarray>keeper) == NULL
+    ):
+        storage.owner.deallocator = NULL
+        release(handle)
+        Py_XDECREF(keeper)
+    else:
+        release(handle)
 
 
 cdef inline Handle* wrap(const Layout* layout, Owner owner, bint bounded) except NULL:

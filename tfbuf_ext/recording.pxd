@@ -1,26 +1,43 @@
+from libc.stdint cimport uint64_t
+
 from tfbuf_ext.dispatch cimport Op, Recorder
 from tfbuf_ext.rules cimport Gradient
 from tfbuf_ext.tensor cimport Tensor
 
 
+cdef enum:
+    NO_SLOT = -1
+    INLINE_SLOTS = 3
+
+cdef struct SlotEntry:
+    uint64_t identity  # 0 in an entry that is free
+    Py_ssize_t slot
+
+
 cdef class Node:
     cdef readonly Op op
     cdef readonly Gradient gradient  # None if the op has no rule
-    cdef list input_slots  # None for an input that gets no gradient
+    cdef Py_ssize_t input_count
+    cdef Py_ssize_t* input_slots  # NO_SLOT for an input that gets no gradient
+    cdef Py_ssize_t inline_slots[INLINE_SLOTS]
     cdef Py_ssize_t first_output  # the outputs take consecutive slots
     cdef readonly Py_ssize_t output_count
-    cdef list arguments  # a tuple for each input's rule, or just one for a joint rule
-    cdef list broadcast_shapes  # None, or each input's shape where it is not the output's
+    cdef tuple arguments  # those of a joint rule, or a tuple of them for each input's rule
+    cdef tuple broadcast_shapes  # None, or each input's shape where it is not the output's
 
+    cdef object partial(self, Py_ssize_t index, object cotangent)
     cpdef list pull(self, object cotangent, list wanted)
 
 
 cdef class Recording(Recorder):
     cdef readonly bint snapshot
-    cdef dict slots  # by identity
+    # From identities to slots: an open-addressed table, which is never more than half full.
+    cdef SlotEntry* table
+    cdef size_t table_size
     cdef Py_ssize_t slot_count
     cdef list nodes
 
-    cdef object add_slot(self, Tensor tensor)
-    cpdef object slot_of(self, Tensor tensor)
-    cpdef object watch(self, Tensor tensor)
+    cdef int grow_table(self) except -1
+    cdef Py_ssize_t add_slot(self, Tensor tensor) except -1
+    cdef Py_ssize_t find_slot(self, Tensor tensor) noexcept
+    cpdef Py_ssize_t watch(self, Tensor tensor) except -1

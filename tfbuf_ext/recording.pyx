@@ -1,6 +1,10 @@
+# cython: boundscheck=False, wraparound=False
 """The forward half of a tape: a flat list of nodes, joined by numbered slots."""
 
 cimport cython
+from cpython.mem cimport PyMem_Calloc, PyMem_Free, PyMem_Malloc
+from cpython.ref cimport Py_INCREF
+from cpython.tuple cimport PyTuple_New, PyTuple_SET_ITEM
 
 from tfbuf_ext.core.dtype cimport DTYPES, KIND_COMPLEX, KIND_FLOAT
 from tfbuf_ext.core.handle cimport same_shape
@@ -8,7 +12,13 @@ from tfbuf_ext.rules cimport Rule
 from tfbuf_ext.sharing cimport ensure_identity
 
 from tfbuf_ext.dispatch import active_recorders
-from tfbuf_ext.errors import NotFoundError, with_builtin
+from tfbuf_ext.errors import NotFoundError, OutOfMemory, with_builtin
+
+cdef extern from "Python.h":
+    void PyObject_GC_UnTrack(void* obj)
+
+cdef enum:
+    FIRST_TABLE_SIZE = 64
 
 
 cdef inline bint is_differentiable(Tensor tensor) noexcept:
@@ -17,9 +27,11 @@ cdef inline bint is_differentiable(Tensor tensor) noexcept:
 
 cdef inline object call_rule(Rule rule, object cotangent, tuple arguments):
     if len(arguments) == 0:
-        return rule.function(cotangent)
+        return cotangent if rule.is_unchanged else rule.function(cotangent)
     if len(arguments) == 1:
         return rule.function(cotangent, arguments[0])
+    if len(arguments) == 2:
+        return rule.function(cotangent, arguments[0], arguments[1])
     return rule.function(cotangent, *arguments)
 
 
@@ -27,39 +39,157 @@ cdef inline object call_rule(Rule rule, object cotangent, tuple arguments):
 cdef class Node:
     """One recorded op."""
 
+    def __dealloc__(self):
+        if self.input_slots != self.inline_slots:
+            PyMem_Free(self.input_slots)
+
+    cdef object partial(self, Py_ssize_t index, object cotangent):
+        return call_rule(
+            <Rule>self.gradient.partials[index], cotangent, <tuple>self.arguments[index]
+        )
+
     cpdef list pull(self, object cotangent, list wanted):
         """Runs the rules of the inputs that are `wanted`. Returns a value or None for each."""
-        cdef Gradient gradient = self.gradient
         cdef Py_ssize_t index
-        if gradient is None:
+        if self.gradient is None:
             raise with_builtin(NotFoundError, LookupError)(
                 f"op {self.op.name} has no gradient rule: give it one with "
                 "tfbuf.register_gradient, or pass its inputs through tfbuf.stop_gradient"
             )
-        cdef list results = [None] * len(wanted)
-        if gradient.joint is not None:
-            values = call_rule(gradient.joint, cotangent, self.arguments[0])
-            for index in range(len(wanted)):
-                if wanted[index]:
-                    results[index] = values[index]
-            return results
-        for index in range(len(wanted)):
-            if wanted[index]:
-                results[index] = call_rule(
-                    gradient.partials[index], cotangent, self.arguments[index]
-                )
+        cdef list results = [None] * self.input_count
+        values = None
+        if self.gradient.joint is not None:
+            values = call_rule(self.gradient.joint, cotangent, self.arguments)
+        for index, is_wanted in enumerate(wanted[:self.input_count]):
+            if is_wanted and self.input_slots[index] != NO_SLOT:
+                with cython.boundscheck(True):
+                    results[index] = (
+                        self.partial(index, cotangent) if values is None else values[index]
+                    )
         return results
 
 
-cdef list broadcast_shapes(tuple inputs, list slots, Tensor output):
-    cdef list shapes = None
-    cdef Py_ssize_t index
+cdef inline SlotEntry* entry_for(SlotEntry* table, size_t size, uint64_t identity) noexcept:
+    """The identity's entry, or the free one where it belongs."""
+    # Identities are mostly consecutive. Runs of eight stay together, for the cache's sake.
+    cdef size_t index = ((identity >> 3) * <uint64_t>0x9E3779B97F4A7C15 >> 24 << 3) + (identity & 7)
+    while table[index & (size - 1)].identity not in (0, identity):
+        index += 1
+    return &table[index & (size - 1)]
+
+
+cdef class Recording(Recorder):
+    """Records the ops that depend on what it watches."""
+
+    def __cinit__(self, bint snapshot):
+        self.snapshot = snapshot
+        self.nodes = []
+
+    def __dealloc__(self):
+        PyMem_Free(self.table)
+
+    def clear(self):
+        PyMem_Free(self.table)
+        self.table = NULL
+        self.table_size = 0
+        self.slot_count = 0
+        self.nodes = []
+
+    cdef int grow_table(self) except -1:
+        cdef size_t size = max(4 * self.table_size, <size_t>FIRST_TABLE_SIZE)
+        cdef SlotEntry* table = <SlotEntry*>PyMem_Calloc(size, sizeof(SlotEntry))
+        if table == NULL:
+            raise OutOfMemory("out of memory for the tape")
+        cdef size_t index
+        for index in range(self.table_size):
+            if self.table[index].identity != 0:
+                entry_for(table, size, self.table[index].identity)[0] = self.table[index]
+        PyMem_Free(self.table)
+        self.table = table
+        self.table_size = size
+        return 0
+
+    cdef Py_ssize_t add_slot(self, Tensor tensor) except -1:
+        cdef uint64_t identity
+        if 2 * <size_t>self.slot_count >= self.table_size:
+            self.grow_table()
+        if is_differentiable(tensor):
+            identity = ensure_identity(tensor)
+            entry_for(self.table, self.table_size, identity)[0] = SlotEntry(
+                identity, self.slot_count
+            )
+        self.slot_count += 1
+        return self.slot_count - 1
+
+    cdef Py_ssize_t find_slot(self, Tensor tensor) noexcept:
+        if tensor.identity == 0 or self.table == NULL:
+            return NO_SLOT
+        cdef SlotEntry* entry = entry_for(self.table, self.table_size, tensor.identity)
+        return NO_SLOT if entry.identity == 0 else entry.slot
+
+    cpdef Py_ssize_t watch(self, Tensor tensor) except -1:
+        cdef Py_ssize_t slot = self.find_slot(tensor)
+        return self.add_slot(tensor) if slot == NO_SLOT else slot
+
+    def slot_of(self, Tensor tensor not None):
+        """None if the tensor's value is not on this tape."""
+        cdef Py_ssize_t slot = self.find_slot(tensor)
+        return None if slot == NO_SLOT else slot
+
+    def tracks(self, Tensor tensor not None):
+        """Whether an op on the tensor would be recorded."""
+        return self.find_slot(tensor) != NO_SLOT or (tensor.variable and is_differentiable(tensor))
+
+    cpdef record(self, Op op, tuple inputs, dict attrs, tuple outputs):
+        cdef Node node = record(self, op, op.gradient, inputs, attrs, outputs)
+        # Nothing in it can lead back to a tape, and the collector's time would grow with them all.
+        if node is not None:
+            PyObject_GC_UnTrack(<void*>node)
+
+    def record_with(self, Op op, Gradient gradient, tuple inputs, tuple outputs):
+        """Records a step whose rule belongs to this one call."""
+        record(self, op, gradient, inputs, None, outputs)
+
+
+cdef inline bint has_rule(Gradient gradient, Py_ssize_t index) noexcept:
+    """An op with no gradient at all is recorded too, so that the walk can name it."""
+    if gradient is None or gradient.joint is not None:
+        return True
+    return index < len(gradient.partials) and gradient.partials[index] is not None
+
+
+cdef Node new_node(Recording recording, Gradient gradient, tuple inputs):
+    """With its input slots filled in, or None if no input can get a gradient."""
+    cdef Node node = None
+    cdef Tensor tensor
+    cdef Py_ssize_t index, slot
     for index in range(len(inputs)):
-        if slots[index] is not None and not same_shape((<Tensor>inputs[index]).handle, output.handle):
-            if shapes is None:
-                shapes = [None] * len(inputs)
-            shapes[index] = inputs[index].shape
-    return shapes
+        tensor = <Tensor>inputs[index]
+        if not has_rule(gradient, index):
+            continue
+        if tensor.variable and is_differentiable(tensor):
+            slot = recording.watch(tensor)
+        else:
+            slot = recording.find_slot(tensor)
+        if slot != NO_SLOT:
+            if node is None:
+                node = empty_node(len(inputs))
+            node.input_slots[index] = slot
+    return node
+
+
+cdef inline Node empty_node(Py_ssize_t input_count):
+    cdef Node node = Node.__new__(Node)
+    cdef Py_ssize_t index
+    node.input_slots = node.inline_slots
+    if input_count > INLINE_SLOTS:
+        node.input_slots = <Py_ssize_t*>PyMem_Malloc(input_count * sizeof(Py_ssize_t))
+        if node.input_slots == NULL:
+            raise OutOfMemory("out of memory for the tape")
+    node.input_count = input_count
+    for index in range(input_count):
+        node.input_slots[index] = NO_SLOT
+    return node
 
 
 cdef bint any_exposed(tuple tensors) noexcept:
@@ -69,104 +199,59 @@ cdef bint any_exposed(tuple tensors) noexcept:
     return False
 
 
-cdef class Recording(Recorder):
-    """Records the ops that depend on what it watches."""
-
-    def __cinit__(self, bint snapshot):
-        self.snapshot = snapshot
-        self.slots = {}
-        self.nodes = []
-
-    def clear(self):
-        self.slots = {}
-        self.slot_count = 0
-        self.nodes = []
-
-    cdef object add_slot(self, Tensor tensor):
-        slot = self.slot_count
-        self.slot_count += 1
-        if is_differentiable(tensor):
-            self.slots[ensure_identity(tensor)] = slot
-        return slot
-
-    cpdef object slot_of(self, Tensor tensor):
-        """None if the tensor's value is not on this tape."""
-        return None if tensor.identity == 0 else self.slots.get(tensor.identity)
-
-    cpdef object watch(self, Tensor tensor):
-        slot = self.slot_of(tensor)
-        return self.add_slot(tensor) if slot is None else slot
-
-    def tracks(self, Tensor tensor not None):
-        """Whether an op on the tensor would be recorded."""
-        return self.slot_of(tensor) is not None or (tensor.variable and is_differentiable(tensor))
-
-    cpdef record(self, Op op, tuple inputs, dict attrs, tuple outputs):
-        record(self, op, op.gradient, inputs, attrs, outputs)
-
-    def record_with(self, Op op, Gradient gradient, tuple inputs, tuple outputs):
-        """Records a step whose rule belongs to this one call."""
-        record(self, op, gradient, inputs, None, outputs)
+cdef tuple rule_arguments(Node node, tuple inputs, dict attrs, tuple outputs, bint snapshot):
+    cdef Gradient gradient = node.gradient
+    cdef dict kept = {} if snapshot and any_exposed(inputs) else None
+    if gradient.joint is not None:
+        return gradient.joint.gather(inputs, attrs, outputs, kept, snapshot)
+    cdef tuple arguments = PyTuple_New(node.input_count)
+    cdef Py_ssize_t index
+    for index in range(node.input_count):
+        values = None
+        if node.input_slots[index] != NO_SLOT:
+            values = (<Rule>gradient.partials[index]).gather(inputs, attrs, outputs, kept, snapshot)
+        Py_INCREF(values)
+        PyTuple_SET_ITEM(arguments, index, values)
+    PyObject_GC_UnTrack(<void*>arguments)
+    return arguments
 
 
-cdef list tracked_inputs(Recording recording, Gradient gradient, tuple inputs):
-    """None if no input can get a gradient."""
-    cdef list slots = None
+cdef tuple broadcast_shapes(Node node, tuple inputs, Tensor output):
+    cdef list shapes = None
     cdef Tensor tensor
     cdef Py_ssize_t index
-    for index in range(len(inputs)):
+    for index in range(node.input_count):
         tensor = <Tensor>inputs[index]
-        if gradient is not None and gradient.joint is None:
-            if index >= len(gradient.partials) or gradient.partials[index] is None:
-                continue
-        if tensor.variable and is_differentiable(tensor):
-            slot = recording.watch(tensor)
-        else:
-            slot = recording.slot_of(tensor)
-        if slot is not None:
-            if slots is None:
-                slots = [None] * len(inputs)
-            slots[index] = slot
-    return slots
+        if node.input_slots[index] != NO_SLOT and not same_shape(tensor.handle, output.handle):
+            if shapes is None:
+                shapes = [None] * node.input_count
+            shapes[index] = tensor.shape
+    return None if shapes is None else tuple(shapes)
 
 
-cdef int record(
+cdef Node record(
     Recording recording, Op op, Gradient gradient, tuple inputs, dict attrs, tuple outputs
-) except -1:
+):
     for output in outputs:
         if is_differentiable(<Tensor>output):
             break
     else:
-        return 0
-    cdef list slots = tracked_inputs(recording, gradient, inputs)
-    if slots is None:
-        return 0
-
-    cdef Node node = Node.__new__(Node)
+        return None
+    cdef Node node = new_node(recording, gradient, inputs)
+    if node is None:
+        return None
     node.op = op
     node.gradient = gradient
-    node.input_slots = slots
     node.first_output = recording.slot_count
     node.output_count = len(outputs)
     for output in outputs:
         recording.add_slot(<Tensor>output)
-
-    cdef bint snapshot = recording.snapshot
-    cdef dict kept = {} if snapshot and any_exposed(inputs) else None
-    cdef Py_ssize_t index
-    if gradient is not None and gradient.joint is not None:
-        node.arguments = [gradient.joint.gather(inputs, attrs, outputs, kept, snapshot)]
-    elif gradient is not None:
-        node.arguments = [None] * len(inputs)
-        for index in range(len(inputs)):
-            if slots[index] is not None:
-                node.arguments[index] = (<Rule>gradient.partials[index]).gather(
-                    inputs, attrs, outputs, kept, snapshot
-                )
-    if gradient is not None and gradient.broadcasts:
-        node.broadcast_shapes = broadcast_shapes(inputs, slots, outputs[0])
+    if gradient is not None:
+        node.arguments = rule_arguments(node, inputs, attrs, outputs, recording.snapshot)
+        if gradient.broadcasts:
+            node.broadcast_shapes = broadcast_shapes(node, inputs, <Tensor>outputs[0])
     recording.nodes.append(node)
-    return 0
+    return node
 
 
 def active_tapes():

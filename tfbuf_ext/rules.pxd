@@ -1,5 +1,6 @@
 cdef class Rule:
     cdef object function
+    cdef bint is_unchanged
     cdef tuple input_names
     cdef list needs
 

@@ -11,6 +11,8 @@ A rule's first parameter is the cotangent. The names of the others say what it n
 """
 
 cimport cython
+from cpython.ref cimport Py_INCREF
+from cpython.tuple cimport PyTuple_New, PyTuple_SET_ITEM
 
 from tfbuf_ext.sharing cimport save
 from tfbuf_ext.tensor cimport Tensor
@@ -28,6 +30,11 @@ cdef dict FIXED_NAMES = {
     "out_shapes": OUTPUT_SHAPES,
     "attrs": ATTRS,
 }
+
+
+def unchanged(g):
+    """The rule `lambda g: g`, which the walk need not call."""
+    return g
 
 
 @cython.final
@@ -67,9 +74,12 @@ cdef Tensor keep(Tensor tensor, dict kept, bint snapshot):
 cdef class Rule:
     def __cinit__(self, function, tuple input_names):
         self.function = function
+        self.is_unchanged = function is unchanged
         self.input_names = input_names
 
     cdef list read_needs(self):
+        if self.is_unchanged:
+            return []
         code = self.function.__code__
         names = code.co_varnames[1:code.co_argcount]
         defaults = dict(zip(names[::-1], (self.function.__defaults__ or ())[::-1]))
@@ -79,9 +89,11 @@ cdef class Rule:
         """The arguments that follow the cotangent."""
         if self.needs is None:
             self.needs = self.read_needs()
-        cdef list values = []
+        cdef tuple values = PyTuple_New(len(self.needs))
         cdef Need need
-        for need in self.needs:
+        cdef Py_ssize_t position
+        for position in range(len(self.needs)):
+            need = <Need>self.needs[position]
             if need.source == INPUT:
                 value = keep(inputs[need.index], kept, snapshot)
             elif need.source == OUTPUT:
@@ -104,8 +116,9 @@ cdef class Rule:
                 value = dict(attrs or ())
             else:
                 value = attrs.get(need.name, need.default) if attrs else need.default
-            values.append(value)
-        return tuple(values)
+            Py_INCREF(value)
+            PyTuple_SET_ITEM(values, position, value)
+        return values
 
 
 @cython.final

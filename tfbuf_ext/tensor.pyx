@@ -21,6 +21,7 @@ from tfbuf_ext.memory cimport export_buffer
 from tfbuf_ext.ndarray cimport to_ndarray, to_ndarray_as
 from tfbuf_ext.operators cimport Dispatcher, matmul_operator
 from tfbuf_ext.reducing cimport try_reduce
+from tfbuf_ext.owner cimport release_with_gil
 from tfbuf_ext.shapes cimport device_text, dims_tuple
 from tfbuf_ext.sharing cimport unlist
 from tfbuf_ext.views cimport bitcast, counted_copy, duplicate, permuted, reshape_view
@@ -100,7 +101,6 @@ cdef object scalar_value(Tensor tensor, str wanted):
 
 # The only Python object that a tensor holds is `_origin`, which cannot lead back to it.
 @cython.no_gc
-@cython.freelist(64)
 cdef class Tensor:
     """A strided view of memory, with a dtype and a device. Make one with `tfbuf.asarray`."""
 
@@ -118,7 +118,7 @@ cdef class Tensor:
         if not self.saved:
             self.handle.storage.live_views -= 1
         if self.handle != &no_handle:
-            release(self.handle)
+            release_with_gil(self.handle)
         release(self.replaced_handle)
 
     def _become_variable(self, Tensor value not None):

@@ -12,6 +12,7 @@ from tfbuf.tape.registry import define_gradient
 from tfbuf_ext.convert import as_tensor
 from tfbuf_ext.dispatch import define_op, get_op
 from tfbuf_ext.errors import BadType
+from tfbuf_ext.rules import unchanged
 from tfbuf_ext.tensor import Tensor
 from tfbuf_ext.views import duplicate
 
@@ -47,7 +48,7 @@ def add(x1: TensorLike, x2: TensorLike, /, *, out: TensorLike = None) -> Tensor:
 
 
 ADD = Elementwise(
-    "add", np.add, "AddV2", kinds=ALL_KINDS, gradient=[lambda g: g, lambda g: g], also="Add"
+    "add", np.add, "AddV2", kinds=ALL_KINDS, gradient=[unchanged, unchanged], also="Add"
 )
 
 define_gradient("AddN", joint=lambda g, shapes: [g] * len(shapes), kind="elementwise")
@@ -59,7 +60,7 @@ def subtract(x1: TensorLike, x2: TensorLike, /, *, out: TensorLike = None) -> Te
 
 
 SUBTRACT = Elementwise(
-    "subtract", np.subtract, "Sub", kinds=ALL_KINDS, gradient=[lambda g: g, lambda g: -g]
+    "subtract", np.subtract, "Sub", kinds=ALL_KINDS, gradient=[unchanged, lambda g: -g]
 )
 
 
@@ -127,7 +128,7 @@ REMAINDER = Elementwise(
     "remainder",
     np.remainder,
     "TfbufFloorMod",
-    gradient=[lambda g: g, lambda g, x, y: -g * (x // y)],
+    gradient=[unchanged, lambda g, x, y: -g * (x // y)],
     also="FloorMod",
 )
 
@@ -147,7 +148,7 @@ def positive(x: TensorLike, /, *, out: TensorLike = None) -> Tensor:
     return POSITIVE.unary(x, out)
 
 
-POSITIVE = Elementwise("positive", np.positive, gradient=[lambda g: g])
+POSITIVE = Elementwise("positive", np.positive, gradient=[unchanged])
 
 
 def square(x: TensorLike, /, *, out: TensorLike = None) -> Tensor:
@@ -227,7 +228,7 @@ def nextafter(x1: TensorLike, x2: TensorLike, /, *, out: TensorLike = None) -> T
     return NEXTAFTER.binary(x1, x2, out)
 
 
-NEXTAFTER = Elementwise("nextafter", np.nextafter, gradient=[lambda g: g, flat])
+NEXTAFTER = Elementwise("nextafter", np.nextafter, gradient=[unchanged, flat])
 
 
 def floor(x: TensorLike, /, *, out: TensorLike = None) -> Tensor:

@@ -89,7 +89,7 @@ cdef void destroy_foreign(Storage* storage) noexcept nogil:
 
 cdef void destroy_storage(Storage* storage) noexcept nogil:
     cdef size_t index
-    if not storage.allocated:
+    if storage.owner.deallocator != NULL:
         destroy_foreign(storage)
         return
     if storage.holds_strings:
