@@ -2,11 +2,14 @@
 
 import copy
 import pickle
+import sys
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
 
 import tfbuf
+from tests.support.native import ROOT, build, run
 from tests.support.producers import (
     CUDA,
     READ_ONLY,
@@ -44,6 +47,47 @@ def test_streams_are_ordered_on_import_and_on_each_export():
     asked = [request["stream"] for request in producer.requests]
     assert asked == [None, 0x7000, None, 1, 2, None, 0x8000]
     assert producer.exported - producer.released == 1
+
+
+def test_a_consumers_stream_waits_for_the_default_one_through_the_driver(tmp_path):
+    source = ROOT / "tests/interop/fake_cuda.c"
+    driver = build(source, tmp_path / "libcuda.so", "-Wl,-soname,libcuda.so.1")
+    script = """
+import ctypes, sys, pytest, tfbuf
+from tests.support.producers import device_producer
+ctypes.CDLL(sys.argv[1])
+tensor = tfbuf.from_dlpack(device_producer().__dlpack__())
+for stream in (None, 1, -1, 0x700000000):
+    tensor.__dlpack__(stream=stream)
+with pytest.raises(RuntimeError, match="cuStreamWaitEvent failed with error 400"):
+    tensor.__dlpack__(stream=0xbad)
+"""
+    calls = "retain 1\npush\nrecord {0} 0x1\nwait {1} {0}\ndestroy {0}\npop\nrelease 1\n"
+    expected = [calls.format("0xe00000000", stream) for stream in ("0x700000000", "0xbad")]
+    assert run("env", "-C", ROOT, sys.executable, "-c", script, driver) == "".join(expected)
+
+
+@pytest.mark.parametrize(
+    ("flags", "copy", "steps"),
+    [(0, None, []), (0, True, ["clone", "wait"]), (READ_ONLY, None, ["clone", "wait"])],
+)
+def test_to_passes_the_targets_stream_on_and_lets_it_copy(monkeypatch, flags, copy, steps):
+    taken = []
+
+    def from_dlpack(offer):
+        assert offer.__dlpack_device__() == (CUDA, 1)
+        assert tfbuf.from_dlpack(offer.__dlpack__(stream=0x7000)).data_ptr() == producer.address
+        return SimpleNamespace(clone=lambda: taken.append("clone"), device="cuda:1")
+
+    stream = SimpleNamespace(synchronize=lambda: taken.append("wait"))
+    accelerator = SimpleNamespace(current_stream=lambda device: stream)
+    stand_in = SimpleNamespace(from_dlpack=from_dlpack, accelerator=accelerator)
+    monkeypatch.setitem(sys.modules, "torch", stand_in)
+    producer, before = device_producer(flags=flags), tfbuf.stats().copies
+    tfbuf.to(producer, "torch", copy=copy)
+    assert [request["stream"] for request in producer.requests] == [None, 0x7000]
+    assert (taken, tfbuf.stats().copies - before) == (steps, bool(steps))
+    assert tfbuf.explain(producer, "torch").zero_copy == (flags == 0)
 
 
 def test_an_old_producer_is_given_the_stream_too():
