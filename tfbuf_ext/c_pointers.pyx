@@ -14,7 +14,7 @@ from tfbuf_ext.core.status cimport TF_Status, init_status
 from tfbuf_ext.core.tensor cimport TF_DeleteTensor, TF_Tensor, check_tensor, tensor_over
 from tfbuf_ext.core.views cimport readonly_view
 from tfbuf_ext.memory cimport read_address
-from tfbuf_ext.sharing cimport export
+from tfbuf_ext.sharing cimport export, is_readonly
 from tfbuf_ext.status cimport checked, raise_status
 from tfbuf_ext.tensor cimport wrap
 
@@ -83,7 +83,7 @@ cdef Handle* handle_for_c(Tensor tensor, object copy, bint readonly) except NULL
     if not handle.compact:
         why = f"a TF_Tensor is compact, but shape {tensor.shape} has strides {tensor.strides}"
         return exchange_clone(handle, COPY_STRIDED, why, copy)
-    if handle.readonly and not readonly:
+    if is_readonly(tensor) and not readonly:
         why = "the data is read-only, and C may write to it; pass readonly=True if it will not"
         return exchange_clone(handle, COPY_READ_ONLY, why, copy)
     handle = export(tensor, not readonly)

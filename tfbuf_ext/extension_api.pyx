@@ -10,7 +10,7 @@ from tfbuf_ext.core.status cimport TF_Status, init_status
 from tfbuf_ext.core.tensor cimport TF_DeleteTensor, TF_Tensor, check_tensor, tensor_over
 from tfbuf_ext.core.views cimport readonly_view
 from tfbuf_ext.dlpack cimport order_stream
-from tfbuf_ext.sharing cimport export
+from tfbuf_ext.sharing cimport export, is_readonly
 from tfbuf_ext.status cimport checked, raise_status
 from tfbuf_ext.tensor cimport Tensor, wrap
 
@@ -34,7 +34,7 @@ cdef Tensor borrow(PyObject* array, int access):
     if access not in (TFBUF_READ, TFBUF_READ_NO_COPY, TFBUF_WRITE):
         raise BadValue(f"{access} is not a TFBUF_Access")
     cdef Tensor tensor = convert(<object>array, 0, None if access == TFBUF_READ else False)
-    if access == TFBUF_WRITE and tensor.handle.readonly:
+    if access == TFBUF_WRITE and is_readonly(tensor):
         raise BadBuffer("the array is read-only, and the extension writes to it")
     return tensor
 

@@ -6,7 +6,7 @@ from tfbuf_ext.core.status cimport TF_Status, init_status
 from tfbuf_ext.core.strides cimport ALIGNMENT, is_aligned
 from tfbuf_ext.dlpack cimport legacy_capsule, order_stream
 from tfbuf_ext.provenance cimport is_immutable, remember_export
-from tfbuf_ext.sharing cimport export
+from tfbuf_ext.sharing cimport export, is_readonly
 from tfbuf_ext.status cimport checked, raise_status
 from tfbuf_ext.tensor cimport Tensor
 
@@ -58,7 +58,7 @@ cpdef int traits_of(Tensor tensor) noexcept:
         traits |= stride_trait(handle)
     if not is_aligned(handle.data, ALIGNMENT):
         traits |= IS_UNALIGNED if <size_t>handle.data % itemsize(handle) == 0 else IS_MISALIGNED
-    if handle.readonly:
+    if is_readonly(tensor):
         traits |= IS_IMMUTABLE if is_immutable(handle.storage) else IS_READ_ONLY
     return traits
 

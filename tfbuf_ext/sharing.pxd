@@ -15,6 +15,11 @@ cpdef begin_write(Tensor tensor)
 cpdef write(Tensor target, Tensor source)
 
 
+cdef inline bint is_readonly(Tensor tensor) noexcept:
+    """A saved value shares a writable handle until a snapshot replaces that."""
+    return tensor.handle.readonly or tensor.saved
+
+
 cdef inline int before_write(Tensor tensor) except -1:
     """The write hook. Call it before `tensor.handle` is read for a write."""
     if tensor.handle.storage.saved_views != NULL:

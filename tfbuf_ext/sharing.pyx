@@ -161,7 +161,7 @@ cdef int check_writable(Tensor tensor) except -1:
                 f"cannot write to a broadcast tensor of shape {tensor.shape}, which is read-only "
                 "because its elements share memory: write to a copy()"
             )
-    if handle.readonly or tensor.saved:
+    if is_readonly(tensor):
         raise BadValue("cannot write to a read-only tensor: write to a copy()")
     return 0
 

@@ -23,7 +23,7 @@ from tfbuf_ext.operators cimport Dispatcher, matmul_operator
 from tfbuf_ext.reducing cimport try_reduce
 from tfbuf_ext.owner cimport release_with_gil
 from tfbuf_ext.shapes cimport device_text, dims_tuple
-from tfbuf_ext.sharing cimport unlist
+from tfbuf_ext.sharing cimport is_readonly, unlist
 from tfbuf_ext.views cimport bitcast, counted_copy, duplicate, permuted, reshape_view
 
 from tfbuf_ext.errors import BadType, BadValue
@@ -176,7 +176,7 @@ cdef class Tensor:
 
     @property
     def readonly(self):
-        return self.handle.readonly
+        return is_readonly(self)
 
     def data_ptr(self):
         """The address of the element whose indices are all zero. A tape cannot see writes to it."""

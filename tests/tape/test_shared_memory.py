@@ -237,3 +237,14 @@ def test_a_recorded_view_of_a_variable_is_not_changed_unnoticed(change):
     with pytest.raises(RuntimeError, match="another view"):
         tfbuf.grad(function)(weights)
     assert weights.item() == 4
+
+
+def test_c_gets_a_copy_of_a_saved_value():
+    @tfbuf.custom_gradient
+    def half_square(x):
+        assert x.readonly
+        reference = x.to_c()
+        ctypes.c_double.from_address(tfbuf.from_c(reference).data_ptr()).value = 5
+        return x * x / 2, lambda g: g * x
+
+    assert tfbuf.grad(half_square)(3.0).item() == 3
