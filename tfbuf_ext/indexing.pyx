@@ -1,6 +1,6 @@
 """Basic indexing: integers, slices, None and the ellipsis, which give views."""
 
-from cpython.number cimport PyIndex_Check
+from cpython.number cimport PyIndex_Check, PyNumber_Index
 from cpython.slice cimport PySlice_AdjustIndices, PySlice_Unpack
 from cpython.weakref cimport PyWeakref_NewRef
 from libc.stdint cimport int64_t
@@ -100,6 +100,9 @@ cdef Tensor apply_entries(Tensor tensor, object key):
     cdef int indexed = count_indexed_axes(entries)
     if indexed < 0:
         return None
+    cdef bint recording = recorder_count and is_recording()
+    if recording:
+        entries = tuple([frozen_entry(entry) for entry in entries])
     cdef Handle* source = tensor.handle
     if indexed > source.ndim:
         raise BadIndex(f"too many indices for a tensor of shape {tensor.shape}: {indexed}")
@@ -149,10 +152,9 @@ cdef Tensor apply_entries(Tensor tensor, object key):
     if not empty:
         layout.data += offset * itemsize(source)
     cdef Tensor result = wrap(checked(new_view(&layout, source.storage, &status), &status))
-    if recorder_count and is_recording():
-        key = tuple([frozen_entry(entry) for entry in entries])
-        result._origin = (PyWeakref_NewRef(tensor, None), key)
-        notify(get_op("TfbufIndex"), (tensor,), {"key": key}, (result,))
+    if recording:
+        result._origin = (PyWeakref_NewRef(tensor, None), entries)
+        notify(get_op("TfbufIndex"), (tensor,), {"key": entries}, (result,))
     return result
 
 
@@ -169,4 +171,4 @@ cdef object frozen_entry(object entry):
     """In plain integers, which cannot change before a gradient rule reads them."""
     if type(entry) is slice:
         return slice(frozen_entry(entry.start), frozen_entry(entry.stop), frozen_entry(entry.step))
-    return entry if entry is None or entry is Ellipsis else entry.__index__()
+    return PyNumber_Index(entry) if PyIndex_Check(entry) else entry

@@ -248,3 +248,15 @@ def test_c_gets_a_copy_of_a_saved_value():
         return x * x / 2, lambda g: g * x
 
     assert tfbuf.grad(half_square)(3.0).item() == 3
+
+
+def test_an_index_object_is_read_once():
+    class Cursor:
+        position = -1
+
+        def __index__(self):
+            self.position += 1
+            return self.position
+
+    value, gradient = tfbuf.value_and_grad(lambda x: x[Cursor()])(np.array([5.0, 7.0]))
+    assert (value.item(), gradient.tolist()) == (5, [1, 0])
