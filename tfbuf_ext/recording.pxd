@@ -35,9 +35,12 @@ cdef class Recording(Recorder):
     cdef SlotEntry* table
     cdef size_t table_size
     cdef Py_ssize_t slot_count
+    cdef set watched_slots  # those that no recorded op computed
     cdef list nodes
 
     cdef int grow_table(self) except -1
     cdef Py_ssize_t add_slot(self, Tensor tensor) except -1
     cdef Py_ssize_t find_slot(self, Tensor tensor) noexcept
+    cdef bint is_stale(self, Tensor tensor) except -1
+    cpdef check_current(self, Tensor tensor)
     cpdef Py_ssize_t watch(self, Tensor tensor) except -1

@@ -9,10 +9,10 @@ from cpython.tuple cimport PyTuple_New, PyTuple_SET_ITEM
 from tfbuf_ext.core.dtype cimport DTYPES, KIND_COMPLEX, KIND_FLOAT
 from tfbuf_ext.core.handle cimport same_shape
 from tfbuf_ext.rules cimport Rule
-from tfbuf_ext.sharing cimport ensure_identity
+from tfbuf_ext.sharing cimport ensure_identity, set_identity
 
 from tfbuf_ext.dispatch import active_recorders
-from tfbuf_ext.errors import NotFoundError, OutOfMemory, with_builtin
+from tfbuf_ext.errors import BadState, NotFoundError, OutOfMemory, with_builtin
 
 cdef extern from "Python.h":
     void PyObject_GC_UnTrack(void* obj)
@@ -83,6 +83,7 @@ cdef class Recording(Recorder):
 
     def __cinit__(self, bint snapshot):
         self.snapshot = snapshot
+        self.watched_slots = set()
         self.nodes = []
 
     def __dealloc__(self):
@@ -93,6 +94,7 @@ cdef class Recording(Recorder):
         self.table = NULL
         self.table_size = 0
         self.slot_count = 0
+        self.watched_slots = set()
         self.nodes = []
 
     cdef int grow_table(self) except -1:
@@ -127,9 +129,27 @@ cdef class Recording(Recorder):
         cdef SlotEntry* entry = entry_for(self.table, self.table_size, tensor.identity)
         return NO_SLOT if entry.identity == 0 else entry.slot
 
+    cdef bint is_stale(self, Tensor tensor) except -1:
+        """Whether the op that this tape has for the tensor no longer accounts for its value."""
+        cdef Py_ssize_t slot = self.find_slot(tensor) if tensor.overwritten else NO_SLOT
+        return slot != NO_SLOT and slot not in self.watched_slots
+
+    cpdef check_current(self, Tensor tensor):
+        if self.is_stale(tensor):
+            raise BadState(
+                f"a recorded result of shape {tensor.shape} was changed in place while the tape "
+                "was not recording, so its gradient would be wrong: change it while the tape "
+                "records, change a copy, or pass it through tfbuf.stop_gradient"
+            )
+
     cpdef Py_ssize_t watch(self, Tensor tensor) except -1:
+        if self.is_stale(tensor):
+            set_identity(tensor, 0)
         cdef Py_ssize_t slot = self.find_slot(tensor)
-        return self.add_slot(tensor) if slot == NO_SLOT else slot
+        if slot == NO_SLOT:
+            slot = self.add_slot(tensor)
+            self.watched_slots.add(slot)
+        return slot
 
     def slot_of(self, Tensor tensor not None):
         """None if the tensor's value is not on this tape."""
@@ -171,6 +191,8 @@ cdef Node new_node(Recording recording, Gradient gradient, tuple inputs):
             slot = recording.watch(tensor)
         else:
             slot = recording.find_slot(tensor)
+            if tensor.overwritten:
+                recording.check_current(tensor)
         if slot != NO_SLOT:
             if node is None:
                 node = empty_node(len(inputs))

@@ -61,6 +61,7 @@ cdef list listed_tensors(Tensor tensor):
 
 cdef void set_identity(Tensor tensor, uint64_t identity) noexcept:
     tensor.identity = identity
+    tensor.overwritten = False
     if identity != 0 and not tensor.saved:
         enlist(tensor)
 
@@ -166,10 +167,26 @@ cdef int check_writable(Tensor tensor) except -1:
     return 0
 
 
+cdef void mark_overwritten(Tensor written) noexcept:
+    """A tape that records the write takes the mark off again, as it gives out new identities."""
+    cdef PyObject* entry = <PyObject*>written.handle.storage.saved_views
+    # A view of a variable reads that variable, whatever it holds.
+    while entry != NULL:
+        if (<Tensor>entry).variable:
+            return
+        entry = (<Tensor>entry).following
+    entry = <PyObject*>written.handle.storage.saved_views
+    while entry != NULL:
+        if may_overlap((<Tensor>entry).handle, written.handle):
+            (<Tensor>entry).overwritten = True
+        entry = (<Tensor>entry).following
+
+
 cpdef begin_write(Tensor tensor):
     """Call this just before changing the elements in place."""
     check_writable(tensor)
     before_write(tensor)
+    mark_overwritten(tensor)
     tensor.stamp = tick()
 
 

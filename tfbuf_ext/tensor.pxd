@@ -14,6 +14,7 @@ cdef class Tensor:
     cdef uint64_t stamp
     cdef bint saved  # a tape's own reference, which is no live view
     cdef bint variable
+    cdef bint overwritten  # since it got its identity, by a write that no tape recorded
     # Links in the storage's list of the tensors that tapes know. See sharing.pyx.
     cdef bint listed
     cdef PyObject* previous

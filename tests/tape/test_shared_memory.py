@@ -260,3 +260,33 @@ def test_an_index_object_is_read_once():
 
     value, gradient = tfbuf.value_and_grad(lambda x: x[Cursor()])(np.array([5.0, 7.0]))
     assert (value.item(), gradient.tolist()) == (5, [1, 0])
+
+
+@pytest.mark.parametrize("change", [scale, overwrite_all])
+def test_a_result_that_changed_while_the_tape_was_paused(change):
+    x = Variable([3.0])
+    with GradientTape(persistent=True) as tape:
+        y = x * x
+        with tape.stop_recording():
+            change(y, 2)
+        with pytest.raises(RuntimeError, match="was not recording"):
+            y * x
+        z = tfbuf.stop_gradient(y) * x
+    with pytest.raises(RuntimeError, match="was not recording"):
+        tape.gradient(y, x)
+    assert tape.gradient(z, x).item() == y.item()
+    with tape:
+        tape.watch(y)
+        z = y * 5
+    for_x, for_y = tape.gradient(z, [x, y])
+    assert (for_x, for_y.item()) == (None, 5)
+
+
+def test_a_watched_tensor_may_be_updated_while_the_tape_is_paused():
+    x = asarray([3.0])
+    with GradientTape() as tape:
+        tape.watch(x)
+        with tape.stop_recording():
+            x -= 1
+        y = x * x
+    assert tape.gradient(y, x).item() == 4

@@ -137,6 +137,7 @@ def custom_gradient(function: Callable[..., tuple[Any, Callable[..., Any]]]) -> 
         inputs = [leaf for leaf in given if isinstance(leaf, Tensor)]
         for tape in tapes:
             for tensor in filter(tape.tracks, inputs):
+                tape.check_current(tensor)
                 tape.watch(tensor)
         # The gradient function will read what it closes over, so the function gets saved values.
         captures = _Captures(tapes)

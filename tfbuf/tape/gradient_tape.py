@@ -148,6 +148,7 @@ class GradientTape:
         stamp = stamp_of(target)
         for opened, closed in self._periods:
             if opened < stamp < closed:
+                self._recording.check_current(target)
                 return target
         if isinstance(target, Variable):
             self._recording.watch(target)
