@@ -241,9 +241,10 @@ cdef tuple as_tensors(tuple inputs):
 
 cpdef Tensor as_destination(object out):
     """An `out=` argument as a tensor that can be written."""
-    cdef Tensor target = out if isinstance(out, Tensor) else hooks.namespace.asarray(out, copy=False)
-    check_writable(target)
-    return target
+    if not isinstance(out, Tensor):
+        out = hooks.namespace.asarray(out, copy=False)
+    check_writable(out)
+    return out
 
 
 cdef const OpDef* find_native(str name) except? NULL:
