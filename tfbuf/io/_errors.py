@@ -5,11 +5,12 @@ from __future__ import annotations
 import errno
 from collections.abc import Iterator
 from contextlib import contextmanager
+from typing import Any
 
 from tfbuf_ext import errors
 from tfbuf_ext.errors import Error, with_builtin
 
-_CLASS_OF_ERRNO: dict[int | None, type[Error]] = {
+_CLASS_OF_ERRNO: dict[int | None, Any] = {
     errno.ENOENT: errors.NotFoundError,
     errno.ENOTDIR: errors.NotFoundError,
     errno.EACCES: errors.PermissionDeniedError,
@@ -49,7 +50,7 @@ def naming(path: str, name: str | None = None) -> Iterator[None]:
         raise
     except OSError as error:
         base = _CLASS_OF_ERRNO.get(error.errno, errors.FailedPreconditionError)
-        builtin = type(error) if type(error).__module__ == "builtins" else OSError
+        builtin: Any = type(error) if type(error).__module__ == "builtins" else OSError
         named = with_builtin(base, builtin)(f"{place(path, name)}: {error.strerror or error}")
         named.errno = error.errno  # type: ignore[attr-defined]
         raise named from None

@@ -7,11 +7,14 @@ import stat
 
 from tfbuf.io._errors import corrupt, naming
 from tfbuf.io._interface import Format
+from tfbuf.io._npy import Npy
+from tfbuf.io._npz import Npz
+from tfbuf.io._safetensors import Safetensors
 from tfbuf_ext.errors import BadType, BadValue
 
 # In the order in which they are tried. A checkpoint's data file can begin with any bytes, so
 # checkpoints belong first.
-FORMATS: tuple[Format, ...] = ()
+FORMATS: tuple[Format, ...] = (Npy(), Safetensors(), Npz())
 
 _HEAD_BYTES = 64
 

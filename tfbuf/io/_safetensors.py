@@ -1,0 +1,182 @@
+"""`.safetensors`: eight bytes of length, a JSON header of that length, and then the data."""
+
+from __future__ import annotations
+
+import json
+import math
+from typing import Any
+
+from tfbuf.io._atomic import atomic_file
+from tfbuf.io._elements import pieces_of
+from tfbuf.io._errors import corrupt, unreadable
+from tfbuf.io._input import InputFile, checked_shape
+from tfbuf.io._interface import DTYPES, Entry, Format, Source
+from tfbuf_ext.errors import BadValue
+from tfbuf_ext.tensor import Tensor
+from tfbuf_ext.views import reshaped
+
+_DTYPE_OF_TAG = {
+    "BOOL": "bool",
+    "I8": "int8",
+    "I16": "int16",
+    "I32": "int32",
+    "I64": "int64",
+    "U8": "uint8",
+    "U16": "uint16",
+    "U32": "uint32",
+    "U64": "uint64",
+    "F8_E4M3": "float8_e4m3fn",
+    "F8_E4M3FNUZ": "float8_e4m3fnuz",
+    "F8_E5M2": "float8_e5m2",
+    "F8_E5M2FNUZ": "float8_e5m2fnuz",
+    "BF16": "bfloat16",
+    "F16": "float16",
+    "F32": "float32",
+    "F64": "float64",
+    "C64": "complex64",
+}
+_TAG_OF_DTYPE = {dtype: tag for tag, dtype in _DTYPE_OF_TAG.items()}
+
+_METADATA = "__metadata__"
+_LENGTH_BYTES = 8
+_HEADER_LIMIT = 100_000_000  # the format's own
+_ALIGNMENT = 64
+
+
+def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    fields = {}
+    for key, value in pairs:
+        if key in fields:
+            raise ValueError(f"the key {key!r} appears twice")
+        fields[key] = value
+    return fields
+
+
+def _read_header(file: InputFile) -> tuple[dict[str, Any], int]:
+    """The header, and the offset of the data."""
+    length = int.from_bytes(file.bytes_at(0, _LENGTH_BYTES), "little")
+    if length > min(_HEADER_LIMIT, file.size - _LENGTH_BYTES):
+        raise corrupt(
+            file.path,
+            None,
+            f"truncated or corrupt: a header of {length} bytes, in a file of {file.size}",
+        )
+    try:
+        text = file.bytes_at(_LENGTH_BYTES, length).decode()
+        header = json.loads(text, object_pairs_hook=_without_repeats)
+    except (ValueError, RecursionError) as error:
+        raise corrupt(file.path, None, f"corrupt header: {error}") from None
+    if not isinstance(header, dict):
+        raise corrupt(file.path, None, "corrupt header: it is not a JSON object")
+    return header, _LENGTH_BYTES + length
+
+
+def _parse_entry(path: str, name: str, fields: object) -> tuple[Entry, int]:
+    """The entry, and its offset within the data."""
+    match fields:
+        case {"dtype": str(tag), "shape": dims, "data_offsets": [begin, end]} if (
+            type(begin) is type(end) is int and 0 <= begin <= end and tag not in DTYPES
+        ):
+            pass
+        case _:
+            raise corrupt(path, name, f"corrupt header entry {fields!r:.120}")
+    if tag not in _DTYPE_OF_TAG:
+        return Entry(tag, checked_shape(path, name, dims, 1), end - begin), begin
+    dtype = DTYPES[_DTYPE_OF_TAG[tag]]
+    shape = checked_shape(path, name, dims, dtype.itemsize)
+    nbytes = math.prod(shape) * dtype.itemsize
+    if nbytes != end - begin:
+        why = f"corrupt: {dtype} of shape {shape} takes {nbytes} bytes, not {end - begin}"
+        raise corrupt(path, name, why)
+    return Entry(dtype.name, shape, nbytes), begin
+
+
+class _SafetensorsSource(Source):
+    def __init__(self, file: InputFile) -> None:
+        self._file = file
+        header, start = _read_header(file)
+        metadata = header.pop(_METADATA, None)
+        self.metadata = {} if metadata is None else metadata
+        if not isinstance(self.metadata, dict) or not all(
+            isinstance(value, str) for value in self.metadata.values()
+        ):
+            raise corrupt(file.path, None, "corrupt header: the metadata is not a map of strings")
+        entries = {}
+        self._offsets = {}
+        for name, fields in header.items():
+            entries[name], begin = _parse_entry(file.path, name, fields)
+            self._offsets[name] = start + begin
+        self.entries = entries
+        self._check_tiling(start)
+
+    def _check_tiling(self, position: int) -> None:
+        """The format has no checksum, but every byte of the data must belong to one tensor."""
+        path = self._file.path
+        spans = [(self._offsets[name], entry.nbytes, name) for name, entry in self.entries.items()]
+        for offset, nbytes, name in sorted(spans):
+            self._file.check_holds(name, offset, nbytes)
+            if offset != position:
+                fault = "overlaps another tensor's" if offset < position else "follows a gap"
+                raise corrupt(path, name, f"corrupt: its data {fault}")
+            position += nbytes
+        if extra := self._file.size - position:
+            raise corrupt(path, None, f"corrupt: {extra} bytes follow the last tensor")
+
+    def read(self, name: str) -> Tensor:
+        dtype, shape, _ = self.entries[name]
+        if dtype not in DTYPES:
+            raise unreadable(self._file.path, name, f"tfbuf has no dtype {dtype}")
+        fetch = self._file.view_at if self._file.mapped else self._file.vector_at
+        return reshaped(fetch(name, self._offsets[name], math.prod(shape), dtype), shape)
+
+    def close(self) -> None:
+        self._file.close()
+
+
+def _header_for(source: Source, data_order: list[str]) -> bytes:
+    offsets = {}
+    position = 0
+    for name in data_order:
+        offsets[name] = (position, position + source.entries[name].nbytes)
+        position = offsets[name][1]
+    header: dict[str, object] = {_METADATA: dict(source.metadata)} if source.metadata else {}
+    for name, (dtype, shape, _) in source.entries.items():
+        header[name] = {
+            "dtype": _TAG_OF_DTYPE[dtype],
+            "shape": shape,
+            "data_offsets": offsets[name],
+        }
+    text = json.dumps(header, ensure_ascii=False, separators=(",", ":")).encode()
+    return text + b" " * (-(_LENGTH_BYTES + len(text)) % _ALIGNMENT)
+
+
+class Safetensors(Format):
+    name = suffix = ".safetensors"
+    holds_metadata = True
+
+    def recognises(self, path: str, head: bytes) -> bool:
+        # There is no magic number. The length is small, and a JSON object follows it.
+        return head[4:_LENGTH_BYTES] == bytes(4) and head[_LENGTH_BYTES:].lstrip()[:1] == b"{"
+
+    def open(self, path: str, *, mmap: bool) -> Source:
+        return _SafetensorsSource(InputFile(path, mapped=mmap))
+
+    def refusal(self, name: str, entry: Entry) -> str | None:
+        if name == _METADATA:
+            return "a tensor of this name, which it reserves"
+        return None if entry.dtype in _TAG_OF_DTYPE else f"dtype {entry.dtype}"
+
+    def write(self, path: str, source: Source) -> None:
+        # The data may have no gaps, so wide elements go first to keep each aligned when mapped.
+        entries = source.entries
+        data_order = sorted(entries, key=lambda name: -DTYPES[entries[name].dtype].itemsize)
+        header = _header_for(source, data_order)
+        if len(header) > _HEADER_LIMIT:
+            raise BadValue(
+                f"{path}: the names and metadata take {len(header)} bytes, and .safetensors "
+                f"allows {_HEADER_LIMIT}: split the file"
+            )
+        with atomic_file(path) as file:
+            file.write(len(header).to_bytes(_LENGTH_BYTES, "little") + header)
+            for name in data_order:
+                file.writelines(pieces_of(source.read(name)))
