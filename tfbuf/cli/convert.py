@@ -1,0 +1,57 @@
+"""Convert a tensor file to another format, one tensor at a time."""
+
+import argparse
+import os
+
+from tfbuf.cli._terminal import ProgressBar, complain, printable, total_text
+from tfbuf.io._errors import place
+from tfbuf.io._formats import format_of_suffix, path_text
+from tfbuf.io._loading import TensorFile
+from tfbuf.io._saving import Selection, entry_refusal, metadata_refusal, write
+from tfbuf_ext.errors import BadValue
+from tfbuf_ext.tensor import Tensor
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("source", help="a .npy, .npz or .safetensors file, or a checkpoint")
+    parser.add_argument(
+        "target", help="ends in .npy, .npz, .safetensors, or .index for a checkpoint"
+    )
+    parser.add_argument(
+        "--skip-unsupported",
+        action="store_true",
+        help="leave out what the target cannot hold, and list it, instead of stopping",
+    )
+
+
+def run(arguments: argparse.Namespace) -> int:
+    source, target = path_text(arguments.source), path_text(arguments.target)
+    format = format_of_suffix(target)
+    with TensorFile(source) as file:
+        entries, metadata, refusals = {}, file.metadata, []
+        for name, entry in file._source.entries.items():
+            if why := entry_refusal(format, name, entry):
+                refusals.append(f"{place(source, name)}: {why}")
+            else:
+                entries[name] = entry
+        if why := metadata_refusal(format, metadata):
+            refusals.append(f"{source}: {why}")
+            metadata = {}
+        if refusals and not arguments.skip_unsupported:
+            more = f" (and {len(refusals) - 1} more)" if len(refusals) > 1 else ""
+            raise BadValue(f"{refusals[0]}{more}; --skip-unsupported converts the rest")
+        if refusals and os.path.realpath(source) == os.path.realpath(target):
+            raise BadValue(f"{refusals[0]}; nothing is skipped when the target is the source")
+
+        total = sum(entry.nbytes for entry in entries.values())
+        with ProgressBar(total) as bar:
+
+            def fetch(name: str) -> Tensor:
+                bar.begin(name, entries[name].nbytes)
+                return file[name]
+
+            write(target, format, Selection(entries, metadata, fetch))
+    for refusal in refusals:
+        complain(f"skipped: {refusal}")
+    print(f"{printable(target)}: {total_text(len(entries), total)}")
+    return 0

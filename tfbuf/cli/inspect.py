@@ -1,0 +1,90 @@
+"""List the names, dtypes, shapes and sizes in a tensor file, without reading the data."""
+
+import argparse
+import json
+import math
+from collections.abc import Iterator, Mapping
+
+from tfbuf.cli._statistics import Statistics, statistics_of
+from tfbuf.cli._terminal import ProgressBar, columns_of, printable, size_text, total_text
+from tfbuf.io._formats import path_text
+from tfbuf.io._interface import DTYPES, Entry
+from tfbuf.io._loading import TensorFile
+
+# One long name must not push every row's figures off the screen.
+_WIDEST_COLUMN = 80
+_LEFT_ALIGNED_COLUMNS = 3
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("file", help="a .npy, .npz or .safetensors file, or a checkpoint")
+    parser.add_argument(
+        "--stats", action="store_true", help="read each tensor for its range, mean and NaN count"
+    )
+    parser.add_argument("--json", action="store_true", help="print JSON instead of a table")
+
+
+def _gather_statistics(file: TensorFile, entries: Mapping[str, Entry]) -> dict[str, Statistics]:
+    found = {}
+    with ProgressBar(sum(entry.nbytes for entry in entries.values())) as bar:
+        for name, entry in entries.items():
+            bar.begin(name, entry.nbytes)
+            found[name] = statistics_of(file[name]) if entry.dtype in DTYPES else Statistics()
+    return found
+
+
+def _json_number(value: float | None) -> float | str | None:
+    """JSON has no numbers for infinity and NaN."""
+    return value if value is None or math.isfinite(value) else str(value)
+
+
+def _json_report(file: TensorFile, statistics: dict[str, Statistics] | None) -> str:
+    tensors = []
+    for name, entry in file._source.entries.items():
+        fields = {"name": name, "dtype": entry.dtype, "shape": entry.shape, "nbytes": entry.nbytes}
+        if statistics is not None:
+            fields |= {
+                key: _json_number(value) for key, value in statistics[name]._asdict().items()
+            }
+        tensors.append(fields)
+    report = {"format": file._format.suffix[1:], "metadata": file.metadata, "tensors": tensors}
+    return json.dumps(report)
+
+
+def _number_text(value: float | None) -> str:
+    if value is None:
+        return "-"
+    return str(value) if isinstance(value, int) else f"{value:.6g}"
+
+
+def _aligned(rows: list[list[str]]) -> Iterator[str]:
+    widths = [min(max(map(columns_of, cells)), _WIDEST_COLUMN) for cells in zip(*rows, strict=True)]
+    for row in rows:
+        cells = []
+        for index, cell in enumerate(row):
+            padding = " " * (widths[index] - columns_of(cell))
+            cells.append(cell + padding if index < _LEFT_ALIGNED_COLUMNS else padding + cell)
+        yield "  ".join(cells)
+
+
+def _table_report(file: TensorFile, statistics: dict[str, Statistics] | None) -> str:
+    entries = file._source.entries
+    rows = [["name", "dtype", "shape", "size", *(() if statistics is None else Statistics._fields)]]
+    for name, entry in entries.items():
+        row = [printable(name), printable(entry.dtype), str(entry.shape), size_text(entry.nbytes)]
+        if statistics is not None:
+            row += map(_number_text, statistics[name])
+        rows.append(row)
+    lines = [
+        *_aligned(rows),
+        total_text(len(entries), sum(entry.nbytes for entry in entries.values())),
+        *(printable(f"metadata {key}: {value}") for key, value in file.metadata.items()),
+    ]
+    return "\n".join(lines)
+
+
+def run(arguments: argparse.Namespace) -> int:
+    with TensorFile(path_text(arguments.file)) as file:
+        statistics = _gather_statistics(file, file._source.entries) if arguments.stats else None
+        print((_json_report if arguments.json else _table_report)(file, statistics))
+    return 0
