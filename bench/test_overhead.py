@@ -23,6 +23,7 @@ COMMON = [
     "xp.zeros((4, 4))",
     "xp.ones_like(x)",
     "xp.tril(x)",
+    "xp.roll(x, 1)",
 ]
 
 THROUGH_NUMPY = [
@@ -33,7 +34,6 @@ THROUGH_NUMPY = [
     "xp.take(x, indices, axis=0)",
     "xp.take_along_axis(x, positions, axis=0)",
     "xp.repeat(x, 2)",
-    "xp.roll(x, 1)",
     "xp.nonzero(x)",
     "xp.searchsorted(indices, positions)",
     "xp.unique_counts(x)",

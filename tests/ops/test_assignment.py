@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 import tfbuf
+from tests.support.cases import LAYOUTS
 
 # Four elements each, of a vector of eight.
 WINDOWS = [slice(0, 4), slice(1, 5), slice(4, 0, -1), slice(0, 8, 2), slice(7, None, -2)]
@@ -62,6 +63,22 @@ def test_a_matrix_meets_its_own_transpose_and_row(size):
         x -= x[1]
         x[...] = x.T
     np.testing.assert_array_equal(ours.numpy(), expected)
+
+
+@pytest.mark.parametrize("index_layout", LAYOUTS)
+@pytest.mark.parametrize("value_layout", LAYOUTS)
+def test_the_last_value_for_an_index_stays_whatever_the_layout(index_layout, value_layout):
+    index = index_layout(np.array([[0, 1], [1, 0]]))
+    values = value_layout(np.array([[1.0, 2.0], [3.0, 4.0]]))
+
+    def assigned(values):
+        x = tfbuf.zeros(2)
+        x[index] = values
+        assert x.tolist() == [4, 3]
+        return x.sum()
+
+    assigned(values)
+    assert tfbuf.grad(assigned)(values).tolist() == [[0, 0], [1, 1]]
 
 
 def test_an_index_may_lie_in_the_target():

@@ -47,9 +47,11 @@ LEFT_TO_NUMPY = """
     np.round(x, 1); np.sum(x, where=a > 1); np.sum(x, 0, None, None, True, 5)
     np.reshape(x, 9, order="F"); np.pad(x, 1); np.block([[x, a]]); np.interp(0.5, a[0], fp=x[0])
     np.tril(x[0]); np.add(a.astype("g"), x); np.concatenate([x, a.astype(">f8")]); np.linalg.cond(x)
+    np.sum(x, dtype="g"); np.take(x, [True]); np.max(x, keepdims=np._NoValue)
 """
 
 WITHOUT_FLOATS = """
+    np.where(x > 1, "high", "low")
     np.shape(x); np.ndim(x); np.size(x); np.size(x, 0); np.allclose(x, a); np.array_equal(x, a)
     np.argsort(x, kind="stable"); np.isclose(x, a); np.where(x); np.iscomplexobj(x)
     np.count_nonzero(x); np.result_type(x, 1); np.array2string(x); np.testing.assert_allclose(x, a)

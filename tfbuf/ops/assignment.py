@@ -7,7 +7,7 @@ from typing import Any
 
 from tfbuf import _dtypes as dtypes
 from tfbuf._typing import TensorLike
-from tfbuf.ops.indexing import GATHER, REPLACE, join_key, split_key
+from tfbuf.ops.indexing import GATHER, REPLACE, assign_at, split_key
 from tfbuf.ops.promotion import cast
 from tfbuf.tape.variable import Variable
 from tfbuf_ext.convert import as_tensor, asarray
@@ -73,7 +73,7 @@ def set_item(x: Tensor, key: object, value: TensorLike) -> None:
 
 
 def _assign(x: Any, values: Any, *arrays: Any, key: tuple[Any, ...]) -> tuple[()]:
-    x[join_key(key, arrays)] = values
+    assign_at(x, key, arrays, values)
     return ()
 
 

@@ -9,7 +9,7 @@ import numpy as np
 
 from tfbuf import _dtypes as dtypes
 from tfbuf._typing import DTypeLike, TensorLike
-from tfbuf.ops.axes import as_integer
+from tfbuf.ops.axes import as_integer, as_integers
 from tfbuf.ops.indexing import Array
 from tfbuf.ops.manipulation import broadcast_arrays
 from tfbuf.ops.promotion import NUMPY_DTYPES, cast
@@ -54,7 +54,7 @@ def empty(
     shape: int | Sequence[int], *, dtype: DTypeLike = None, device: str | None = None
 ) -> Tensor:
     """A tensor whose numbers are not initialised. Strings are empty."""
-    shape = tuple(shape) if isinstance(shape, list) else shape
+    shape = as_integers("empty", "a size", shape)
     return _on(device, _EMPTY(shape=shape, dtype=_or_default(dtype)))
 
 

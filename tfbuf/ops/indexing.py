@@ -99,9 +99,19 @@ def _scatter_add(values: Array, *arrays: Array, key: Key, shape: tuple[int, ...]
     return total
 
 
+def assign_at(x: Array, key: Key, arrays: Sequence[Array], values: Array) -> None:
+    """Of the values with one index, the last in row-major order stays.
+
+    NumPy would go by their order in memory, so that the layout decided the result.
+    """
+    if any(array.ndim > 1 and array.dtype != bool for array in arrays):
+        values, *arrays = [np.asarray(array, order="C") for array in (values, *arrays)]
+    x[join_key(key, arrays)] = values[()]
+
+
 def _replace(x: Array, values: Array, *arrays: Array, key: Key) -> Array:
     result = x.copy()
-    result[join_key(key, arrays)] = values[()]
+    assign_at(result, key, arrays, values)
     return result
 
 
@@ -111,7 +121,7 @@ def _last_writers(*arrays: Array, key: Key, shape: tuple[int, ...]) -> Array:
     marks = np.zeros(shape, np.intp)
     selected = marks[joined]
     positions = np.arange(selected.size).reshape(selected.shape)
-    marks[joined] = positions
+    assign_at(marks, key, arrays, positions)
     return np.asarray(marks[joined] == positions)
 
 

@@ -14,7 +14,7 @@ import numpy as np
 from tfbuf.ops.elementwise import BY_UFUNC
 from tfbuf.ops.numpy_functions import EQUIVALENTS, WRITERS
 from tfbuf_ext.dispatch import active_recorders, is_recording
-from tfbuf_ext.errors import BadType
+from tfbuf_ext.errors import BadType, NotAnArray
 from tfbuf_ext.recording import Recording
 from tfbuf_ext.tensor import Tensor
 
@@ -99,10 +99,15 @@ def _run_equivalent(name: str, args: tuple[Any, ...], kwargs: dict[str, Any]) ->
     for leaf in _leaves(operands):
         if isinstance(leaf, np.ndarray) and not _has_tensor_form(leaf):
             return NotImplemented
+        if type(leaf).__name__ == "_NoValueType":  # NumPy's mark for an argument left out
+            return NotImplemented
     out = kwargs.get("out", dict(zip(names[: code.co_argcount], args, strict=False)).get("out"))
     if out is not None:
         _check_out(name, out, operands)
-    result = equivalent(*args, **kwargs)
+    try:
+        result = equivalent(*args, **kwargs)
+    except (BadType, NotAnArray):
+        return NotImplemented  # a dtype or a kind of operand that only NumPy may take
     return result if out is None or result is NotImplemented else out
 
 

@@ -47,6 +47,12 @@ def _hstack(tup: Any) -> Any:
     return xp.concat(parts, axis=0 if parts[0].ndim == 1 else 1)
 
 
+def _where(condition: Any, *choices: Any) -> Any:
+    if len(choices) != 2 or isinstance(choices[0], str):  # a tensor would hold bytes
+        return NotImplemented
+    return xp.where(condition, *choices)
+
+
 def _dot(a: Any, b: Any) -> Any:
     a, b = as_tensor(a), as_tensor(b)
     if a.ndim == 0 or b.ndim == 0:
@@ -171,9 +177,7 @@ _VALUES: dict[str, Equivalent] = {
     "real": lambda val: xp.real(val),
     "round": lambda a: xp.round(a),
     "sort": _sorter("sort"),
-    "where": lambda condition, *choices: (
-        xp.where(condition, *choices) if len(choices) == 2 else NotImplemented
-    ),
+    "where": _where,
 }
 
 _REDUCTIONS: dict[str, Equivalent] = {

@@ -51,7 +51,7 @@ def expand_arguments(d):
 
 def squeeze_arguments(d):
     x, axes = expand_arguments(d)
-    return np.expand_dims(x, axes), axes if d.integer(0, 3) else -1
+    return np.expand_dims(x, axes), -1 if x.ndim and d.flag() else axes
 
 
 def move_arguments(d):

@@ -44,7 +44,12 @@ FUNCTIONS = [
     row("reshape-strided", lambda xp, x: xp.reshape(x.T, (-1,)), X),
     row("expand_dims", lambda xp, x: xp.expand_dims(x, (0, -1)), MATRIX),
     row("squeeze", lambda xp, x: xp.squeeze(x, 1), real(2, 1, 3)),
-    row("permute_dims", lambda xp, x: xp.permute_dims(x, (-1, 0, 1)), X),
+    row(
+        "permute_dims",
+        lambda xp, x: xp.permute_dims(x, (-1, 0, 1)),
+        X,
+        peer=lambda xp, x: x.transpose(2, 0, 1),
+    ),
     row("matrix_transpose", lambda xp, x: xp.matrix_transpose(x), complex_(2, 3)),
     row("moveaxis", lambda xp, x: xp.moveaxis(x, 0, -1), X),
     row("flip", lambda xp, x: xp.flip(x, axis=(0, 2)), X),
