@@ -29,12 +29,15 @@ lint: $(VENV)/ready
 	$(VENV)/bin/cython-lint $$(find tfbuf_ext tests examples bench -name '*.pyx' -o -name '*.pxd')
 	$(VENV)/bin/mypy
 
+include tests/release/targets.mk
+
 clean:
 	rm -rf build dist tfbuf_ext/lib tfbuf_ext/*.so
 
 $(VENV)/ready: GROUP = dev
 $(PEERS)/ready: GROUP = peers
-$(VENV)/ready $(PEERS)/ready: pyproject.toml
+$(DIST_TOOLS)/ready: GROUP = dist
+$(VENV)/ready $(PEERS)/ready $(DIST_TOOLS)/ready: pyproject.toml
 	test -x $(@D)/bin/python || $(PYTHON) -m venv $(@D)
 	$(@D)/bin/python -m pip install --quiet "pip>=25.1"
 	$(@D)/bin/python -m pip install --quiet --group $(GROUP)

@@ -14,6 +14,7 @@ from typing import Any
 
 from setuptools import Extension, setup
 from setuptools.command.build_ext import build_ext
+from setuptools.command.install_lib import install_lib
 from setuptools.errors import CompileError, PlatformError
 
 SOURCES = Path("tfbuf_ext")
@@ -152,6 +153,9 @@ class BuildNative(build_ext):
             extension.depends = headers
             extension.include_dirs = [*INCLUDE_DIRS, numpy.get_include()]
             extension.library_dirs = [str(self.build_lib / LIBRARY.parent)]
+        # Some Pythons add their own run path, which must not follow a wheel to other machines.
+        linker = self.compiler.linker_so
+        linker[:] = [flag for flag in linker if not flag.startswith("-Wl,-rpath,")]
         super().build_extensions()
 
     def generated(self, source: Path) -> Path:
@@ -221,6 +225,16 @@ def module_name(source: Path) -> str:
     return ".".join(source.with_suffix("").parts)
 
 
+class InstallStripped(install_lib):
+    """Strips the installed copies alone, so that an in-place build keeps its symbols."""
+
+    def run(self) -> None:
+        super().run()
+        libraries = Path(self.install_dir, SOURCES).rglob("*.so*")
+        binaries = [path for path in libraries if path.read_bytes().startswith(b"\x7fELF")]
+        subprocess.run([*tool("STRIP", "strip"), "--strip-unneeded", *binaries], check=True)
+
+
 def binding(source: Path) -> Extension:
     return Extension(
         module_name(source),
@@ -238,5 +252,5 @@ def binding(source: Path) -> Extension:
 if __name__ == "__main__":
     setup(
         ext_modules=[binding(source) for source in sorted(SOURCES.glob("*.pyx"))],
-        cmdclass={"build_ext": BuildNative},
+        cmdclass={"install_lib": InstallStripped, "build_ext": BuildNative},
     )

@@ -1,0 +1,40 @@
+# Making a release, and testing on other platforms. docs/platforms.md says what each target needs.
+DIST_TOOLS = build/dist-tools
+CHECK_INSTALL = $(PYTHON) tests/release/check_install.py
+OLDEST_NUMPY = $(shell sed -n 's/^dependencies = \["numpy>=\([0-9.]*\)".*/\1/p' pyproject.toml)
+# Without the reruns for each CPU target, which do not depend on Python or NumPy.
+QUICK = --ignore tests/kernels/test_configurations.py $(ARGS)
+
+.PHONY: dist test-installs test-oldest-numpy test-newest-python test-free-threaded test-aarch64 pins
+
+# Nothing reaches dist/ until the wheel has passed.
+dist: $(DIST_TOOLS)/ready
+	rm -rf dist build/unrepaired build/repaired
+	PYTHONPATH= $(DIST_TOOLS)/bin/pyproject-build --outdir build/unrepaired
+	PATH="$(abspath $(DIST_TOOLS))/bin:$$PATH" auditwheel repair -w build/repaired build/unrepaired/*.whl
+	$(CHECK_INSTALL) build/repaired/*.whl
+	mkdir dist
+	mv build/unrepaired/*.tar.gz build/repaired/*.whl dist
+
+test-installs:
+	$(CHECK_INSTALL) .
+	$(CHECK_INSTALL) "git+file://$(CURDIR)"
+
+test-oldest-numpy: build
+	$(VENV)/bin/python -m pip install --quiet --upgrade --target build/oldest-numpy "numpy==$(OLDEST_NUMPY)"
+	PYTHONPATH=$(CURDIR)/build/oldest-numpy $(VENV)/bin/python -m pytest -q -m "not peers" $(QUICK)
+
+test-newest-python: build/conda/python
+test-free-threaded: build/conda/python-freethreading
+test-newest-python test-free-threaded:
+	PIP_ONLY_BINARY=:all: $(MAKE) test VENV=$< ARGS="$(QUICK)"
+
+build/conda/%:
+	micromamba create --yes --quiet --prefix $(abspath $@) --channel conda-forge $* pip
+
+test-aarch64: build
+	CC=aarch64-linux-gnu-gcc CXX=aarch64-linux-gnu-g++ $(VENV)/bin/python setup.py --quiet build_aarch64
+	$(VENV)/bin/python -m pytest -q tests/release/on_aarch64.py $(ARGS)
+
+pins: build
+	$(VENV)/bin/python -m tests.release.surface
