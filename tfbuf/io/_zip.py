@@ -19,7 +19,7 @@ from tfbuf.io._input import InputFile
 MEMBER_MAGIC = b"PK\x03\x04"
 END_MAGIC = b"PK\x05\x06"
 
-_MEMBER_HEADER = struct.Struct("<4s22xHH")  # magic, and the lengths of the name and extra field
+_MEMBER_HEADER = struct.Struct("<4s2xH18xHH")  # magic, flags, lengths of the name and extra field
 _END_RECORD = struct.Struct("<10xH10x")  # the number of members
 _TAIL_BYTES = _END_RECORD.size + (1 << 16)  # a comment may follow the record
 _MANY_MEMBERS = 0xFFFF
@@ -102,8 +102,9 @@ class Member:
         length = _MEMBER_HEADER.size + len(name)
         self._file.check_holds(self._name, info.header_offset, length)
         header = self._file.bytes_at(info.header_offset, length)
-        magic, name_bytes, extra_bytes = _MEMBER_HEADER.unpack_from(header)
-        if (magic, name_bytes, header[_MEMBER_HEADER.size :]) != (MEMBER_MAGIC, len(name), name):
+        magic, flags, name_bytes, extra_bytes = _MEMBER_HEADER.unpack_from(header)
+        agrees = magic == MEMBER_MAGIC and name_bytes == len(name) and header.endswith(name)
+        if not agrees or ((flags ^ info.flag_bits) & _UTF8_NAME and not name.isascii()):
             raise self._corrupt("its header does not match the zip directory")
         return info.header_offset + length + int(extra_bytes)
 
