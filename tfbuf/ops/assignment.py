@@ -9,6 +9,7 @@ from tfbuf import _dtypes as dtypes
 from tfbuf._typing import TensorLike
 from tfbuf.ops.indexing import GATHER, REPLACE, assign_at, split_key
 from tfbuf.ops.promotion import cast
+from tfbuf.tape.registry import define_gradient
 from tfbuf.tape.variable import Variable
 from tfbuf_ext.convert import as_tensor, asarray
 from tfbuf_ext.dispatch import define_op, is_recording, unrecorded
@@ -78,6 +79,7 @@ def _assign(x: Any, values: Any, *arrays: Any, key: tuple[Any, ...]) -> tuple[()
 
 
 _ASSIGN = define_op("TfbufNumpyAssign", _assign)
+define_gradient(_ASSIGN)
 
 
 def _converted(value: TensorLike, x: Tensor) -> Tensor:

@@ -153,4 +153,5 @@ define_gradient(
     inputs="values *indices",
     kind="linear",
 )
+define_gradient(_LAST_WRITERS)
 define_gradient(REPLACE, joint=_replace_gradient, inputs="x values *indices", kind="linear")

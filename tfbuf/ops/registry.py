@@ -7,6 +7,7 @@ from typing import Any
 
 from tfbuf import _dtypes as dtypes
 from tfbuf._typing import TensorLike
+from tfbuf.tape.registry import define_gradient
 from tfbuf_ext.convert import as_tensor, asarray
 from tfbuf_ext.dispatch import Op, get_op
 from tfbuf_ext.dtypes import DType, as_dtype
@@ -95,3 +96,7 @@ def _from_literal(op: Op, index: int, value: object, wanted: Any) -> Tensor:
         if dtypes.keeps_kind(source, dtype) and op.accepts(dtype, index):
             return natural if dtype is natural.dtype else asarray(value, dtype=dtype)
     return natural  # for the op to refuse
+
+
+# Only `execute` reaches these, and their results are integers.
+define_gradient(["LeftShift", "RightShift", "Rank", "Shape", "Size"])
