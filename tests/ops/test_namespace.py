@@ -69,6 +69,7 @@ def test_only_public_names_show():
     assert shown == {name for name in tfbuf.__all__ if not name.startswith("__")}
     assert not shown & {"ops", "tape", "interop", "transforms", "graph", "cli", "np", "annotations"}
     for name in shown:
+        dir(getattr(tfbuf, name))  # loads a module that waits for its first use
         value = getattr(tfbuf, name)
         assert value.__doc__ or not (callable(value) or isinstance(value, types.ModuleType)), name
 

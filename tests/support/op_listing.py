@@ -54,7 +54,7 @@ def paragraph(names):
 
 def listing():
     for name in tfbuf.__all__:
-        getattr(tfbuf, name)  # a module that loads at first use registers its ops then
+        dir(getattr(tfbuf, name))  # a module that loads at first use registers its ops then
     ops = [get_op(name) for name in op_names()]
     numpy_names = sorted(name.removeprefix("numpy.") for name in EQUIVALENTS)
     sections = {
