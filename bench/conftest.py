@@ -1,9 +1,11 @@
 """Times tfbuf and its peers turn about, so that a noisy machine slows them alike."""
 
 import statistics
-import timeit
 
 import pytest
+
+from tfbuf._profiling import seconds_text
+from tfbuf.timing.measuring import Batch
 
 ROUNDS = 15
 BATCH_SECONDS = 0.01
@@ -11,19 +13,9 @@ BATCH_SECONDS = 0.01
 _rows = []
 
 
-def batch_timer(candidate, names):
-    """Returns a function that runs one batch and gives the seconds per call."""
-    timer = timeit.Timer(candidate, globals=names)
-    calls = 1
-    timer.timeit(1)
-    while timer.timeit(calls) < BATCH_SECONDS:
-        calls *= 2
-    return lambda: timer.timeit(calls) / calls
-
-
 @pytest.fixture
 def compare(benchmark, request):
-    """`compare({"tfbuf": ..., "numpy": ...})` returns each one's median, and adds a row to the table.
+    """`compare({"tfbuf": ..., "numpy": ...})` returns the medians, and adds a row to the table.
 
     The first candidate is ours. Each is a callable, or a statement over `names`. If `measured`,
     each is a callable that takes one measurement, in `unit`, and returns it. The ratio is that of
@@ -42,7 +34,7 @@ def compare(benchmark, request):
         note="",
     ):
         timers = {
-            name: candidate if measured else batch_timer(candidate, names)
+            name: candidate if measured else Batch(candidate, names, BATCH_SECONDS).seconds_per_call
             for name, candidate in candidates.items()
         }
         samples = {name: [] for name in timers}
@@ -72,12 +64,7 @@ def report():
 
 
 def quantity(value, unit):
-    if unit != "s":
-        return f"{value:.3g} {unit}"
-    for scale, name in ((1e-9, "ns"), (1e-6, "us"), (1e-3, "ms")):
-        if value < 999.5 * scale:
-            return f"{value / scale:.3g} {name}"
-    return f"{value:.3g} s"
+    return seconds_text(value) if unit == "s" else f"{value:.3g} {unit}"
 
 
 def pytest_terminal_summary(terminalreporter):

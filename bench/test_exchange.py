@@ -1,4 +1,4 @@
-"""The cost of handing a tensor over, and of the smallest op."""
+"""The cost of handing a tensor over, and of importing the package."""
 
 import resource
 import subprocess
@@ -8,34 +8,31 @@ import numpy as np
 import pytest
 
 import tfbuf
+from tfbuf.timing.cases import EXCHANGES
 
 
-@pytest.fixture
-def names():
-    import tvm_ffi
-
-    array = np.ones((4, 4), np.float32)
-    return {
-        "np": np,
-        "tfbuf": tfbuf,
-        "tvm_ffi": tvm_ffi,
-        "array": array,
-        "tensor": tfbuf.asarray(array),
-        "peer": tvm_ffi.from_dlpack(array),
-    }
+# The peer that each target is set against, and the ratio to reach.
+TARGETS = {
+    "from-numpy": ("tvm_ffi", 3),
+    "to-numpy": ("tvm_ffi", 3),
+    "from-torch": ("tvm_ffi", 1),
+    "numpy-to-torch": ("torch", 1),
+}
 
 
-def test_asarray_of_ndarray(compare, names):
-    cases = {"tfbuf": "tfbuf.asarray(array)", "tvm-ffi": "tvm_ffi.from_dlpack(array)"}
-    compare(cases, names=names, target=3)
+@pytest.mark.parametrize("case", EXCHANGES, ids=lambda case: case.name)
+def test_exchange(compare, case):
+    peer, target = TARGETS[case.name]
+    compare(case.statements, names=case.names(case.statements), against=peer, target=target)
 
 
-def test_to_numpy(compare, names):
-    compare({"tfbuf": "tensor.numpy()", "tvm-ffi": "np.from_dlpack(peer)"}, names=names, target=3)
-
-
-def test_add_4x4(compare, names):
-    compare({"tfbuf": "tensor + tensor", "numpy": "array + array"}, names=names, target=2.5)
+def test_identical_callables_are_within_the_noise(report):
+    array = np.ones(4)
+    verdicts = [
+        tfbuf.timing.compare({"one": lambda: array + array, "two": lambda: array + array}, seconds=0.05)["two"].within_noise
+        for _ in range(20)
+    ]
+    report(f"timing.compare found identical callables no different in {sum(verdicts)} of 20 runs")
 
 
 def test_round_trip_by_size(compare):

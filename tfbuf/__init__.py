@@ -8,10 +8,11 @@ from tfbuf import nn as nn
 from tfbuf._accounting import no_copy as no_copy
 from tfbuf._accounting import stats as stats
 from tfbuf._dtypes import *
-from tfbuf._lazy import lazy_module as _lazy_module
+from tfbuf._lazy import LazyModule as _LazyModule
 from tfbuf._paths import get_include as get_include
 from tfbuf._plugins import load_library as load_library
 from tfbuf._plugins import register_op as register_op
+from tfbuf._profiling import profile as profile
 from tfbuf.interop import pickling as _pickling
 from tfbuf.interop import sources as _sources
 from tfbuf.interop.transfer import *
@@ -69,17 +70,20 @@ if _typing_module.TYPE_CHECKING:
     from tfbuf import fft as fft
     from tfbuf import io as io
     from tfbuf import linalg as linalg
+    from tfbuf import timing as timing
 else:
-    fft = _lazy_module("tfbuf.fft")
-    io = _lazy_module("tfbuf.io")
-    linalg = _lazy_module("tfbuf.linalg")
+    fft = _LazyModule("tfbuf.fft")
+    io = _LazyModule("tfbuf.io")
+    linalg = _LazyModule("tfbuf.linalg")
+    timing = _LazyModule("tfbuf.timing")
 
     def __dir__():
         return sorted({*__all__, *(name for name in globals() if name.startswith("__"))})
 
     # Hidden from type checkers, which read the imports above, and cannot read a computed list.
     __all__ = sorted(
-        {"errors", "fft", "io", "linalg", "nn", "__array_api_version__", "__array_namespace_info__"}
+        {"errors", "fft", "io", "linalg", "nn", "timing"}
+        | {"__array_api_version__", "__array_namespace_info__"}
         | {
             name
             for name, value in globals().items()

@@ -4,16 +4,18 @@ from importlib import import_module
 from types import ModuleType
 
 
-def lazy_module(name: str) -> ModuleType:
+class LazyModule(ModuleType):
     """A stand-in that forwards to the module. Importing that puts it in the stand-in's place.
 
     A `__getattr__` on the package would do too, but CPython then stops caching lookups of the
     package's other names, which slows every `tfbuf.f(x)`.
     """
-    stand_in = ModuleType(name)
 
-    def forward(attribute: str) -> object:
-        return getattr(import_module(name), attribute)
+    def __getattribute__(self, attribute: str) -> object:
+        # Tools that walk a namespace ask each value for these two, and should load nothing.
+        if attribute in ("__class__", "__name__"):
+            return super().__getattribute__(attribute)
+        return getattr(import_module(self.__name__), attribute)
 
-    vars(stand_in).update(__getattr__=forward, __dir__=lambda: dir(import_module(name)))
-    return stand_in
+    def __dir__(self) -> list[str]:
+        return dir(import_module(self.__name__))

@@ -6,13 +6,14 @@ kernels, does not warn about infinities and NaNs.
 
 from cpython.pycapsule cimport PyCapsule_New
 from cpython.ref cimport PyObject
-from libc.stdint cimport INT64_MAX, uintptr_t
+from libc.stdint cimport INT64_MAX, int64_t, uintptr_t
 from libc.string cimport memcpy, memset, strcpy
 
 cimport numpy as cnp
 
 from tfbuf_ext.core.blocks cimport allocate_block, free_block
 from tfbuf_ext.core.dtype cimport DTYPES, KIND_QUANTIZED
+from tfbuf_ext.core.observer cimport EVENT_ALLOCATION, finish_op, observe, start_op
 from tfbuf_ext.core.strides cimport ALIGNMENT
 from tfbuf_ext.dtypes cimport numpy_dtype
 from tfbuf_ext.ndarray cimport adopt, lend
@@ -59,6 +60,7 @@ cdef void* allocate(void* context, size_t nbytes) noexcept nogil:
         return NULL
     cdef Header* data = <Header*>((<uintptr_t>block + padding) & ~<uintptr_t>(ALIGNMENT - 1))
     data[-1] = Header(block, block_size, nbytes)
+    observe(EVENT_ALLOCATION, "", 0, nbytes)
     return data
 
 
@@ -132,6 +134,7 @@ cdef tuple run_numpy(str name, object forward, tuple inputs, dict attrs):
     cdef tuple outputs
     context = PyContext_Copy(numpy_context)
     PyContext_Enter(context)
+    cdef int64_t started = start_op()
     try:
         result = PyObject_Call(forward, arrays, <PyObject*>attrs if attrs else NULL)
         if isinstance(result, tuple):
@@ -147,3 +150,5 @@ cdef tuple run_numpy(str name, object forward, tuple inputs, dict attrs):
         raise translate(error, name, inputs) from None
     finally:
         PyContext_Exit(context)
+        if started != 0:
+            finish_op(name.encode(), started)

@@ -7,11 +7,11 @@ import signal
 import sys
 from collections.abc import Sequence
 
-from tfbuf.cli import config, convert, inspect
+from tfbuf.cli import bench, config, convert, inspect
 from tfbuf.cli._terminal import complain
 from tfbuf.errors import Error
 
-COMMANDS = {"config": config, "inspect": inspect, "convert": convert}
+COMMANDS = {"config": config, "inspect": inspect, "convert": convert, "bench": bench}
 
 
 def main(argv: Sequence[str] | None = None) -> int:

@@ -1,6 +1,7 @@
 """Process-wide counts of memory and copies."""
 
 from tfbuf_ext.core.builtins cimport atomic_add, atomic_load
+from tfbuf_ext.core.observer cimport EVENT_COPY, observe
 from tfbuf_ext.core.status cimport BAD_VALUE, fail
 from tfbuf_ext.core.types cimport (
     TFBUF_BYTES_COPIED, TFBUF_COPIES, TFBUF_LIVE_BYTES, TFBUF_LIVE_STORAGES, TFBUF_SNAPSHOT_BYTES
@@ -40,6 +41,7 @@ cdef void count_copy(CopyReason reason, size_t nbytes) noexcept nogil:
     add(TFBUF_COPIES, 1)
     add(TFBUF_BYTES_COPIED, nbytes)
     atomic_add(&copies_by_reason[<int>reason], 1)
+    observe(EVENT_COPY, REASON_NAMES[<int>reason], 0, nbytes)
 
 
 cdef void count_snapshot(size_t nbytes) noexcept nogil:

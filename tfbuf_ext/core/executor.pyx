@@ -1,5 +1,6 @@
 """Running programs, and the steps that run one program within another."""
 
+from libc.stdint cimport int64_t
 from libc.stdio cimport snprintf
 from libc.stdlib cimport calloc, free
 from libc.string cimport memcpy, memset
@@ -10,6 +11,7 @@ from tfbuf_ext.core.builtins cimport atomic_add, atomic_load, atomic_store
 from tfbuf_ext.core.copy cimport clone
 from tfbuf_ext.core.dtype cimport DTYPES, KIND_COMPLEX, KIND_FLOAT, dtype_name
 from tfbuf_ext.core.handle cimport check_on_host, itemsize, release, retain
+from tfbuf_ext.core.observer cimport finish_op, start_op
 from tfbuf_ext.core.op cimport Call, Kernel
 from tfbuf_ext.core.program cimport (
     MAX_PROGRAM_DEPTH, Constant, Step, add_kernel_step, check_values, int_count, listed_value,
@@ -46,7 +48,13 @@ cdef int run_step(
     call.output_count = step.output_count
     call.may_reuse_inputs = step.may_reuse_inputs
     memcpy(call.attrs, step.attrs, step.op.attr_count * sizeof(AttrValue))
+    cdef int64_t started = start_op()
     cdef int outcome = step.op.kernel(call)
+    # The other steps with no op's name are views, or run ops that report themselves.
+    if step.op.name != NULL:
+        finish_op(step.op.name, started)
+    elif step.name == NULL:
+        finish_op("fused", started)
     for index in range(step.input_count if step.may_reuse_inputs else 0):
         if value_at(program, step.inputs[index]).death != number:
             release(slots[step.inputs[index]])

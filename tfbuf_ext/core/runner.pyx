@@ -9,6 +9,7 @@ from tfbuf_ext.core.attr cimport (
 from tfbuf_ext.core.attr_check cimport check_attr
 from tfbuf_ext.core.dtype cimport dtype_name
 from tfbuf_ext.core.handle cimport HOST, check_on_host, release
+from tfbuf_ext.core.observer cimport finish_op, start_op
 from tfbuf_ext.core.op cimport (
     INLINE_OUTPUTS, ArgDef, AttrDef, allows_dtype, arg_dtype, arg_length, is_list_arg, length_attr
 )
@@ -203,7 +204,10 @@ cdef inline void release_outputs(Call* call) noexcept nogil:
 
 
 cdef inline int run_kernel(Call* call) noexcept nogil:
-    if call.op.kernel(call) == 0:
+    cdef int64_t started = start_op()
+    cdef int outcome = call.op.kernel(call)
+    finish_op(call.op.name, started)
+    if outcome == 0:
         return 0
     release_outputs(call)
     return prefix_failure(call.status, call.op.name)

@@ -4,6 +4,7 @@ from libc.stdint cimport INT64_MAX, uintptr_t
 
 from tfbuf_ext.core.blocks cimport allocate_block, free_block
 from tfbuf_ext.core.counters cimport count_freed_storage, count_new_storage
+from tfbuf_ext.core.observer cimport EVENT_ALLOCATION, observe
 from tfbuf_ext.core.status cimport out_of_memory
 from tfbuf_ext.core.strides cimport ALIGNMENT
 from tfbuf_ext.core.tstring cimport TF_StringDealloc
@@ -49,6 +50,7 @@ cdef Storage* allocate_storage(size_t nbytes, size_t extra, TF_Status* status) n
     storage.owner.arg = NULL
     storage.allocated = True
     storage.exposed = False
+    observe(EVENT_ALLOCATION, "", 0, nbytes)
     return storage
 
 

@@ -1,0 +1,66 @@
+import json
+import sys
+import threading
+
+import numpy as np
+import pytest
+
+import tfbuf
+
+
+def names(profile, kind):
+    return [event.name for event in profile.events if event.kind == kind]
+
+
+def test_ops_allocations_and_copies(tmp_path):
+    x = tfbuf.ones((2, 3))
+    with tfbuf.profile() as profile:
+        tfbuf.atan(x + x)
+        line = sys._getframe().f_lineno + 1
+        tfbuf.reshape(x.T, (6,))
+    x * x
+    assert names(profile, "op") == ["AddV2", "TfbufNumpyAtan"]
+    assert [event.nbytes for event in profile.events if event.kind == "allocation"] == [48] * 3
+    copy = profile.events[-1]
+    assert (copy.name, copy.nbytes, copy.line) == ("strided", 48, f"{__file__}:{line}")
+    assert "3 allocations of 144 bytes" in str(profile)
+    assert str(profile).endswith(f"strided  1      48     {copy.line}")
+
+    profile.export_chrome_trace(tmp_path / "trace.json")
+    trace = json.loads((tmp_path / "trace.json").read_text())["traceEvents"]
+    add, atan = (event for event in trace if event["ph"] == "X")
+    assert 0 <= add["ts"] <= add["ts"] + add["dur"] <= atan["ts"]
+    assert trace[-1]["args"] == {"bytes": 48, "reason": "strided", "line": copy.line}
+
+
+def test_traced_ops_are_recorded():
+    traced = tfbuf.function(lambda x: tfbuf.sort(tfbuf.tanh(x * x + x) @ x))
+    x = tfbuf.asarray(np.eye(3))
+    traced(x)
+    with tfbuf.profile() as profile:
+        traced(x)
+    assert names(profile, "op")[:2] == ["fused", "MatMul"]
+    assert names(profile, "op")[-1].startswith("TfbufNumpy")
+
+
+def test_threads_nesting_and_exceptions():
+    x = tfbuf.ones(50_000)
+    threads = [threading.Thread(target=lambda: [-x for _ in range(100)]) for _ in range(3)]
+    with pytest.raises(ZeroDivisionError), tfbuf.profile() as outer:
+        with tfbuf.profile() as inner:
+            for thread in threads:
+                thread.start()
+            for thread in threads:
+                thread.join()
+        tfbuf.exp(x), 1 / 0
+    assert names(inner, "op") == ["Neg"] * 300
+    assert names(outer, "op") == ["Neg"] * 300 + ["Exp"]
+    assert {event.thread for event in inner.events} == {thread.native_id for thread in threads}
+
+
+def test_misuse():
+    with tfbuf.profile() as profile, pytest.raises(RuntimeError, match="has ended"):
+        profile.summary()
+    assert str(profile) == "no ops\n\n0 allocations of 0 bytes in all\n\nno copies"
+    with pytest.raises(RuntimeError, match="one block"), profile:
+        pass

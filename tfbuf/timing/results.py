@@ -1,0 +1,144 @@
+"""Timings as objects, tables, JSON and plots."""
+
+from __future__ import annotations
+
+import html
+import json
+import os
+import platform
+import sys
+from abc import abstractmethod
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import Any, NamedTuple, TypeVar
+
+from tfbuf._profiling import seconds_text, table_text
+from tfbuf_ext.errors import UnimplementedError, with_builtin
+
+Key = TypeVar("Key")
+Value = TypeVar("Value")
+
+_LIBRARIES = ("tfbuf", "numpy", "torch", "jax", "tensorflow", "pyarrow", "tvm_ffi")
+_SETTINGS = ("TFBUF_CPU", "TFBUF_NUM_THREADS", "OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS")
+_COLUMNS = ["", "median", "spread", "time ratio (99% interval)", "allocations", "copies"]
+
+
+class Timing(NamedTuple):
+    """One candidate's result. Times are seconds per call, and counts are tfbuf's, per call."""
+
+    median: float
+    spread: float  # the interquartile range
+    ratio: float  # of its time to the first candidate's
+    interval: tuple[float, float]
+    within_noise: bool
+    allocations: float
+    copies: float
+    samples: list[float]
+
+
+def environment() -> dict[str, Any]:
+    """The machine, and the versions of the libraries that are loaded."""
+    cpuinfo = Path("/proc/cpuinfo")
+    lines = cpuinfo.read_text().splitlines() if cpuinfo.exists() else []
+    models = (line.partition(":")[2].strip() for line in lines if line.startswith("model name"))
+    loaded = {name: sys.modules[name] for name in _LIBRARIES if sys.modules.get(name)}
+    return {
+        "machine": {
+            "processor": next(models, platform.machine()),
+            "cpus": len(os.sched_getaffinity(0)),
+            "platform": platform.platform(),
+            "settings": {name: os.environ[name] for name in _SETTINGS if name in os.environ},
+        },
+        "versions": {"python": platform.python_version()}
+        | {name: str(getattr(module, "__version__", "")) for name, module in loaded.items()},
+    }
+
+
+class _Results(Mapping[Key, Value]):
+    def __init__(self, entries: dict[Key, Value]) -> None:
+        self._entries = entries
+
+    def __getitem__(self, key: Key) -> Value:
+        return self._entries[key]
+
+    def __iter__(self) -> Iterator[Key]:
+        return iter(self._entries)
+
+    def __len__(self) -> int:
+        return len(self._entries)
+
+    @abstractmethod
+    def _rows(self) -> list[list[str]]:
+        """The table, with its header."""
+
+    @abstractmethod
+    def _data(self) -> dict[str, Any]: ...
+
+    def __repr__(self) -> str:
+        return table_text(self._rows())
+
+    def _repr_html_(self) -> str:
+        lines = []
+        for number, row in enumerate(self._rows()):
+            tag = "td" if number else "th"
+            cells = "".join(f"<{tag}>{html.escape(cell)}</{tag}>" for cell in row)
+            lines.append(f"<tr>{cells}</tr>")
+        return f"<table>{''.join(lines)}</table>"
+
+    def to_json(self) -> str:
+        """Every sample, with the machine and the versions."""
+        return json.dumps(environment() | {"results": self._data()}, indent=1)
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Writes `to_json()` to a file."""
+        Path(path).write_text(self.to_json() + "\n", encoding="utf-8")
+
+
+class Comparison(_Results[str, Timing]):
+    """A `Timing` for each name. It prints as a table."""
+
+    def _rows(self) -> list[list[str]]:
+        rows = [_COLUMNS]
+        for number, (name, timing) in enumerate(self.items()):
+            low, high = timing.interval
+            ratio = f"{timing.ratio:.2f} ({low:.2f} to {high:.2f})"
+            if timing.within_noise:
+                ratio += ", within the noise"
+            times = seconds_text(timing.median), seconds_text(timing.spread)
+            counts = f"{timing.allocations:g}", f"{timing.copies:g}"
+            rows.append([name, *times, ratio if number else "1", *counts])
+        return rows
+
+    def _data(self) -> dict[str, Any]:
+        return {name: timing._asdict() for name, timing in self.items()}
+
+
+class Sweep(_Results[int, Comparison]):
+    """A `Comparison` for each size. It prints as a table."""
+
+    def _rows(self) -> list[list[str]]:
+        rows = [[str(size), *row] for size, entry in self.items() for row in entry._rows()[1:]]
+        return [["size", *_COLUMNS], *rows]
+
+    def _data(self) -> dict[str, Any]:
+        return {str(size): comparison._data() for size, comparison in self.items()}
+
+    def plot(self, path: str | os.PathLike[str] | None = None) -> Any:
+        """Returns a matplotlib figure of time against size, and saves it if given a path."""
+        try:
+            from matplotlib.figure import Figure
+        except ImportError:
+            raise with_builtin(UnimplementedError, ImportError)(
+                "plotting needs matplotlib: install it"
+            ) from None
+        figure = Figure(layout="constrained")
+        axes = figure.subplots()
+        sizes = sorted(self)
+        for name in self[sizes[0]]:
+            axes.plot(sizes, [self[size][name].median for size in sizes], marker="o", label=name)
+        axes.set(xlabel="size", ylabel="seconds per call", yscale="log")
+        axes.set(xscale="log" if sizes[0] > 0 else "linear")
+        axes.legend()
+        if path is not None:
+            figure.savefig(path)
+        return figure

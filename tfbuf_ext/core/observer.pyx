@@ -1,0 +1,4 @@
+"""The home of the one observer."""
+
+cdef extern from *:
+    "void* tfbuf_current_observer;"
