@@ -29,7 +29,9 @@ def test_exchange(compare, case):
 def test_identical_callables_are_within_the_noise(report):
     array = np.ones(4)
     verdicts = [
-        tfbuf.timing.compare({"one": lambda: array + array, "two": lambda: array + array}, seconds=0.05)["two"].within_noise
+        tfbuf.timing.compare(
+            {"one": lambda: array + array, "two": lambda: array + array}, seconds=0.05
+        )["two"].within_noise
         for _ in range(20)
     ]
     report(f"timing.compare found identical callables no different in {sum(verdicts)} of 20 runs")

@@ -7,8 +7,7 @@ import numpy as np
 import pytest
 
 import tfbuf
-
-HOT = ["x + x", "x * 2.0", "xp.exp(x)", "x.sum()", "x @ x", "x[1:]"]
+from tfbuf.timing.cases import OPS
 
 COMMON = [
     "xp.sum(x)",
@@ -67,11 +66,13 @@ def speedups():
     return []
 
 
-@pytest.mark.parametrize("statement", HOT)
-def test_hot(compare, report, speedups, statement):
-    medians = beside_numpy(compare, statement, target=1)
+@pytest.mark.parametrize("case", OPS, ids=lambda case: case.name)
+def test_hot(compare, report, speedups, case):
+    statements = {name: case.statements[name] for name in ("tfbuf", "numpy")}
+    target = 2.5 if case.name == "add" else 1
+    medians = compare(statements, names=case.names(statements), target=target)
     speedups.append(medians["numpy"] / medians["tfbuf"])
-    if len(speedups) == len(HOT):
+    if len(speedups) == len(OPS):
         mean = statistics.geometric_mean(speedups)
         missed = ", MISSED" if mean < 2.5 else ""
         report(f"hot ops on 4x4, geometric mean: {mean:.2f}x (target 2.5x{missed})")

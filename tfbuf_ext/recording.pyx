@@ -259,6 +259,8 @@ cdef Node record(
             break
     else:
         return None
+    # A snapshot lets other threads run, and this node's slots mean nothing after a reset.
+    cdef list nodes = recording.nodes
     cdef Node node = new_node(recording, gradient, inputs)
     if node is None:
         return None
@@ -272,7 +274,7 @@ cdef Node record(
         node.arguments = rule_arguments(node, inputs, attrs, outputs, recording.snapshot)
         if gradient.broadcasts:
             node.broadcast_shapes = broadcast_shapes(node, inputs, <Tensor>outputs[0])
-    recording.nodes.append(node)
+    nodes.append(node)
     return node
 
 

@@ -147,7 +147,7 @@ def compare(
         return measure(candidates, None, seconds, rounds)
     comparisons = {}
     for size in sizes:
-        prepared = {name: prepare(size) for name, prepare in candidates.items()}
+        prepared = {name: prepare(int(size)) for name, prepare in candidates.items()}
         _callables(prepared, "must return the callable to time")
         comparisons[int(size)] = measure(prepared, None, seconds, rounds)
     if not comparisons:
