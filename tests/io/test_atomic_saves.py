@@ -6,6 +6,8 @@ import signal
 import stat
 import subprocess
 import sys
+import zipfile
+import zlib
 
 import numpy as np
 import pytest
@@ -114,6 +116,30 @@ def test_permissions_are_kept(path, mode):
     status = path.stat()
     assert (stat.S_IMODE(status.st_mode), (status.st_uid, status.st_gid)) == (mode, owner)
     assert os.listdir(path.parent) == [path.name]
+
+
+def test_a_group_that_cannot_be_kept_passes_no_rights_on(tmp_path, monkeypatch):
+    path = tmp_path / "x.npy"
+    save(path, OLD)
+    path.chmod(0o664)
+    fields = list(path.stat())
+    fields[stat.ST_GID] += 1
+    monkeypatch.setattr(os, "fstat", lambda descriptor: os.stat_result(fields))
+    save(path, NEW)
+    assert stat.S_IMODE(path.stat().st_mode) == 0o644
+
+
+def test_a_tensor_that_changes_meanwhile_still_matches_its_checksum(tmp_path, monkeypatch):
+    array = np.zeros(100_000)
+
+    def checksum_and_change(data, start=0):
+        checksum = zlib.crc32(data, start)
+        array[:] += 1
+        return checksum
+
+    monkeypatch.setattr(zipfile, "crc32", checksum_and_change)
+    save(tmp_path / "x.npz", {"x": array})
+    assert 0 < load(tmp_path / "x.npz")["x"][0] < array[0]
 
 
 @pytest.mark.usefixtures("each_kind_of_temporary")

@@ -43,12 +43,16 @@ def _copy_permissions(model: str, descriptor: int) -> None:
         with suppress(OSError):
             os.fchown(descriptor, owner, group)
     with suppress(OSError):
-        os.fchmod(descriptor, stat.S_IMODE(status.st_mode))
-    with suppress(OSError):
         # Access control lists are among these.
         for attribute in os.listxattr(model):
             with suppress(OSError):
                 os.setxattr(descriptor, attribute, os.getxattr(model, attribute))
+    mode = stat.S_IMODE(status.st_mode)
+    if os.fstat(descriptor).st_gid != status.st_gid:
+        # Another group must not gain the old group's rights: it gets those of everyone else.
+        mode = (mode & ~stat.S_IRWXG) | (mode & stat.S_IRWXO) << 3
+    with suppress(OSError):
+        os.fchmod(descriptor, mode)
 
 
 def _sync_folder(folder: str) -> None:

@@ -28,3 +28,10 @@ def pieces_of(tensor: Tensor) -> Iterator[memoryview]:
     step = max(1, PIECE_BYTES * length // tensor.nbytes)
     for start in range(0, length, step):
         yield from pieces_of(tensor[(slice(None),) * axis + (slice(start, start + step),)])
+
+
+def frozen_pieces_of(tensor: Tensor) -> Iterator[bytes]:
+    """Small copies, so that a checksum is of what is written even if the tensor is changing."""
+    for piece in pieces_of(tensor):
+        for start in range(0, len(piece), PIECE_BYTES):
+            yield bytes(piece[start : start + PIECE_BYTES])

@@ -14,7 +14,7 @@ from numpy.lib import format as numpy_format
 
 from tfbuf._typing import Shape
 from tfbuf.io._atomic import atomic_file
-from tfbuf.io._elements import bytes_of, pieces_of
+from tfbuf.io._elements import bytes_of, frozen_pieces_of, pieces_of
 from tfbuf.io._errors import corrupt, unreadable
 from tfbuf.io._input import InputFile, checked_shape
 from tfbuf.io._interface import Entry, Format, Source
@@ -138,13 +138,14 @@ def _reversed_axes(tensor: Tensor) -> Tensor:
     return permuted(tensor, range(tensor.ndim)[::-1])
 
 
-def write_array(file: IO[bytes], tensor: Tensor) -> None:
+def write_array(file: IO[bytes], tensor: Tensor, *, checksummed: bool = False) -> None:
     """The bytes of `numpy.save`, whose own writer does not say why a write failed."""
     fortran_order = not tensor.is_compact and _reversed_axes(tensor).is_compact
     descr = numpy_format.dtype_to_descr(tensor.dtype.dtype)
     header = {"descr": descr, "fortran_order": fortran_order, "shape": tensor.shape}
     numpy_format.write_array_header_1_0(file, header)
-    file.writelines(pieces_of(_reversed_axes(tensor) if fortran_order else tensor))
+    split = frozen_pieces_of if checksummed else pieces_of
+    file.writelines(split(_reversed_axes(tensor) if fortran_order else tensor))
 
 
 def array_refusal(entry: Entry) -> str | None:

@@ -99,4 +99,4 @@ class Npz(Format):
         with atomic_file(path) as file, zipfile.ZipFile(file, "w") as archive:
             for name in source.entries:
                 with archive.open(f"{name}.npy", "w", force_zip64=True) as member:
-                    write_array(member, source.read(name))
+                    write_array(member, source.read(name), checksummed=True)
