@@ -40,6 +40,7 @@ cdef enum:
     SHORTEST_BLOCK = 128
     LONGEST_BLOCK = 512
     STACK_BYTES = 24 << 10
+    COSTLY = CHEAP_GRAIN // COSTLY_GRAIN
     NO_FAULT = -1
     MEMORY_FAULT = -2
 
@@ -156,8 +157,9 @@ cdef int64_t run_blocks(
     cdef int64_t fault = NO_FAULT
     cdef int index
     for index in range(call.input_count):
-        registers[index] = call.inputs[index].data
-        repeated[index] = not is_direct(call.inputs[index], fusion) and is_uniform(call.inputs[index])
+        handle = call.inputs[index]
+        registers[index] = handle.data
+        repeated[index] = not is_direct(handle, fusion) and is_uniform(handle)
     for index in range(call.input_count, first_scratch + fusion.scratch_count + 1):
         repeated[index] = False
     for index in range(fusion.scratch_count + 1):
@@ -235,7 +237,9 @@ cdef Handle* output_memory(Call* call, const Fusion* fusion, int output, int* in
             and same_shape(candidate, &fusion.space)
         ):
             return retain(candidate)
-    return allocate_handle(fusion.dtypes[output], fusion.space.shape, fusion.space.ndim, call.status)
+    return allocate_handle(
+        fusion.dtypes[output], fusion.space.shape, fusion.space.ndim, call.status
+    )
 
 
 cdef int fused_kernel(Call* call) noexcept nogil:
@@ -341,7 +345,9 @@ cdef class FusedStep(StepState):
         cdef Op op
         cdef bytes node
         fusion.instruction_count = len(instructions)
-        fusion.instructions = <Instruction*>zeroed(len(instructions), sizeof(Instruction), self.memory)
+        fusion.instructions = <Instruction*>zeroed(
+            len(instructions), sizeof(Instruction), self.memory
+        )
         fusion.origins = <Origin*>zeroed(len(instructions), sizeof(Origin), self.memory)
         for index in range(len(instructions)):
             name, given, operands, attrs = instructions[index]
@@ -360,7 +366,7 @@ cdef class FusedStep(StepState):
             node = name.encode()
             self.memory.append(node)
             fusion.origins[index] = Origin(node, op.native)
-            cost += CHEAP_GRAIN // COSTLY_GRAIN if is_costly(op.native.variant & FUNCTION_BITS) else 1
+            cost += COSTLY if is_costly(op.native.variant & FUNCTION_BITS) else 1
         return cost
 
     cdef int assign_registers(
@@ -376,11 +382,12 @@ cdef class FusedStep(StepState):
         cdef list unused = []
         for index in range(len(instructions)):
             result = first_result + index
+            size = DTYPES[<int>dtypes[result]].size
             freed_later = []
             for operand in {*instructions[index][2]}:
                 if last_reads[operand] == index and registers[operand] >= first_scratch:
                     # A loop can work in place only between elements of one size.
-                    same_size = DTYPES[<int>dtypes[operand]].size == DTYPES[<int>dtypes[result]].size
+                    same_size = DTYPES[<int>dtypes[operand]].size == size
                     (unused if same_size else freed_later).append(registers[operand])
             if registers[result] is None:
                 if not unused:

@@ -165,7 +165,7 @@ def test_tensorflow_runs_ours(flag):
     context.ensure_initialized()
     for data in [*library, main]:
         context.context().add_function_def(FunctionDef.FromString(data))
-    results = context.context().call_function("main", [tf.constant(X), tf.constant(flag)], 4)
+    results = context.context().call_function(b"main", [tf.constant(X), tf.constant(flag)], 4)
     for result, wanted in zip(results, expected[flag], strict=True):
         np.testing.assert_array_equal(result.numpy(), wanted, strict=True)
 
@@ -178,7 +178,7 @@ def ordered(tf, x):
 def gradient(tf, x):
     with tf.GradientTape() as tape:
         tape.watch(x)
-        loss = tf.reduce_sum(tf.tanh(x * x + x))
+        loss = tf.reduce_sum(tf.sin(x * x + x))
     return tape.gradient(loss, x)
 
 

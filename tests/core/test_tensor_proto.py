@@ -100,7 +100,7 @@ def test_mutated_bytes_give_an_error_or_a_tensor_that_survives_a_round_trip(case
         try:
             written = encode(decode(mutant))
         except ValueError as error:
-            assert "TensorProto: " in str(error)  # noqa: PT017
+            assert "TensorProto: " in str(error)
         else:
             assert encode(decode(written)) == written
 
@@ -116,7 +116,8 @@ def test_both_ways_with_tensorflow(name, shape):
     import tensorflow as tf
 
     dtype = tf.as_dtype(name)
-    array = (np.arange(np.prod(shape), dtype=int) - 3).reshape(shape).astype(dtype.as_numpy_dtype)
+    array = np.arange(np.prod(shape), dtype=int) + (1 if dtype.is_unsigned else -3)
+    array = array.reshape(shape).astype(dtype.as_numpy_dtype)
     theirs = [tf.make_tensor_proto(array), tf.make_tensor_proto(array.tolist(), dtype, shape)]
     for proto in theirs:
         assert decode(proto.SerializeToString()).tolist() == array.tolist()

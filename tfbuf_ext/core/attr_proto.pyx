@@ -71,7 +71,9 @@ cdef int read_tensor(
     return 0
 
 
-cdef int read_shape(Cursor message, AttrValue* value, Arena* arena, TF_Status* status) noexcept nogil:
+cdef int read_shape(
+    Cursor message, AttrValue* value, Arena* arena, TF_Status* status
+) noexcept nogil:
     cdef PartialShape shape
     cdef int axis
     shape.ndim = 0

@@ -244,7 +244,7 @@ cdef Program* compile_entry(
     if entry.program != NULL:
         return entry.program
     if entry.is_compiling:
-        fail(status, BAD_VALUE, "'%s' calls itself, which is a cycle", entry.function.signature.name)
+        fail(status, BAD_VALUE, "a cycle: '%s' calls itself", entry.function.signature.name)
         return NULL
     if depth > MAX_PROGRAM_DEPTH:
         fail_too_deep(status)

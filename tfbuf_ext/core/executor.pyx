@@ -122,7 +122,9 @@ cdef int check_input_count(const Program* program, int count, TF_Status* status)
     )
 
 
-cdef int check_input(const Program* program, int index, int dtype, TF_Status* status) noexcept nogil:
+cdef int check_input(
+    const Program* program, int index, int dtype, TF_Status* status
+) noexcept nogil:
     cdef int expected = listed_value(program, &program.inputs, index).dtype
     if dtype == expected:
         return 0
@@ -242,7 +244,9 @@ cdef int add_nested_step(
             return -1
     cdef const Vector* outputs = &callees[0].outputs
     cdef int* dtypes = <int*>arena_array(&program.arena, int_count(outputs), sizeof(int), status)
-    cdef void* state = arena_copy(&program.arena, callees, (1 + branches) * sizeof(Program*), status)
+    cdef void* state = arena_copy(
+        &program.arena, callees, (1 + branches) * sizeof(Program*), status
+    )
     if dtypes == NULL or state == NULL:
         return -1
     for index in range(int_count(outputs)):

@@ -96,7 +96,9 @@ cdef int read_arg(Reader* reader, Cursor message, ArgDef* arg) noexcept nogil:
     while next_field(&message, &field, reader.status):
         if field.tag == ARG_TYPE:
             arg.dtype = <int>field.number
-        elif field.tag in (ARG_TYPE_ATTR, ARG_NUMBER_ATTR, ARG_TYPE_LIST_ATTR) and field.content.left:
+        elif field.content.left > 0 and (
+            field.tag in (ARG_TYPE_ATTR, ARG_NUMBER_ATTR, ARG_TYPE_LIST_ATTR)
+        ):
             return fail(
                 reader.status, TF_UNIMPLEMENTED,
                 "argument '%s' depends on an attr, and functions that take attrs are not supported",
@@ -219,7 +221,9 @@ cdef int resolve(Reader* reader, Reference* reference) noexcept nogil:
     if reference.is_control:
         reference.node = look_up_name(&reader.names, name_of(text + 1, NODES))
     if reference.is_control or colon == NULL:
-        reference.index = look_up_name(&reader.names, name_of(text + reference.is_control, PARAMETERS))
+        reference.index = look_up_name(
+            &reader.names, name_of(text + reference.is_control, PARAMETERS)
+        )
         is_found = reference.node >= 0 or reference.index >= 0
     else:
         reference.node = look_up_name(&reader.names, Name(text, colon - text, NODES))
@@ -293,7 +297,9 @@ cdef int read_results(Reader* reader, Cursor message) noexcept nogil:
     return 0
 
 
-cdef int sort_nodes(Function* function, Frame* stack, char* visits, TF_Status* status) noexcept nogil:
+cdef int sort_nodes(
+    Function* function, Frame* stack, char* visits, TF_Status* status
+) noexcept nogil:
     """A depth-first walk on a stack of its own, as a chain may be of any length."""
     cdef int placed = 0
     cdef int root, depth, source
@@ -343,11 +349,12 @@ cdef Function* read_function(const void* data, size_t length, TF_Status* status)
     if function == NULL:
         return NULL
     function.references = 1
-    cdef Cursor message = cursor_over(arena_copy(&function.store.arena, data, length, status), length)
+    cdef const char* copy = arena_copy(&function.store.arena, data, length, status)
+    cdef Cursor message = cursor_over(copy, length)
     cdef Reader reader = Reader(function, Names(NULL, 0, 0), status)
     function.serialised = message
     cdef bint failed = (
-        message.next == NULL
+        copy == NULL
         or read_signature(&reader, last_field(message, FUNCTION_SIGNATURE, status)) < 0
         or read_nodes(&reader, message) < 0
         or resolve_inputs(&reader) < 0

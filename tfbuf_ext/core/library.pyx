@@ -75,7 +75,9 @@ cdef int note_executed_ops(Library* library, TF_Status* status) noexcept nogil:
             continue
         for step in range(step_count(program)):
             name = (<Step*>program.steps.data)[step].op.name
-            outcome = 0 if name == NULL else add_name(&library.executed, name_of(name, 0), 0, status)
+            if name == NULL:
+                continue
+            outcome = add_name(&library.executed, name_of(name, 0), 0, status)
             if outcome > 0 and library.executed_text.size > 0:
                 outcome = -1 if append(&library.executed_text, b",", 1, status) < 0 else 1
             if outcome > 0:
@@ -109,7 +111,9 @@ cdef int remove_entry(Library* library, const char* name, TF_Status* status) noe
     return 0
 
 
-cdef Program* program_of(Library* library, const Function* function, TF_Status* status) noexcept nogil:
+cdef Program* program_of(
+    Library* library, const Function* function, TF_Status* status
+) noexcept nogil:
     cdef Program* program = NULL
     pthread_mutex_lock(&library.lock)
     cdef Entry* entry = find_entry(library, function.signature.name)

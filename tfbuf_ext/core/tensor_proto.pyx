@@ -196,7 +196,7 @@ cdef int read_packed_strings(
     cdef Cursor lengths = content
     cdef Cursor text
     cdef int64_t index
-    for index in range(tensor.count):
+    for _ in range(tensor.count):
         read_varint(&content)
     if <int64_t>content.left > max_bytes - byte_size(tensor):
         return fail_too_large(TF_STRING, tensor.shape, tensor.ndim, max_bytes, status)

@@ -174,7 +174,9 @@ cdef public Symbol* TF_CreateAbstractTensorFromEagerTensor(
     return NULL if check_handle(handle, status) < 0 else <Symbol*>handle
 
 
-cdef public Handle* TF_AbstractTensorGetEagerTensor(Symbol* tensor, TF_Status* status) noexcept nogil:
+cdef public Handle* TF_AbstractTensorGetEagerTensor(
+    Symbol* tensor, TF_Status* status
+) noexcept nogil:
     clear_status(status)
     if tensor != NULL and tensor.tag == SYMBOL_TAG:
         fail(status, BAD_VALUE, "the tensor is traced, and has no value")
@@ -325,7 +327,8 @@ cdef int* values_of(
         symbol = symbols[index]
         if symbol == NULL or symbol.tag != SYMBOL_TAG or symbol.execution != execution:
             fail(
-                status, BAD_VALUE if symbol == NULL or symbol.tag == SYMBOL_TAG else TF_UNIMPLEMENTED,
+                status,
+                BAD_VALUE if symbol == NULL or symbol.tag == SYMBOL_TAG else TF_UNIMPLEMENTED,
                 "tensor %d was not traced in this function, which cannot capture it", index
             )
             free(values)
@@ -334,7 +337,9 @@ cdef int* values_of(
     return values
 
 
-cdef int trace_call(AbstractOp* op, Call* call, const int* values, OutputList* outputs) noexcept nogil:
+cdef int trace_call(
+    AbstractOp* op, Call* call, const int* values, OutputList* outputs
+) noexcept nogil:
     cdef int index, made
     for index in range(call.op.attr_count):
         if op.dtypes[index] != 0:

@@ -39,7 +39,8 @@ TF_CAPI_EXPORT void TFE_ContextRemoveFunction(TFE_Context* context, const char* 
 TF_CAPI_EXPORT unsigned char TFE_ContextHasFunction(TFE_Context* context, const char* name);
 
 /* Lists the kernels' ops in the functions and branches that have run to their end in this context:
- * each name once, with commas between and no NUL. `buffer` owns the text, and frees what it owned. */
+ * each name once, with commas between and no NUL. `buffer` owns the text, and frees what it
+ * owned before. */
 TF_CAPI_EXPORT void TFE_GetExecutedOpNames(TFE_Context* context, TF_Buffer* buffer,
                                            TF_Status* status);
 
