@@ -10,7 +10,6 @@ import pytest
 import tfbuf
 from tfbuf.timing.cases import EXCHANGES
 
-
 # The peer that each target is set against, and the ratio to reach.
 TARGETS = {
     "from-numpy": ("tvm_ffi", 3),

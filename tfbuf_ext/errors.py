@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from functools import cache
 from typing import Any, ClassVar
 
 
@@ -138,14 +137,19 @@ class CopyError(FailedPreconditionError, BufferError, ValueError):
     """An exchange needs a copy, which `copy=False` or `no_copy()` forbids."""
 
 
-@cache
+_COMBINED: dict[tuple[type, type], type[Error]] = {}
+
+
 def with_builtin(base: type[Error], builtin: type[Exception]) -> type[Error]:
     """The subclass of `base` that is also the exception that a NumPy user would catch."""
 
     def reduce(self: Error) -> tuple[Any, ...]:
         return _restore, (base, builtin, self.args), self.__dict__
 
-    return type(base.__name__, (base, builtin), {"__module__": __name__, "__reduce__": reduce})
+    if (base, builtin) not in _COMBINED:
+        members = {"__module__": __name__, "__reduce__": reduce}
+        _COMBINED.setdefault((base, builtin), type(base.__name__, (base, builtin), members))
+    return _COMBINED[base, builtin]
 
 
 def _restore(base: type[Error], builtin: type[Exception], args: tuple[Any, ...]) -> Error:

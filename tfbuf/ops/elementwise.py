@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
@@ -43,7 +43,7 @@ class Elementwise(Dispatcher):
         also: str = "",
     ) -> None:
         self.name = name
-        self.ufunc: Any = like or compute
+        self.ufunc = cast(np.ufunc, like or compute)
         self.kinds = kinds
         self.native = [get_op(op_name) for op_name in native.split()]
         self.fallback = define_op("TfbufNumpy" + name.title().replace("_", ""), compute)

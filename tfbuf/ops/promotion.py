@@ -26,7 +26,11 @@ NUMPY_DTYPES = frozenset(as_dtype(code).name for code in "?bhilBHILefdFD")
 NATIVE_DTYPES = NUMPY_DTYPES | {"bfloat16"}
 
 # NumPy's promotion does not know the other dtypes, so a like one of its own stands in for each.
-_STAND_INS = {"float": np.dtype("float16"), "int": np.dtype("int8"), "uint": np.dtype("uint8")}
+_STAND_INS: dict[str, np.dtype[Any]] = {
+    "float": np.dtype("float16"),
+    "int": np.dtype("int8"),
+    "uint": np.dtype("uint8"),
+}
 _EXTRA_DTYPES = {dtype.name for dtype in all_dtypes() if dtype._kind in _STAND_INS} - NUMPY_DTYPES
 
 
@@ -55,17 +59,13 @@ def resolve(
     stand_ins = dict(_STAND_INS)
     if len(narrow_floats) > 1:
         stand_ins["float"] = np.dtype("float32")  # neither holds the other
-    chosen = ask_numpy(
-        *[
-            stand_ins[entry._kind]
-            if isinstance(entry, DType) and entry in extras
-            else np.dtype(entry)
-            if isinstance(entry, DType)
-            else entry
-            for entry in classes
-        ]
-    )
-    results = [as_dtype(dtype) for dtype in chosen]
+
+    def for_numpy(entry: OperandClass) -> object:
+        if not isinstance(entry, DType):
+            return entry
+        return stand_ins[entry._kind] if entry in extras else entry.dtype
+
+    results = [as_dtype(chosen) for chosen in ask_numpy(*map(for_numpy, classes))]
     for extra in extras:
         stand_in = as_dtype(_STAND_INS[extra._kind])
         rivals = {dtype for dtype in given if dtype._kind == extra._kind}
@@ -101,7 +101,8 @@ def promote(*operands: TensorLike) -> list[Tensor]:
     else:
         return list(operands)
     values = [operand if is_weak(operand) else as_tensor(operand) for operand in operands]
-    dtype = common_dtype(*dict.fromkeys(getattr(value, "dtype", type(value)) for value in values))
+    classes: list[Any] = [getattr(value, "dtype", type(value)) for value in values]
+    dtype = common_dtype(*dict.fromkeys(classes))
     return [
         cast(value, dtype) if isinstance(value, Tensor) else scalar(value, dtype)
         for value in values
@@ -123,9 +124,8 @@ def cast(x: Tensor, dtype: DType) -> Tensor:
     source = x.dtype
     if source is dtype:
         return x
-    result: Tensor
     if source.name in NATIVE_DTYPES and dtype.name in NATIVE_DTYPES:
-        result = _CAST(x, DstT=dtype)
+        result: Tensor = _CAST(x, DstT=dtype)
     elif {source._kind, dtype._kind} & {"string", "quantized"}:
         raise BadType(f"astype: cannot convert {source} to {dtype}")
     else:

@@ -157,7 +157,7 @@ LOGADDEXP = Elementwise(
 )
 
 # `tfbuf.nn.sigmoid`. The rule does not use 1 - out, which rounds to zero for large x.
-SIGMOID = Elementwise(
+SIGMOID: Elementwise = Elementwise(
     "sigmoid",
     lambda x: 1 / (1 + np.exp(-x)),
     "Sigmoid",
