@@ -6,7 +6,7 @@ PEERS ?= .venv-peers
 export PYTHONPATH := $(CURDIR)
 export PATH := $(abspath $(VENV))/bin:$(PATH)
 
-.PHONY: build run test test-peers bench lint clean
+.PHONY: build run test test-peers bench sanitized fuzz lint clean
 
 build: $(VENV)/ready
 	$(VENV)/bin/python setup.py --quiet build_ext --inplace
@@ -23,6 +23,16 @@ test-peers: build $(PEERS)/ready
 
 bench: build $(PEERS)/ready
 	$(PEERS)/bin/python -m pytest -q bench $(ARGS)
+
+# The C libraries alone, in build/sanitized. SANITIZERS is as for -fsanitize.
+SANITIZERS ?= address,undefined
+sanitized: $(VENV)/ready
+	$(VENV)/bin/python setup.py --quiet build_sanitized --sanitizers=$(SANITIZERS)
+
+# Seeded, and short by default. For a longer hunt: make fuzz ARGS="--runs 1000000 --seed 1"
+fuzz: build
+	$(VENV)/bin/python setup.py --quiet build_sanitized --traced
+	$(VENV)/bin/python -m tests.fuzz $(ARGS)
 
 lint: $(VENV)/ready
 	$(VENV)/bin/ruff check .

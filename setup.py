@@ -7,7 +7,7 @@ import platform
 import shlex
 import subprocess
 import sysconfig
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
@@ -30,6 +30,7 @@ JOBS = int(os.environ.get("TFBUF_BUILD_JOBS") or os.cpu_count() or 1)
 # Every platform flag is in this block.
 INCLUDE_DIRS = [str(SOURCES / "include"), str(SOURCES)]
 SECTION_FLAGS = ["-fPIC", "-ffunction-sections", "-fdata-sections", "-fno-semantic-interposition"]
+LIBRARY_FLAGS = [*SECTION_FLAGS, *(f"-I{path}" for path in INCLUDE_DIRS)]
 C_FLAGS = ["-O2", "-g0", "-fno-plt", "-fno-strict-aliasing", "-fwrapv", "-DNDEBUG"]
 C_FLAGS += ["-Werror=implicit-function-declaration", "-Werror=incompatible-pointer-types"]
 CXX_FLAGS = ["-std=c++17", "-O3", "-fno-exceptions", "-fno-rtti", "-fno-threadsafe-statics"]
@@ -44,6 +45,10 @@ AVX512_FLAGS = [*AVX2_FLAGS, "-mavx512f", "-mavx512bw", "-mavx512dq", "-mavx512v
 CPU_TARGETS: dict[str, list[str]] = {"baseline": []}
 if platform.machine() == "x86_64":
     CPU_TARGETS |= {"avx2": AVX2_FLAGS, "avx512": AVX512_FLAGS}
+SANITIZER_FLAGS = ["-O1", "-g1", "-fno-omit-frame-pointer", "-fno-sanitize-recover=all"]
+# ASan's table of globals would keep the Python initialisers from being dropped.
+SANITIZER_FLAGS += ["--param=asan-globals=0", "-DTFBUF_BASELINE_ONLY"]
+COVERAGE_FLAGS = ["-fsanitize-coverage=trace-pc"]
 
 DIRECTIVES = {
     "language_level": 3,
@@ -113,6 +118,11 @@ def extra_flags(variable: str) -> list[str]:
     return shlex.split(os.environ.get(variable, ""))
 
 
+def c_compiler() -> list[str]:
+    python = f"-I{sysconfig.get_path('include')}"
+    return [*tool("CC", "cc"), *C_FLAGS, *LIBRARY_FLAGS, python, *extra_flags("CFLAGS")]
+
+
 def run_if_stale(command: list[str], product: Path, inputs: Iterable[Path], log: Path) -> None:
     """Runs `command` if an input is newer than its product, or the command itself changed."""
     line = shlex.join(command)
@@ -129,6 +139,9 @@ def run_if_stale(command: list[str], product: Path, inputs: Iterable[Path], log:
 class BuildNative(build_ext):
     """Translates and compiles in parallel, and only what has changed."""
 
+    cpu_targets = CPU_TARGETS
+    variant_flags: Sequence[str] = ()  # for each command that makes the library
+
     def run(self) -> None:
         if platform.system() != "Linux":
             raise PlatformError("tfbuf builds on Linux only")
@@ -138,15 +151,7 @@ class BuildNative(build_ext):
     def build_extensions(self) -> None:
         import numpy
 
-        library_sources = sorted([*SOURCES.glob("core/*.pyx"), *SOURCES.glob("kernels/*.pyx")])
-        for source in library_sources:
-            if is_stale(self.generated(source), [source]):
-                reject_initialisers(source)
-        self.translate([*library_sources, *sorted(SOURCES.glob("*.pyx"))])
-        objects = self.compile_library(library_sources)
-        self.link(objects, LIBRARY, SOURCES / "libtfbuf.map")
-        self.link_drop_in(objects)
-
+        self.build_library(also_translate=sorted(SOURCES.glob("*.pyx")))
         headers = [str(path) for path in SOURCES.rglob("*.h")]
         for extension in self.extensions:
             extension.sources = [str(self.generated(Path(path))) for path in extension.sources]
@@ -157,6 +162,20 @@ class BuildNative(build_ext):
         linker = self.compiler.linker_so
         linker[:] = [flag for flag in linker if not flag.startswith("-Wl,-rpath,")]
         super().build_extensions()
+
+    def build_library(self, also_translate: Sequence[Path] = ()) -> list[Path]:
+        sources = sorted([*SOURCES.glob("core/*.pyx"), *SOURCES.glob("kernels/*.pyx")])
+        for source in sources:
+            if is_stale(self.generated(source), [source]):
+                reject_initialisers(source)
+        self.translate([*sources, *also_translate])
+        objects = self.compile_library(sources)
+        self.link(objects, LIBRARY, SOURCES / "libtfbuf.map")
+        self.link_drop_in(objects)
+        return objects
+
+    def object_folder(self) -> Path:
+        return Path(self.build_temp, "library")
 
     def generated(self, source: Path) -> Path:
         return Path(self.build_temp, "cython", source).with_suffix(".c")
@@ -174,26 +193,24 @@ class BuildNative(build_ext):
         )
 
     def compile_library(self, sources: list[Path]) -> list[Path]:
-        shared = [*SECTION_FLAGS, *(f"-I{path}" for path in INCLUDE_DIRS)]
-        python = f"-I{sysconfig.get_path('include')}"
-        cc = [*tool("CC", "cc"), *C_FLAGS, *shared, python, *extra_flags("CFLAGS")]
-        cxx = [*tool("CXX", "c++"), *CXX_FLAGS, *shared, *extra_flags("CXXFLAGS")]
+        cc = c_compiler()
+        cxx = [*tool("CXX", "c++"), *CXX_FLAGS, *LIBRARY_FLAGS, *extra_flags("CXXFLAGS")]
         jobs = [
             ([*cxx, *flags, f"-DTFBUF_TARGET={target}"], source, f"simd_{source.stem}_{target}")
             for source in sorted(SOURCES.glob("simd/*.cpp"))
-            for target, flags in CPU_TARGETS.items()
+            for target, flags in self.cpu_targets.items()
         ]
         jobs += [(cc, self.generated(path), f"{path.parent.name}_{path.stem}") for path in sources]
         with ThreadPoolExecutor(JOBS) as pool:
             return list(pool.map(lambda job: self.compile_object(*job), jobs))
 
     def compile_object(self, compiler: list[str], source: Path, name: str) -> Path:
-        product = Path(self.build_temp, "library", f"{name}.o")
+        product = self.object_folder() / f"{name}.o"
         listing = product.with_suffix(".d")
         inputs = [source]
         if listing.exists():
             inputs += map(Path, listing.read_text().replace("\\\n", " ").split()[1:])
-        command = [*compiler, "-MMD", "-c", str(source), "-o", str(product)]
+        command = [*compiler, *self.variant_flags, "-MMD", "-c", str(source), "-o", str(product)]
         run_if_stale(command, product, inputs, product.with_suffix(".command"))
         return product
 
@@ -201,8 +218,8 @@ class BuildNative(build_ext):
         product = self.build_lib / library
         command = [*tool("CC", "cc"), *LINK_FLAGS, *flags, *map(str, objects), *LINK_LIBRARIES]
         command += [f"-Wl,--version-script={version_script},-soname,{library.name}"]
-        command += [*extra_flags("LDFLAGS"), "-o", str(product)]
-        log = Path(self.build_temp, "library", f"{library.name}.command")
+        command += [*self.variant_flags, *extra_flags("LDFLAGS"), "-o", str(product)]
+        log = self.object_folder() / f"{library.name}.command"
         run_if_stale(command, product, [*objects, version_script], log)
 
     def link_drop_in(self, objects: list[Path]) -> None:
@@ -219,6 +236,53 @@ class BuildNative(build_ext):
         DROP_IN.parent.mkdir(parents=True, exist_ok=True)
         for path in LIBRARY_FILES:
             self.copy_file(str(self.build_lib / path), str(path))
+
+
+class BuildSanitized(BuildNative):
+    """The C libraries alone, with sanitizers and the baseline loops, in a folder of their own.
+
+    `setup.py build_sanitized --sanitizers=thread` makes `build/sanitized/thread/tfbuf_ext/lib`.
+    """
+
+    description = "build the C libraries with sanitizers"
+    user_options = [  # noqa: RUF012
+        ("sanitizers=", None, "as for -fsanitize (default: address,undefined)"),
+        ("traced", None, "also make libtfbuf-traced.a, whose core reports its coverage"),
+    ]
+    boolean_options = ["traced"]  # noqa: RUF012
+    cpu_targets = {"baseline": CPU_TARGETS["baseline"]}  # noqa: RUF012
+
+    def initialize_options(self) -> None:
+        super().initialize_options()
+        self.sanitizers = "address,undefined"
+        self.traced = False
+
+    def run(self) -> None:
+        self.build_lib = Path("build", "sanitized", self.sanitizers.replace(",", "-"))
+        self.variant_flags = [f"-fsanitize={self.sanitizers}", *SANITIZER_FLAGS]
+        objects = self.build_library()
+        if self.traced:
+            self.archive_traced(objects)
+
+    def object_folder(self) -> Path:
+        return self.build_lib / "objects"
+
+    def archive_traced(self, objects: list[Path]) -> None:
+        """Static, so that a fuzzer can supply the coverage callback and replace functions."""
+        compiler = [*c_compiler(), *COVERAGE_FLAGS]
+
+        def traced(product: Path) -> Path:
+            folder, _, name = product.stem.partition("_")
+            if folder != "core":
+                return product
+            source = self.generated(SOURCES / folder / name)
+            return self.compile_object(compiler, source, f"traced_{name}")
+
+        with ThreadPoolExecutor(JOBS) as pool:
+            members = list(pool.map(traced, objects))
+        archive = self.build_lib / LIBRARY.with_name("libtfbuf-traced.a")
+        archive.unlink(missing_ok=True)
+        subprocess.run([*tool("AR", "ar"), "rcs", archive, *members], check=True)
 
 
 def module_name(source: Path) -> str:
@@ -252,5 +316,9 @@ def binding(source: Path) -> Extension:
 if __name__ == "__main__":
     setup(
         ext_modules=[binding(source) for source in sorted(SOURCES.glob("*.pyx"))],
-        cmdclass={"install_lib": InstallStripped, "build_ext": BuildNative},
+        cmdclass={
+            "build_ext": BuildNative,
+            "build_sanitized": BuildSanitized,
+            "install_lib": InstallStripped,
+        },
     )

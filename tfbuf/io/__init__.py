@@ -1,6 +1,7 @@
 """Tensor files and TensorFlow's protos, with no need for TensorFlow."""
 
 from tfbuf.io._loading import load
+from tfbuf.io._proto import from_proto, to_proto
 from tfbuf.io._saving import save
 
-__all__ = ["load", "save"]
+__all__ = ["from_proto", "load", "save", "to_proto"]

@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 import stat
 
+from tfbuf.io._checkpoint import Checkpoint
 from tfbuf.io._errors import corrupt, naming
 from tfbuf.io._interface import Format
 from tfbuf.io._npy import Npy
@@ -12,9 +13,10 @@ from tfbuf.io._npz import Npz
 from tfbuf.io._safetensors import Safetensors
 from tfbuf_ext.errors import BadType, BadValue
 
+_SINGLE_FILES = (Npy(), Safetensors(), Npz())
 # In the order in which they are tried. A checkpoint's data file can begin with any bytes, so
 # checkpoints belong first.
-FORMATS: tuple[Format, ...] = (Npy(), Safetensors(), Npz())
+FORMATS: tuple[Format, ...] = (Checkpoint(_SINGLE_FILES), *_SINGLE_FILES)
 
 _HEAD_BYTES = 64
 

@@ -19,7 +19,7 @@ typedef enum CpuTarget { CPU_BASELINE = 1, CPU_AVX2, CPU_AVX512 } CpuTarget;
 
 #define TFBUF_DECLARE_LOOPS(Type, name) extern "C" const Type TFBUF_PER_TARGET(name);
 
-#elif defined(__x86_64__)
+#elif defined(__x86_64__) && !defined(TFBUF_BASELINE_ONLY)
 
 int tfbuf_cpu_target(void);
 

@@ -2,6 +2,7 @@
 #ifndef TFBUF_C_API_H_
 #define TFBUF_C_API_H_
 
+#include "tfbuf/checkpoint.h"
 #include "tfbuf/context.h"
 #include "tfbuf/counters.h"
 #include "tfbuf/ctstring.h"
