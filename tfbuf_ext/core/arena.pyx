@@ -6,6 +6,9 @@ from libc.string cimport memcpy
 
 from tfbuf_ext.core.status cimport out_of_memory
 
+cdef extern from "core/sanitizer.h":
+    const bint UNDER_ASAN
+
 cdef enum:
     GRANULE = 8
     SMALLEST_CHUNK = 1 << 10
@@ -21,8 +24,10 @@ cdef void* arena_array(
     cdef size_t nbytes = (count * item_size + GRANULE - 1) // GRANULE * GRANULE
     cdef size_t room
     cdef void** chunk
-    if arena.next == NULL or nbytes > arena.room:
+    if UNDER_ASAN or arena.next == NULL or nbytes > arena.room:
         room = max(nbytes, min(SMALLEST_CHUNK + arena.total, <size_t>LARGEST_SHARED_CHUNK))
+        if UNDER_ASAN:
+            room = nbytes = count * item_size  # a chunk to itself, so that an overrun shows
         chunk = <void**>calloc(1, GRANULE + room)
         if chunk == NULL:
             out_of_memory(status, room)

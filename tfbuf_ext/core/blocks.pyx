@@ -12,20 +12,11 @@ from tfbuf_ext.core.pthread cimport (
     pthread_once_t
 )
 
-cdef extern from *:
+cdef extern from "core/sanitizer.h":
     """
     #include <unistd.h>
     /* A cached block would hide a use after free from AddressSanitizer. */
-    #if defined(__SANITIZE_ADDRESS__)
-    #define CACHE_BYTES 0
-    #elif defined(__has_feature)
-    #if __has_feature(address_sanitizer)
-    #define CACHE_BYTES 0
-    #endif
-    #endif
-    #ifndef CACHE_BYTES
-    #define CACHE_BYTES ((size_t)256 << 20)
-    #endif
+    #define CACHE_BYTES (UNDER_ASAN ? 0 : (size_t)256 << 20)
     """
     const size_t CACHE_BYTES
     int leading_zeros "__builtin_clzl"(size_t value) noexcept nogil
