@@ -254,3 +254,20 @@ def test_crc32c_in_hardware_and_by_table():
     )
     by_table = int(native.run(sys.executable, "-c", script, TFBUF_CPU="baseline"))
     assert crc32c(data) == in_pieces == by_table
+
+
+def test_an_unreadable_file_is_a_permission_error(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    tmp_path.chmod(0o755)
+    sample().write("c")
+    Path("c.index").chmod(0)
+    script = """
+import os, tfbuf.io
+if os.geteuid() == 0:  # who may read anything
+    os.setuid(65534)
+try:
+    tfbuf.io.load("c")
+except PermissionError as error:
+    print(error)
+"""
+    assert native.run(sys.executable, "-c", script).startswith("c.index: ")

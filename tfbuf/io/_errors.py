@@ -46,6 +46,11 @@ def naming(path: str, name: str | None = None) -> Iterator[None]:
         if str(error).startswith(place(path, name)):
             raise
         raise errors.OutOfMemory(f"{place(path, name)}: {str(error) or 'out of memory'}") from None
+    except errors.PermissionDeniedError as error:
+        # The core reports this by its code alone.
+        if isinstance(error, OSError):
+            raise
+        raise with_builtin(type(error), PermissionError)(str(error)) from None
     except Error:
         raise
     except OSError as error:

@@ -86,8 +86,8 @@ cdef int decode_strings(
     cdef uint32_t crc = 0
     cdef uint64_t length
     cdef size_t width
-    cdef int64_t index
-    for index in range(stored.count):
+    cdef int64_t index, _
+    for _ in range(stored.count):
         length = read_varint(&data)
         width = 4 if length <= UINT32_MAX else 8
         if big_endian:
