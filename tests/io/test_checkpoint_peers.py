@@ -7,7 +7,15 @@ import numpy as np
 import pytest
 
 import tfbuf
-from tests.support.checkpoints import GRID, SAMPLE, assert_holds, assert_same, examples, sample
+from tests.support.checkpoints import (
+    GRID,
+    SAMPLE,
+    TEXTS,
+    assert_holds,
+    assert_same,
+    examples,
+    sample,
+)
 from tfbuf.io import load, save
 
 pytestmark = pytest.mark.peers
@@ -75,7 +83,11 @@ def test_quantized_types_both_ways(tf, tmp_path):
 @pytest.mark.parametrize("compressed", [False, True])
 @pytest.mark.parametrize("order", ["little", "big"])
 def test_tensorflow_reads_the_hand_made_forms_alike(tf, tmp_path, order, compressed):
-    assert_tensorflow_reads(tf, sample(3, order).write(tmp_path / "c", compressed), SAMPLE)
+    reader = tf.train.load_checkpoint(sample(3, order).write(tmp_path / "c", compressed))
+    assert reader.get_variable_to_shape_map().keys() == SAMPLE.keys()
+    # TensorFlow writes slices of strings, but cannot put them together.
+    for name in SAMPLE.keys() - {"sliced texts"}:
+        assert_same(reader.get_tensor(name), SAMPLE[name])
 
 
 def test_slices_in_merged_shards(tf, tmp_path):
@@ -91,6 +103,12 @@ def test_slices_in_merged_shards(tf, tmp_path):
     tf.raw_ops.MergeV2Checkpoints(checkpoint_prefixes=parts, destination_prefix=str(tmp_path / "c"))
     assert len(list(tmp_path.glob("c.data-*-of-00006"))) == 6
     assert_holds(load(tmp_path / "c"), {"x": array})
+
+
+def test_slices_of_strings(tf, tmp_path):
+    columns = [("x", TEXTS[:, :1]), ("x", TEXTS[:, 1:])]
+    save_with_ops(tf, tmp_path / "c", columns, ["2 2 -:0,1", "2 2 -:1,1"])
+    assert_holds(load(tmp_path / "c"), {"x": TEXTS})
 
 
 def test_object_checkpoints_survive_a_trip_through_tfbuf(tf, tmp_path):
@@ -140,6 +158,7 @@ def save_with_saver(tf, prefix, **options):
 
 @pytest.mark.parametrize("sharded", [False, True])
 def test_a_savers_folder_even_when_moved(tf, tmp_path, sharded):
+    (tmp_path / "run").mkdir()
     arrays = save_with_saver(tf, tmp_path / "run" / 'é "model".ckpt', sharded=sharded)
     assert_holds(load(tmp_path / "run"), arrays)
     assert_holds(load(shutil.move(tmp_path / "run", tmp_path / "moved")), arrays)

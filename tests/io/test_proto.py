@@ -145,11 +145,11 @@ def test_both_ways_with_tensorflows_kernels():
 
 
 @pytest.mark.peers
-def test_tensorflow_reads_the_hand_made_encodings_alike():
+@pytest.mark.parametrize(("data", "expected"), ENCODINGS.values(), ids=ENCODINGS)
+def test_tensorflow_reads_the_hand_made_encodings_alike(data, expected):
     import tensorflow as tf
 
-    for data, expected in ENCODINGS.values():
-        assert_same(tf.io.parse_tensor(data, tf.as_dtype(expected.dtype)), expected)
+    assert_same(tf.io.parse_tensor(data, tf.as_dtype(expected.dtype)), expected)
 
 
 @pytest.mark.peers
