@@ -9,6 +9,7 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 import tfbuf
+from tests.support.interpreter import FREE_THREADED
 
 settings.register_profile(
     "seeded",
@@ -23,6 +24,8 @@ settings.load_profile("seeded")
 # Subprocesses must import the same tfbuf, whatever folder they run in.
 _search_path = [str(Path(tfbuf.__file__).parents[1]), os.environ.get("PYTHONPATH")]
 os.environ["PYTHONPATH"] = os.pathsep.join(filter(None, _search_path))
+if FREE_THREADED:
+    os.environ["PYTHON_GIL"] = "1"  # or each subprocess warns that the import turned it on
 
 
 def pytest_addoption(parser):

@@ -66,6 +66,10 @@ from tfbuf_ext.tensor import Tensor as Tensor
 
 __version__ = "0.1.0"
 
+# Importing the bindings has turned a free-threaded interpreter's GIL on, unless it is forced off.
+if not getattr(_sys, "_is_gil_enabled", lambda: True)():
+    raise ImportError("tfbuf needs the GIL: start Python without PYTHON_GIL=0 or -X gil=0")
+
 if _typing_module.TYPE_CHECKING:
     from tfbuf import fft as fft
     from tfbuf import io as io

@@ -119,11 +119,13 @@ def test_a_deallocator_that_raises_is_reported_and_disturbs_nothing(monkeypatch)
 
 def test_a_long_chain_of_owners_is_freed_without_recursion(run_python):
     output = run_python("""
-        import tfbuf
+        import functools, tfbuf
         tensor = None
         for _ in range(200_000):
-            tensor = tfbuf.from_pointer(0, (0,), "uint8", deallocator=lambda *_, held=tensor: None)
-        del tensor
+            # Not a default argument: a free-threaded interpreter frees functions only in its GC.
+            holder = functools.partial(lambda *_: None, tensor)
+            tensor = tfbuf.from_pointer(0, (0,), "uint8", deallocator=holder)
+        del tensor, holder
         print(tfbuf.stats().live_storages)
     """)
     assert output == "0\n"

@@ -4,6 +4,7 @@ from pathlib import Path
 
 import pytest
 
+from tests.support.interpreter import FREE_THREADED
 from tests.support.native import TFBUF_FLAGS, build
 
 
@@ -23,7 +24,8 @@ def test_the_deallocator_runs_on_the_thread_that_lets_go(releaser, run_python):
         ctypes.CDLL(sys.argv[1]).delete_on_a_thread(ctypes.c_void_p(address))
         print(len(threads), threads[0] == threading.get_ident())
     """
-    assert run_python(program, releaser) == "1 False\n"
+    # A free-threaded interpreter hands an object's last release to the thread that made it.
+    assert run_python(program, releaser) == f"1 {FREE_THREADED}\n"
 
 
 @pytest.mark.parametrize("attempt", range(3))
