@@ -15,6 +15,7 @@ from tfbuf_ext.core.op cimport AttrDef
 from tfbuf_ext.dtypes cimport dtype_code, dtype_object
 from tfbuf_ext.shapes cimport dims_tuple
 from tfbuf_ext.tensor cimport Tensor, wrap
+from tfbuf_ext.tracing cimport check_readable
 
 import numpy as np
 
@@ -54,6 +55,7 @@ cdef AttrValue single_value(int kind, object value, list memory) except *:
         return shape_value(value, memory)
     if kind == ATTR_TENSOR:
         tensor = as_tensor(value).compact()
+        check_readable(tensor)
         memory.append(tensor)
         return pointer_attr(kind, tensor.handle, 0)
     cdef bytes text = value.encode() if isinstance(value, str) else <bytes?>value

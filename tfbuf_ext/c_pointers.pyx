@@ -17,6 +17,7 @@ from tfbuf_ext.memory cimport read_address
 from tfbuf_ext.sharing cimport export, is_readonly
 from tfbuf_ext.status cimport checked, raise_status
 from tfbuf_ext.tensor cimport wrap
+from tfbuf_ext.tracing cimport check_readable
 
 from tfbuf_ext.errors import BadType, BadValue
 
@@ -75,6 +76,7 @@ cdef Handle* handle_for_c(Tensor tensor, object copy, bint readonly) except NULL
     cdef TF_Status status
     init_status(&status)
     copy = copy_flag(copy)
+    check_readable(tensor)
     cdef Handle* handle = tensor.handle
     if check_on_host(handle, &status) < 0:
         raise_status(&status)

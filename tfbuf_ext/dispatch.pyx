@@ -24,6 +24,7 @@ from tfbuf_ext.numpy_ops cimport run_numpy
 from tfbuf_ext.sharing cimport begin_write, check_writable
 from tfbuf_ext.status cimport checked, raise_status
 from tfbuf_ext.tensor cimport wrap
+from tfbuf_ext.tracing cimport current_tracer, exchange_tracer, tracer_count, tracer_for
 
 from tfbuf_ext.errors import AlreadyExistsError, BadType, OutOfMemory, UnknownName, with_builtin
 
@@ -165,9 +166,12 @@ cdef class Op:
         return result if type(result) is tuple else (result,)
 
     cdef object apply(self, tuple inputs, dict attrs):
-        cdef tuple outputs = self.run(inputs, attrs, NULL)
+        tracer = tracer_for(inputs) if concerns_tracing(inputs) else None
+        cdef tuple outputs = (
+            self.run(inputs, attrs, NULL) if tracer is None else tracer.run(self, inputs, attrs)
+        )
         if recorder_count:
-            notify(self, inputs, attrs, outputs)
+            tell_recorders(self, inputs, attrs, outputs)
         if len(outputs) != 1 or (self.native != NULL and is_list_arg(&self.native.outputs[0])):
             return outputs
         return outputs[0]
@@ -182,7 +186,7 @@ cdef class Op:
         if out is None:
             return self.apply(inputs, attrs)
         cdef Tensor target = as_destination(out)
-        if is_recording() or self.native == NULL:
+        if is_recording() or self.native == NULL or concerns_tracing(inputs):
             return hooks.store_result(target, self.apply(inputs, attrs), inputs)
         cdef Tensor tensor
         for tensor in inputs:
@@ -191,6 +195,15 @@ cdef class Op:
         begin_write(target)
         tensor = self.run_native(inputs, attrs, target.handle)[0]
         return target if tensor.handle == target.handle else hooks.store_result(target, tensor, ())
+
+    def evaluate(self, tuple inputs, dict attrs):
+        """Runs the op, and tells nobody. The outputs come as a tuple."""
+        return self.run(as_tensors(inputs), attrs, NULL)
+
+    @property
+    def is_plugin(self):
+        """Whether a user registered the op, so that it may have effects or give any shape."""
+        return self.native != NULL and self.name not in BUILT_IN
 
     def accepts(self, dtype, int input=0):
         """Whether a native kernel takes this dtype as the given input."""
@@ -226,6 +239,17 @@ cdef class Op:
             for index in range(self.native.attr_count)
             if native.call.attrs[index].kind != ATTR_UNSET
         }
+
+
+cdef inline bint concerns_tracing(tuple tensors) noexcept:
+    for tensor in tensors:
+        if (<Tensor>tensor)._symbol is not None:
+            return True
+    return tracer_count != 0 and is_tracing()
+
+
+cdef bint is_tracing() noexcept:
+    return current_tracer() is not None
 
 
 cdef str attr_name(const OpDef* op, int index):
@@ -324,6 +348,14 @@ def remove_recorder(Recorder recorder not None):
     set_thread_recorders(tuple([other for other in thread_recorders() if other is not recorder]))
 
 
+def swap_tracer(tracer):
+    """Makes a tracer, `tracing.SUSPENDED` or None this thread's, and returns the previous one."""
+    global recorder_count
+    previous = exchange_tracer(tracer)
+    recorder_count += (tracer is not None) - (previous is not None)
+    return previous
+
+
 def active_recorders():
     return [recorder for recorder in thread_recorders() if not (<Recorder>recorder).paused]
 
@@ -333,11 +365,18 @@ cpdef bint is_recording() except -1:
         for recorder in thread_recorders():
             if not (<Recorder>recorder).paused:
                 return True
-    return False
+    return tracer_count != 0 and is_tracing()
 
 
 cpdef notify(Op op, tuple inputs, dict attrs, tuple outputs):
     """Reports an op that has run. Each output must be a new tensor object."""
+    tracer = tracer_for(inputs) if concerns_tracing(inputs) else None
+    if tracer is not None:
+        tracer.record(op, inputs, attrs, outputs)
+    tell_recorders(op, inputs, attrs, outputs)
+
+
+cpdef tell_recorders(Op op, tuple inputs, dict attrs, tuple outputs):
     for recorder in thread_recorders():
         if not (<Recorder>recorder).paused:
             (<Recorder>recorder).record(op, inputs, attrs, outputs)
@@ -345,7 +384,7 @@ cpdef notify(Op op, tuple inputs, dict attrs, tuple outputs):
 
 @cython.final
 cdef class unrecorded:
-    """A block in which this thread's recorders see nothing."""
+    """A block in which this thread's recorders see nothing. A tracer still sees everything."""
 
     cdef tuple hidden
 

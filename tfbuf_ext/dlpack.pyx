@@ -17,6 +17,7 @@ from tfbuf_ext.shapes cimport device_text
 from tfbuf_ext.sharing cimport export
 from tfbuf_ext.status cimport checked, raise_status
 from tfbuf_ext.tensor cimport wrap
+from tfbuf_ext.tracing cimport check_readable
 
 from tfbuf_ext.errors import BadBuffer, BadType, BadValue
 from tfbuf_ext.pending import PendingCopy
@@ -105,6 +106,7 @@ cdef object to_capsule(Tensor tensor, stream, max_version, dl_device, copy):
             raise BadBuffer(
                 f"cannot export a tensor on {device_text(handle.device)} to device {dl_device}"
             )
+    check_readable(tensor)
     order_stream(tensor, stream)
     if copy is True:
         tensor = wrap(exchange_clone(handle, COPY_REQUESTED, "copy=True", copy))

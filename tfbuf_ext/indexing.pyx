@@ -90,8 +90,9 @@ cdef Tensor slice_first_axis(const Handle* source, object entry):
 
 
 cpdef Tensor basic_index(Tensor tensor, object key):
-    if type(key) is slice and 0 < tensor.handle.ndim <= SHORT_RANK and not recorder_count:
-        return slice_first_axis(tensor.handle, key)
+    if type(key) is slice and 0 < tensor.handle.ndim <= SHORT_RANK:
+        if not recorder_count and tensor._symbol is None:
+            return slice_first_axis(tensor.handle, key)
     return apply_entries(tensor, key)
 
 
@@ -100,7 +101,7 @@ cdef Tensor apply_entries(Tensor tensor, object key):
     cdef int indexed = count_indexed_axes(entries)
     if indexed < 0:
         return None
-    cdef bint recording = recorder_count and is_recording()
+    cdef bint recording = (recorder_count and is_recording()) or tensor._symbol is not None
     if recording:
         entries = tuple([frozen_entry(entry) for entry in entries])
     cdef Handle* source = tensor.handle

@@ -24,6 +24,7 @@ from tfbuf_ext.sharing cimport export
 from tfbuf_ext.status cimport checked, raise_status
 from tfbuf_ext.strings cimport strings_from_array, strings_to_array, text_bytes
 from tfbuf_ext.tensor cimport wrap
+from tfbuf_ext.tracing cimport check_readable
 
 import sys
 
@@ -212,6 +213,7 @@ cdef object view_of(Tensor tensor, cnp.dtype dtype):
 
 cpdef object lend(Tensor tensor):
     """The elements for our own brief use: neither an export nor a counted copy."""
+    check_readable(tensor)
     check_fits_numpy(tensor.handle)
     if tensor.handle.dtype == TF_STRING:
         return strings_to_array(tensor.handle)
@@ -219,6 +221,7 @@ cpdef object lend(Tensor tensor):
 
 
 cdef object to_ndarray(Tensor tensor, object copy):
+    check_readable(tensor)
     check_fits_numpy(tensor.handle)
     if tensor.handle.dtype == TF_STRING:
         allow_copy("NumPy holds a tensor's strings as Python objects", copy)

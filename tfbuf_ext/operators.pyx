@@ -16,6 +16,7 @@ from tfbuf_ext.hooks cimport hooks
 from tfbuf_ext.literals cimport scalar_tensor
 from tfbuf_ext.sharing cimport begin_write, same_elements
 from tfbuf_ext.tensor cimport wrap
+from tfbuf_ext.tracing cimport tracer_count
 
 from tfbuf_ext.errors import NotAnArray
 
@@ -62,9 +63,13 @@ cdef inline Tensor as_input(object operand, int dtype):
     return hooks.cast(operand, dtype_object(dtype))
 
 
+cdef inline bint may_be_traced(Tensor x, Tensor y) noexcept:
+    return tracer_count or x._symbol is not None or (y is not None and y._symbol is not None)
+
+
 cdef Tensor run(Op op, Tensor x, Tensor y):
     """`y` is None for a unary op."""
-    if op.native == NULL:
+    if op.native == NULL or may_be_traced(x, y):
         return op.apply((x,) if y is None else (x, y), None)
     cdef Handle* inputs[2]
     inputs[0] = x.handle
@@ -82,7 +87,13 @@ cdef inline bint is_safe_input(Tensor operand, Tensor out) noexcept:
 
 
 cdef Tensor run_into(Op op, Tensor x, Tensor y, Tensor out):
-    if op.native == NULL or is_recording() or not (is_safe_input(x, out) and is_safe_input(y, out)):
+    if (
+        op.native == NULL
+        or is_recording()
+        or x._symbol is not None
+        or (y is not None and y._symbol is not None)
+        or not (is_safe_input(x, out) and is_safe_input(y, out))
+    ):
         return hooks.store_result(out, run(op, x, y), (x, y))
     begin_write(out)
     cdef Handle* inputs[2]

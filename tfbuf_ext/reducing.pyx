@@ -35,6 +35,6 @@ cpdef Tensor try_reduce(
     inputs[0] = source
     inputs[1] = axes.handle
     cdef Tensor result = wrap(op.run_simple(inputs, 2, NULL))
-    if recorder_count:
+    if recorder_count or (<Tensor>x)._symbol is not None:
         notify(op, (x, axes), None, (result,))
     return result

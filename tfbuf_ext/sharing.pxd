@@ -2,6 +2,7 @@ from libc.stdint cimport uint64_t
 
 from tfbuf_ext.core.handle cimport Handle
 from tfbuf_ext.tensor cimport Tensor
+from tfbuf_ext.tracing cimport check_readable
 
 cdef void unlist(Tensor tensor) noexcept
 cdef void set_identity(Tensor tensor, uint64_t identity) noexcept
@@ -29,6 +30,7 @@ cdef inline int before_write(Tensor tensor) except -1:
 
 cdef inline Handle* export(Tensor tensor, bint writable) except NULL:
     """The handle, borrowed, for code that we cannot watch. Every export starts here."""
+    check_readable(tensor)
     if writable and not tensor.handle.readonly:
         before_write(tensor)
     tensor.handle.storage.exposed = True

@@ -16,6 +16,7 @@ from tfbuf_ext.core.types cimport MAX_RANK
 from tfbuf_ext.core.views cimport broadcast_view, restride
 from tfbuf_ext.status cimport checked, raise_status
 from tfbuf_ext.tensor cimport tick, wrap
+from tfbuf_ext.tracing cimport current_tracer, tracer_count, tracer_for
 
 from tfbuf_ext.errors import BadType, BadValue
 
@@ -74,9 +75,16 @@ cdef uint64_t ensure_identity(Tensor tensor) noexcept:
     return tensor.identity
 
 
+cdef inline object tracer_of(Tensor tensor):
+    return tracer_for((tensor,)) if tracer_count or tensor._symbol is not None else None
+
+
 cpdef Tensor alias(Tensor tensor):
     """Another Python object for the same value, which tapes cannot tell from the first."""
     cdef Tensor twin = wrap(retain(tensor.handle))
+    tracer = tracer_of(tensor)
+    if tracer is not None:
+        twin._symbol = tracer.symbol_of(tensor)
     if tensor.variable:
         ensure_identity(tensor)
     set_identity(twin, tensor.identity)
@@ -103,8 +111,13 @@ cdef Handle* snapshot_of(Handle* source) except NULL:
 
 cpdef Tensor save(Tensor tensor, bint snapshot):
     """The value that `tensor` has now, for a gradient rule to read later."""
+    tracer = tracer_of(tensor)
+    symbol = None if tracer is None else tracer.frozen_symbol(tensor)
+    if symbol is not None and not symbol.is_known:
+        snapshot = False  # a graph's values never change, and the example is not read
     cdef bint copy_now = snapshot and tensor.handle.storage.exposed
     cdef Tensor kept = wrap(snapshot_of(tensor.handle) if copy_now else retain(tensor.handle))
+    kept._symbol = symbol
     kept.saved = True
     kept.handle.storage.live_views -= 1
     kept.identity = ensure_identity(tensor) if tensor.variable else tensor.identity
@@ -185,6 +198,8 @@ cdef void mark_overwritten(Tensor written) noexcept:
 cpdef begin_write(Tensor tensor):
     """Call this just before changing the elements in place."""
     check_writable(tensor)
+    if tracer_of(tensor) is not None:
+        current_tracer().refuse_write()
     before_write(tensor)
     mark_overwritten(tensor)
     tensor.stamp = tick()
@@ -209,6 +224,8 @@ cpdef write(Tensor target, Tensor source):
         raise_status(&status)
     if source.handle.dtype != target.handle.dtype:
         raise BadType(f"cannot write {source.dtype} into a tensor of {target.dtype}")
+    if tracer_of(target) is not None or tracer_of(source) is not None:
+        return current_tracer().write(target, source)
     if same_elements(target.handle, source.handle):
         return
     if may_overlap(target.handle, source.handle):
@@ -260,6 +277,10 @@ def stamp_of(Tensor tensor not None):
 
 def overlaps(Tensor first not None, Tensor second not None):
     return may_overlap(first.handle, second.handle)
+
+
+def shares_storage(Tensor first not None, Tensor second not None):
+    return first.handle.storage == second.handle.storage
 
 
 def take_identity(Tensor tensor not None, Tensor source):

@@ -21,6 +21,8 @@ cdef class Tensor:
     cdef PyObject* following
     # For `x[key]` made while recording: a weak reference to `x`, and the key.
     cdef readonly object _origin
+    # What a tracer knows of the value, or None. See tracing.pyx.
+    cdef public object _symbol
     cdef object __weakref__
 
 

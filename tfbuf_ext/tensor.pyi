@@ -11,6 +11,7 @@ from tfbuf_ext.dtypes import DType, _DTypeLike
 _Axes: TypeAlias = int | tuple[int, ...] | None
 
 class Tensor:
+    _symbol: Any
     __hash__: ClassVar[None]  # type: ignore[assignment]
     __dlpack_c_exchange_api__: ClassVar[object]
     @property

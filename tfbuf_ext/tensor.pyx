@@ -24,6 +24,7 @@ from tfbuf_ext.reducing cimport try_reduce
 from tfbuf_ext.owner cimport release_with_gil
 from tfbuf_ext.shapes cimport device_text, dims_tuple
 from tfbuf_ext.sharing cimport is_readonly, unlist
+from tfbuf_ext.tracing cimport check_readable, current_tracer
 from tfbuf_ext.views cimport bitcast, counted_copy, duplicate, permuted, reshape_view
 
 from tfbuf_ext.errors import BadType, BadValue
@@ -83,6 +84,7 @@ cdef object printing():
 
 cdef object only_element(Tensor tensor, str wanted):
     cdef Handle* handle = tensor.handle
+    check_readable(tensor)
     if handle.count != 1:
         raise BadValue(f"{wanted} needs one element, but the tensor has shape {tensor.shape}")
     if handle.device.kind == HOST and is_aligned(handle.data, itemsize(handle)):
@@ -99,7 +101,7 @@ cdef object scalar_value(Tensor tensor, str wanted):
     return only_element(tensor, wanted)
 
 
-# The only Python object that a tensor holds is `_origin`, which cannot lead back to it.
+# A tensor holds two Python objects, `_origin` and `_symbol`, and neither can lead back to it.
 @cython.no_gc
 cdef class Tensor:
     """A strided view of memory, with a dtype and a device. Make one with `tfbuf.asarray`."""
@@ -124,6 +126,8 @@ cdef class Tensor:
     def _become_variable(self, Tensor value not None):
         if self.handle != &no_handle or self.listed:
             raise BadType("a Variable can be initialised only once: use assign")
+        if current_tracer() is not None:
+            current_tracer().refuse_variable()
         hold(self, retain(value.handle))
         self.variable = True
 
@@ -180,6 +184,7 @@ cdef class Tensor:
 
     def data_ptr(self):
         """The address of the element whose indices are all zero. A tape cannot see writes to it."""
+        check_readable(self)
         return <uintptr_t>self.handle.data
 
     # Exchange
@@ -268,9 +273,11 @@ cdef class Tensor:
         return scalar_value(self, "an index")
 
     def __repr__(self):
+        check_readable(self)
         return printing().describe(self)
 
     def __str__(self):
+        check_readable(self)
         return printing().values_text(self)
 
     def __format__(self, spec):

@@ -22,7 +22,7 @@ from tfbuf_ext.tensor cimport wrap
 cpdef Tensor duplicate(Tensor tensor):
     """A compact, writable copy that is the work of an op, and so is not counted."""
     cdef Tensor result = wrap(plain_clone(tensor.handle))
-    if recorder_count:
+    if recorder_count or tensor._symbol is not None:
         notify(get_op("TfbufCopy"), (tensor,), None, (result,))
     return result
 
@@ -47,7 +47,7 @@ cdef Tensor reported(
     Handle* view, str op_name, Tensor source, const int64_t* argument, int length
 ):
     cdef Tensor result = wrap(view)
-    if recorder_count:
+    if recorder_count or source._symbol is not None:
         notify(get_op(op_name), (source, vector_of(argument, length)), None, (result,))
     return result
 
@@ -115,6 +115,6 @@ cdef Tensor bitcast(Tensor tensor, int dtype):
         why = f"strides {tensor.strides} do not hold whole {dtype_object(dtype)} elements"
         tensor = counted_copy(tensor, COPY_STRIDED, why)
     cdef Tensor result = wrap(checked(bitcast_view(tensor.handle, dtype, &status), &status))
-    if recorder_count:
+    if recorder_count or tensor._symbol is not None:
         notify(get_op("Bitcast"), (tensor,), {"type": dtype_object(dtype)}, (result,))
     return result

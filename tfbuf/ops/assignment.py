@@ -26,6 +26,7 @@ from tfbuf_ext.sharing import (
     write,
 )
 from tfbuf_ext.tensor import Tensor
+from tfbuf_ext.tracing import current_tracer
 from tfbuf_ext.views import broadcast, reshaped
 
 
@@ -64,8 +65,9 @@ def set_item(x: Tensor, key: object, value: TensorLike) -> None:
         view = basic_index(x, key)
         if view is not None:
             write(view, _fitted(value, view.shape))
-        elif x.dtype is dtypes.string:
-            write(x, _replaced(x, key, value))  # NumPy is lent a copy of strings
+        elif x.dtype is dtypes.string or current_tracer() is not None:
+            # NumPy is lent a copy of strings, and a graph's ops do not work in place.
+            write(x, _replaced(x, key, value))
         else:
             template, arrays = split_key(key)
             inputs = [item.copy() if overlaps(item, x) else item for item in (value, *arrays)]
@@ -113,7 +115,7 @@ def _replaced(x: Tensor, key: object, value: Tensor) -> Tensor:
 
 
 def _concerns_a_tape(target: Tensor, value: Tensor) -> bool:
-    if not is_recording():
+    if not (is_recording() and active_tapes()):
         return False
     views = known_views(target)
     if any(isinstance(view, Variable) for view in (target, *views)):

@@ -77,11 +77,13 @@ def unbroadcast(cotangent: Cotangent, shape: tuple[int, ...]) -> Cotangent:
 
 def pull_masked(node: Node, incoming: Any, wanted: list[bool]) -> list[Any]:
     """Runs a node's rules on masked cotangents: a list of them, if it has several outputs."""
+    kind = None if node.gradient is None else node.gradient.kind
+    if kind == "masked":
+        return node.pull(incoming, wanted)
     several = node.output_count != 1
     cotangents = incoming if several else [incoming]
     values = [None if cotangent is None else value_of(cotangent) for cotangent in cotangents]
     results = node.pull(values if several else values[0], wanted)
-    kind = None if node.gradient is None else node.gradient.kind
     if kind == "elementwise":
         return [None if result is None else _restrict(result, incoming[1]) for result in results]
     if kind != "linear":

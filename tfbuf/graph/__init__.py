@@ -1,0 +1,1 @@
+"""Tracing functions into graphs, and optimising, running and exporting those."""

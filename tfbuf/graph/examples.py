@@ -1,0 +1,71 @@
+"""Running ops on example values, which serve only to find the shapes and dtypes of the results."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+
+from tfbuf.graph.graphs import Attrs, Type
+from tfbuf.ops.creation import eye, ones, zeros
+from tfbuf_ext.dispatch import Op, swap_tracer, unrecorded
+from tfbuf_ext.tensor import Tensor
+from tfbuf_ext.tracing import SUSPENDED
+from tfbuf_ext.views import broadcast
+
+
+class untraced:
+    """A block that neither this thread's tracer nor its tapes see."""
+
+    def __enter__(self) -> None:
+        self._hidden = unrecorded()
+        self._hidden.__enter__()
+        self._tracer = swap_tracer(SUSPENDED)
+
+    def __exit__(self, kind: object, error: object, traceback: object) -> None:
+        swap_tracer(self._tracer)
+        self._hidden.__exit__(kind, error, traceback)
+
+
+def type_of(tensor: Tensor) -> Type:
+    return Type(tensor.dtype, tensor.shape)
+
+
+def zeros_of(kind: Type) -> Tensor:
+    return zeros(kind.shape, dtype=kind.dtype)
+
+
+def _ones_of(kind: Type) -> Tensor:
+    return zeros_of(kind) if kind.dtype.name == "string" else ones(kind.shape, dtype=kind.dtype)
+
+
+def _identities_of(kind: Type) -> Tensor:
+    if len(kind.shape) < 2 or kind.dtype._kind not in ("float", "complex"):
+        return _ones_of(kind)
+    return broadcast(eye(kind.shape[-2], kind.shape[-1], dtype=kind.dtype), kind.shape)
+
+
+# Divisors, indices, and matrices to invert or factorise.
+_HARMLESS: tuple[Callable[[Type], Tensor], ...] = (_ones_of, zeros_of, _identities_of)
+
+
+def run_on_examples(
+    op: Op, inputs: tuple[Tensor, ...], attrs: Attrs | None, known: Sequence[bool]
+) -> tuple[Tensor, ...]:
+    """An op that fails on these values may be in a branch that they will never reach.
+
+    So it is tried on harmless ones. If it is reached after all, it fails when the graph runs.
+    """
+    tracer = swap_tracer(SUSPENDED)
+    try:
+        return op.evaluate(inputs, attrs)
+    except Exception:
+        for make in () if all(known) else _HARMLESS:
+            try:
+                with unrecorded():
+                    pairs = zip(inputs, known, strict=True)
+                    stand_ins = tuple(x if exact else make(type_of(x)) for x, exact in pairs)
+                    return op.evaluate(stand_ins, attrs)
+            except Exception:
+                continue
+        raise
+    finally:
+        swap_tracer(tracer)

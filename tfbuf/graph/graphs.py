@@ -1,0 +1,111 @@
+"""A graph: a list of nodes in the order in which they run, over numbered values that never change.
+
+Nothing here points back at its user, so a graph of any length is freed without the collector.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Hashable, Iterator
+from typing import Any, NamedTuple, TypeAlias
+
+from tfbuf_ext.dispatch import Op, get_op
+from tfbuf_ext.dtypes import DType
+from tfbuf_ext.printing import readable
+from tfbuf_ext.tensor import Tensor
+
+Value: TypeAlias = int
+Shape: TypeAlias = tuple[int, ...]
+Attrs: TypeAlias = dict[str, Any]
+
+# The nodes that are not ops of the registry.
+COND = "Cond"  # the predicate, then the inputs of the graphs in attrs["branches"]
+FUSED = "Fused"  # the nodes in attrs["body"], block by block
+# The op that runs a loaded FunctionDef.
+LOADED = "TfbufLoadedFunction"
+
+
+class Type(NamedTuple):
+    dtype: DType
+    shape: Shape
+
+    def __str__(self) -> str:
+        return f"{self.dtype}[{','.join(map(str, self.shape))}]"
+
+
+class Node(NamedTuple):
+    name: str
+    op: str
+    inputs: tuple[Value, ...]
+    outputs: tuple[Value, ...]
+    attrs: Attrs
+    # Whether it runs a user's op, which must run once each time that the program says so.
+    has_effects: bool = False
+
+    def reading(self, inputs: tuple[Value, ...]) -> Node:
+        return Node(self.name, self.op, inputs, self.outputs, self.attrs, self.has_effects)
+
+
+class Graph:
+    """`types` is indexed by value. `releases` lists what dies after the node at each position."""
+
+    def __init__(
+        self,
+        types: list[Type],
+        constants: dict[Value, Tensor],
+        inputs: list[Value],
+        nodes: list[Node],
+        outputs: list[Value],
+    ) -> None:
+        self.types = types
+        self.constants = constants
+        self.inputs = inputs
+        self.nodes = nodes
+        self.outputs = outputs
+        self.releases: dict[int, list[Value]] = {}
+
+    def copy(self) -> Graph:
+        return Graph(self.types, dict(self.constants), self.inputs, self.nodes, self.outputs)
+
+    def rewritten(self, replaced: dict[Value, Value]) -> Iterator[Node]:
+        """Each node, and at the end the outputs, reading what `replaced` holds by then."""
+        for node in self.nodes:
+            for value in node.inputs:
+                if value in replaced:
+                    yield node.reading(tuple([replaced.get(each, each) for each in node.inputs]))
+                    break
+            else:
+                yield node
+        self.outputs = [replaced.get(value, value) for value in self.outputs]
+
+    def used_constants(self) -> dict[Value, Tensor]:
+        used = {value for node in self.nodes for value in node.inputs}.union(self.outputs)
+        return {value: tensor for value, tensor in self.constants.items() if value in used}
+
+
+def op_of(node: Node) -> Op | None:
+    return None if node.op in (COND, FUSED) else get_op(node.op)
+
+
+def op_nodes(nodes: list[Node]) -> Iterator[Node]:
+    """In order, with the contents of fused nodes in their place, and those of branches after it."""
+    for node in nodes:
+        if node.op == FUSED:
+            yield from node.attrs["body"]
+            continue
+        yield node
+        if node.op == COND:
+            for branch in node.attrs["branches"]:
+                yield from op_nodes(branch.nodes)
+
+
+def contents(tensor: Tensor) -> Hashable:
+    """Equal for tensors that have the same dtype, shape and bits."""
+    array = readable(tensor)
+    elements = tuple(array.flat) if array.dtype == object else array.tobytes()
+    return tensor.dtype, tensor.shape, elements
+
+
+def is_uniform(tensor: Tensor) -> bool:
+    """Whether one element in memory stands for all."""
+    pairs = zip(tensor.shape, tensor.strides, strict=True)
+    return tensor.size > 0 and all(size == 1 or stride == 0 for size, stride in pairs)

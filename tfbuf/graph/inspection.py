@@ -1,0 +1,75 @@
+"""`Trace`: one graph of a traced function, to read or to export."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator
+
+from tfbuf.graph.examples import untraced
+from tfbuf.graph.graphs import COND, FUSED, Graph, Node, Value, is_uniform, op_nodes
+from tfbuf_ext.printing import readable
+from tfbuf_ext.tensor import Tensor
+
+_LONGEST_SHOWN = 8
+
+
+class Trace:
+    """The optimised graph for one signature. `str()` gives it as text."""
+
+    def __init__(self, name: str, graph: Graph, captured: list[Tensor], assigned: int) -> None:
+        self._name = name
+        self._graph = graph
+        self._captured = captured
+        self._assigned = assigned
+
+    def __repr__(self) -> str:
+        return f"<trace of {self._name}>"
+
+    def __str__(self) -> str:
+        with untraced():
+            return "\n".join(_lines(self._name, self._graph, len(self._captured), self._assigned))
+
+    def op_names(self) -> list[str]:
+        """The op of each node, in order. After a `Cond` come those of both its branches."""
+        return [node.op for node in op_nodes(self._graph.nodes)]
+
+
+def _lines(name: str, graph: Graph, captured: int = 0, assigned: int = 0) -> Iterator[str]:
+    names: dict[Value, str] = {}
+
+    def declared(values: Iterable[Value]) -> str:
+        for value in values:
+            names.setdefault(value, f"%{len(names)}")
+        return ", ".join(f"{names[value]}: {graph.types[value]}" for value in values)
+
+    def listed(values: Iterable[Value]) -> str:
+        return ", ".join(names[value] for value in values)
+
+    def statement(node: Node) -> str:
+        attrs = [f"{key}={attr}" for key, attr in node.attrs.items() if key != "branches"]
+        operands = ", ".join([*(names[value] for value in node.inputs), *attrs])
+        return f"{declared(node.outputs) or '_'} = {node.op}({operands})  # {node.name}"
+
+    arguments = len(graph.inputs) - captured
+    heading = f"{name}({declared(graph.inputs[:arguments])})"
+    yield heading + (f" reading ({declared(graph.inputs[arguments:])}):" if captured else ":")
+    for value, tensor in graph.constants.items():
+        yield f"  {declared([value])} = {_constant_text(tensor)}"
+    for node in graph.nodes:
+        if node.op == FUSED:
+            yield "  fused:"
+            yield from (f"    {statement(member)}" for member in node.attrs["body"])
+            continue
+        yield f"  {statement(node)}"
+        if node.op == COND:
+            for label, branch in zip(("then", "else"), node.attrs["branches"], strict=True):
+                yield from (f"    {line}" for line in _lines(label, branch))
+    results = len(graph.outputs) - assigned
+    if assigned:
+        yield f"  assign {listed(graph.outputs[results:])}"
+    yield f"  return {listed(graph.outputs[:results])}".rstrip()
+
+
+def _constant_text(tensor: Tensor) -> str:
+    if is_uniform(tensor):
+        return repr(readable(tensor).item(0))
+    return repr(tensor.tolist()) if tensor.size <= _LONGEST_SHOWN else "<constant>"

@@ -1,0 +1,332 @@
+"""Tracing by example: the code runs on real tensors, and each op that it runs becomes a node."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any, NoReturn
+
+from tfbuf.graph.examples import run_on_examples, type_of, untraced, zeros_of
+from tfbuf.graph.graphs import LOADED, Attrs, Node, Type, Value, contents
+from tfbuf.graph.refusals import described, refusal, shape_inputs
+from tfbuf.graph.symbols import Buffer, Scope, Symbol, View
+from tfbuf.tape.variable import Variable
+from tfbuf_ext.dispatch import Op, push_recorder, remove_recorder, swap_tracer, unrecorded
+from tfbuf_ext.literals import int_vector
+from tfbuf_ext.recording import Recording, active_tapes
+from tfbuf_ext.sharing import is_exposed, is_same_view, shares_storage, stamp_of, write
+from tfbuf_ext.tensor import Tensor, tick
+from tfbuf_ext.tracing import current_tracer
+from tfbuf_ext.views import broadcast, duplicate
+
+_READ_ONLY_SHAPES = ("Shape", "Size", "Rank")
+_KEEP_ORDER = ("Reshape", "Identity", "StopGradient", "ExpandDims", "Squeeze", "BroadcastTo")
+_NO_ATTRS: Attrs = {}
+
+
+class Tracer:
+    """Collects the nodes of one function or branch.
+
+    If a tape is recording around it, it keeps a tape of its own for good. It can then be opened
+    again to trace a backward pass, whose nodes follow those that it has.
+    """
+
+    def __init__(self, name: str) -> None:
+        self.scope = Scope(name)
+        self.types: list[Type] = []
+        self.constants: dict[Value, Tensor] = {}
+        self.nodes: list[Node] = []
+        self.tape = Recording(True) if active_tapes() else None
+        # The tape's slot for each input that gets a gradient.
+        self.slots: dict[Value, int] = {}
+        # By id, the tensors from outside, each with the input that stands for it and its symbol.
+        self.captured: dict[int, tuple[Tensor, Value, Symbol]] = {}
+        self._last_frozen: dict[Buffer, Value] = {}
+        self._openings = 0
+        self._start = 0
+        self._outer: Tracer | None = None
+        self._outer_tapes: list[Recording] = []
+
+    @contextmanager
+    def opened(self) -> Iterator[None]:
+        self._openings += 1
+        self._start = tick()
+        self._outer, self._outer_tapes = current_tracer(), active_tapes()
+        with unrecorded():
+            previous = swap_tracer(self)
+            self.scope.is_open = True
+            if self.tape is not None:
+                push_recorder(self.tape)
+            try:
+                yield
+            finally:
+                if self.tape is not None:
+                    remove_recorder(self.tape)
+                self.scope.is_open = False
+                swap_tracer(previous)
+                self._outer, self._outer_tapes = None, []
+
+    # Building
+
+    def new_value(self, kind: Type) -> Value:
+        self.types.append(kind)
+        return len(self.types) - 1
+
+    def constant(self, tensor: Tensor) -> Value:
+        """Takes a tensor that nobody else holds."""
+        value = self.new_value(type_of(tensor))
+        self.constants[value] = tensor
+        return value
+
+    def zeros(self, kind: Type) -> Value:
+        with untraced():
+            return self.constant(broadcast(zeros_of(Type(kind.dtype, ())), kind.shape))
+
+    def add_node(
+        self,
+        op: str,
+        inputs: tuple[Value, ...],
+        kinds: Sequence[Type],
+        attrs: Attrs = _NO_ATTRS,
+        has_effects: bool = False,
+    ) -> tuple[Value, ...]:
+        first = len(self.types)
+        self.types += kinds
+        outputs = tuple(range(first, len(self.types)))
+        self.nodes.append(Node(f"{op}_{len(self.nodes)}", op, inputs, outputs, attrs, has_effects))
+        return outputs
+
+    def argument(self, like: Tensor, watch: bool) -> tuple[Tensor, Value]:
+        """A new input. Its example is a copy, since a tape may keep that for long."""
+        with untraced():
+            example = duplicate(like)
+        value = self.new_value(type_of(like))
+        example._symbol = Symbol(self.scope, value, Buffer(False, "an argument"))
+        if watch:
+            self._watch(example, value)
+        return example, value
+
+    def tensor_for(self, value: Value) -> Tensor:
+        """A traced tensor for a value that has no example."""
+        with untraced():
+            example = zeros_of(self.types[value])
+        example._symbol = Symbol(self.scope, value, Buffer(False))
+        return example
+
+    def _watch(self, tensor: Tensor, value: Value) -> None:
+        # Two tensors with one identity share a slot, whose gradient must be handed out once.
+        if self.tape is not None and self.tape.slot_of(tensor) is None:
+            self.slots[value] = self.tape.watch(tensor)
+
+    # Finding a tensor's value
+
+    def symbol_of(self, tensor: Tensor) -> Symbol:
+        symbol: Symbol | None = tensor._symbol
+        if symbol is not None and symbol.scope is self.scope:
+            return symbol
+        if id(tensor) in self.captured:
+            return self.captured[id(tensor)][2]
+        if symbol is not None and self._outer is None:
+            symbol.check_outside(tensor)
+        if symbol is None and self._is_literal(tensor):
+            tensor._symbol = symbol = Symbol(self.scope, -1, Buffer(True))
+            symbol.value = self._freeze(tensor, symbol.buffer)
+            return symbol
+        return self._capture(tensor)
+
+    def _is_literal(self, tensor: Tensor) -> bool:
+        """Whether a tensor with no symbol was made by the traced code, from Python's values."""
+        return stamp_of(tensor) > self._start and not isinstance(tensor, Variable)
+
+    def _capture(self, tensor: Tensor) -> Symbol:
+        is_known = self._outer is not None and self._outer.symbol_of(tensor).is_known
+        may_assign = isinstance(tensor, Variable)
+        value = self.new_value(type_of(tensor))
+        buffer = Buffer(is_known, None if may_assign else "a tensor that was made outside it")
+        symbol = Symbol(self.scope, value, buffer)
+        self.captured[id(tensor)] = (tensor, value, symbol)
+        if any(tape.tracks(tensor) for tape in self._outer_tapes):
+            self._watch(tensor, value)
+        return symbol
+
+    def input_for(self, tensor: Tensor) -> Value:
+        """The input for a tensor from outside, which perhaps only the other branch reads."""
+        if id(tensor) not in self.captured:
+            self._capture(tensor)
+        return self.captured[id(tensor)][1]
+
+    def _freeze(self, tensor: Tensor, buffer: Buffer) -> Value:
+        with untraced():
+            if not is_exposed(tensor):
+                return self.constant(duplicate(tensor))
+            last = self._last_frozen.get(buffer)
+            if last is None or contents(self.constants[last]) != contents(tensor):
+                last = self._last_frozen[buffer] = self.constant(duplicate(tensor))
+            return last
+
+    def value_of(self, tensor: Tensor) -> Value:
+        return self._read(tensor, self.symbol_of(tensor))
+
+    def _read(self, tensor: Tensor, symbol: Symbol) -> Value:
+        buffer = symbol.buffer
+        if buffer.is_known and buffer.owner is None and is_exposed(tensor):
+            return self._freeze(tensor, buffer)  # NumPy may have changed it since its last use
+        return symbol.value if symbol.version == buffer.version else self._refreshed(symbol)
+
+    def _refreshed(self, symbol: Symbol) -> Value:
+        stale = []
+        current = symbol
+        while current.view is not None and current.version != current.buffer.version:
+            stale.append((current, current.view))
+            current = current.view.parent
+        for current, view in reversed(stale):
+            inputs = list(view.inputs)
+            inputs[view.position] = view.parent.value
+            kinds = [self.types[current.value]] * view.output_count
+            current.value = self.add_node(view.op, tuple(inputs), kinds, view.attrs)[view.output]
+            current.version = current.buffer.version
+        return symbol.value
+
+    def frozen_symbol(self, tensor: Tensor) -> Symbol:
+        """For a value that a tape saves, which later writes leave alone."""
+        symbol = self.symbol_of(tensor)
+        buffer = Buffer(symbol.is_known, "a value that a tape has saved")
+        return Symbol(self.scope, self._read(tensor, symbol), buffer)
+
+    # What the bindings call
+
+    def run(self, op: Op, inputs: tuple[Tensor, ...], attrs: Attrs | None) -> tuple[Tensor, ...]:
+        name = op.name
+        if name == "TfbufEmpty":  # a graph must not keep what happened to be in memory
+            with untraced():
+                return tuple([zeros_of(type_of(x)) for x in op.evaluate(inputs, attrs)])
+        if op.forward is not None and not op.runs_numpy and name != LOADED:
+            return op.evaluate(inputs, attrs)  # composed of other ops, which are traced
+        known = [self.symbol_of(tensor).buffer.is_known for tensor in inputs]
+        for position in shape_inputs(name, inputs):
+            if not known[position]:
+                raise refusal(
+                    f"the shape of {name}'s result depends on a traced value "
+                    f"({described(inputs[position])})",
+                    "use tfbuf.where in place of a mask, and Python integers for shapes and axes",
+                )
+        outputs = run_on_examples(op, inputs, attrs, known)
+        if name == "IdentityN":
+            for source, output in zip(inputs, outputs, strict=True):
+                self._add("Identity", (source,), None, (output,), False)
+        elif name not in _READ_ONLY_SHAPES:
+            self._add(name, inputs, attrs, outputs, op.is_plugin or name == LOADED)
+        return outputs
+
+    def record(
+        self, op: Op, inputs: tuple[Tensor, ...], attrs: Attrs | None, outputs: tuple[Tensor, ...]
+    ) -> None:
+        """For the views and copies that the bindings make themselves."""
+        if op.name == "TfbufCopy":
+            symbol = self.symbol_of(inputs[0])
+            value = self._read(inputs[0], symbol)
+            outputs[0]._symbol = Symbol(self.scope, value, Buffer(symbol.is_known))
+        else:
+            self._add(op.name, inputs, attrs, outputs, False)
+
+    def _add(
+        self,
+        op: str,
+        inputs: tuple[Tensor, ...],
+        attrs: Attrs | None,
+        outputs: tuple[Tensor, ...],
+        has_effects: bool,
+    ) -> None:
+        symbols = [self.symbol_of(tensor) for tensor in inputs]
+        values = tuple(map(self._read, inputs, symbols))
+        is_known = not has_effects and all([symbol.buffer.is_known for symbol in symbols])
+        attrs = {name: _plain(attr) for name, attr in attrs.items()} if attrs else _NO_ATTRS
+        results = self.add_node(op, values, list(map(type_of, outputs)), attrs, has_effects)
+        for index, output in enumerate(outputs):
+            for position, source in enumerate(() if has_effects else inputs):
+                if shares_storage(output, source):
+                    parent = symbols[position]
+                    view = View(parent, op, values, position, attrs, index, len(outputs))
+                    output._symbol = Symbol(self.scope, results[index], parent.buffer, view)
+                    break
+            else:
+                owner = f"the result of {op}" if has_effects else None
+                output._symbol = Symbol(self.scope, results[index], Buffer(is_known, owner))
+
+    def check_readable(self, tensor: Tensor) -> None:
+        if tensor._symbol is None and self._is_literal(tensor):
+            return
+        if not self.symbol_of(tensor).is_known:
+            raise refusal(
+                f"a traced value ({described(tensor)}) has no data to read or export while "
+                f"{self.scope.name} is being traced",
+                "use tfbuf.cond or tfbuf.where to choose, and pass what must be known now as a "
+                "Python value",
+            )
+
+    def refuse_variable(self) -> NoReturn:
+        raise refusal(
+            f"a Variable cannot be made while {self.scope.name} is being traced",
+            "it would be made once and not at each call, so make it beforehand",
+        )
+
+    def refuse_write(self, owner: str = "this tensor") -> NoReturn:
+        raise refusal(
+            f"{self.scope.name} cannot change {owner} in place while it is being traced",
+            "write `x = x + y`, change a copy(), or use a Variable",
+        )
+
+    def write(self, target: Tensor, source: Tensor) -> None:
+        """Touches no memory, unless the examples are exact: a Variable stays as it was."""
+        symbol, given = self.symbol_of(target), self.symbol_of(source)
+        buffer = symbol.buffer
+        if buffer is given.buffer and is_same_view(target, source):
+            return
+        if buffer.owner is not None:
+            self.refuse_write(buffer.owner)
+        if buffer.is_known and is_exposed(target):
+            self.refuse_write("memory that another library shares")
+        if self._openings > 1 and any(buffer is s.buffer for _, _, s in self.captured.values()):
+            self.refuse_write("a Variable from within a gradient")
+        with unrecorded():
+            spread = source if source.shape == target.shape else broadcast(source, target.shape)
+        value = self.value_of(spread)
+        while symbol.view is not None:
+            value = self._updated_parent(symbol.view, value)
+            symbol = symbol.view.parent
+        buffer.version += 1
+        symbol.value, symbol.version = value, buffer.version
+        buffer.is_known &= given.is_known
+        if buffer.is_known:
+            with untraced():
+                write(target, source)
+
+    def _updated_parent(self, view: View, value: Value) -> Value:
+        """What the parent becomes when its view becomes `value`."""
+        kind = self.types[view.parent.value]
+        if view.op == "TfbufIndex":
+            inputs = (self._refreshed(view.parent), value)
+            return self.add_node("TfbufNumpyReplace", inputs, [kind], view.attrs)[0]
+        if view.op in _KEEP_ORDER and self.types[value].shape.count(0) == kind.shape.count(0):
+            op, argument = "Reshape", list(kind.shape)
+        elif view.op == "Transpose" and view.inputs[1] in self.constants:
+            with untraced():
+                order = [axis % len(kind.shape) for axis in self.constants[view.inputs[1]].tolist()]
+            op, argument = "Transpose", [order.index(axis) for axis in range(len(order))]
+        else:
+            self.refuse_write(f"a view that {view.op} made")
+        return self.add_node(op, (value, self.constant(int_vector(argument))), [kind])[0]
+
+    def assigned_variables(self) -> list[Tensor]:
+        return [tensor for tensor, _, symbol in self.captured.values() if symbol.buffer.version]
+
+
+def _plain(attr: Any) -> Any:
+    """An attr that nothing can change afterwards."""
+    if type(attr) in (list, tuple):
+        return tuple([_plain(item) for item in attr])
+    if isinstance(attr, Tensor):
+        current_tracer().check_readable(attr)
+        with untraced():
+            return duplicate(attr)
+    return attr.copy() if hasattr(attr, "__array_interface__") else attr
