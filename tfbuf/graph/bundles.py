@@ -17,7 +17,6 @@ from typing import Any
 
 from tfbuf import _dtypes as dtypes
 from tfbuf.graph.compiler import compiled, optimised
-from tfbuf.graph.examples import type_of
 from tfbuf.graph.graphs import COND, Graph, Node, Type, Value
 from tfbuf.graph.tracer import Tracer
 from tfbuf.tape import cotangents
@@ -101,11 +100,7 @@ class Bundle:
                 if value not in known:
                     found[key] = tensor
         for part in self.parts:
-            known = set(part.inputs)
-            for tensor in found.values():
-                value = part.tracer.input_for(tensor)
-                is_spare = value in known
-                part.inputs.append(part.tracer.new_value(type_of(tensor)) if is_spare else value)
+            part.inputs += map(part.tracer.input_for, found.values())
         return list(found.values())
 
     def _share_residuals(self) -> None:

@@ -1,9 +1,9 @@
-"""`function`: tracing once for each signature, and calling what was traced."""
+"""A traced function: tracing once for each signature, and calling what was traced."""
 
 from __future__ import annotations
 
 from collections.abc import Callable, Hashable, Iterable, Sequence
-from functools import partial, update_wrapper
+from functools import update_wrapper
 from threading import Lock
 from types import MethodType
 from typing import Any, NamedTuple
@@ -27,34 +27,6 @@ Args = tuple[Any, ...]
 Kwargs = dict[str, Any]
 
 
-def function(
-    fn: Callable[..., Any] | None = None,
-    /,
-    *,
-    max_traces: int = 128,
-    skip_passes: Iterable[str] = (),
-) -> Any:
-    """Returns `fn` as a function that is traced once for each signature, and then runs natively.
-
-    Arrays among the arguments, in lists, tuples and dicts too, count by dtype and shape, variables
-    by identity, and the rest by value. The oldest trace goes once there are `max_traces`.
-    `skip_passes` names optimisations to leave out. Without `fn`, this returns a decorator.
-    """
-    if fn is None:
-        return partial(function, max_traces=max_traces, skip_passes=skip_passes)
-    if not callable(fn):
-        raise BadType(f"function: {type(fn).__name__} is not callable")
-    if not isinstance(max_traces, int) or max_traces < 1:
-        raise BadValue(f"function: max_traces must be a positive integer, not {max_traces!r}")
-    skipped = frozenset([skip_passes] if isinstance(skip_passes, str) else skip_passes)
-    if unknown := skipped.difference(dict(PASSES)):
-        raise BadValue(
-            f"function: no pass is named {min(unknown, key=str)!r}; "
-            f"there are: {', '.join(dict(PASSES))}"
-        )
-    return Function(fn, max_traces, skipped)
-
-
 class _Recorded(NamedTuple):
     """A trace for calls under a tape. `constants` are the captured tensors that no tape knew."""
 
@@ -66,7 +38,17 @@ class _Recorded(NamedTuple):
 class Function(CachedCalls):
     """What `tfbuf.function` returns."""
 
-    def __init__(self, fn: Callable[..., Any], max_traces: int, skipped: frozenset[str]) -> None:
+    def __init__(self, fn: Callable[..., Any], max_traces: int, skip_passes: Iterable[str]) -> None:
+        if not callable(fn):
+            raise BadType(f"function: {type(fn).__name__} is not callable")
+        if not isinstance(max_traces, int) or max_traces < 1:
+            raise BadValue(f"function: max_traces must be a positive integer, not {max_traces!r}")
+        skipped = frozenset([skip_passes] if isinstance(skip_passes, str) else skip_passes)
+        if unknown := skipped.difference(dict(PASSES)):
+            raise BadValue(
+                f"function: no pass is named {min(unknown, key=str)!r}; "
+                f"there are: {', '.join(dict(PASSES))}"
+            )
         update_wrapper(self, fn, updated=())
         self._fn = fn
         self._name = getattr(fn, "__name__", type(fn).__name__)

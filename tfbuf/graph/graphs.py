@@ -8,7 +8,6 @@ from __future__ import annotations
 from collections.abc import Hashable, Iterator
 from typing import Any, NamedTuple, TypeAlias
 
-from tfbuf_ext.dispatch import Op, get_op
 from tfbuf_ext.dtypes import DType
 from tfbuf_ext.printing import readable
 from tfbuf_ext.tensor import Tensor
@@ -80,10 +79,6 @@ class Graph:
     def used_constants(self) -> dict[Value, Tensor]:
         used = {value for node in self.nodes for value in node.inputs}.union(self.outputs)
         return {value: tensor for value, tensor in self.constants.items() if value in used}
-
-
-def op_of(node: Node) -> Op | None:
-    return None if node.op in (COND, FUSED) else get_op(node.op)
 
 
 def op_nodes(nodes: list[Node]) -> Iterator[Node]:

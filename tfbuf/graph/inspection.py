@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator
 
 from tfbuf.graph.examples import untraced
+from tfbuf.graph.export import NotExportable, function_defs
 from tfbuf.graph.graphs import COND, FUSED, Graph, Node, Value, is_uniform, op_nodes
 from tfbuf_ext.printing import readable
 from tfbuf_ext.tensor import Tensor
@@ -31,6 +32,22 @@ class Trace:
     def op_names(self) -> list[str]:
         """The op of each node, in order. After a `Cond` come those of both its branches."""
         return [node.op for node in op_nodes(self._graph.nodes)]
+
+    def export(self, name: str) -> bytes:
+        """A serialised FunctionDef in TensorFlow's ops, from the flattened arguments to the results.
+
+        Variables and captured tensors go in as constants, with the values that they have now.
+        """
+        return self._function_defs(name)[0]
+
+    def export_branches(self, name: str) -> list[bytes]:
+        """The FunctionDefs that `export(name)` calls: two for each `cond`."""
+        return self._function_defs(name)[1:]
+
+    def _function_defs(self, name: str) -> list[bytes]:
+        if self._assigned:
+            raise NotExportable(f"cannot export {self._name}, since it assigns to a Variable")
+        return function_defs(name, self._graph, self._captured)
 
 
 def _lines(name: str, graph: Graph, captured: int = 0, assigned: int = 0) -> Iterator[str]:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from math import prod
 from typing import Any, NoReturn
 
 from tfbuf.graph.examples import run_on_examples, type_of, untraced, zeros_of
@@ -19,7 +20,8 @@ from tfbuf_ext.tensor import Tensor, tick
 from tfbuf_ext.tracing import current_tracer
 from tfbuf_ext.views import broadcast, duplicate
 
-_READ_ONLY_SHAPES = ("Shape", "Size", "Rank")
+# The results of these are literals, since all shapes are fixed.
+_MEASURES = ("Shape", "Size", "Rank")
 _KEEP_ORDER = ("Reshape", "Identity", "StopGradient", "ExpandDims", "Squeeze", "BroadcastTo")
 _NO_ATTRS: Attrs = {}
 
@@ -214,7 +216,7 @@ class Tracer:
         if name == "IdentityN":
             for source, output in zip(inputs, outputs, strict=True):
                 self._add("Identity", (source,), None, (output,), False)
-        elif name not in _READ_ONLY_SHAPES:
+        elif name not in _MEASURES:
             self._add(name, inputs, attrs, outputs, op.is_plugin or name == LOADED)
         return outputs
 
@@ -243,15 +245,15 @@ class Tracer:
         attrs = {name: _plain(attr) for name, attr in attrs.items()} if attrs else _NO_ATTRS
         results = self.add_node(op, values, list(map(type_of, outputs)), attrs, has_effects)
         for index, output in enumerate(outputs):
-            for position, source in enumerate(() if has_effects else inputs):
+            buffer, view = Buffer(is_known), None
+            for position, source in enumerate(inputs):
                 if shares_storage(output, source):
-                    parent = symbols[position]
-                    view = View(parent, op, values, position, attrs, index, len(outputs))
-                    output._symbol = Symbol(self.scope, results[index], parent.buffer, view)
+                    buffer = symbols[position].buffer
+                    view = View(symbols[position], op, values, position, attrs, index, len(outputs))
                     break
-            else:
-                owner = f"the result of {op}" if has_effects else None
-                output._symbol = Symbol(self.scope, results[index], Buffer(is_known, owner))
+            if view is not None and has_effects:  # which cannot be run again to renew the view
+                buffer, view = Buffer(False, f"a view that {op} made"), None
+            output._symbol = Symbol(self.scope, results[index], buffer, view)
 
     def check_readable(self, tensor: Tensor) -> None:
         if tensor._symbol is None and self._is_literal(tensor):
@@ -307,7 +309,7 @@ class Tracer:
         if view.op == "TfbufIndex":
             inputs = (self._refreshed(view.parent), value)
             return self.add_node("TfbufNumpyReplace", inputs, [kind], view.attrs)[0]
-        if view.op in _KEEP_ORDER and self.types[value].shape.count(0) == kind.shape.count(0):
+        if view.op in _KEEP_ORDER and prod(self.types[value].shape) == prod(kind.shape):
             op, argument = "Reshape", list(kind.shape)
         elif view.op == "Transpose" and view.inputs[1] in self.constants:
             with untraced():

@@ -1,0 +1,166 @@
+"""What a graph cannot hold raises, and points at the user's line."""
+
+import copy
+import pickle
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import pytest
+
+import tfbuf
+from tests.support.tracing import tensor
+from tfbuf.errors import FailedPreconditionError
+from tfbuf_ext.ndarray import lend
+
+# Each takes a 0-d int64.
+READS = {
+    "if": lambda x: 1 if x > 0 else 2,
+    "int": lambda x: int(x),
+    "float": lambda x: float(x),
+    "complex": lambda x: complex(x),
+    "index": lambda x: [1, 2, 3][x],
+    "range": lambda x: range(x),
+    "item": lambda x: x.item(),
+    "tolist": lambda x: x.tolist(),
+    "repr": lambda x: repr(x),
+    "str": lambda x: str(x),
+    "format": lambda x: f"{x:d}",
+    "in": lambda x: 1 in x[None],
+    "numpy": lambda x: x.numpy(),
+    "asarray": lambda x: np.asarray(x),
+    "array": lambda x: np.array(x, copy=True),
+    "array of dtype": lambda x: np.asarray(x, dtype=np.float32),
+    "numpy function": lambda x: np.median(x),
+    "buffer": lambda x: memoryview(x),
+    "Buffer": lambda x: tfbuf.Buffer(x),
+    "from_buffer": lambda x: tfbuf.from_buffer(x, "uint8"),
+    "dlpack": lambda x: x.__dlpack__(),
+    "dlpack copy": lambda x: x.__dlpack__(copy=True, max_version=(1, 0)),
+    "to_c": lambda x: x.to_c(),
+    "to_c read-only": lambda x: x.to_c(readonly=True),
+    "to_c copy": lambda x: x.to_c(copy=True),
+    "data_ptr": lambda x: x.data_ptr(),
+    "to": lambda x: tfbuf.to(x, "numpy"),
+    "to copy": lambda x: tfbuf.to(x, "numpy", copy=True),
+    "lend": lambda x: lend(x),
+    "pickle": lambda x: pickle.dumps(x),
+    "pickle 5": lambda x: pickle.dumps(x, 5),
+    "slice bound": lambda x: tfbuf.ones(3)[:x],
+    "slice among arrays": lambda x: tfbuf.ones((3, 3))[[0], :x],
+    "shape": lambda x: tfbuf.zeros((x, 2)),
+    "axis": lambda x: tfbuf.sum(tfbuf.ones((2, 2)), axis=x),
+    "attr": lambda x: tfbuf.execute("Pack", [tfbuf.ones(2)], axis=x),
+    "bfloat16": lambda x: x.astype("bfloat16").tolist(),
+}
+SHAPES = {
+    "mask": lambda x: tfbuf.ones(1)[x[None] > 0],
+    "assignment by mask": lambda x: tfbuf.ones(1).__setitem__(x[None] > 0, 2),
+    "nonzero": lambda x: tfbuf.nonzero(x[None]),
+    "unique": lambda x: tfbuf.unique_values(x),
+    "repeat": lambda x: tfbuf.repeat(tfbuf.ones(2), x),
+    "arange": lambda x: tfbuf.arange(x),
+    "Range": lambda x: tfbuf.execute("Range", 0, x, 1),
+    "Fill": lambda x: tfbuf.execute("Fill", x[None], 1.0),
+    "Reshape": lambda x: tfbuf.execute("Reshape", [1.0], x[None]),
+    "Sum": lambda x: tfbuf.execute("Sum", [[1.0]], x),
+    "Tile": lambda x: tfbuf.execute("Tile", [1.0], x[None]),
+    "ConcatV2": lambda x: tfbuf.execute("ConcatV2", [tfbuf.ones((1, 1))] * 2, x),
+}
+USES = {
+    "operator": lambda x: x + 1,
+    "second operand": lambda x: tfbuf.ones(()) * x,
+    "op": lambda x: tfbuf.execute("Neg", x),
+    "NumPy op": lambda x: tfbuf.isin(x, x),
+    "reduction": lambda x: x.sum(),
+    "view": lambda x: x[None],
+    "slice": lambda x: x[:1],
+    "reshape": lambda x: x.reshape(-1),
+    "transpose": lambda x: x.T,
+    "bitcast": lambda x: x.bitcast("uint64"),
+    "copy": lambda x: copy.copy(x),
+    "into": lambda x: tfbuf.negative(x, out=tfbuf.zeros_like(x)),
+    "op into": lambda x: tfbuf.where(True, x, x, out=tfbuf.zeros_like(x)),
+    "in place": lambda x: x.__iadd__(1),
+    "as out": lambda x: tfbuf.negative(tfbuf.ones_like(x), out=x),
+    "item assignment": lambda x: x.__setitem__(..., 1),
+    "assigned": lambda x: tfbuf.Variable([0.0]).assign(x),
+    "variable": lambda x: tfbuf.Variable(x),
+    "argument": lambda x: tfbuf.function(lambda y: y)(x),
+    "captured": lambda x: tfbuf.function(lambda: x)(),
+    "in another trace": lambda x: tfbuf.function(lambda y: x * y)(tensor(1)),
+}
+
+
+def refusal_of(call, culprit, text):
+    with pytest.raises(FailedPreconditionError, match=text) as caught:
+        call()
+    assert str(caught.value).startswith(f"{__file__}:{culprit.__code__.co_firstlineno}: ")
+
+
+def escaped(value):
+    found = []
+    tfbuf.function(lambda x: found.append(x * x))(value)
+    return found[0]
+
+
+@pytest.mark.parametrize("source", ["argument", "result", "variable", "captured", "escaped"])
+@pytest.mark.parametrize("name", READS)
+def test_reading(name, source):
+    read, one, variable = READS[name], tfbuf.asarray(1), tfbuf.Variable(1)
+    calls = {
+        "argument": lambda: tfbuf.function(read)(one),
+        "result": lambda: tfbuf.function(lambda x: read(x * x))(one),
+        "variable": lambda: tfbuf.function(read)(variable),
+        "captured": lambda: tfbuf.function(lambda: read(one))(),
+        "escaped": lambda: read(escaped(one)),
+    }
+    refusal_of(calls[source], read, "has escaped" if source == "escaped" else "has no data")
+
+
+@pytest.mark.parametrize("name", SHAPES)
+def test_a_shape_that_depends_on_data(name):
+    use = SHAPES[name]
+    refusal_of(lambda: tfbuf.function(use)(tfbuf.asarray(1)), use, "depends on a traced value")
+
+
+@pytest.mark.parametrize("name", USES)
+def test_using_an_escaped_value(name):
+    refusal_of(lambda: USES[name](escaped(tensor(2))), USES[name], "escaped from <lambda>")
+
+
+def test_an_escaped_value_is_refused_by_a_cached_call():
+    f = tfbuf.function(lambda x: x + 1)
+    f(tensor(1))
+    with pytest.raises(FailedPreconditionError, match="escaped"):
+        f(escaped(tensor(1)))
+
+
+def test_a_value_cannot_leave_its_branch_or_its_thread():
+    def leaky(x):
+        found = []
+        tfbuf.cond(x > 0, lambda: found.append(x * 2), lambda: None)
+        return found[0]
+
+    def threaded(x):
+        with ThreadPoolExecutor(1) as pool:
+            return pool.submit(lambda: x + 1).result()
+
+    for fn, scope in ((leaky, "a branch of cond"), (threaded, "threaded")):
+        with pytest.raises(FailedPreconditionError, match=f"escaped from {scope}"):
+            tfbuf.function(fn)(tensor(1))
+
+
+def test_an_escaped_constant_is_an_ordinary_tensor():
+    found = []
+    f = tfbuf.function(lambda x: found.append(tfbuf.ones(1) * 2) or x + found[0])
+    assert f(tensor(1)).item() == 3
+    found[0] += 5
+    assert (found[0].item(), f(tensor(1)).item()) == (7, 3)
+
+
+def test_a_variable_cannot_be_made_in_a_trace():
+    def make():
+        return tfbuf.Variable(1.0)
+
+    with pytest.raises(FailedPreconditionError, match=r"make it beforehand\n +return tfbuf.Var"):
+        tfbuf.function(make)()

@@ -1,0 +1,32 @@
+"""Running a serialised FunctionDef."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any
+
+from tfbuf._typing import TensorLike
+from tfbuf.graph.graphs import LOADED
+from tfbuf_ext.cached_calls import run_program
+from tfbuf_ext.dispatch import define_op
+from tfbuf_ext.function_def import load_function_def
+from tfbuf_ext.program import Program
+from tfbuf_ext.tensor import Tensor
+
+
+class LoadedFunction:
+    """What `tfbuf.load_function` returns."""
+
+    def __init__(self, data: bytes, library: Sequence[bytes]) -> None:
+        self._program = load_function_def(data, library)
+
+    def __call__(self, *args: TensorLike) -> Any:
+        return _LOADED(*args, program=self._program)
+
+
+def _run(*inputs: Tensor, program: Program) -> tuple[Tensor, ...]:
+    return tuple(run_program(program, list(inputs)))
+
+
+# It has no gradient rule, so a tape that reaches it raises.
+_LOADED = define_op(LOADED, _run, runs_numpy=False)

@@ -1,0 +1,216 @@
+"""Our own ops, written in TensorFlow's so that the results stay the same.
+
+A lowering takes a writer, the node's inputs, the types of its first input and its result, and then
+its attrs.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from functools import partial
+from math import prod
+from typing import TYPE_CHECKING, Any
+
+from tfbuf import _dtypes as dtypes
+from tfbuf.graph.graphs import Type
+from tfbuf_ext.dtypes import DType
+
+if TYPE_CHECKING:
+    from tfbuf.graph.export import Ref, Writer
+
+
+def _negative(w: Writer, x: Ref, kind: Type, _: Type) -> Ref:
+    if kind.dtype._kind == "uint":
+        return w.op("Sub", w.number(0, kind.dtype), x)
+    return w.op("Neg", x)
+
+
+def _absolute(w: Writer, x: Ref, kind: Type, _: Type) -> Ref:
+    return x if kind.dtype._kind == "uint" else w.op("Abs", x)
+
+
+def _sign(w: Writer, x: Ref, kind: Type, _: Type) -> Ref:
+    if kind.dtype._kind == "uint":
+        return w.cast(w.cast(x, dtypes.bool), kind.dtype)
+    return w.op("Sign", x)
+
+
+def _power(w: Writer, x: Ref, y: Ref, kind: Type, _: Type) -> Ref:
+    if kind.dtype._kind != "uint":
+        return w.op("Pow", x, y)
+    # The low bits of a product are the same, signed or not.
+    base, exponent = w.cast(x, dtypes.int64), w.cast(y, dtypes.int64)
+    if kind.dtype is dtypes.uint64:
+        # Powers repeat with a period that divides 2**62, once those of even numbers have reached 0.
+        lowest = w.op("BitwiseAnd", exponent, w.number(2**62 - 1, dtypes.int64))
+        reduced = w.op("BitwiseOr", lowest, w.number(2**62, dtypes.int64))
+        exponent = w.select(w.op("Less", exponent, w.number(0, dtypes.int64)), reduced, exponent)
+    return w.cast(w.op("Pow", base, exponent), kind.dtype)
+
+
+def _safe_divisor(w: Writer, y: Ref, dtype: DType) -> tuple[Ref, Ref]:
+    """Where integer division could trap, and `y` with 1 in those places."""
+    traps = w.op("Equal", y, w.number(0, dtype))
+    if dtype._kind == "int":
+        traps = w.op("LogicalOr", traps, w.op("Equal", y, w.number(-1, dtype)))
+    return traps, w.select(traps, w.number(1, dtype), y)
+
+
+def _remainder(w: Writer, x: Ref, y: Ref, kind: Type, _: Type) -> Ref:
+    dtype = kind.dtype
+    if dtype._kind != "float":
+        return w.op("FloorMod", x, _safe_divisor(w, y, dtype)[1])
+    zero = w.number(0, dtype)
+    remainder = w.op("FloorMod", x, y)
+    signed_zero = w.select(w.op("Less", y, zero), w.number(-0.0, dtype), zero)
+    return w.select(w.op("Equal", remainder, zero), signed_zero, remainder)
+
+
+def _floor_divide(w: Writer, x: Ref, y: Ref, kind: Type, _: Type) -> Ref:
+    dtype = kind.dtype
+    if dtype._kind != "float":
+        traps, divisor = _safe_divisor(w, y, dtype)
+        # For a divisor of 0 or -1, the product is the answer.
+        return w.select(traps, w.op("Mul", x, y), w.op("FloorDiv", x, divisor))
+    if dtype.itemsize > 2:
+        return _floor_of_quotient(w, x, y, dtype)
+    wide = dtypes.float32
+    return w.cast(_floor_of_quotient(w, w.cast(x, wide), w.cast(y, wide), wide), dtype)
+
+
+def _floor_of_quotient(w: Writer, x: Ref, y: Ref, dtype: DType) -> Ref:
+    """Divides what is left of `x` without its remainder, which is very nearly a whole number."""
+    zero, one = w.number(0, dtype), w.number(1, dtype)
+    is_negative = w.op("Less", x, zero)
+    size = w.op("FloorMod", w.op("Abs", x), w.op("Abs", y))
+    whole = w.op("RealDiv", w.op("Sub", x, w.select(is_negative, w.op("Neg", size), size)), y)
+    signs_differ = w.op("NotEqual", is_negative, w.op("Less", y, zero))
+    rounds_down = w.op("LogicalAnd", signs_differ, w.op("NotEqual", size, zero))
+    whole = w.select(rounds_down, w.op("Sub", whole, one), whole)
+    floor = w.op("Floor", whole)
+    is_short = w.op("Greater", w.op("Sub", whole, floor), w.number(0.5, dtype))
+    result = w.select(is_short, w.op("AddV2", floor, one), floor)
+    quotient = w.op("RealDiv", x, y)
+    # A zero has the sign of the quotient, which its reciprocal shows.
+    is_below = w.op("Less", w.op("RealDiv", one, quotient), zero)
+    signed_zero = w.select(is_below, w.number(-0.0, dtype), zero)
+    result = w.select(w.op("Equal", whole, zero), signed_zero, result)
+    return w.select(w.op("Equal", y, zero), quotient, result)
+
+
+def _shift(op: str, w: Writer, x: Ref, y: Ref, kind: Type, _: Type) -> Ref:
+    dtype = kind.dtype
+    zero, last = w.number(0, dtype), w.number(8 * dtype.itemsize - 1, dtype)
+    is_out = w.op("LogicalOr", w.op("Less", y, zero), w.op("Greater", y, last))
+    if op == "RightShift" and dtype._kind == "int":
+        return w.op(op, x, w.select(is_out, last, y))
+    return w.select(is_out, zero, w.op(op, x, y))
+
+
+def _clip(w: Writer, x: Ref, low: Ref, high: Ref, kind: Type, _: Type) -> Ref:
+    return w.op("Minimum", w.op("Maximum", x, low), high)
+
+
+def _cast(w: Writer, x: Ref, kind: Type, result: Type, **_: Any) -> Ref:
+    source, target = kind.dtype, result.dtype
+    if source._kind == "complex" and target is dtypes.bool:
+        return w.op("NotEqual", x, w.number(0, source))
+    is_wider = source.itemsize >= 4 and source not in (dtypes.float32, dtypes.complex64)
+    if target in (dtypes.float16, dtypes.bfloat16) and is_wider:
+        if source in (dtypes.int64, dtypes.uint64):
+            x = _exact_in_float64(w, x, source)
+        x = _rounded_to_odd(w, w.cast(x, dtypes.float64))
+    return w.cast(x, target)
+
+
+def _exact_in_float64(w: Writer, x: Ref, dtype: DType) -> Ref:
+    """Gathers the bits that a large integer would lose into the lowest one that it keeps."""
+    low_bits = w.number(0x7FF, dtype)
+    carried = w.op("BitwiseOr", x, w.op("AddV2", w.op("BitwiseAnd", x, low_bits), low_bits))
+    gathered = w.op("BitwiseAnd", carried, w.op("Invert", low_bits))
+    size = w.op("Abs", w.cast(x, dtypes.float64))
+    return w.select(w.op("Less", size, w.number(2**53, dtypes.float64)), x, gathered)
+
+
+def _rounded_to_odd(w: Writer, x: Ref) -> Ref:
+    """From float64 to float32, in the one way that does no harm to a second rounding."""
+    nearest = w.cast(x, dtypes.float32)
+    back = w.cast(nearest, dtypes.float64)
+    went_up = w.cast(w.op("Greater", w.op("Abs", back), w.op("Abs", x)), dtypes.int32)
+    is_inexact = w.cast(w.op("NotEqual", back, x), dtypes.int32)
+    truncated = w.op("Sub", w.op("Bitcast", nearest, type=dtypes.int32), went_up)
+    return w.op("Bitcast", w.op("BitwiseOr", truncated, is_inexact), type=dtypes.float32)
+
+
+def _extreme(op: str, w: Writer, x: Ref, axes: Ref, kind: Type, _: Type, **attrs: Any) -> Ref:
+    if kind.dtype is dtypes.bool:
+        op = "Any" if op == "Max" else "All"
+    return w.op(op, x, axes, keep_dims=attrs.get("keep_dims", False))
+
+
+def _mean(w: Writer, x: Ref, axes: Ref, kind: Type, result: Type, **attrs: Any) -> Ref:
+    if kind.dtype._kind == "complex" and prod(kind.shape) == 0:
+        nan = w.number(complex(float("nan"), float("nan")), kind.dtype)
+        return w.op("Fill", w.integers(result.shape), nan)
+    return w.op("Mean", x, axes, **attrs)
+
+
+def _position(op: str, w: Writer, x: Ref, axis: Ref, kind: Type, result: Type, **_: Any) -> Ref:
+    if kind.dtype._kind != "float":
+        return w.op("Arg" + op, x, axis, output_type=result.dtype)
+    # Where there is a NaN, the extreme is NaN too, and equals nothing.
+    is_extreme = w.op("Equal", x, w.op(op, x, axis, keep_dims=True))
+    found = w.op("LogicalOr", is_extreme, w.op("IsNan", x))
+    return w.op("ArgMax", found, axis, output_type=result.dtype)
+
+
+def _index(w: Writer, x: Ref, kind: Type, result: Type, key: tuple[Any, ...]) -> Ref:
+    entries = [entry for entry in key if entry is not None]
+    if Ellipsis not in entries:
+        entries.append(Ellipsis)
+    at = entries.index(Ellipsis)
+    entries[at : at + 1] = [slice(None)] * (len(kind.shape) - len(entries) + 1)
+    ranges = []
+    for entry, size in zip(entries, kind.shape, strict=True):
+        positions = range(size)[entry]
+        positions = positions if isinstance(entry, slice) else range(positions, positions + 1)
+        if len(positions) < 2:
+            positions = range(positions[0], positions[0] + 1) if positions else range(0)
+        ranges.append(positions)
+    if ranges != [range(size) for size in kind.shape]:
+        begin, end, strides = (
+            w.integers([getattr(each, part) for each in ranges])
+            for part in ("start", "stop", "step")
+        )
+        # A backward slice that takes the first element has no index to end at.
+        unbounded = sum(1 << axis for axis, each in enumerate(ranges) if each.stop < 0)
+        x = w.op("StridedSlice", x, begin, end, strides, end_mask=unbounded)
+    return w.op("Reshape", x, w.integers(result.shape))
+
+
+def _matmul(w: Writer, x: Ref, y: Ref, kind: Type, _: Type) -> Ref:
+    if kind.dtype._kind in ("float", "complex"):
+        return w.op("BatchMatMulV2", x, y)
+    wide = w.op("BatchMatMulV2", w.cast(x, dtypes.int64), w.cast(y, dtypes.int64))
+    return w.cast(wide, kind.dtype)
+
+
+LOWERINGS: dict[str, Callable[..., Ref]] = {
+    "TfbufAbs": _absolute,
+    "TfbufArgMax": partial(_position, "Max"),
+    "TfbufArgMin": partial(_position, "Min"),
+    "TfbufCast": _cast,
+    "TfbufClip": _clip,
+    "TfbufFloorDiv": _floor_divide,
+    "TfbufFloorMod": _remainder,
+    "TfbufIndex": _index,
+    "TfbufLeftShift": partial(_shift, "LeftShift"),
+    "TfbufMax": partial(_extreme, "Max"),
+    "TfbufMean": _mean,
+    "TfbufMin": partial(_extreme, "Min"),
+    "TfbufNeg": _negative,
+    "TfbufNumpyMatMul": _matmul,
+    "TfbufPow": _power,
+    "TfbufRightShift": partial(_shift, "RightShift"),
+    "TfbufSign": _sign,
+}
