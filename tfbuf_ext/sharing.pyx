@@ -225,7 +225,10 @@ cpdef write(Tensor target, Tensor source):
     if source.handle.dtype != target.handle.dtype:
         raise BadType(f"cannot write {source.dtype} into a tensor of {target.dtype}")
     if tracer_of(target) is not None or tracer_of(source) is not None:
-        return current_tracer().write(target, source)
+        if current_tracer().write(target, source):
+            mark_overwritten(target)
+            target.stamp = tick()
+        return
     if same_elements(target.handle, source.handle):
         return
     if may_overlap(target.handle, source.handle):

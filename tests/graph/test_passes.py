@@ -22,7 +22,7 @@ def test_every_pass_is_listed():
         ("dead_code", lambda x: (tfbuf.exp(x), tfbuf.sin(x))[1], "Sin", "Exp Sin"),
         ("constant_folding", lambda x: x * tfbuf.exp(2.0), "Mul", "Exp Mul"),
         ("common_subexpressions", lambda x: (x + 2) * (x + 2), "AddV2 Mul", "AddV2 AddV2 Mul"),
-        ("simplification", lambda x: tfbuf.exp(-(-x) * 1), "Exp", "Neg Neg Mul Exp"),
+        ("simplification", lambda x: tfbuf.exp(tfbuf.negative(-x) * 1), "Exp", "Neg Neg Mul Exp"),
     ],
 )
 def test_a_pass_can_be_switched_off(name, fn, with_it, without_it):

@@ -1,5 +1,7 @@
 """The op table and the gradient table, traced, against the same rows run eagerly."""
 
+from contextlib import suppress
+
 import numpy as np
 import pytest
 from hypothesis import given, note, settings
@@ -92,10 +94,8 @@ def test_gradient(row):
     check(outside, tfbuf.grad(loss))
 
     inside = tfbuf.grad(tfbuf.function(loss))
-    try:
+    with suppress(np.linalg.LinAlgError):  # the decoys are singular, but by then they are traced
         inside(decoys(values))
-    except np.linalg.LinAlgError:
-        pass  # the decoys are singular, but they have been traced
     check(inside, tfbuf.grad(loss))
     if row.order > 1:
         check(curvature(inside), curvature(tfbuf.grad(loss)))

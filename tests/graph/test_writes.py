@@ -215,3 +215,16 @@ def test_a_view_from_outside_of_an_assigned_variable_is_refused():
         with pytest.raises(FailedPreconditionError, match="a view of it comes from outside"):
             call()
     assert variable.tolist() == [2, 3]
+
+
+def test_a_change_behind_a_tapes_back_is_refused_as_it_is_eagerly():
+    def fn(x):
+        with tfbuf.GradientTape() as tape:
+            tape.watch(x)
+            y = x * x
+            with tape.stop_recording():
+                y *= 3
+            return tape.gradient(y + 1, x)
+
+    with pytest.raises(FailedPreconditionError, match="while the tape was not recording"):
+        tfbuf.function(fn)(tensor(1))

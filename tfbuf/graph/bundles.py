@@ -128,7 +128,7 @@ class Bundle:
         first_assigned = len(outputs) - len(self.assigned)
         results = outputs[: self.result_count]
         tapes = active_tapes()
-        wanted = tuple([any([tape.tracks(tensor) for tape in tapes]) for tensor in inputs])
+        wanted = tuple([any(tape.tracks(tensor) for tape in tapes) for tensor in inputs])
         attrs = {
             "bundle": self,
             "predicate": None if predicate is None else _kept(predicate),

@@ -95,7 +95,7 @@ class Function(CachedCalls):
         tapes = active_tapes()
 
         def is_tracked(tensor: Tensor) -> bool:
-            return any([tape.tracks(tensor) for tape in tapes])
+            return any(tape.tracks(tensor) for tape in tapes)
 
         watched = tuple(map(is_tracked, tensors))
         key = (_Recorded, key, watched, bool(tapes))

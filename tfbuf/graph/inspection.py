@@ -34,7 +34,7 @@ class Trace:
         return [node.op for node in op_nodes(self._graph.nodes)]
 
     def export(self, name: str) -> bytes:
-        """A serialised FunctionDef in TensorFlow's ops, from the flattened arguments to the results.
+        """A serialised FunctionDef in TensorFlow's ops, from the arguments' tensors to the results.
 
         Variables and captured tensors go in as constants, with the values that they have now.
         """

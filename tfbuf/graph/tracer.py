@@ -241,7 +241,7 @@ class Tracer:
     ) -> None:
         symbols = [self.symbol_of(tensor) for tensor in inputs]
         values = tuple(map(self._read, inputs, symbols))
-        is_known = not has_effects and all([symbol.buffer.is_known for symbol in symbols])
+        is_known = not has_effects and all(symbol.buffer.is_known for symbol in symbols)
         attrs = {name: _plain(attr) for name, attr in attrs.items()} if attrs else _NO_ATTRS
         results = self.add_node(op, values, list(map(type_of, outputs)), attrs, has_effects)
         for index, output in enumerate(outputs):
@@ -278,12 +278,15 @@ class Tracer:
             "write `x = x + y`, change a copy(), or use a Variable",
         )
 
-    def write(self, target: Tensor, source: Tensor) -> None:
-        """Touches no memory, unless the examples are exact: a Variable stays as it was."""
+    def write(self, target: Tensor, source: Tensor) -> bool:
+        """Returns whether the target's value has changed.
+
+        It touches no memory unless the examples are exact, so a Variable stays as it was.
+        """
         symbol, given = self.symbol_of(target), self.symbol_of(source)
         buffer = symbol.buffer
         if buffer is given.buffer and is_same_view(target, source):
-            return
+            return False
         if buffer.owner is not None:
             self.refuse_write(buffer.owner)
         if buffer.is_known and is_exposed(target):
@@ -302,6 +305,7 @@ class Tracer:
         if buffer.is_known:
             with untraced():
                 write(target, source)
+        return True
 
     def _updated_parent(self, view: View, value: Value) -> Value:
         """What the parent becomes when its view becomes `value`."""
