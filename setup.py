@@ -285,6 +285,23 @@ class BuildSanitized(BuildNative):
         subprocess.run([*tool("AR", "ar"), "rcs", archive, *members], check=True)
 
 
+class BuildCross(BuildNative):
+    """The C libraries alone, in `build/cross`, for the aarch64 compilers in CC and CXX.
+
+    This Python's headers serve, since none of its code is left in the libraries.
+    """
+
+    description = "cross-compile the C libraries for aarch64"
+    cpu_targets = {"baseline": CPU_TARGETS["baseline"]}  # noqa: RUF012
+
+    def run(self) -> None:
+        self.build_lib = Path("build", "cross")
+        self.build_library()
+
+    def object_folder(self) -> Path:
+        return self.build_lib / "objects"
+
+
 def module_name(source: Path) -> str:
     return ".".join(source.with_suffix("").parts)
 
@@ -317,6 +334,7 @@ if __name__ == "__main__":
     setup(
         ext_modules=[binding(source) for source in sorted(SOURCES.glob("*.pyx"))],
         cmdclass={
+            "build_cross": BuildCross,
             "build_ext": BuildNative,
             "build_sanitized": BuildSanitized,
             "install_lib": InstallStripped,

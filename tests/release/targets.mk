@@ -33,7 +33,7 @@ build/conda/%:
 	micromamba create --yes --quiet --prefix $(abspath $@) --channel conda-forge $* pip
 
 test-aarch64: build
-	CC=aarch64-linux-gnu-gcc CXX=aarch64-linux-gnu-g++ $(VENV)/bin/python setup.py --quiet build_aarch64
+	CC=aarch64-linux-gnu-gcc CXX=aarch64-linux-gnu-g++ $(VENV)/bin/python setup.py --quiet build_cross
 	$(VENV)/bin/python -m pytest -q tests/release/on_aarch64.py $(ARGS)
 
 pins: build
