@@ -58,6 +58,7 @@ def test_a_tensor_has_every_member_of_the_array_object():
     members = vars(type(strict.asarray(0)))
     public = [name for name in members if not name.startswith("_") or name.endswith("__")]
     bookkeeping = {"__module__", "__annotations__", "__dict__", "__weakref__", "__slots__"}
+    bookkeeping |= {"__firstlineno__", "__static_attributes__"}
     bookkeeping.add("__buffer__")  # the buffer protocol has a name only from Python 3.12
     assert set(public) - bookkeeping - set(dir(tfbuf.Tensor)) == set()
     assert tfbuf.zeros(1).__array_namespace__(api_version=tfbuf.__array_api_version__) is tfbuf

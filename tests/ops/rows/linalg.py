@@ -25,7 +25,7 @@ def hermitian(draw):
     return x + x.conj().mT
 
 
-def row(name, make, **choices):
+def row(name, make, numpy=None, **choices):
     """The function of one stack of matrices, with a keyword argument drawn from each list."""
 
     def call(xp, x, *values):
@@ -34,13 +34,20 @@ def row(name, make, **choices):
     def arguments(draw):
         return make(draw), *map(draw.choice, choices.values())
 
-    return Row(f"linalg.{name}", call, arguments, **ROUNDED)
+    return Row(f"linalg.{name}", call, arguments, numpy=numpy, **ROUNDED)
 
 
 def eig(x):
     """NumPy's results are real if their values are, but the standard's are always complex."""
     dtype = np.complex64 if x.dtype.name in ("float32", "complex64") else np.complex128
     return [part.astype(dtype) for part in np.linalg.eig(x)]
+
+
+def matrix_rank(x, rtol):
+    """Older NumPy refuses an empty matrix, so a zero stands in for it."""
+    if 0 in x.shape[-2:]:
+        x = np.zeros((*x.shape[:-2], 1, 1), x.dtype)
+    return np.linalg.matrix_rank(x, rtol=rtol)
 
 
 def solve_arguments(draw):
@@ -66,7 +73,7 @@ ROWS = [
     row("svd", matrices, full_matrices=[True, False]),
     row("svdvals", matrices),
     row("pinv", lambda draw: matrices(draw) / 2, rtol=[None, 0.3]),
-    row("matrix_rank", matrices, rtol=[None, 0.3]),
+    row("matrix_rank", matrices, numpy=matrix_rank, rtol=[None, 0.3]),
     row(
         "matrix_norm",
         matrices,
