@@ -17,7 +17,7 @@ import safetensors.numpy
 
 import tfbuf
 from tests.support.files import NUMPY_DTYPES, assert_same_bits, safetensors_bytes, sample, written
-from tfbuf.cli import main
+from tfbuf.cli import convert, main
 from tfbuf.cli._statistics import statistics_of
 from tfbuf.io import load, save
 
@@ -113,7 +113,7 @@ def test_control_characters_are_escaped(run, tmp_path):
 def test_a_chain_of_conversions(run):
     array = sample("float32").T
     np.save("weights.npy", array.astype(">f4"))
-    names = ["weights.npy", "a.npz", "a.npz", "b.safetensors", "c.npz", "d.npy"]
+    names = ["weights.npy", "a.npz", "a.npz", "b.safetensors", "c.index", "c.npz", "d.npy"]
     for source, target in pairwise(names):
         assert run("convert", source, target) == (0, f"{target}: 1 tensor, 60 B\n", "")
     assert_same_bits(safetensors.numpy.load_file("b.safetensors")["weights"], array)
@@ -140,6 +140,24 @@ def test_skipping_never_drops_tensors_from_the_source_itself(run):
     os.symlink("x.npz", "link.npz")
     status, _, errors = run("convert", "--skip-unsupported", "x.npz", "link.npz")
     assert (status, "the source" in errors, list(load("x.npz"))) == (1, True, ["plain", "text"])
+
+
+@pytest.mark.parametrize("source", ["x", ".", "x.data-00000-of-00001"])
+def test_a_checkpoint_is_the_source_however_it_is_named(run, monkeypatch, source):
+    save("x.index", ARRAYS)
+    monkeypatch.setattr(convert, "entry_refusal", lambda format, name, entry: "a dtype we lack")
+    assert run("convert", "--skip-unsupported", source, "x.index")[0] == 1
+    assert set(load("x")) == set(ARRAYS)
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
+@pytest.mark.parametrize("text", ["{}", "{}\r\n", "# by hand\r{}\r"])
+def test_a_checkpoint_file_as_an_editor_saves_it(run, tmp_path, encoding, text):
+    for step in (1, 2):
+        save(f"é-{step}.index", {f"step{step}": 0})
+    line = 'model_checkpoint_path: "é-1"'
+    (tmp_path / "checkpoint").write_bytes(text.format(line).encode(encoding))
+    assert json.loads(run("inspect", "--json", ".")[1])["tensors"][0]["name"] == "step1"
 
 
 @pytest.mark.parametrize(

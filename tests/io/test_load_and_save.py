@@ -158,7 +158,7 @@ REFUSALS = [
     ("x.npy", lambda: zeros("bfloat16"), None, "hold dtype bfloat16: use .*safetensors"),
     ("x.npy", lambda: zeros("float8_e5m2"), None, "hold dtype float8_e5m2: use .*safetensors"),
     ("x.npy", lambda: zeros("qint8"), None, "hold dtype qint8"),
-    ("x.npy", lambda: [b"text"], None, "hold dtype string"),
+    ("x.npy", lambda: [b"text"], None, "hold dtype string: use .index"),
     ("x.npy", lambda: tfbuf.from_buffer(b"a", "uint8", (1,) * 65), None, "rank 65.*safetensors"),
     ("x.npy", lambda: 1.0, {"a": "b"}, "hold metadata: use .safetensors"),
     ("x.npy", lambda: {"a": 1}, None, "not a mapping: use .*npz"),

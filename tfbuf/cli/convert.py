@@ -40,7 +40,8 @@ def run(arguments: argparse.Namespace) -> int:
         if refusals and not arguments.skip_unsupported:
             more = f" (and {len(refusals) - 1} more)" if len(refusals) > 1 else ""
             raise BadValue(f"{refusals[0]}{more}; --skip-unsupported converts the rest")
-        if refusals and os.path.realpath(source) == os.path.realpath(target):
+        source_file = os.path.realpath(file._format.main_file(source))
+        if refusals and source_file == os.path.realpath(target):
             raise BadValue(f"{refusals[0]}; nothing is skipped when the target is the source")
 
         total = sum(entry.nbytes for entry in entries.values())

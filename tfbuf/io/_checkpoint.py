@@ -88,8 +88,11 @@ class Checkpoint(Format):
             return False
         return _find_index(path) is not None
 
+    def main_file(self, path: str) -> str:
+        return follow_lone_link(_find_index(path) or path)
+
     def open(self, path: str, *, mmap: bool) -> Source:
-        return _CheckpointSource(follow_lone_link(_find_index(path) or path), mapped=mmap)
+        return _CheckpointSource(self.main_file(path), mapped=mmap)
 
     def refusal(self, name: str, entry: Entry) -> str | None:
         if not name:

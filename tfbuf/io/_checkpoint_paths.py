@@ -57,7 +57,11 @@ def _index_with(prefix: str) -> str | None:
 def _latest_in(state_file: str) -> str:
     """The index that TensorFlow's `checkpoint` file, a text protobuf, names as the newest."""
     with open(state_file, "rb") as file:
-        field = _STATE_FIELD.search(file.read(_STATE_LIMIT))
+        text = file.read(_STATE_LIMIT)
+    # People edit this file to go back a step, and Windows tools add a byte order mark.
+    if text.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+        text = text.decode("utf-16", "replace").encode()
+    field = _STATE_FIELD.search(b"\n".join(text.removeprefix(codecs.BOM_UTF8).splitlines()))
     try:
         prefix = os.fsdecode(codecs.escape_decode(field[2])[0]) if field else ""
     except ValueError:

@@ -16,7 +16,7 @@ from typing import BinaryIO
 from tfbuf.io._atomic import atomic_file
 from tfbuf.io._checkpoint_index import Row, entry_message, header_row, stored_crc, table, varint
 from tfbuf.io._checkpoint_paths import INDEX, data_files, data_path, follow_lone_link
-from tfbuf.io._elements import PIECE_BYTES, pieces_of
+from tfbuf.io._elements import frozen_pieces_of
 from tfbuf.io._interface import Source
 from tfbuf_ext.checkpoint import crc32c
 from tfbuf_ext.errors import BadValue
@@ -28,12 +28,9 @@ _ALIGNMENT = 64  # so that mapped tensors are aligned; the format allows gaps
 
 def _write_numbers(file: BinaryIO, tensor: Tensor) -> int:
     crc = 0
-    for piece in pieces_of(tensor):
-        for start in range(0, len(piece), PIECE_BYTES):
-            # A copy, so that the checksum is of what is written even if the tensor is changing.
-            part = bytes(piece[start : start + PIECE_BYTES])
-            crc = crc32c(part, crc)
-            file.write(part)
+    for piece in frozen_pieces_of(tensor):
+        crc = crc32c(piece, crc)
+        file.write(piece)
     return crc
 
 

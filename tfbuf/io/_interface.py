@@ -48,6 +48,10 @@ class Format(ABC):
         `head` is the file's first bytes. It is empty if `path` is a directory or does not exist.
         """
 
+    def main_file(self, path: str) -> str:
+        """The file that a recognised `path` stands for, which is the one that a save replaces."""
+        return path
+
     @abstractmethod
     def open(self, path: str, *, mmap: bool) -> Source:
         """Lists the entries, and checks their sizes against the file.

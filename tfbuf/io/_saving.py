@@ -156,5 +156,5 @@ def save(
                 f"{path}: {format.name} holds a mapping from names to arrays, not a "
                 f"{type(tensors).__name__}: pass {{'name': array}}, or use .npy"
             )
-        tensors = {"": _host_tensor(path, tensors)}
+        tensors = {"array": _host_tensor(path, tensors)}
     write(path, format, _select(path, tensors, metadata))
