@@ -23,9 +23,6 @@ from tfbuf_ext.torch_flags cimport needs_care
 
 from tfbuf_ext.errors import BadBuffer, BadType
 
-cdef enum:
-    COMPLEX_CODE = 5
-
 ctypedef void (*ErrorSetter)(void* context, const char* kind, const char* message) noexcept nogil
 ctypedef int (*UncheckedExport)(void* obj, DLManagedTensorVersioned** out) noexcept
 
@@ -79,7 +76,7 @@ cdef Tensor take_from_torch(const Table* table, object obj):
         managed.deleter(managed)
         return None
     cdef Tensor tensor = take_over(managed)
-    if needs_care(obj, managed.manager_ctx, managed.dl_tensor.dtype.code == COMPLEX_CODE):
+    if needs_care(obj, managed):
         return None
     note_torch_source(tensor)
     return rejoin(tensor, False)

@@ -1,1 +1,4 @@
-cdef bint needs_care(object tensor, const void* context, bint is_complex) except -1
+from tfbuf_ext.core.dlpack cimport DLManagedTensorVersioned
+
+
+cdef bint needs_care(object tensor, const DLManagedTensorVersioned* managed) except -1

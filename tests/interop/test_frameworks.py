@@ -52,6 +52,7 @@ def test_torch_lazy_values(torch, take):
     check_counted_copy(z.conj().imag.detach(), [[-2, 4]], "negative bit", take)
     check_counted_copy(torch._neg_view(torch.tensor([1, 2])), [-1, -2], "negative bit", take)
     check_counted_copy(torch._efficientzerotensor(2), [0, 0], "zeros", take)
+    check_counted_copy(torch._efficientzerotensor(3)[1:], [0, 0], "zeros", take)
 
 
 @pytest.mark.parametrize("target", TARGETS)
@@ -77,6 +78,25 @@ def test_torch_refusals(torch, take):
     ]:
         with pytest.raises(tfbuf.errors.InvalidArgumentError, match=advice):
             take(source)
+
+
+@pytest.mark.filterwarnings("ignore")
+@pytest.mark.parametrize("start", [0, 5000])
+def test_a_torch_view_with_no_memory_is_refused(torch, start):
+    def refuse(x):
+        with pytest.raises(BufferError, match="no memory"):
+            tfbuf.asarray(x)
+
+    whole = torch.arange(6000.0)
+    view = whole[start : start + 2]
+    assert tfbuf.asarray(view).tolist() == [start, start + 1]
+    torch.func.functionalize(lambda x: refuse(x[start:]))(whole)
+    with torch._subclasses.FakeTensorMode():
+        fake = torch.ones(6000)[start:]
+    refuse(fake)
+    whole.untyped_storage().resize_(0)
+    refuse(view)
+    refuse(torch.nn.Parameter(view, requires_grad=False))
 
 
 def test_a_frozen_parameter_may_be_given_other_memory(torch):

@@ -35,6 +35,12 @@ def from_torch(x: Any) -> Tensor | PendingCopy:
     if x.is_quantized:
         raise BadBuffer("the torch tensor is quantized: pass its dequantize() or int_repr()")
     dtype = as_dtype(str(x.dtype).removeprefix("torch."))
+    # A view of a storage with no memory points at its own offset from NULL.
+    if not x._is_zerotensor() and x.numel() and x.data_ptr() == x.storage_offset() * x.itemsize:
+        raise BadBuffer(
+            "the torch tensor has no memory behind it: its storage was freed, or it only stands "
+            "for a tensor, as in a torch transform"
+        )
     if x.is_conj():
         why = "torch's conjugate bit is set, so memory holds other values: call resolve_conj() once"
     elif x.is_neg():
