@@ -99,6 +99,12 @@ def test_a_torch_view_with_no_memory_is_refused(torch, start):
     refuse(torch.nn.Parameter(view, requires_grad=False))
 
 
+@pytest.mark.parametrize("call", [tfbuf.to, tfbuf.explain])
+def test_a_conversion_has_the_rank_limit_of_numpy(call):
+    with pytest.raises(ValueError, match="up to 64, not 65"):
+        call(tfbuf.empty((1,) * 65, dtype="float8_e5m2"), "tensorflow")
+
+
 def test_a_frozen_parameter_may_be_given_other_memory(torch):
     layer = torch.nn.Linear(4, 4).requires_grad_(False)
     expected, alive = layer.weight.tolist(), weakref.ref(layer.weight.untyped_storage())

@@ -8,7 +8,7 @@ from typing import Any, Literal, TypeAlias
 import numpy as np
 
 from tfbuf._typing import TensorLike
-from tfbuf.interop.consumers import CONSUMERS, Consumer
+from tfbuf.interop.consumers import CONSUMERS, NUMPY, Consumer
 from tfbuf_ext import handoff
 from tfbuf_ext.convert import survey
 from tfbuf_ext.copies import check_copy, record_copy
@@ -98,6 +98,12 @@ def _form_reasons(consumer: Consumer, module: Any, dtype: DType, ndim: int) -> l
         return []
     if dtype.name not in consumer.converted_dtypes:
         raise BadType(f"tfbuf cannot give {dtype} to {who}: cast or bitcast it first")
+    if ndim not in NUMPY.ranks:
+        highest = NUMPY.ranks[-1]
+        raise BadValue(
+            f"{dtype} goes to {who} through NumPy, which takes ranks up to {highest}, not {ndim}: "
+            "reshape it first"
+        )
     if dtype.name == "string":
         return [("strings", f"{who} keeps strings in a form of its own: only numbers are shared")]
     return [("dtype", f"{who} cannot share {dtype} memory: bitcast it to an integer dtype")]
