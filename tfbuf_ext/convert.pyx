@@ -147,7 +147,10 @@ def from_dlpack(x, /, *, device=None, copy=None):
         found = from_capsule(x)
     elif not hasattr(x, "__dlpack__"):
         raise BadType(f"{type(x).__name__} has no __dlpack__ method: use tfbuf.asarray")
-    elif isinstance(x, Tensor) or cnp.PyArray_Check(x):
+    elif isinstance(x, Tensor) or cnp.PyArray_CheckExact(x):
+        found = from_producer(x)
+    elif cnp.PyArray_Check(x):
+        survey(x)  # refuses a masked array
         found = from_producer(x)
     elif device == "cpu" and x.__dlpack_device__()[0] != HOST:
         found = moved_to_host(x)

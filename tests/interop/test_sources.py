@@ -210,6 +210,7 @@ def test_what_is_no_array(value):
         (lambda: tfbuf.to(tfbuf.from_buffer(b"a", "qint8"), "numpy"), TypeError, "qint8"),
         (lambda: tfbuf.explain(tfbuf.empty((1,) * 65), "numpy"), ValueError, "not 65"),
         (lambda: tfbuf.asarray(Shares([1])), TypeError, "returned list"),
+        (lambda: tfbuf.from_dlpack(np.ma.array([1], mask=[1])), TypeError, "mask"),
         (lambda: tfbuf.asarray(Shares(np.ma.array([1]))), TypeError, "mask"),
         (lambda: tfbuf.asarray(CopiesInSecret(np.ma.array([1]))), TypeError, "mask"),
         (lambda: tfbuf.explain(np.ones(2, "M8[s]"), "numpy"), TypeError, "M8"),
