@@ -13,11 +13,10 @@ from tfbuf_ext.core.handle cimport (
 )
 from tfbuf_ext.core.op cimport find_attr
 from tfbuf_ext.core.status cimport BAD_VALUE, TF_Status, fail, init_status, shape_text
-from tfbuf_ext.core.types cimport MAX_RANK, TF_ABORTED, TF_CANCELLED
+from tfbuf_ext.core.types cimport MAX_RANK, TF_ABORTED
 from tfbuf_ext.core.views cimport broadcast_view
 from tfbuf_ext.dispatch cimport Op
 from tfbuf_ext.dtypes cimport dtype_object
-from tfbuf_ext.owner cimport run_with_gil
 from tfbuf_ext.status cimport raise_status
 from tfbuf_ext.tensor cimport Tensor, wrap
 
@@ -100,21 +99,25 @@ cdef class PythonStep(StepState):
         return 0
 
 
-cdef void run_python_op(void* arg) noexcept:
-    cdef Call* call = <Call*>arg
+cdef int python_kernel(Call* call) noexcept nogil:
+    # Only a Python thread runs such a program, so this needs no guard against shutdown.
+    with gil:
+        return run_python_op(call)
+
+
+cdef int run_python_op(Call* call) noexcept:
     cdef PythonStep step = <PythonStep>call.op.state
     try:
-        step.run(call)
+        return step.run(call)
     except BaseException as error:
-        fail(call.status, TF_ABORTED, "a Python op raised an exception")
         pending.error = error
-        error.add_note(f"in node {step.name!r}")
+        note_node(error, step.name)
+        return fail(call.status, TF_ABORTED, "a Python op raised an exception")
 
 
-cdef int python_kernel(Call* call) noexcept nogil:
-    if not run_with_gil(run_python_op, call):
-        return fail(call.status, TF_CANCELLED, "the interpreter is shutting down")
-    return 0 if call.status.code == 0 else -1
+cdef void note_node(object error, str name) noexcept:
+    """Apart, so that the step still fails if the exception refuses a note."""
+    error.add_note(f"in node {name!r}")
 
 
 cdef struct ViewAxis:

@@ -1,6 +1,9 @@
 """The native executor, through its binding."""
 
+import subprocess
+import sys
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -14,6 +17,7 @@ ADD, MUL, TANH, LESS, SELECT, CAST, FLOOR_DIV, SUM = map(
     get_op, ["AddV2", "Mul", "Tanh", "Less", "SelectV2", "Cast", "FloorDiv", "Sum"]
 )
 F32 = tfbuf.float32
+ROOT = Path(__file__).parents[2]
 
 
 def checked_sqrt(x):
@@ -170,6 +174,19 @@ def test_a_python_op_passes_its_exception_on():
     with pytest.raises(ZeroDivisionError, match=r"negative\nin node 'root'"):
         run(program, np.float32(-1))
     assert run(program, np.float32(8)) == [4]
+
+
+def test_a_python_op_runs_in_an_exit_handler():
+    script = """
+import atexit
+atexit.register(lambda: print(run(program, [4.0])[0]))
+from tests.bindings.test_program import SQRT, ProgramBuilder, run, tfbuf
+builder = ProgramBuilder()
+dtypes = [tfbuf.float64]
+program = builder.finish(builder.op("root", SQRT, [builder.input(*dtypes)], None, dtypes))
+"""
+    done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, cwd=ROOT)
+    assert (done.stdout, done.stderr) == ("[2.]\n", "")
 
 
 def test_errors_name_the_node():
