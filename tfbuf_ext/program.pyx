@@ -7,7 +7,7 @@ from tfbuf_ext.core.executor cimport add_cond_step, blame_node, run_program
 from tfbuf_ext.core.handle cimport Handle, release
 from tfbuf_ext.core.op cimport Call
 from tfbuf_ext.core.program cimport (
-    Value, add_constant, add_input, add_kernel_step, add_op_step, begin_op_step, check_values,
+    add_constant, add_input, add_kernel_step, add_op_step, begin_op_step, check_values,
     finish_program, int_count, listed_value, mark_written, new_program, release_program,
     release_value, value_at, value_count
 )
@@ -101,7 +101,6 @@ cdef int execute(Program program, tuple tensors, Handle** inputs, Handle** outpu
 
 cdef Program wrap_program(NativeProgram* native, list kept):
     cdef Program program
-    cdef Value* input
     cdef int index
     try:
         program = Program.__new__(Program)
@@ -112,11 +111,14 @@ cdef Program wrap_program(NativeProgram* native, list kept):
     program.kept = kept
     program.written = []
     for index in range(int_count(&native.inputs)):
-        input = listed_value(native, &native.inputs, index)
-        if input.is_written:
+        if listed_value(native, &native.inputs, index).is_written:
             program.written.append(index)
-            # Assigning a string frees the old one, which another thread may be reading.
-            program.keeps_gil |= input.dtype == TF_STRING
+    # Assigning a string frees the old one, so both its readers and its writers hold the GIL.
+    for index in range(value_count(native)):
+        program.keeps_gil |= value_at(native, index).dtype == TF_STRING
+    for branch in kept or ():
+        if isinstance(branch, Program):
+            program.keeps_gil |= (<Program>branch).keeps_gil
     return program
 
 

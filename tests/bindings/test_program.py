@@ -239,3 +239,22 @@ def test_a_long_program_in_many_threads():
     with ThreadPoolExecutor(4) as pool:
         results = pool.map(lambda start: run(program, np.float32(start))[0].item(), range(4))
     assert list(results) == [start + 100_000 for start in range(4)]
+
+
+def test_strings_are_read_whole_while_another_thread_assigns_them():
+    texts = [b"a" * 200_000, b"b", b"c" * 400_000]
+    values = [tfbuf.asarray([text] * 32) for text in texts]
+    shared = values[0].copy()
+    program = one_op(get_op("Identity"), tfbuf.string)
+
+    def assign():
+        for value in values * 100:
+            shared[...] = value
+
+    with ThreadPoolExecutor(1) as pool:
+        writer = pool.submit(assign)
+        while not writer.done():
+            read = program.run([shared])[0].tolist()
+            is_whole = read[0] in texts and read.count(read[0]) == len(read)
+            assert is_whole
+        writer.result()
