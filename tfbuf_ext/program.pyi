@@ -13,7 +13,7 @@ class Program:
     """An immutable list of steps. Any number of threads may run it at once."""
 
     def run(self, inputs: Sequence[Tensor], /) -> tuple[Tensor, ...]:
-        """Runs the steps in order, without the GIL unless there are strings. No recorder sees any of it.
+        """Runs the steps in order, without the GIL unless there are strings. No recorder sees it.
 
         The inputs may have any layout. Each result is writable and shares memory with nothing:
         one that would share it with an input, a constant or another result is copied. A kernel's
