@@ -6,7 +6,7 @@ PEERS ?= .venv-peers
 export PYTHONPATH := $(CURDIR)
 export PATH := $(abspath $(VENV))/bin:$(PATH)
 
-.PHONY: build run test test-peers bench sanitized fuzz lint clean
+.PHONY: build run test test-peers test-slow bench sanitized sanitize fuzz lint clean
 
 build: $(VENV)/ready
 	$(VENV)/bin/python setup.py --quiet build_ext --inplace
@@ -21,6 +21,9 @@ test: build
 test-peers: build $(PEERS)/ready
 	$(PEERS)/bin/python -m pytest -q -m peers --no-skips $(ARGS)
 
+test-slow: build $(PEERS)/ready
+	$(PEERS)/bin/python -m pytest -q -m slow --no-skips $(ARGS)
+
 bench: build $(PEERS)/ready
 	$(PEERS)/bin/python -m pytest -q bench $(ARGS)
 
@@ -28,6 +31,11 @@ bench: build $(PEERS)/ready
 SANITIZERS ?= address,undefined
 sanitized: $(VENV)/ready
 	$(VENV)/bin/python setup.py --quiet build_sanitized --sanitizers=$(SANITIZERS)
+
+sanitize: $(VENV)/ready
+	$(VENV)/bin/python setup.py --quiet build_sanitized --bindings
+	$(VENV)/bin/python setup.py --quiet build_sanitized --sanitizers=thread
+	$(VENV)/bin/python tests/sanitize.py $(ARGS)
 
 # Seeded, and short by default. For a longer hunt: make fuzz ARGS="--runs 1000000 --seed 1"
 fuzz: build

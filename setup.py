@@ -40,6 +40,11 @@ CXX_FLAGS += ["-ffp-contract=off", "-fvisibility=hidden", "-Wall"]
 # reference to Python that is left into a link error.
 LINK_FLAGS = ["-shared", "-pthread", "-Wl,--gc-sections,-z,defs,-z,nodelete,-Bsymbolic-functions"]
 LINK_LIBRARIES = ["-Wl,--as-needed", "-lm", "-ldl"]
+BINDING_RUN_PATH = "-Wl,-rpath,$ORIGIN/lib"
+NUMPY_MACROS = [
+    ("NPY_NO_DEPRECATED_API", "NPY_2_0_API_VERSION"),
+    ("NPY_TARGET_VERSION", "NPY_2_0_API_VERSION"),
+]
 AVX2_FLAGS = ["-mavx2", "-mfma", "-mf16c"]
 AVX512_FLAGS = [*AVX2_FLAGS, "-mavx512f", "-mavx512bw", "-mavx512dq", "-mavx512vl"]
 CPU_TARGETS: dict[str, list[str]] = {"baseline": []}
@@ -247,15 +252,16 @@ class BuildSanitized(BuildNative):
     description = "build the C libraries with sanitizers"
     user_options = [  # noqa: RUF012
         ("sanitizers=", None, "as for -fsanitize (default: address,undefined)"),
+        ("bindings", None, "also build the Python modules"),
         ("traced", None, "also make libtfbuf-traced.a, whose core reports its coverage"),
     ]
-    boolean_options = ["traced"]  # noqa: RUF012
+    boolean_options = ["bindings", "traced"]  # noqa: RUF012
     cpu_targets = {"baseline": CPU_TARGETS["baseline"]}  # noqa: RUF012
 
     def initialize_options(self) -> None:
         super().initialize_options()
         self.sanitizers = "address,undefined"
-        self.traced = False
+        self.bindings = self.traced = False
 
     def run(self) -> None:
         self.build_lib = Path("build", "sanitized", self.sanitizers.replace(",", "-"))
@@ -263,9 +269,31 @@ class BuildSanitized(BuildNative):
         objects = self.build_library()
         if self.traced:
             self.archive_traced(objects)
+        if self.bindings:
+            self.build_bindings()
 
     def object_folder(self) -> Path:
         return self.build_lib / "objects"
+
+    def build_bindings(self) -> None:
+        import numpy
+
+        # Unoptimised, because that halves the time that they take to compile.
+        compiler = [*c_compiler(), f"-I{numpy.get_include()}", "-O0"]
+        compiler += [f"-D{name}={value}" for name, value in NUMPY_MACROS]
+        self.variant_flags = [flag for flag in self.variant_flags if flag != "-O1"]
+
+        def build(source: Path) -> None:
+            part = self.compile_object(compiler, self.generated(source), f"binding_{source.stem}")
+            product = self.build_lib / self.get_ext_filename(module_name(source))
+            command = [*tool("CC", "cc"), "-shared", *self.variant_flags, str(part)]
+            command += [str(self.build_lib / LIBRARY), BINDING_RUN_PATH, "-o", str(product)]
+            run_if_stale(command, product, [part], part.with_suffix(".link"))
+
+        sources = sorted(SOURCES.glob("*.pyx"))
+        self.translate(sources)
+        with ThreadPoolExecutor(JOBS) as pool:
+            list(pool.map(build, sources))
 
     def archive_traced(self, objects: list[Path]) -> None:
         """Static, so that a fuzzer can supply the coverage callback and replace functions."""
@@ -321,12 +349,9 @@ def binding(source: Path) -> Extension:
         module_name(source),
         [str(source)],
         libraries=["tfbuf"],
-        define_macros=[
-            ("NPY_NO_DEPRECATED_API", "NPY_2_0_API_VERSION"),
-            ("NPY_TARGET_VERSION", "NPY_2_0_API_VERSION"),
-        ],
+        define_macros=[*NUMPY_MACROS],
         extra_compile_args=[*C_FLAGS, "-Wno-unused-function", "-Wno-array-bounds"],
-        extra_link_args=["-Wl,-rpath,$ORIGIN/lib"],
+        extra_link_args=[BINDING_RUN_PATH],
     )
 
 

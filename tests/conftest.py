@@ -33,6 +33,11 @@ def pytest_addoption(parser):
     parser.addoption("--op-examples", type=int, default=25, help="for each row of the op table")
 
 
+def pytest_collection_modifyitems(config, items):
+    if "slow" not in config.getoption("markexpr"):
+        items[:] = [item for item in items if not item.get_closest_marker("slow")]
+
+
 def fail_if_skipped(report, config):
     if report.skipped and config.getoption("--no-skips"):
         report.outcome = "failed"

@@ -1,6 +1,5 @@
 """The cache of large blocks."""
 
-import os
 import resource
 from pathlib import Path
 
@@ -8,10 +7,9 @@ import numpy as np
 import pytest
 
 import tfbuf
+from tests.support.native import without_asan
 
-pytestmark = pytest.mark.skipif(
-    "asan" in os.environ.get("LD_PRELOAD", ""), reason="AddressSanitizer builds have no cache"
-)
+pytestmark = without_asan("the cache is off")
 
 MIB = 1 << 20
 CAP = 256 * MIB

@@ -11,10 +11,10 @@ def prefix(tmp_path):
     return checkpoints.sample(shards=2).write(tmp_path / "sample")
 
 
+@pytest.mark.c_program
 def test_tfbuf_follows_the_table_and_leaks_nothing(prefix, tmp_path):
-    flags = [*native.TFBUF_FLAGS, "-fsanitize=leak", "-DTFBUF_ONLY"]
-    program = native.build(PROGRAMS / "files.cc", tmp_path / "files", *flags)
-    check(native.run(program, CHECKPOINT=prefix), 36)
+    rows = native.run_sanitized(PROGRAMS / "files.cc", tmp_path, "-DTFBUF_ONLY", CHECKPOINT=prefix)
+    check(rows, 36)
 
 
 @pytest.mark.peers

@@ -8,6 +8,8 @@ import textwrap
 
 import pytest
 
+from tests.support.native import without_asan
+
 PRELUDE = """
 import ctypes, hashlib, os, pathlib, threading, time
 import numpy as np
@@ -108,6 +110,7 @@ def test_every_chunk_runs_once_when_loops_nest_and_overlap():
     assert output_of(script, 3) == str({(0, 4): 1000, (4, 8): 1000, (8, 10): 1000})
 
 
+@without_asan("its allocator can be left locked in a forked child")
 def test_fork_and_exit_while_the_pool_is_busy():
     script = """
         square = tfbuf.asarray(np.ones((300, 300), np.float32).T)

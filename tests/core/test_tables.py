@@ -17,11 +17,10 @@ def check(output, least):
     assert len(rows) >= least
 
 
+@pytest.mark.c_program
 @pytest.mark.parametrize(("table", "least"), [*SHARED.items(), ("departures", 140)])
 def test_tfbuf_follows_the_table_and_leaks_nothing(table, least, tmp_path):
-    flags = [*native.TFBUF_FLAGS, "-fsanitize=leak"]
-    program = native.build(PROGRAMS / f"{table}.cc", tmp_path / table, *flags)
-    check(native.run(program, LSAN_OPTIONS="allocator_may_return_null=1", TFBUF_ONLY="1"), least)
+    check(native.run_sanitized(PROGRAMS / f"{table}.cc", tmp_path, TFBUF_ONLY="1"), least)
 
 
 @pytest.mark.peers

@@ -6,12 +6,19 @@ import shlex
 import subprocess
 from pathlib import Path
 
+import pytest
+
 from tfbuf._paths import compile_flags, library_dir, link_flags
 
 ROOT = Path(__file__).resolve().parents[2]
 DROP_IN = library_dir(tensorflow=True)
 TFBUF_FLAGS = [*compile_flags(tensorflow=True), *link_flags()]
 DROP_IN_FLAGS = [*compile_flags(tensorflow=True), *link_flags(tensorflow=True)]
+UNDER_ASAN = "asan" in os.environ.get("LD_PRELOAD", "")
+
+
+def without_asan(why):
+    return pytest.mark.skipif(UNDER_ASAN, reason=f"not under AddressSanitizer: {why}")
 
 
 def tensorflow_dir():
@@ -45,5 +52,15 @@ def build(source, product, *flags):
     else:
         compiler = [*shlex.split(os.environ.get("CXX", "c++")), "-std=c++17"]
     shared = ["-shared", "-fPIC"] if Path(product).suffix == ".so" else []
-    run(*compiler, *shared, "-pthread", source, "-o", product, *flags)
+    run(*compiler, *shared, "-pthread", source, "-o", product, *flags, LD_PRELOAD="")
     return product
+
+
+def run_sanitized(source, folder, *flags, **variables):
+    """Builds and runs a program that must leak nothing. `make sanitize` asks for more checks."""
+    sanitizers = os.environ.get("TFBUF_TEST_SANITIZERS", "leak")
+    flags = [*TFBUF_FLAGS, *flags, "-g1", f"-fsanitize={sanitizers}", "-fno-sanitize-recover=all"]
+    program = build(source, folder / source.stem, *flags, "-Wl,--enable-new-dtags")
+    options = {f"{name}SAN_OPTIONS": "allocator_may_return_null=1" for name in "ALT"}
+    library_path = os.environ.get("TFBUF_TEST_LIBRARY")
+    return run(program, library_path=library_path, LD_PRELOAD="", **options, **variables)
