@@ -7,10 +7,8 @@ from libc.stdint cimport uintptr_t
 from libc.string cimport memmove
 from posix.mman cimport MADV_HUGEPAGE, madvise
 
-from tfbuf_ext.core.pthread cimport (
-    pthread_atfork, pthread_mutex_lock, pthread_mutex_t, pthread_mutex_unlock, pthread_once,
-    pthread_once_t
-)
+from tfbuf_ext.core.locks cimport lock, unlock
+from tfbuf_ext.core.pthread cimport pthread_mutex_t
 
 cdef extern from "core/sanitizer.h":
     """
@@ -37,24 +35,6 @@ cdef struct Cache:
     Block blocks[CACHE_BLOCKS]  # oldest first
 
 cdef Cache cache
-cdef pthread_once_t fork_handlers_once
-
-
-cdef void lock() noexcept nogil:
-    pthread_mutex_lock(&cache.lock)
-
-
-cdef void unlock() noexcept nogil:
-    pthread_mutex_unlock(&cache.lock)
-
-
-cdef void register_fork_handlers() noexcept nogil:
-    pthread_atfork(lock, unlock, unlock)
-
-
-cdef void enter() noexcept nogil:
-    pthread_once(&fork_handlers_once, register_fork_handlers)
-    lock()
 
 
 cdef inline size_t size_class(size_t size) noexcept nogil:
@@ -75,20 +55,20 @@ cdef void* take_cached(size_t size) noexcept nogil:
     """The newest, which is the likeliest to be in the processor's cache."""
     cdef void* block = NULL
     cdef int index
-    enter()
+    lock(&cache.lock)
     for index in range(cache.count - 1, -1, -1):
         if cache.blocks[index].size == size:
             block = remove(index)
             break
-    unlock()
+    unlock(&cache.lock)
     return block
 
 
 cdef void* allocate_after_purge(size_t size) noexcept nogil:
-    enter()
+    lock(&cache.lock)
     while cache.count > 0:
         free(remove(cache.count - 1))
-    unlock()
+    unlock(&cache.lock)
     return malloc(size)
 
 
@@ -113,10 +93,10 @@ cdef void free_large_block(void* block, size_t size) noexcept nogil:
         free(block)
         return
     size = size_class(size)
-    enter()
+    lock(&cache.lock)
     while cache.count == CACHE_BLOCKS or cache.nbytes + size > CACHE_BYTES:
         free(remove(0))
     cache.blocks[cache.count] = Block(block, size)
     cache.count += 1
     cache.nbytes += size
-    unlock()
+    unlock(&cache.lock)

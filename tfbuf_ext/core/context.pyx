@@ -8,8 +8,8 @@ from tfbuf_ext.core.builtins cimport atomic_add
 from tfbuf_ext.core.device cimport device_type_name, full_device_name
 from tfbuf_ext.core.handle cimport HOST
 from tfbuf_ext.core.library cimport clear_library
+from tfbuf_ext.core.locks cimport lock, unlock
 from tfbuf_ext.core.plugin_kernels cimport forget_kernels
-from tfbuf_ext.core.pthread cimport pthread_mutex_lock, pthread_mutex_unlock
 from tfbuf_ext.core.status cimport (
     BAD_INDEX, BAD_VALUE, TF_Status, check_given, clear_status, fail, new_zeroed
 )
@@ -103,9 +103,9 @@ cdef ThreadPlacement* own_override(Context* context) noexcept nogil:
     global thread_number
     if thread_number == 0:
         thread_number = atomic_add(&threads_numbered, 1)
-    pthread_mutex_lock(&context.lock)
+    lock(&context.lock)
     cdef ThreadPlacement* entry = context.overrides
-    pthread_mutex_unlock(&context.lock)
+    unlock(&context.lock)
     while entry != NULL and entry.thread != thread_number:
         entry = entry.next
     return entry
@@ -122,10 +122,10 @@ cdef public void TFE_ContextSetThreadLocalDevicePlacementPolicy(
         if entry == NULL:
             return
         entry.thread = thread_number
-        pthread_mutex_lock(&context.lock)
+        lock(&context.lock)
         entry.next = context.overrides
         context.overrides = entry
-        pthread_mutex_unlock(&context.lock)
+        unlock(&context.lock)
     entry.placement = placement
 
 

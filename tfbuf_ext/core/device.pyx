@@ -5,7 +5,8 @@ from libc.stdlib cimport malloc
 from libc.string cimport strcmp
 
 from tfbuf_ext.core.handle cimport HOST
-from tfbuf_ext.core.pthread cimport pthread_mutex_lock, pthread_mutex_t, pthread_mutex_unlock
+from tfbuf_ext.core.locks cimport lock, unlock
+from tfbuf_ext.core.pthread cimport pthread_mutex_t
 from tfbuf_ext.core.spec_text cimport Scanner, Word, is_word, scan_word, skip
 from tfbuf_ext.core.status cimport out_of_memory
 
@@ -69,9 +70,9 @@ cdef KeptName* find_or_add_name(int kind, int index) noexcept nogil:
 cdef const char* full_device_name(int kind, int index, TF_Status* status) noexcept nogil:
     if kind == HOST:
         return "/job:localhost/replica:0/task:0/device:CPU:0"
-    pthread_mutex_lock(&kept_names_lock)
+    lock(&kept_names_lock)
     cdef KeptName* name = find_or_add_name(kind, index)
-    pthread_mutex_unlock(&kept_names_lock)
+    unlock(&kept_names_lock)
     if name == NULL:
         out_of_memory(status, sizeof(KeptName))
         return NULL

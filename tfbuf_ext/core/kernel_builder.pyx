@@ -8,10 +8,11 @@ from libc.string cimport strcmp, strcpy, strlen
 from tfbuf_ext.core.attr cimport ATTR_TYPE, AttrValue
 from tfbuf_ext.core.builtins cimport atomic_load_pointer, atomic_store_pointer
 from tfbuf_ext.core.dtype cimport dtype_name
+from tfbuf_ext.core.locks cimport lock, unlock
 from tfbuf_ext.core.op cimport OpDef, find_attr, find_op
 from tfbuf_ext.core.plugin_kernels cimport run_plugin
 from tfbuf_ext.core.plugin_loader cimport note_registration
-from tfbuf_ext.core.pthread cimport pthread_mutex_lock, pthread_mutex_t, pthread_mutex_unlock
+from tfbuf_ext.core.pthread cimport pthread_mutex_t
 from tfbuf_ext.core.status cimport (
     BAD_VALUE, CAUSE_TYPE, TF_Status, check_given, clear_status, fail, init_status, new_zeroed
 )
@@ -99,10 +100,10 @@ cdef public void TF_RegisterKernelBuilder(
     if check_builder(builder, &outcome) < 0:
         TF_DeleteKernelBuilder(builder)
     else:
-        pthread_mutex_lock(&writers)
+        lock(&writers)
         builder.next = registered
         atomic_store_pointer(&registered, builder)
-        pthread_mutex_unlock(&writers)
+        unlock(&writers)
     note_registration(NULL, &outcome, status)
 
 

@@ -5,10 +5,10 @@ from libc.string cimport memcmp, strlen
 from tfbuf_ext.core.builtins cimport atomic_add, atomic_load
 from tfbuf_ext.core.compiler cimport compile_entry
 from tfbuf_ext.core.graph_ops cimport find_node_op
+from tfbuf_ext.core.locks cimport lock, unlock
 from tfbuf_ext.core.names cimport add_name, clear_names, forget_names
 from tfbuf_ext.core.op cimport find_op
 from tfbuf_ext.core.program cimport Step, release_program, step_count
-from tfbuf_ext.core.pthread cimport pthread_mutex_lock, pthread_mutex_unlock
 from tfbuf_ext.core.status cimport BAD_VALUE, UNKNOWN_NAME, clear_status, fail, init_status
 from tfbuf_ext.core.vector cimport append, clear_vector, extend
 from tfbuf_ext.core.wire cimport write_raw
@@ -59,9 +59,9 @@ cdef int add_entry(Library* library, Function* function, TF_Status* status) noex
 cdef int add_function(Library* library, Function* function, TF_Status* status) noexcept nogil:
     if names_an_op(function.signature.name):
         return fail(status, BAD_VALUE, "an op is already named '%s'", function.signature.name)
-    pthread_mutex_lock(&library.lock)
+    lock(&library.lock)
     cdef int outcome = add_entry(library, function, status)
-    pthread_mutex_unlock(&library.lock)
+    unlock(&library.lock)
     return outcome
 
 
@@ -115,7 +115,7 @@ cdef Program* program_of(
     Library* library, const Function* function, TF_Status* status
 ) noexcept nogil:
     cdef Program* program = NULL
-    pthread_mutex_lock(&library.lock)
+    lock(&library.lock)
     cdef Entry* entry = find_entry(library, function.signature.name)
     if entry == NULL or not same_function(entry.function, function):
         fail(status, UNKNOWN_NAME, "the function has been removed from the context")
@@ -123,7 +123,7 @@ cdef Program* program_of(
         program = compile_entry(library, entry, 0, status)
     if program != NULL:
         atomic_add(&program.references, 1)
-    pthread_mutex_unlock(&library.lock)
+    unlock(&library.lock)
     return program
 
 
@@ -144,32 +144,32 @@ cdef const OpDef* find_definition(
     cdef const OpDef* definition = find_op(name, status)
     if definition != NULL:
         return definition
-    pthread_mutex_lock(&library.lock)
+    lock(&library.lock)
     cdef Entry* entry = find_entry(library, name)
     if entry != NULL:
         atomic_add(&entry.function.references, 1)
         definition = &entry.function.signature
         clear_status(status)
-    pthread_mutex_unlock(&library.lock)
+    unlock(&library.lock)
     return definition
 
 
 cdef int remove_function(Library* library, const char* name, TF_Status* status) noexcept nogil:
-    pthread_mutex_lock(&library.lock)
+    lock(&library.lock)
     cdef int outcome = remove_entry(library, name, status)
-    pthread_mutex_unlock(&library.lock)
+    unlock(&library.lock)
     return outcome
 
 
 cdef bint has_function(Library* library, const char* name) noexcept nogil:
-    pthread_mutex_lock(&library.lock)
+    lock(&library.lock)
     cdef bint is_found = find_entry(library, name) != NULL
-    pthread_mutex_unlock(&library.lock)
+    unlock(&library.lock)
     return is_found
 
 
 cdef void write_executed_ops(Library* library, Writer* writer) noexcept nogil:
-    pthread_mutex_lock(&library.lock)
+    lock(&library.lock)
     writer.failed = note_executed_ops(library, writer.status) < 0
     write_raw(writer, library.executed_text.data, library.executed_text.size)
-    pthread_mutex_unlock(&library.lock)
+    unlock(&library.lock)

@@ -4,7 +4,8 @@ from libc.stdio cimport fprintf, stderr
 from libc.stdlib cimport malloc
 
 from tfbuf_ext.core.builtins cimport atomic_load_pointer, atomic_store_pointer
-from tfbuf_ext.core.pthread cimport pthread_mutex_lock, pthread_mutex_t, pthread_mutex_unlock
+from tfbuf_ext.core.locks cimport lock, unlock
+from tfbuf_ext.core.pthread cimport pthread_mutex_t
 from tfbuf_ext.core.status cimport check_given, out_of_memory
 
 ctypedef public void (*Listen)(const char* text) noexcept nogil
@@ -24,10 +25,10 @@ cdef public void TF_RegisterLogListener(Listen listen) noexcept nogil:
     if listener == NULL:
         out_of_memory(NULL, sizeof(Listener))
         return
-    pthread_mutex_lock(&writers)
+    lock(&writers)
     listener[0] = Listener(listeners, listen)
     atomic_store_pointer(&listeners, listener)
-    pthread_mutex_unlock(&writers)
+    unlock(&writers)
 
 
 cdef void log_warning(const char* text) noexcept nogil:

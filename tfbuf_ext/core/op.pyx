@@ -5,10 +5,9 @@ from libc.stdio cimport fprintf, stderr
 from libc.string cimport strcmp
 
 from tfbuf_ext.core.builtins cimport atomic_load_pointer, atomic_store_pointer
+from tfbuf_ext.core.locks cimport lock, unlock
 from tfbuf_ext.core.op_spec cimport free_op, parse_op
-from tfbuf_ext.core.pthread cimport (
-    pthread_mutex_lock, pthread_mutex_t, pthread_mutex_unlock, pthread_once, pthread_once_t
-)
+from tfbuf_ext.core.pthread cimport pthread_mutex_t, pthread_once, pthread_once_t
 from tfbuf_ext.core.status cimport UNKNOWN_NAME, TF_Message, clear_status, fail, init_status
 from tfbuf_ext.core.types cimport TF_ALREADY_EXISTS
 from tfbuf_ext.kernels.catalog cimport register_builtin_ops
@@ -41,14 +40,14 @@ cdef inline OpDef* look_up(const char* name) noexcept nogil:
 cdef int publish(OpDef* op, TF_Status* status) noexcept nogil:
     global last_op
     cdef OpDef** bucket = bucket_of(op.name)
-    pthread_mutex_lock(&writers)
+    lock(&writers)
     cdef bint is_new = look_up(op.name) == NULL
     if is_new:
         op.next_in_bucket = bucket[0]
         atomic_store_pointer(bucket, op)
         atomic_store_pointer(&first_op if last_op == NULL else &last_op.next_in_order, op)
         last_op = op
-    pthread_mutex_unlock(&writers)
+    unlock(&writers)
     if is_new:
         return 0
     fail(status, TF_ALREADY_EXISTS, "an op named %s is already registered", op.name)

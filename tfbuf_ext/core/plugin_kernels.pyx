@@ -7,8 +7,9 @@ from tfbuf_ext.core.attr cimport AttrValue, clear_attr, copy_attr, same_attr
 from tfbuf_ext.core.builtins cimport atomic_add
 from tfbuf_ext.core.handle cimport Handle, allocate_handle, is_sole_holder
 from tfbuf_ext.core.kernel_builder cimport KernelBuilder, choose_kernel
+from tfbuf_ext.core.locks cimport lock, unlock
 from tfbuf_ext.core.op cimport MAX_ATTRS, OpDef
-from tfbuf_ext.core.pthread cimport pthread_mutex_lock, pthread_mutex_t, pthread_mutex_unlock
+from tfbuf_ext.core.pthread cimport pthread_mutex_t
 from tfbuf_ext.core.shape_inference cimport Shape, check_output_shapes, infer_output_shapes
 from tfbuf_ext.core.status cimport clear_status, init_status, keep_first_failure, new_zeroed
 from tfbuf_ext.core.types cimport TF_FLOAT, TF_OK
@@ -67,7 +68,7 @@ cdef Instance* find_or_add(const Call* call, Instance* fresh) noexcept nogil:
     cdef Instance* spare = NULL
     cdef Instance* instance = fresh
     cdef int stateless = 0
-    pthread_mutex_lock(&cache_lock)
+    lock(&cache_lock)
     while slot[0] != NULL and not matches(slot[0], call):
         if not slot[0].op.is_stateful:
             stateless += 1
@@ -82,7 +83,7 @@ cdef Instance* find_or_add(const Call* call, Instance* fresh) noexcept nogil:
         instance.next = cache
         cache = instance
         atomic_add(&instance.references, 1)
-    pthread_mutex_unlock(&cache_lock)
+    unlock(&cache_lock)
     release_instance(spare)
     return instance
 
@@ -178,7 +179,7 @@ cdef void forget_kernels(const void* context) noexcept nogil:
     cdef Instance** slot = &cache
     cdef Instance* forgotten = NULL
     cdef Instance* instance
-    pthread_mutex_lock(&cache_lock)
+    lock(&cache_lock)
     while slot[0] != NULL:
         if slot[0].context == context:
             instance = unlink(slot)
@@ -186,6 +187,6 @@ cdef void forget_kernels(const void* context) noexcept nogil:
             forgotten = instance
         else:
             slot = &slot[0].next
-    pthread_mutex_unlock(&cache_lock)
+    unlock(&cache_lock)
     while forgotten != NULL:
         release_instance(unlink(&forgotten))
