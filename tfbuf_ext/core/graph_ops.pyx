@@ -2,28 +2,40 @@
 
 from libc.string cimport strcmp
 
+from tfbuf_ext.core.locks cimport lock, unlock
 from tfbuf_ext.core.op cimport find_op
 from tfbuf_ext.core.op_spec cimport parse_op
-from tfbuf_ext.core.pthread cimport pthread_once, pthread_once_t
+from tfbuf_ext.core.pthread cimport pthread_mutex_t
 
-cdef OpDef* graph_ops
-cdef pthread_once_t graph_ops_once
-
-
-cdef void define(
-    const char* name, const char* inputs, const char* outputs, const char* attrs, GraphOp variant,
+cdef struct Spec:
+    const char* name
+    const char* inputs
+    const char* outputs
+    const char* attrs
+    GraphOp variant
     bint is_stateful
-) noexcept nogil:
-    global graph_ops
-    cdef OpDef* op = parse_op(name, inputs, outputs, attrs, NULL)
-    if op != NULL:
-        op.variant = variant
-        op.is_stateful = is_stateful
-        op.next_in_order = graph_ops
-        graph_ops = op
+
+cdef enum:
+    SPEC_COUNT = 6
+
+# Each is parsed when it is first asked for, so running out of memory fails that call alone.
+cdef OpDef* parsed[SPEC_COUNT]
+cdef pthread_mutex_t parsed_lock
 
 
-cdef void define_graph_ops() noexcept nogil:
+cdef const OpDef* definition_of(const Spec* spec, OpDef** slot, TF_Status* status) noexcept nogil:
+    lock(&parsed_lock)
+    cdef OpDef* op = slot[0]
+    if op == NULL:
+        op = slot[0] = parse_op(spec.name, spec.inputs, spec.outputs, spec.attrs, status)
+        if op != NULL:
+            op.variant = spec.variant
+            op.is_stateful = spec.is_stateful
+    unlock(&parsed_lock)
+    return op
+
+
+cdef const OpDef* find_node_op(const char* name, TF_Status* status) noexcept nogil:
     cdef const char* branching = (
         "Tout: list(type) >= 0; then_branch: func; else_branch: func; Tcond: type; "
         "Tin: list(type) >= 0; output_shapes: list(shape) = []"
@@ -32,17 +44,18 @@ cdef void define_graph_ops() noexcept nogil:
         "Tout: list(type) >= 0; f: func; Tin: list(type) >= 0; config: string = ''; "
         "config_proto: string = ''; executor_type: string = ''"
     )
-    define("Const", "", "output: dtype", "value: tensor; dtype: type", GRAPH_CONST, False)
-    define("NoOp", "", "", "", GRAPH_NO_OP, False)
-    define("If", "cond: Tcond; input: Tin", "output: Tout", branching, GRAPH_IF, True)
-    define("StatelessIf", "cond: Tcond; input: Tin", "output: Tout", branching, GRAPH_IF, False)
-    define("PartitionedCall", "args: Tin", "output: Tout", calling, GRAPH_CALL, False)
-    define("StatefulPartitionedCall", "args: Tin", "output: Tout", calling, GRAPH_CALL, True)
-
-
-cdef const OpDef* find_node_op(const char* name, TF_Status* status) noexcept nogil:
-    pthread_once(&graph_ops_once, define_graph_ops)
-    cdef const OpDef* op = graph_ops
-    while op != NULL and strcmp(op.name, name) != 0:
-        op = op.next_in_order
-    return op if op != NULL else find_op(name, status)
+    cdef const char* condition_and_inputs = "cond: Tcond; input: Tin"
+    cdef Spec specs[SPEC_COUNT]
+    cdef int index
+    specs[0] = Spec("Const", "", "output: dtype", "value: tensor; dtype: type", GRAPH_CONST, False)
+    specs[1] = Spec("NoOp", "", "", "", GRAPH_NO_OP, False)
+    specs[2] = Spec("If", condition_and_inputs, "output: Tout", branching, GRAPH_IF, True)
+    specs[3] = Spec("StatelessIf", condition_and_inputs, "output: Tout", branching, GRAPH_IF, False)
+    specs[4] = Spec("PartitionedCall", "args: Tin", "output: Tout", calling, GRAPH_CALL, False)
+    specs[5] = Spec(
+        "StatefulPartitionedCall", "args: Tin", "output: Tout", calling, GRAPH_CALL, True
+    )
+    for index in range(SPEC_COUNT):
+        if strcmp(specs[index].name, name) == 0:
+            return definition_of(&specs[index], &parsed[index], status)
+    return find_op(name, status)

@@ -86,6 +86,8 @@ cdef int check_builder(const KernelBuilder* builder, TF_Status* status) noexcept
     if check_given(builder, "the kernel builder", status) < 0:
         return -1
     cdef const OpDef* op = find_op(op_name_of(builder), status)
+    if op == NULL and status.code != TF_NOT_FOUND:
+        return -1
     clear_status(status)
     if op != NULL and op.kernel != run_plugin and builder.is_for_host:
         return fail(status, TF_ALREADY_EXISTS, "%s has a kernel that cannot be replaced", op.name)

@@ -9,7 +9,10 @@ from tfbuf_ext.core.locks cimport lock, unlock
 from tfbuf_ext.core.names cimport add_name, clear_names, forget_names
 from tfbuf_ext.core.op cimport find_op
 from tfbuf_ext.core.program cimport Step, release_program, step_count
-from tfbuf_ext.core.status cimport BAD_VALUE, UNKNOWN_NAME, clear_status, fail, init_status
+from tfbuf_ext.core.status cimport (
+    BAD_VALUE, NO_MEMORY, UNKNOWN_NAME, TF_Message, clear_status, fail, init_status
+)
+from tfbuf_ext.core.types cimport TF_NOT_FOUND
 from tfbuf_ext.core.vector cimport append, clear_vector, extend
 from tfbuf_ext.core.wire cimport write_raw
 
@@ -29,12 +32,16 @@ cdef bint same_function(const Function* first, const Function* second) noexcept 
     )
 
 
-cdef bint names_an_op(const char* name) noexcept nogil:
-    cdef TF_Status ignored
-    init_status(&ignored)
-    cdef bint is_found = find_node_op(name, &ignored) != NULL
-    clear_status(&ignored)
-    return is_found
+cdef int check_names_no_op(const char* name, TF_Status* status) noexcept nogil:
+    cdef TF_Status search
+    cdef int outcome = 0
+    init_status(&search)
+    if find_node_op(name, &search) != NULL:
+        outcome = fail(status, BAD_VALUE, "an op is already named '%s'", name)
+    elif search.code != TF_NOT_FOUND:
+        outcome = fail(status, NO_MEMORY, "%s", TF_Message(&search))
+    clear_status(&search)
+    return outcome
 
 
 cdef int add_entry(Library* library, Function* function, TF_Status* status) noexcept nogil:
@@ -57,8 +64,8 @@ cdef int add_entry(Library* library, Function* function, TF_Status* status) noex
 
 
 cdef int add_function(Library* library, Function* function, TF_Status* status) noexcept nogil:
-    if names_an_op(function.signature.name):
-        return fail(status, BAD_VALUE, "an op is already named '%s'", function.signature.name)
+    if check_names_no_op(function.signature.name, status) < 0:
+        return -1
     lock(&library.lock)
     cdef int outcome = add_entry(library, function, status)
     unlock(&library.lock)

@@ -1,15 +1,16 @@
 """The registry: a hash table that only grows, so that readers need no lock."""
 
-from libc.stdint cimport uint32_t
-from libc.stdio cimport fprintf, stderr
+from libc.stdint cimport int64_t, uint32_t
 from libc.string cimport strcmp
 
-from tfbuf_ext.core.builtins cimport atomic_load_pointer, atomic_store_pointer
+from tfbuf_ext.core.builtins cimport (
+    atomic_load, atomic_load_pointer, atomic_store, atomic_store_pointer
+)
 from tfbuf_ext.core.locks cimport lock, unlock
 from tfbuf_ext.core.op_spec cimport free_op, parse_op
-from tfbuf_ext.core.pthread cimport pthread_mutex_t, pthread_once, pthread_once_t
-from tfbuf_ext.core.status cimport UNKNOWN_NAME, TF_Message, clear_status, fail, init_status
-from tfbuf_ext.core.types cimport TF_ALREADY_EXISTS
+from tfbuf_ext.core.pthread cimport pthread_mutex_t
+from tfbuf_ext.core.status cimport UNKNOWN_NAME, clear_status, fail, keep_first_failure
+from tfbuf_ext.core.types cimport TF_ALREADY_EXISTS, TF_OK
 from tfbuf_ext.kernels.catalog cimport register_builtin_ops
 
 cdef enum:
@@ -19,7 +20,9 @@ cdef OpDef* buckets[BUCKET_COUNT]
 cdef OpDef* first_op
 cdef OpDef* last_op
 cdef pthread_mutex_t writers
-cdef pthread_once_t builtins_once
+cdef int64_t has_builtins
+cdef pthread_mutex_t builtins_lock
+cdef TF_Status builtins_failure
 
 
 cdef inline OpDef** bucket_of(const char* name) noexcept nogil:
@@ -59,24 +62,41 @@ cdef void define_op(
     const char* name, const char* inputs, const char* outputs, const char* attrs, Kernel kernel,
     int variant
 ) noexcept nogil:
-    cdef TF_Status status
-    init_status(&status)
-    cdef OpDef* op = parse_op(name, inputs, outputs, attrs, &status)
+    if builtins_failure.code != TF_OK or look_up(name) != NULL:
+        return
+    cdef OpDef* op = parse_op(name, inputs, outputs, attrs, &builtins_failure)
     if op != NULL:
         op.kernel = kernel
         op.variant = variant
-    if op == NULL or publish(op, &status) < 0:
-        fprintf(stderr, "tfbuf: a built-in op is unavailable: %s\n", TF_Message(&status))
-        clear_status(&status)
+        publish(op, &builtins_failure)
+
+
+cdef int define_builtins(TF_Status* status) noexcept nogil:
+    """If memory runs out, the next call goes on from where this one stopped."""
+    if atomic_load(&has_builtins):
+        return 0
+    lock(&builtins_lock)
+    register_builtin_ops()
+    cdef bint is_complete = builtins_failure.code == TF_OK
+    atomic_store(&has_builtins, is_complete)
+    if not is_complete:
+        clear_status(status)
+        keep_first_failure(status, &builtins_failure)
+    clear_status(&builtins_failure)
+    unlock(&builtins_lock)
+    return 0 if is_complete else -1
 
 
 cdef int register_op(OpDef* op, TF_Status* status) noexcept nogil:
-    pthread_once(&builtins_once, register_builtin_ops)
+    if define_builtins(status) < 0:
+        free_op(op)
+        return -1
     return publish(op, status)
 
 
 cdef const OpDef* find_op(const char* name, TF_Status* status) noexcept nogil:
-    pthread_once(&builtins_once, register_builtin_ops)
+    if define_builtins(status) < 0:
+        return NULL
     cdef const OpDef* op = look_up(name)
     if op == NULL:
         fail(status, UNKNOWN_NAME, "no op named '%s' is registered", name)
@@ -84,7 +104,7 @@ cdef const OpDef* find_op(const char* name, TF_Status* status) noexcept nogil:
 
 
 cdef const OpDef* next_op(const OpDef* op) noexcept nogil:
-    pthread_once(&builtins_once, register_builtin_ops)
+    define_builtins(NULL)
     if op == NULL:
         return <OpDef*>atomic_load_pointer(&first_op)
     return <OpDef*>atomic_load_pointer(&op.next_in_order)
