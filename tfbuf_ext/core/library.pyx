@@ -13,7 +13,7 @@ from tfbuf_ext.core.status cimport (
     BAD_VALUE, NO_MEMORY, UNKNOWN_NAME, TF_Message, clear_status, fail, init_status
 )
 from tfbuf_ext.core.types cimport TF_NOT_FOUND
-from tfbuf_ext.core.vector cimport append, clear_vector, extend
+from tfbuf_ext.core.vector cimport append, clear_vector, extend, reserve
 from tfbuf_ext.core.wire cimport write_raw
 
 
@@ -72,24 +72,30 @@ cdef int add_function(Library* library, Function* function, TF_Status* status) n
     return outcome
 
 
+cdef int note_executed_op(Library* library, const char* name, TF_Status* status) noexcept nogil:
+    cdef Vector* text = &library.executed_text
+    # Room first: a name that was noted but not written would be missing for good.
+    if reserve(text, strlen(name) + 1, status) < 0:
+        return -1
+    cdef int is_new = add_name(&library.executed, name_of(name, 0), 0, status)
+    if is_new <= 0:
+        return is_new
+    if text.size > 0:
+        append(text, b",", 1, status)
+    return append(text, name, strlen(name), status)
+
+
 cdef int note_executed_ops(Library* library, TF_Status* status) noexcept nogil:
     cdef const Program* program
     cdef const char* name  # the registry's, which never dies
-    cdef int index, step, outcome
+    cdef int index, step
     for index in range(entry_count(library)):
         program = entry_at(library, index).program
         if program == NULL or not atomic_load(&program.has_run):
             continue
         for step in range(step_count(program)):
             name = (<Step*>program.steps.data)[step].op.name
-            if name == NULL:
-                continue
-            outcome = add_name(&library.executed, name_of(name, 0), 0, status)
-            if outcome > 0 and library.executed_text.size > 0:
-                outcome = -1 if append(&library.executed_text, b",", 1, status) < 0 else 1
-            if outcome > 0:
-                outcome = append(&library.executed_text, name, strlen(name), status)
-            if outcome < 0:
+            if name != NULL and note_executed_op(library, name, status) < 0:
                 return -1
     return 0
 
