@@ -172,3 +172,14 @@ def test_asking_for_the_cpu_is_a_counted_copy_by_the_producer():
 def test_a_layout_that_needs_the_host_is_refused(call, target, strides):
     with pytest.raises(BufferError, match="cuda:1"):
         call(device_producer((2, 3), strides), target)
+
+
+@pytest.mark.parametrize("kind", [4, 7, 8, 15], ids=["OpenCL", "Vulkan", "Metal", "WebGPU"])
+def test_a_view_of_an_opaque_buffer_keeps_its_name_and_gains_an_offset(kind):
+    producer = device_producer(device=(kind, 0))
+    capsule = tfbuf.from_dlpack(producer)[1].__dlpack__(max_version=(1, 0))
+    exported = managed_in(capsule).tensor
+    assert (exported.data, exported.byte_offset) == (producer.address, 12)
+    again = tfbuf.from_dlpack(capsule)[1:].__dlpack__(max_version=(1, 0))
+    exported = managed_in(again).tensor
+    assert (exported.data, exported.byte_offset) == (producer.address, 16)

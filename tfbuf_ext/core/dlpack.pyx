@@ -13,6 +13,12 @@ from tfbuf_ext.core.storage cimport Owner, give_back
 from tfbuf_ext.core.strides cimport checked_count, is_compact
 from tfbuf_ext.core.types cimport TFE_Context
 
+cdef enum:
+    OPENCL = 4
+    VULKAN = 7
+    METAL = 8
+    WEBGPU = 15
+
 
 cdef void* new_export(Handle* handle, size_t struct_size, TF_Status* status) noexcept nogil:
     """Room for a managed struct, with a shape and strides after it."""
@@ -26,13 +32,18 @@ cdef void* new_export(Handle* handle, size_t struct_size, TF_Status* status) noe
     return block
 
 
+cdef inline bint is_opaque(Device device) noexcept nogil:
+    """Whether `data` names a buffer and is no address. The storage then keeps that name."""
+    return device.kind in (OPENCL, VULKAN, METAL, WEBGPU)
+
+
 cdef void describe(const Handle* handle, DLTensor* tensor, void* room) noexcept nogil:
     # The consumer gets its own shape and strides: the pointers are not const, and some write.
-    tensor.data = handle.data
+    tensor.data = handle.storage.owner.data if is_opaque(handle.device) else <void*>handle.data
     tensor.device = handle.device
     tensor.ndim = handle.ndim
     tensor.dtype = DLDataType(DTYPES[handle.dtype].dlpack_code, DTYPES[handle.dtype].dlpack_bits, 1)
-    tensor.byte_offset = 0
+    tensor.byte_offset = <uintptr_t>handle.data - <uintptr_t>tensor.data
     tensor.shape = NULL
     tensor.strides = NULL
     if handle.ndim > 0:
@@ -147,10 +158,14 @@ cdef Handle* import_tensor(
     layout.readonly = flags & FLAG_READ_ONLY != 0
     if tensor.device.kind != HOST:
         layout.device = tensor.device
+    cdef Handle* handle
     if origin == NULL:
-        return wrap_foreign(&layout, &owner, False, status)
+        handle = wrap_foreign(&layout, &owner, False, status)
+        if handle != NULL and is_opaque(handle.device):
+            handle.storage.owner.data = tensor.data
+        return handle
     # Our own export: hold its storage directly, so that round trips build no chain of owners.
-    cdef Handle* handle = wrap_storage(&layout, origin.storage, status)
+    handle = wrap_storage(&layout, origin.storage, status)
     if handle != NULL:
         give_back(&owner)
     return handle
