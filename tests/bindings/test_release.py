@@ -1,11 +1,12 @@
 """Releases from foreign threads, and while the interpreter exits."""
 
+import sys
 from pathlib import Path
 
 import pytest
 
 from tests.support.interpreter import FREE_THREADED
-from tests.support.native import TFBUF_FLAGS, build
+from tests.support.native import TFBUF_FLAGS, build, run, without_asan
 
 
 @pytest.fixture(scope="module")
@@ -55,3 +56,21 @@ def test_exit_with_everything_still_held(run_python):
         print("done")
     """
     assert run_python(program) == "done\n"
+
+
+def stress(releaser, forks, *frameworks):
+    script = Path(__file__).with_name("stress.py")
+    output = run(sys.executable, script, releaser, forks, *frameworks, TFBUF_NUM_THREADS="3")
+    assert output.startswith("each released once\nfinished=1 ")
+
+
+@pytest.mark.parametrize(
+    "forks", [0, pytest.param(10, marks=without_asan("a child may find its allocator locked"))]
+)
+def test_many_threads_share_export_and_drop_the_same_tensors(releaser, forks):
+    stress(releaser, forks, "numpy")
+
+
+@pytest.mark.peers
+def test_the_same_with_each_framework_holding_tensors_at_exit(releaser):
+    stress(releaser, 0, "numpy", "torch", "jax", "tensorflow", "arrow")
