@@ -56,6 +56,14 @@ def test_masks_pass_through_views_sums_and_accumulation(function):
     np.testing.assert_array_equal(tfbuf.hessian(lambda x: function(x).sum())(x).numpy(), expected)
 
 
+@pytest.mark.parametrize("normalise", [tfbuf.nn.softmax, tfbuf.nn.log_softmax])
+def test_a_softmax_row_that_is_not_taken_may_be_all_masked_logits(normalise):
+    logits = np.array([[0.0, 1.0], [-np.inf, -np.inf]])
+    taken = np.array([[True, False], [False, False]])
+    gradient = grad(lambda x: where(taken, normalise(x), 0).sum())(logits)
+    assert gradient.tolist() == [grad(lambda x: normalise(x)[0])(logits[0]).tolist(), [0, 0]]
+
+
 def test_a_branch_that_is_also_used_unmasked_keeps_its_infinity():
     def function(x):
         root = sqrt(x)

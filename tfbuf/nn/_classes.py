@@ -36,7 +36,7 @@ def _softmax_gradient(g: Tensor, out: Tensor) -> Tensor:
 
 
 _SOFTMAX = get_op("Softmax")
-define_gradient(_SOFTMAX, _softmax_gradient)
+define_gradient(_SOFTMAX, _softmax_gradient, kind="rows")
 
 
 def log_softmax(x: TensorLike, /, axis: int = -1) -> Tensor:
@@ -45,7 +45,9 @@ def log_softmax(x: TensorLike, /, axis: int = -1) -> Tensor:
 
 
 _LOG_SOFTMAX = get_op("LogSoftmax")
-define_gradient(_LOG_SOFTMAX, lambda g, out: g - exp(out) * sum(g, axis=-1, keepdims=True))
+define_gradient(
+    _LOG_SOFTMAX, lambda g, out: g - exp(out) * sum(g, axis=-1, keepdims=True), kind="rows"
+)
 
 
 def _along(op: Op, x: Tensor, axis: int, name: str) -> Tensor:

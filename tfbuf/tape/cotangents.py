@@ -86,6 +86,10 @@ def pull_masked(node: Node, incoming: Any, wanted: list[bool]) -> list[Any]:
     results = node.pull(values if several else values[0], wanted)
     if kind == "elementwise":
         return [None if result is None else _restrict(result, incoming[1]) for result in results]
+    if kind == "rows":
+        mask = incoming[1]
+        used_rows = _reduce_to("Any", mask, (*mask.shape[:-1], 1))
+        return [None if result is None else _restrict(result, used_rows) for result in results]
     if kind != "linear":
         return results
 

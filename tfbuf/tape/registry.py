@@ -23,7 +23,7 @@ from tfbuf_ext.tensor import Tensor
 from tfbuf_ext.views import broadcast, unshared
 
 Rule: TypeAlias = Callable[..., Any]
-Kind: TypeAlias = Literal["elementwise", "linear", "masked", "other"]
+Kind: TypeAlias = Literal["elementwise", "linear", "rows", "masked", "other"]
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 
@@ -42,8 +42,9 @@ def define_gradient(
 
     `kind` says what becomes of a cotangent's mask. An "elementwise" rule returns the shape of the
     output, and the walk masks it and undoes the broadcasting. A "linear" rule only moves, adds and
-    scales by positive constants, so it is run on the mask too. A "masked" rule gets the masks with
-    the cotangents. Any other op drops the mask.
+    scales by positive constants, so it is run on the mask too. A "rows" op treats each line of the
+    last axis by itself, so a line that is wholly masked stays so. A "masked" rule gets the masks
+    with the cotangents. Any other op drops the mask.
     """
     gradient = Gradient(partials, joint, tuple(inputs.split()), kind)
     for op in [ops] if isinstance(ops, (str, Op)) else ops:
