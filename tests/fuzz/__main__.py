@@ -56,7 +56,7 @@ def fuzz(program, target, options):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--target", action="append", choices=SEEDS, help="default: all")
-    parser.add_argument("--runs", type=int, default=20_000, help="mutants for each target")
+    parser.add_argument("--runs", type=int, default=30_000, help="mutants for each target")
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--input", action="append", type=Path, default=[], help="one more seed")
     options = parser.parse_args()

@@ -149,7 +149,9 @@ def test_both_ways_with_tensorflows_kernels():
 def test_tensorflow_reads_the_hand_made_encodings_alike(data, expected):
     import tensorflow as tf
 
-    assert_same(tf.io.parse_tensor(data, tf.as_dtype(expected.dtype)), expected)
+    # By value, since TensorFlow sets the unused bits of a negative int4.
+    theirs = tf.io.parse_tensor(data, tf.as_dtype(expected.dtype))
+    assert np.asarray(theirs).tolist() == expected.tolist()
 
 
 @pytest.mark.peers
