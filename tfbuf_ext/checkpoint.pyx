@@ -45,18 +45,20 @@ cdef class CheckpointReader:
         TF_DeleteCheckpointReader(self.checkpoint)
 
     def entries(self):
-        """Each tensor's name, the name of its dtype, its shape and its stored bytes."""
+        """By name, each tensor's dtype name, shape and stored bytes."""
         cdef const Entry* tensor
-        cdef list entries = []
+        cdef dict entries = {}
+        cdef dict descriptions = {}  # models repeat a few shapes, so most are shared
         cdef size_t index
         for index in range(self.checkpoint.tensor_count):
             tensor = &self.checkpoint.tensors[index]
-            entries.append((
-                tensor.name.next[:tensor.name.left].decode("utf-8", "surrogateescape"),
+            name = tensor.name.next[:tensor.name.left].decode("utf-8", "surrogateescape")
+            description = (
                 name_of_dtype(tensor.dtype),
                 dims_tuple(tensor.shape, tensor.ndim, 1),
                 stored_bytes(self.checkpoint, tensor),
-            ))
+            )
+            entries[name] = descriptions.setdefault(description, description)
         return entries
 
     cdef const Entry* find(self, str name) except NULL:

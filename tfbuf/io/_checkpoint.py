@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import os
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
+from tfbuf._typing import Shape
 from tfbuf.io._checkpoint_index import TABLE_MAGIC
 from tfbuf.io._checkpoint_paths import (
     INDEX,
@@ -26,6 +27,22 @@ from tfbuf_ext.tensor import Tensor
 _INDEX_HEAD = re.compile(rb"\x00\x00.\x08", re.DOTALL)
 
 
+class _Entries(Mapping[str, Entry]):
+    """Kept as plain tuples. The collector tracks named ones, and many would set off full passes."""
+
+    def __init__(self, rows: dict[str, tuple[str, Shape, int]]) -> None:
+        self._rows = rows
+
+    def __getitem__(self, name: str) -> Entry:
+        return Entry(*self._rows[name])
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._rows)
+
+    def __len__(self) -> int:
+        return len(self._rows)
+
+
 class _CheckpointSource(Source):
     def __init__(self, index: str, *, mapped: bool) -> None:
         self._index = index
@@ -37,9 +54,7 @@ class _CheckpointSource(Source):
         reader = CheckpointReader(os.fsencode(index), os.fsencode(prefix))
         self._reader: CheckpointReader | None = reader
         self.metadata = {}
-        self.entries = {
-            name: Entry(dtype, shape, nbytes) for name, dtype, shape, nbytes in reader.entries()
-        }
+        self.entries = _Entries(reader.entries())
 
     def read(self, name: str) -> Tensor:
         # Our own reference keeps the files open, should another thread close them.

@@ -3,7 +3,7 @@
 from libc.stdint cimport INT64_MAX, uint32_t, uint64_t
 from libc.string cimport memcpy, memset
 
-from tfbuf_ext.core.copy cimport copy_packed
+from tfbuf_ext.core.copy cimport CopyAxis, copy_axes, copy_packed
 from tfbuf_ext.core.dtype cimport DTYPES, KIND_FLOAT, check_dtype, dtype_name
 from tfbuf_ext.core.handle cimport (
     allocate_handle, byte_size, check_on_host, itemsize, release
@@ -254,12 +254,13 @@ cdef Handle* read_tensor(Cursor message, int64_t max_bytes, TF_Status* status) n
     cdef int outcome = 0
     if tensor == NULL or tensor.count == 0:
         return tensor
+    cdef CopyAxis elements = CopyAxis(tensor.count, itemsize(tensor), itemsize(tensor))
     if dtype == TF_STRING and content.left > 0:
         outcome = read_packed_strings(content, tensor, max_bytes, status)
     elif dtype == TF_STRING:
         outcome = read_listed_strings(message, tensor, max_bytes, status)
     elif content.left > 0:
-        memcpy(tensor.data, content.next, content.left)
+        outcome = copy_axes(tensor.data, content.next, &elements, 1, dtype, status)
     else:
         outcome = read_listed_numbers(message, tensor, status)
     if outcome < 0:
