@@ -6,7 +6,7 @@ PEERS ?= .venv-peers
 export PYTHONPATH := $(CURDIR)
 export PATH := $(abspath $(VENV))/bin:$(PATH)
 
-.PHONY: build run test test-peers test-slow bench sanitized sanitize fuzz lint clean
+.PHONY: build run test test-targets test-peers test-slow bench sanitized sanitize fuzz lint clean
 
 build: $(VENV)/ready
 	$(VENV)/bin/python setup.py --quiet build_ext --inplace
@@ -15,8 +15,14 @@ build: $(VENV)/ready
 run: build
 	$(VENV)/bin/python examples/quickstart.py
 
+# The kernel tests again, for each CPU target and thread count.
+RERUNS = tests/kernels/test_configurations.py
+
 test: build
-	$(VENV)/bin/python -m pytest -q -m "not peers" $(ARGS)
+	$(VENV)/bin/python -m pytest -q -m "not peers" --ignore $(RERUNS) $(ARGS)
+
+test-targets: build
+	$(VENV)/bin/python -m pytest -q -m "not peers" $(RERUNS) $(ARGS)
 
 test-peers: build $(PEERS)/ready
 	$(PEERS)/bin/python -m pytest -q -m peers --no-skips $(ARGS)

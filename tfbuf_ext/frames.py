@@ -1,17 +1,15 @@
 """Finding the line of the user's code that tfbuf is working for."""
 
-import os
 import sys
 from types import FrameType
 
-_ROOT = os.path.dirname(os.path.dirname(__file__))
-_OUR_FOLDERS = tuple(os.path.join(_ROOT, name, "") for name in ("tfbuf", "tfbuf_ext"))
+# Ourselves, and what commonly stands between the user and us.
+_LIBRARIES = ("tfbuf", "tfbuf_ext", "numpy", "copy", "contextlib")
 
 
 def user_frame() -> FrameType | None:
-    """The innermost frame outside tfbuf."""
     frame: FrameType | None = sys._getframe()
-    while frame is not None and frame.f_code.co_filename.startswith(_OUR_FOLDERS):
+    while frame and frame.f_globals.get("__name__", "").partition(".")[0] in _LIBRARIES:
         frame = frame.f_back
     return frame
 

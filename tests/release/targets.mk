@@ -2,8 +2,6 @@
 DIST_TOOLS = build/dist-tools
 CHECK_INSTALL = $(PYTHON) tests/release/check_install.py
 OLDEST_NUMPY = $(shell sed -n 's/^dependencies = \["numpy>=\([0-9.]*\)".*/\1/p' pyproject.toml)
-# Without the reruns for each CPU target, which do not depend on Python or NumPy.
-QUICK = --ignore tests/kernels/test_configurations.py $(ARGS)
 
 .PHONY: dist test-installs test-oldest-numpy test-newest-python test-free-threaded test-aarch64 pins
 
@@ -22,12 +20,12 @@ test-installs:
 
 test-oldest-numpy: build
 	$(VENV)/bin/python -m pip install --quiet --upgrade --target build/oldest-numpy "numpy==$(OLDEST_NUMPY)"
-	PYTHONPATH=$(CURDIR)/build/oldest-numpy $(VENV)/bin/python -m pytest -q -m "not peers" $(QUICK)
+	PYTHONPATH=$(CURDIR)/build/oldest-numpy $(VENV)/bin/python -m pytest -q -m "not peers" --ignore $(RERUNS) $(ARGS)
 
 test-newest-python: build/conda/python
 test-free-threaded: build/conda/python-freethreading
 test-newest-python test-free-threaded:
-	PIP_ONLY_BINARY=:all: $(MAKE) test VENV=$< ARGS="$(QUICK)"
+	PIP_ONLY_BINARY=:all: $(MAKE) test VENV=$<
 
 build/conda/%:
 	micromamba create --yes --quiet --prefix $(abspath $@) --channel conda-forge $* pip

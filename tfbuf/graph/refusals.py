@@ -3,14 +3,11 @@
 from __future__ import annotations
 
 import linecache
-import sys
 from collections.abc import Sequence
-from types import FrameType
 
 from tfbuf_ext.errors import BadState
+from tfbuf_ext.frames import user_frame
 from tfbuf_ext.tensor import Tensor
-
-_LIBRARIES = ("tfbuf", "tfbuf_ext", "numpy", "copy", "contextlib")
 
 _ALL = slice(None)
 _SECOND = slice(1, 2)
@@ -39,9 +36,7 @@ def shape_inputs(op_name: str, inputs: Sequence[Tensor]) -> Sequence[int]:
 
 
 def refusal(problem: str, advice: str) -> Exception:
-    frame: FrameType | None = sys._getframe(1)
-    while frame and frame.f_globals.get("__name__", "").partition(".")[0] in _LIBRARIES:
-        frame = frame.f_back
+    frame = user_frame()
     if frame is None:
         return BadState(f"{problem}: {advice}")
     path, line = frame.f_code.co_filename, frame.f_lineno
