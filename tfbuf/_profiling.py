@@ -51,6 +51,7 @@ class Profile:
     def __enter__(self) -> Self:
         if self._opened is not None:
             raise BadState("a profile records one block: call tfbuf.profile() again")
+        self._process = os.getpid()
         self._opened = log.start()
         return self
 
@@ -59,6 +60,8 @@ class Profile:
             raise BadState("the profile is not recording")
         position, origin = self._opened
         self._events = []
+        if self._process != os.getpid():  # the fork ended the log
+            return
         for kind, name, start, end, nbytes, thread, line in log.stop(position):
             times = (start - origin) / 1e9, (end - start) / 1e9
             self._events.append(Event(kind, name, *times, nbytes, thread, line))

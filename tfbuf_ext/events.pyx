@@ -124,12 +124,15 @@ def stop(size_t position):
         free(copy)
 
 
-def unlock_in_child():
-    # Another thread may have been adding an event, so the child starts the log afresh.
-    global events, count, capacity, overflowed
+def end_in_child():
+    # A worker never leaves the block that forked it, so its log would grow for good. Another
+    # thread may have been adding an event, so the old one cannot be freed.
+    global readers, events, count, capacity, overflowed
+    atomic_store_pointer(&current_observer, NULL)
     memset(&lock, 0, sizeof(lock))
     events = NULL
-    count = capacity = 0
+    readers = count = capacity = 0
+    overflowed = False
 
 
-os.register_at_fork(after_in_child=unlock_in_child)
+os.register_at_fork(after_in_child=end_in_child)

@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 import tfbuf
+from tests.support.native import run
 
 
 def names(profile, kind):
@@ -64,3 +65,19 @@ def test_misuse():
     assert str(profile) == "no ops\n\n0 allocations of 0 bytes in all\n\nno copies"
     with pytest.raises(RuntimeError, match="one block"), profile:
         pass
+
+
+def test_a_forked_child_records_only_its_own_profiles():
+    script = """
+import os, tfbuf
+x = tfbuf.asarray([1.0])
+with tfbuf.profile() as inherited:
+    child = os.fork()
+    x + x
+with tfbuf.profile() as own:
+    x + x
+if child:
+    os.wait()
+print(*(sum(event.kind == "op" for event in profile.events) for profile in (inherited, own)))
+"""
+    assert run(sys.executable, "-W", "ignore", "-c", script).splitlines() == ["0 1", "1 1"]
