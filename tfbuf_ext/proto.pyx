@@ -15,6 +15,7 @@ from tfbuf_ext.core.wire cimport Writer, cursor_over
 from tfbuf_ext.memory cimport contiguous_view
 from tfbuf_ext.status cimport checked, raise_status
 from tfbuf_ext.tensor cimport Tensor, wrap
+from tfbuf_ext.tracing cimport check_readable
 
 cdef enum:
     # Below this, taking the GIL back from another thread could cost more than the work.
@@ -24,6 +25,7 @@ MAX_TENSOR_BYTES = MAX_PROTO_TENSOR_BYTES
 
 
 def encode(Tensor tensor not None):
+    check_readable(tensor)
     cdef const Handle* handle = tensor.handle
     cdef TF_Status status
     init_status(&status)

@@ -126,9 +126,9 @@ def on_tensorflow(trace, name, arrays):
     context.ensure_initialized()
     for data in (*trace.export_branches(name), trace.export(name)):
         definition = FunctionDef.FromString(data)
-        context.add_function_def(definition)
+        context.context().add_function_def(definition)
     count = len(definition.signature.output_arg)
-    results = context.context().call_function(name, list(map(tf.constant, arrays)), count)
+    results = context.context().call_function(name.encode(), list(map(tf.constant, arrays)), count)
     return [np.asarray(result.numpy()) for result in results]
 
 
@@ -198,7 +198,7 @@ def test_tensorflows_functions_run_here():
 
     @tf.function(autograph=False)
     def layer(x, w):
-        return tf.nn.relu(tf.matmul(x, w) + [1.0, -1.0])
+        return tf.nn.relu(tf.matmul(x, w) + tf.constant([1.0, -1.0]))
 
     def model(x, w):
         hidden = tf.nn.softmax(layer(x, w))[::-1, :1]

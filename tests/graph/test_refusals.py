@@ -45,6 +45,7 @@ READS = {
     "lend": lambda x: lend(x),
     "pickle": lambda x: pickle.dumps(x),
     "pickle 5": lambda x: pickle.dumps(x, 5),
+    "proto": lambda x: tfbuf.io.to_proto(x),
     "slice bound": lambda x: tfbuf.ones(3)[:x],
     "slice among arrays": lambda x: tfbuf.ones((3, 3))[[0], :x],
     "shape": lambda x: tfbuf.zeros((x, 2)),
@@ -164,3 +165,12 @@ def test_a_variable_cannot_be_made_in_a_trace():
 
     with pytest.raises(FailedPreconditionError, match=r"make it beforehand\n +return tfbuf.Var"):
         tfbuf.function(make)()
+
+
+@pytest.mark.parametrize("dtype", ["float64", "bfloat16", "string"])
+@pytest.mark.parametrize("suffix", ["npz", "safetensors", "index"])
+def test_a_traced_value_cannot_be_saved(suffix, dtype, tmp_path):
+    save = tfbuf.function(lambda x: tfbuf.io.save(tmp_path / f"file.{suffix}", {"x": x}))
+    with pytest.raises(tfbuf.errors.Error, match=f"has no data|{dtype}"):
+        save(tfbuf.zeros(2, dtype=dtype))
+    assert list(tmp_path.iterdir()) == []

@@ -83,7 +83,7 @@ def _floor_of_quotient(w: Writer, x: Ref, y: Ref, dtype: DType) -> Ref:
     zero, one = w.number(0, dtype), w.number(1, dtype)
     is_negative = w.op("Less", x, zero)
     size = w.op("FloorMod", w.op("Abs", x), w.op("Abs", y))
-    whole = w.op("RealDiv", w.op("Sub", x, w.select(is_negative, w.op("Neg", size), size)), y)
+    whole: Ref = w.op("RealDiv", w.op("Sub", x, w.select(is_negative, w.op("Neg", size), size)), y)
     signs_differ = w.op("NotEqual", is_negative, w.op("Less", y, zero))
     rounds_down = w.op("LogicalAnd", signs_differ, w.op("NotEqual", size, zero))
     whole = w.select(rounds_down, w.op("Sub", whole, one), whole)
