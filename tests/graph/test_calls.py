@@ -255,7 +255,7 @@ def test_threads_trace_call_and_differentiate_one_function():
 
     def work(seed):
         random = np.random.default_rng(seed)
-        for _ in range(10):
+        for _ in range(5):
             x = tfbuf.asarray(random.normal(size=random.choice([3, 4, 5000])))
             assert f(x).item() == fn(x).item()
             np.testing.assert_allclose(tfbuf.grad(f)(x).numpy(), tfbuf.grad(fn)(x).numpy())

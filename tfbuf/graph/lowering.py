@@ -21,7 +21,8 @@ if TYPE_CHECKING:
 
 def _negative(w: Writer, x: Ref, kind: Type, _: Type) -> Ref:
     if kind.dtype._kind == "uint":
-        return w.op("Sub", w.number(0, kind.dtype), x)
+        # Not `0 - x`, which TensorFlow's optimiser turns into a Neg that it then refuses.
+        return w.op("AddV2", w.op("Invert", x), w.number(1, kind.dtype))
     return w.op("Neg", x)
 
 
