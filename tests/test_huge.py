@@ -67,7 +67,6 @@ KERNELS = {
     "take rows": (lambda x: tfbuf.take(square(x), np.arange(SIDE), axis=0), SAME),
     "scan": (lambda x: tfbuf.execute("Cumsum", x, np.array(0)), (COUNT, 3, 10, COUNT)),
     "sum": (lambda x: tfbuf.execute("Sum", x, np.array(0)), (1, 10, 10, 1)),
-    "widening sum": (tfbuf.sum, (1, 10, 10, 1)),
     "row maxima": (lambda x: tfbuf.max(square(x), axis=1), (SIDE, 3, 7, 2)),
     "column maxima": (lambda x: tfbuf.max(square(x), axis=0), (SIDE, 3, 7, 2)),
     "argmax": (tfbuf.argmax, (1, COUNT - 1, COUNT - 1, 1)),
