@@ -23,6 +23,8 @@ LAYERS = [
     "tfbuf.transforms",
     "tfbuf.io",
     "tfbuf.graph",
+    "tfbuf",  # the public API
+    "tfbuf.numpy_dispatch",
     "tfbuf.timing",
     "tfbuf.cli",
 ]
@@ -48,7 +50,7 @@ def test_each_layer_uses_only_those_below_it():
             if path.suffix == ".pyc" or module.startswith(("tfbuf.__", "tfbuf_ext.__")):
                 continue
             for used in imports_of(path):
-                if used == "tfbuf" or layer_of(used) > layer_of(module):
+                if layer_of(used) > layer_of(module):
                     upward.append((module, used))
     assert set(upward) - EXCEPTIONS == set()
 

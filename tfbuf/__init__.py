@@ -17,13 +17,13 @@ from tfbuf.graph.interface import *
 from tfbuf.interop import pickling as _pickling
 from tfbuf.interop import sources as _sources
 from tfbuf.interop.transfer import *
+from tfbuf.numpy_dispatch import protocols as _numpy_dispatch
 from tfbuf.ops import arithmetic as _arithmetic
 from tfbuf.ops import assignment as _assignment
 from tfbuf.ops import indexing as _indexing
 from tfbuf.ops import joining as _joining
 from tfbuf.ops import logic as _logic
 from tfbuf.ops import matmul as _matmul
-from tfbuf.ops import numpy_dispatch as _numpy_dispatch
 from tfbuf.ops import promotion as _promotion
 from tfbuf.ops import transcendental as _transcendental
 from tfbuf.ops.arithmetic import *

@@ -7,8 +7,8 @@ import pytest
 
 import tfbuf
 from tests.support.op_rows import leaves
+from tfbuf.numpy_dispatch.functions import EQUIVALENTS
 from tfbuf.ops.elementwise import BY_UFUNC
-from tfbuf.ops.numpy_functions import EQUIVALENTS
 
 MATRIX = np.array([[4.0, 1.0, -0.5], [1.0, 3.0, 0.25], [-0.5, 0.25, 2.5]])
 

@@ -6,8 +6,8 @@ from collections import defaultdict
 from pathlib import Path
 
 import tfbuf
+from tfbuf.numpy_dispatch.functions import EQUIVALENTS
 from tfbuf.ops.elementwise import BY_UFUNC
-from tfbuf.ops.numpy_functions import EQUIVALENTS
 from tfbuf_ext.dispatch import get_op, op_names
 from tfbuf_ext.dtypes import as_dtype
 

@@ -11,8 +11,8 @@ from typing import Any
 
 import numpy as np
 
+from tfbuf.numpy_dispatch.functions import EQUIVALENTS, WRITERS
 from tfbuf.ops.elementwise import BY_UFUNC
-from tfbuf.ops.numpy_functions import EQUIVALENTS, WRITERS
 from tfbuf_ext.dispatch import active_recorders, is_recording
 from tfbuf_ext.errors import BadType, NotAnArray
 from tfbuf_ext.recording import Recording

@@ -1,0 +1,1 @@
+"""NumPy's ufuncs and functions on tensors, in terms of the public API."""
