@@ -4,7 +4,6 @@ from tfbuf_ext.core.program cimport Program as NativeProgram
 cdef class Program:
     cdef NativeProgram* native
     cdef list kept  # what the steps borrow
-    cdef list written  # the inputs that steps change
     cdef bint keeps_gil
 
 

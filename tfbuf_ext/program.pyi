@@ -42,18 +42,12 @@ class ProgramBuilder:
         """Any op. One with no native kernel takes the GIL, and needs its results' `dtypes`."""
     def view(self, name: str, source: int, shape: Sequence[int], key: tuple[Any, ...]) -> int:
         """`source[key]`, for a source of this shape and the key of a `TfbufIndex`."""
-    def write(self, name: str, target: int, source: int) -> None:
-        """Copies `source`, broadcast, into the input `target`. They may overlap.
-
-        Later steps see the new elements, through earlier views of the input too. `run` tells
-        tapes of the write before the first step.
-        """
     def cond(
         self, name: str, predicate: int, inputs: Sequence[int], if_true: Program, if_false: Program
     ) -> tuple[int, ...]:
         """Runs one branch on `inputs`, by a 0-d predicate. The branches' dtypes must agree.
 
-        What a branch writes must be an input here too. A result may be a view of an input.
+        A result may be a view of an input.
         """
     def fused(
         self,

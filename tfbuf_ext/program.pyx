@@ -8,22 +8,21 @@ from tfbuf_ext.core.handle cimport Handle, release
 from tfbuf_ext.core.op cimport Call
 from tfbuf_ext.core.program cimport (
     add_constant, add_input, add_kernel_step, add_op_step, begin_op_step, check_values,
-    finish_program, int_count, listed_value, mark_written, new_program, release_program,
+    finish_program, int_count, new_program, release_program,
     release_value, value_at, value_count
 )
 from tfbuf_ext.core.runner cimport end_call
 from tfbuf_ext.core.status cimport TF_Status, clear_status, init_status
 from tfbuf_ext.core.types cimport TF_STRING
 from tfbuf_ext.dispatch cimport Op
-from tfbuf_ext.dtypes cimport dtype_code, dtype_object
-from tfbuf_ext.sharing cimport begin_write
+from tfbuf_ext.dtypes cimport dtype_code
 from tfbuf_ext.status cimport raise_status
 from tfbuf_ext.steps cimport StepState, int_array, set_attrs, take_python_error
 from tfbuf_ext.tensor cimport Tensor, wrap
 
 from tfbuf_ext.errors import BadState, BadType, OutOfMemory
 from tfbuf_ext.fusion import FusedStep, has_loop
-from tfbuf_ext.steps import PythonStep, ViewStep, WriteStep
+from tfbuf_ext.steps import PythonStep, ViewStep
 
 cdef enum:
     INLINE_HANDLES = 32
@@ -80,9 +79,6 @@ cdef int execute(Program program, tuple tensors, Handle** inputs, Handle** outpu
     for tensor in tensors:
         if not isinstance(tensor, Tensor):
             raise BadType(f"a program takes tensors, not {type(tensor).__name__}")
-    for index in program.written:
-        if index < count:
-            begin_write(tensors[index])
     for index in range(count):
         inputs[index] = (<Tensor>tensors[index]).handle
     if program.keeps_gil:
@@ -109,11 +105,7 @@ cdef Program wrap_program(NativeProgram* native, list kept):
         raise
     program.native = native
     program.kept = kept
-    program.written = []
-    for index in range(int_count(&native.inputs)):
-        if listed_value(native, &native.inputs, index).is_written:
-            program.written.append(index)
-    # Assigning a string frees the old one, so both its readers and its writers hold the GIL.
+    # Assigning a string frees the old one, so its readers hold the GIL.
     for index in range(value_count(native)):
         program.keeps_gil |= value_at(native, index).dtype == TF_STRING
     for branch in kept or ():
@@ -202,15 +194,6 @@ cdef class ProgramBuilder:
     def view(self, str name not None, source, shape, tuple key not None):
         (dtype,) = self.dtypes_of([source])
         return self.add(name, ViewStep(dtype, tuple(shape), key), [source])[0]
-
-    def write(self, str name not None, target, source):
-        held, given = self.dtypes_of([target, source])
-        if given != held:
-            raise BadType(
-                f"node {name!r}: cannot write {dtype_object(given)} into {dtype_object(held)}"
-            )
-        self.checked(mark_written(self.native, target, &self.status), name)
-        self.add(name, WriteStep(), [target, source])
 
     def cond(
         self, str name not None, predicate, inputs, Program if_true not None,

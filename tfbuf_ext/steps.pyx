@@ -1,4 +1,4 @@
-"""The steps that only programs traced in Python have: Python ops, views and writes."""
+"""The steps that only programs traced in Python have: Python ops and views."""
 
 cimport cython
 from cpython.bytearray cimport PyByteArray_AS_STRING
@@ -7,14 +7,12 @@ from libc.stdint cimport int64_t
 
 from tfbuf_ext.attrs cimport attr_from_python
 from tfbuf_ext.core.call cimport set_output
-from tfbuf_ext.core.copy cimport clone, copy_elements, may_overlap
 from tfbuf_ext.core.handle cimport (
-    Handle, Layout, check_on_host, itemsize, layout_of, new_view, release, retain, same_shape
+    Handle, Layout, check_on_host, itemsize, layout_of, new_view, retain, same_shape
 )
 from tfbuf_ext.core.op cimport find_attr
 from tfbuf_ext.core.status cimport BAD_VALUE, TF_Status, fail, init_status, shape_text
 from tfbuf_ext.core.types cimport MAX_RANK, TF_ABORTED
-from tfbuf_ext.core.views cimport broadcast_view
 from tfbuf_ext.dispatch cimport Op
 from tfbuf_ext.dtypes cimport dtype_object
 from tfbuf_ext.status cimport raise_status
@@ -204,24 +202,3 @@ cdef int view_kernel(Call* call) noexcept nogil:
     for axis in range(0 if empty else source.ndim):
         layout.data += view.starts[axis] * source.strides[axis] * itemsize(source)
     return set_output(call, 0, new_view(&layout, source.storage, call.status))
-
-
-@cython.final
-cdef class WriteStep(StepState):
-    def __init__(self):
-        self.kernel = write_kernel
-
-
-cdef int write_kernel(Call* call) noexcept nogil:
-    cdef Handle* target = call.inputs[0]
-    cdef Handle* source = call.inputs[1]
-    if source == target:
-        return 0
-    source = clone(source, call.status) if may_overlap(target, source) else retain(source)
-    if source == NULL:
-        return -1
-    cdef Handle* spread = broadcast_view(source, target.shape, target.ndim, call.status)
-    cdef int outcome = -1 if spread == NULL else copy_elements(target, spread, call.status)
-    release(spread)
-    release(source)
-    return outcome

@@ -141,21 +141,6 @@ def test_views(key):
         run(program, floats(2))
 
 
-def test_writes_happen_in_order_and_spare_what_a_tape_saved():
-    builder = ProgramBuilder()
-    x = builder.input(F32)
-    (before,) = builder.op("before", ADD, [x, x])
-    builder.write("flip", x, builder.view("v", x, (3,), (slice(None, None, -1),)))
-    program = builder.finish([before, *builder.op("after", ADD, [x, x])])
-    variable = tfbuf.Variable([1, 2, 3], F32)
-    with tfbuf.GradientTape() as tape:
-        loss = tfbuf.sum(variable * variable)
-    assert [result.tolist() for result in program.run([variable])] == [[2, 4, 6], [6, 4, 2]]
-    assert tape.gradient(loss, variable).tolist() == [2, 4, 6]
-    with pytest.raises(ValueError, match="read-only"):
-        run(program, np.frombuffer(bytes(12), np.float32))
-
-
 @pytest.mark.parametrize(
     ("predicate", "expected"), [(True, 6), (False, 9), (-0.0, 9), (0.5, 6), (256, 6), (0, 9)]
 )
@@ -209,7 +194,6 @@ MISTAKES = {
     "no value 7": lambda b, x: b.op("n", ADD, [x, 7]),
     "has been released": lambda b, x: (b.release([x]), b.finish([x])),
     "must be float32": lambda b, x: b.op("n", ADD, [x, b.input(tfbuf.int32)]),
-    "only an input": lambda b, x: b.write("n", b.op("m", TANH, [x])[0], x),
     "cannot be fused": lambda b, x: b.fused((), [x], [("n", SQRT, [0], None)], [1]),
     "not yet computed": lambda b, x: b.fused((), [x], [("n", TANH, [1], None)], [1]),
     "out of bounds": lambda b, x: b.view("n", x, (2,), (2,)),

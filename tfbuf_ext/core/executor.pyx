@@ -15,7 +15,7 @@ from tfbuf_ext.core.observer cimport finish_op, start_op
 from tfbuf_ext.core.op cimport Call, Kernel
 from tfbuf_ext.core.program cimport (
     MAX_PROGRAM_DEPTH, Constant, Step, add_kernel_step, check_values, int_count, listed_value,
-    mark_written, step_count, value_at, value_count
+    step_count, value_at, value_count
 )
 from tfbuf_ext.core.status cimport BAD_TYPE, BAD_VALUE, fail, out_of_memory, prefix_failure
 from tfbuf_ext.core.tstring cimport TF_StringGetSize
@@ -222,9 +222,6 @@ cdef int adopt_callee(
     for index in range(count):
         if check_input(callee, index, value_at(program, inputs[index]).dtype, status) < 0:
             return -1
-        if listed_value(callee, &callee.inputs, index).is_written:
-            if mark_written(program, inputs[index], status) < 0:
-                return -1
     if append(&program.callees, &callee, sizeof(Program*), status) < 0:
         return -1
     atomic_add(&callee.references, 1)

@@ -22,7 +22,6 @@ cdef struct Value:
     int next_dying  # another value that dies after the same step, or -1
     int death  # the step after which it is released, or -1
     bint is_released
-    bint is_written  # an input that a step changes in place
 
 cdef struct Step:
     const char* name  # or NULL, if the kernel's errors name the node
@@ -81,7 +80,6 @@ cdef extern nogil:
         Program* program, const char* name, Kernel kernel, void* state, const int* inputs,
         int input_count, const int* dtypes, int output_count, TF_Status* status
     ) noexcept
-    int mark_written "tfbuf_mark_written"(Program* program, int value, TF_Status* status) noexcept
     # The value dies after the last step so far.
     int release_value "tfbuf_release_value"(Program* program, int value, TF_Status* status) noexcept
     # With `plans_memory`, each value that was not released dies after its last use.

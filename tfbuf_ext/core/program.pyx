@@ -64,7 +64,7 @@ cdef int check_values(
 
 
 cdef int add_value(Program* program, int dtype, int maker, TF_Status* status) noexcept nogil:
-    cdef Value value = Value(dtype, -1, maker, -1, -1, False, False)
+    cdef Value value = Value(dtype, -1, maker, -1, -1, False)
     if check_dtype(dtype, status) < 0:
         return -1
     if value_count(program) == MAX_VALUES:
@@ -205,15 +205,6 @@ cdef int add_kernel_step(
     if add_step(program, name, op, inputs, input_count, first, status) == NULL:
         return forget_values(program, first)
     return first
-
-
-cdef int mark_written(Program* program, int value, TF_Status* status) noexcept nogil:
-    if check_values(program, &value, 1, status) < 0:
-        return -1
-    if value_at(program, value).input < 0:
-        return fail(status, BAD_VALUE, "only an input can be written, and value %d is none", value)
-    value_at(program, value).is_written = True
-    return 0
 
 
 cdef void let_die(Program* program, int number, int after) noexcept nogil:
