@@ -6,10 +6,10 @@ import os
 from collections.abc import Iterator, Mapping
 from typing import Any, Self
 
+from tfbuf.graph.examples import untraced
 from tfbuf.io._errors import naming
 from tfbuf.io._formats import format_of_content, path_text
 from tfbuf.io._interface import Format, Source
-from tfbuf_ext.dispatch import unrecorded
 from tfbuf_ext.errors import BadState, BadType, UnknownName
 from tfbuf_ext.tensor import Tensor
 
@@ -34,7 +34,8 @@ class TensorFile(Mapping[str, Tensor]):
             raise UnknownName(f"{self._path}: no tensor is named {name!r}{self._suggestion(name)}")
         if self._closed:
             raise BadState(f"{self._path}: tensor {name!r} cannot be read after close()")
-        with naming(self._path, name), unrecorded():
+        # A tracer would take its copy of the new tensor before the file had filled it.
+        with naming(self._path, name), untraced():
             return self._source.read(name)
 
     def get(self, name: str, default: Any = None) -> Any:
