@@ -46,6 +46,7 @@ READS = {
     "pickle": lambda x: pickle.dumps(x),
     "pickle 5": lambda x: pickle.dumps(x, 5),
     "proto": lambda x: tfbuf.io.to_proto(x),
+    "to_proto": lambda x: tfbuf.io.to_proto(x),
     "slice bound": lambda x: tfbuf.ones(3)[:x],
     "slice among arrays": lambda x: tfbuf.ones((3, 3))[[0], :x],
     "shape": lambda x: tfbuf.zeros((x, 2)),

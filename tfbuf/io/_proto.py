@@ -11,11 +11,14 @@ from tfbuf_ext.convert import as_tensor
 from tfbuf_ext.errors import BadType, BadValue
 from tfbuf_ext.proto import MAX_TENSOR_BYTES, decode, encode
 from tfbuf_ext.tensor import Tensor
+from tfbuf_ext.tracing import check_readable
 
 
 def to_proto(t: TensorLike) -> bytes:
     """Serialises any array as a `TensorProto`. One past protobuf's limit of 2 GB is refused."""
-    return encode(as_tensor(t))
+    tensor = as_tensor(t)
+    check_readable(tensor)
+    return encode(tensor)
 
 
 def _serialised(message: Any) -> object:
