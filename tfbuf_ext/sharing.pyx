@@ -24,6 +24,8 @@ cdef extern from "Python.h":
     Py_ssize_t reference_count "Py_REFCNT"(PyObject* obj)
 
 cdef uint64_t last_identity = 0
+# Set in a stamp that is the time of a write, and so no longer that of the tensor's making.
+cdef uint64_t WRITTEN = <uint64_t>1 << 63
 
 
 cdef void enlist(Tensor tensor) noexcept:
@@ -202,7 +204,7 @@ cpdef begin_write(Tensor tensor):
         current_tracer().refuse_write()
     before_write(tensor)
     mark_overwritten(tensor)
-    tensor.stamp = tick()
+    tensor.stamp = tick() | WRITTEN
 
 
 cdef bint same_elements(const Handle* first, const Handle* second) noexcept:
@@ -227,7 +229,7 @@ cpdef write(Tensor target, Tensor source):
     if tracer_of(target) is not None or tracer_of(source) is not None:
         if current_tracer().write(target, source):
             mark_overwritten(target)
-            target.stamp = tick()
+            target.stamp = tick() | WRITTEN
         return
     if same_elements(target.handle, source.handle):
         return
@@ -275,7 +277,12 @@ def is_exposed(Tensor tensor not None):
 
 
 def stamp_of(Tensor tensor not None):
-    return tensor.stamp
+    return tensor.stamp & ~WRITTEN
+
+
+def is_fresh(Tensor tensor not None, uint64_t start):
+    """Whether it was made after the tick `start`, and has not been written to since."""
+    return start < tensor.stamp < WRITTEN
 
 
 def overlaps(Tensor first not None, Tensor second not None):
@@ -289,4 +296,4 @@ def shares_storage(Tensor first not None, Tensor second not None):
 def take_identity(Tensor tensor not None, Tensor source):
     """Tells tapes that `tensor` now holds the value of `source`, or one that they never saw."""
     set_identity(tensor, 0 if source is None else source.identity)
-    tensor.stamp = tick()
+    tensor.stamp = tick() | (tensor.stamp & WRITTEN)

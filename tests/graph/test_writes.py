@@ -1,5 +1,7 @@
 """In-place changes in traced code, and variables."""
 
+from concurrent.futures import ThreadPoolExecutor
+
 import numpy as np
 import pytest
 
@@ -228,3 +230,28 @@ def test_a_change_behind_a_tapes_back_is_refused_as_it_is_eagerly():
 
     with pytest.raises(FailedPreconditionError, match="while the tape was not recording"):
         tfbuf.function(fn)(tensor(1))
+
+
+def test_a_tensor_that_another_thread_writes_during_the_trace_is_still_captured():
+    scale = tfbuf.ones(2)
+
+    @tfbuf.function
+    def scaled(x):
+        with ThreadPoolExecutor(1) as pool:
+            pool.submit(scale.__iadd__, 1).result()
+        return x * scale
+
+    assert scaled(tensor(1, 2)).tolist() == [2, 4]
+    scale[...] = 5
+    assert scaled(tensor(1, 2)).tolist() == [5, 10]
+
+
+@pytest.mark.parametrize("wrap", [lambda fn: fn, tfbuf.function], ids=["eager", "traced"])
+def test_cond_copies_an_outer_tensor_that_its_branch_has_written(wrap):
+    def counted():
+        count = tfbuf.zeros(())
+        result = tfbuf.cond(True, lambda: count.__iadd__(1), lambda: count)
+        count += 10
+        return result
+
+    assert wrap(counted)().item() == 1

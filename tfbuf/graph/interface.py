@@ -10,7 +10,7 @@ from tfbuf._typing import TensorLike
 from tfbuf.tape import trees
 from tfbuf_ext.convert import as_tensor
 from tfbuf_ext.errors import BadType, BadValue
-from tfbuf_ext.sharing import stamp_of
+from tfbuf_ext.sharing import is_fresh
 from tfbuf_ext.tensor import Tensor, tick
 from tfbuf_ext.tracing import current_tracer
 from tfbuf_ext.views import duplicate, unshared
@@ -78,7 +78,7 @@ def _run_branch(branch: Callable[..., Any], operands: tuple[Any, ...]) -> Any:
     results: dict[int, Tensor] = {}
     for leaf in trees.leaves(returned):
         tensor = as_tensor(leaf)
-        is_shared = stamp_of(tensor) < start or id(tensor) in results
+        is_shared = not is_fresh(tensor, start) or id(tensor) in results
         result = duplicate(tensor) if is_shared else unshared(tensor)
         results[id(result)] = result
     return trees.rebuild(returned, results.values())

@@ -15,7 +15,7 @@ from tfbuf.tape.variable import Variable
 from tfbuf_ext.dispatch import Op, push_recorder, remove_recorder, swap_tracer, unrecorded
 from tfbuf_ext.literals import int_vector
 from tfbuf_ext.recording import Recording, active_tapes
-from tfbuf_ext.sharing import is_exposed, is_same_view, shares_storage, stamp_of, write
+from tfbuf_ext.sharing import is_exposed, is_fresh, is_same_view, shares_storage, write
 from tfbuf_ext.tensor import Tensor, tick
 from tfbuf_ext.tracing import current_tracer
 from tfbuf_ext.views import broadcast, duplicate
@@ -138,7 +138,7 @@ class Tracer:
 
     def _is_literal(self, tensor: Tensor) -> bool:
         """Whether a tensor with no symbol was made by the traced code, from Python's values."""
-        return stamp_of(tensor) > self._start and not isinstance(tensor, Variable)
+        return is_fresh(tensor, self._start) and not isinstance(tensor, Variable)
 
     def _capture(self, tensor: Tensor) -> Symbol:
         is_known = self._outer is not None and self._outer.symbol_of(tensor).is_known
