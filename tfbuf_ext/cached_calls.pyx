@@ -101,6 +101,8 @@ cdef int flatten(object tree, list key, list tensors, int depth) except -1:
         key.append(type(tree))
         key.append(len(tree))
         if isinstance(tree, dict):
+            if type(tree) is not dict:
+                key.append(static_key(getattr(tree, "default_factory", None)))
             for name, branch in tree.items():
                 key.append(name if type(name) is str else static_key(name))
                 flatten(branch, key, tensors, depth + 1)

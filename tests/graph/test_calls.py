@@ -3,7 +3,7 @@
 import gc
 import math
 import weakref
-from collections import namedtuple
+from collections import defaultdict, namedtuple
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -262,3 +262,9 @@ def test_threads_trace_call_and_differentiate_one_function():
 
     with ThreadPoolExecutor(6) as pool:
         list(pool.map(work, range(6)))
+
+
+def test_the_factory_of_a_defaultdict_is_part_of_the_signature():
+    shifted = tfbuf.function(lambda options: options["x"] + options["shift"])
+    for shift in (1, 2):
+        assert shifted(defaultdict(lambda shift=shift: shift, x=tensor(10))).item() == 10 + shift
