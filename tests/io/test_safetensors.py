@@ -108,7 +108,7 @@ CORRUPT_HEADERS = {
     "metadata": {"w": entry(), "__metadata__": {"step": 1}},
     "'w' appears twice": b'{"w": {}, "w": {}}',
     "utf-8": b'{"\xff": {}}',
-    "recursion": b'{"w":' + b"[" * 100_000,
+    "while decoding a JSON array": b'{"w":' + b"[" * 100_000,
 }
 
 
