@@ -78,6 +78,11 @@ def reduce(
     return result if out is None else deliver(result, out, name, x)
 
 
+def _is_too_large_to_widen(x: Tensor) -> bool:
+    """The native kernels need a 64-bit copy of integers. NumPy widens them a piece at a time."""
+    return x.size > 2**24 and x.dtype._kind in _TOTALS and x.dtype.name in NATIVE_DTYPES
+
+
 def accumulate(
     name: str, op: Op, x: TensorLike, axis: Axes, dtype: DTypeLike, keepdims: bool, out: TensorLike
 ) -> Tensor:
@@ -86,6 +91,8 @@ def accumulate(
     wanted = total_dtype(x, dtype)
     if wanted is x.dtype and op.accepts(wanted):
         return reduce(name, op, x, axis, keepdims, out)
+    if op is _SUM and dtype is None and _is_too_large_to_widen(x):
+        return reduce(name, _WIDENING_SUM, x, axis, keepdims, out)
     total = reduce(name, op, accumulator(x, wanted), axis, keepdims)
     return deliver(cast(total, wanted), out, name, x)
 
@@ -140,6 +147,8 @@ def mean(
     if (average := try_reduce("TfbufMean", x, axis, dtype, keepdims, out)) is not None:
         return average
     x = numeric(x, "mean")
+    if dtype is None and _is_too_large_to_widen(x):
+        return reduce("mean", _WIDENING_MEAN, x, axis, keepdims, out)
     x = as_inexact(x) if dtype is None else cast(x, as_dtype(dtype))
     average = reduce("mean", _MEAN, widened(as_inexact(x)), axis, keepdims)
     return deliver(cast(average, x.dtype), out, "mean", x)
@@ -198,6 +207,9 @@ def _extreme_gradient(g: Tensor, x: Tensor, axes: Tensor, out: Tensor) -> Masked
 
 _MAX = get_op("TfbufMax")
 _MIN = get_op("TfbufMin")
+_WIDENING_SUM = _numpy_reduction("TfbufNumpySum", np.sum)
+_WIDENING_MEAN = _numpy_reduction("TfbufNumpyMean", np.mean)
+define_gradient([_WIDENING_SUM, _WIDENING_MEAN])
 _COMPLEX_MAX = _numpy_reduction("TfbufNumpyMax", np.max)
 _COMPLEX_MIN = _numpy_reduction("TfbufNumpyMin", np.min)
 define_gradient(
