@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import struct
 from collections.abc import Iterable, Iterator
-from os.path import commonprefix
 
 from tfbuf._typing import Shape
 from tfbuf_ext.checkpoint import crc32c, mask
@@ -55,6 +54,11 @@ def entry_message(dtype: int, shape: Shape, offset: int, nbytes: int, crc: int) 
     )
 
 
+def _shared_length(first: bytes, second: bytes) -> int:
+    length = min(len(first), len(second))
+    return next((index for index in range(length) if first[index] != second[index]), length)
+
+
 def _block(rows: list[Row], restart_interval: int) -> bytes:
     block = bytearray()
     restarts = [0]
@@ -63,7 +67,7 @@ def _block(rows: list[Row], restart_interval: int) -> bytes:
         if position > 0 and position % restart_interval == 0:
             restarts.append(len(block))
             previous = b""
-        shared = len(commonprefix([previous, key]))  # noqa: RUF071
+        shared = _shared_length(previous, key)
         block += varint(shared) + varint(len(key) - shared) + varint(len(value))
         block += key[shared:] + value
         previous = key
