@@ -69,8 +69,10 @@ def _latest_in(state_file: str) -> str:
     if not prefix or "\0" in prefix:
         raise corrupt(state_file, None, "corrupt: it has no valid model_checkpoint_path")
     folder = os.path.dirname(state_file)
-    # The path is often absolute, and wrong once the folder has been moved or downloaded.
-    for candidate in (prefix, re.split(r"[/\\]", prefix)[-1]):
+    # The path is often absolute. Once the folder has been moved it is wrong, and in a copy it
+    # leads back to the original, so the folder's own file of that name comes first.
+    name = re.split(r"[/\\]", prefix)[-1]
+    for candidate in (name, prefix) if os.path.isabs(prefix) else (prefix, name):
         if index := _index_with(os.path.join(folder, candidate)):
             return index
     if os.path.isfile(os.path.join(folder, prefix)):
