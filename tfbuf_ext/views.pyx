@@ -11,7 +11,7 @@ from tfbuf_ext.core.views cimport (
     bitcast_view, broadcast_view, check_bitcast, reshaped_strides, resolve_shape, restride,
     transpose_view
 )
-from tfbuf_ext.dispatch cimport get_op, notify, recorder_count
+from tfbuf_ext.dispatch cimport get_op, is_recording, notify, recorder_count
 from tfbuf_ext.dtypes cimport dtype_object
 from tfbuf_ext.literals cimport vector_of
 from tfbuf_ext.shapes cimport read_dims
@@ -47,7 +47,7 @@ cdef Tensor reported(
     Handle* view, str op_name, Tensor source, const int64_t* argument, int length
 ):
     cdef Tensor result = wrap(view)
-    if recorder_count or source._symbol is not None:
+    if (recorder_count and is_recording()) or source._symbol is not None:
         notify(get_op(op_name), (source, vector_of(argument, length)), None, (result,))
     return result
 

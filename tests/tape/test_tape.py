@@ -308,3 +308,12 @@ def test_a_block_that_ends_on_another_thread_stops_recording():
     thread.start()
     thread.join()
     assert kept == [0]
+
+
+def test_a_tape_on_another_thread_costs_this_one_no_memory():
+    x = tfbuf.ones((2, 3))
+    viewer = threading.Thread(target=lambda: x.T.reshape(3, 2, 1))
+    with GradientTape(), tfbuf.profile() as profile:
+        viewer.start()
+        viewer.join()
+    assert profile.events == []
