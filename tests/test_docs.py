@@ -20,7 +20,7 @@ def programs():
             yield pytest.param(code, id=page.name, marks=marks)
 
 
-@pytest.mark.parametrize("code", programs())
+@pytest.mark.parametrize("code", list(programs()))
 def test_the_python_blocks_of_a_page(code, run_python, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     assert "Traceback" not in run_python(code)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Collection
 
-from tfbuf.graph.examples import untraced
+from tfbuf._untraced import untraced
 from tfbuf.graph.graphs import COND, FUSED, Graph, Node, Value
 from tfbuf.graph.passes import PASSES
 from tfbuf_ext.dispatch import get_op

@@ -12,19 +12,6 @@ from tfbuf_ext.tracing import SUSPENDED
 from tfbuf_ext.views import broadcast
 
 
-class untraced:
-    """A block that neither this thread's tracer nor its tapes see."""
-
-    def __enter__(self) -> None:
-        self._hidden = unrecorded()
-        self._hidden.__enter__()
-        self._tracer = swap_tracer(SUSPENDED)
-
-    def __exit__(self, kind: object, error: object, traceback: object) -> None:
-        swap_tracer(self._tracer)
-        self._hidden.__exit__(kind, error, traceback)
-
-
 def type_of(tensor: Tensor) -> Type:
     return Type(tensor.dtype, tensor.shape)
 

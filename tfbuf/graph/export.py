@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from math import inf
 from typing import Any, TypeAlias
 
-from tfbuf.graph.examples import untraced
+from tfbuf._untraced import untraced
 from tfbuf.graph.graphs import COND, FUSED, Graph, Node, Value, is_uniform
 from tfbuf.graph.lowering import LOWERINGS
 from tfbuf.graph.passes.constant_folding import fold_constants

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
 
-from tfbuf.graph.examples import untraced
+from tfbuf._untraced import untraced
 from tfbuf.graph.export import NotExportable, function_defs
 from tfbuf.graph.graphs import COND, FUSED, Graph, Node, Value, is_uniform, op_nodes
 from tfbuf_ext.printing import readable

@@ -7,7 +7,8 @@ from contextlib import contextmanager
 from math import prod
 from typing import Any, NoReturn
 
-from tfbuf.graph.examples import run_on_examples, type_of, untraced, zeros_of
+from tfbuf._untraced import untraced
+from tfbuf.graph.examples import run_on_examples, type_of, zeros_of
 from tfbuf.graph.graphs import LOADED, Attrs, Node, Type, Value, contents
 from tfbuf.graph.refusals import described, refusal, shape_inputs
 from tfbuf.graph.symbols import Buffer, Scope, Symbol, View

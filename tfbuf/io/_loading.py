@@ -6,7 +6,7 @@ import os
 from collections.abc import Iterator, Mapping
 from typing import Any, Self
 
-from tfbuf.graph.examples import untraced
+from tfbuf._untraced import untraced
 from tfbuf.io._errors import naming
 from tfbuf.io._formats import format_of_content, path_text
 from tfbuf.io._interface import Format, Source

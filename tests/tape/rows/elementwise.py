@@ -47,7 +47,14 @@ ROWS = [
     Row("acosh", named("acosh"), (1 + positive(4),)),
     *(
         Row(f"{name}-complex", named(name), (complex_(4),))
-        for name in [*HOLOMORPHIC, *POSITIVE_DOMAIN, *UNIT_DOMAIN, *NOT_HOLOMORPHIC, "acosh"]
+        for name in [*HOLOMORPHIC, *POSITIVE_DOMAIN, *UNIT_DOMAIN, *NOT_HOLOMORPHIC]
+    ),
+    # JAX's own rule for acosh has the wrong sign left of the imaginary axis.
+    Row(
+        "acosh-complex",
+        named("acosh"),
+        (complex_(4),),
+        peer=lambda xp, x: xp.log(x + xp.sqrt(x + 1) * xp.sqrt(x - 1)),
     ),
     Row("sign-complex", named("sign"), (complex_(4),), peer=lambda xp, x: x / abs(x)),
     *(
