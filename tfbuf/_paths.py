@@ -1,19 +1,28 @@
 """Where the C headers and libraries are installed, and the flags that find them."""
 
-from pathlib import Path
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
 
 import tfbuf_ext
 
-PREFIX = Path(tfbuf_ext.__file__).resolve().parent
+if TYPE_CHECKING:
+    from pathlib import Path
+
+
+def _prefix() -> Path:
+    from pathlib import Path  # here, as it would be an eighth of the cost of `import tfbuf`
+
+    return Path(tfbuf_ext.__file__).resolve().parent
 
 
 def get_include() -> str:
     """Returns the directory to put on the include path for `#include "tfbuf/c_api.h"`."""
-    return str(PREFIX / "include")
+    return str(_prefix() / "include")
 
 
 def library_dir(*, tensorflow: bool = False) -> Path:
-    return PREFIX / "lib" / "drop_in" if tensorflow else PREFIX / "lib"
+    return _prefix() / "lib" / "drop_in" if tensorflow else _prefix() / "lib"
 
 
 def compile_flags(*, tensorflow: bool = False) -> list[str]:

@@ -12,7 +12,6 @@ from operator import index as as_index
 from typing import Any, TypeAlias
 
 import numpy as np
-from numpy.typing import NDArray
 
 from tfbuf import _dtypes as dtypes
 from tfbuf.tape.cotangents import filled, only_where
@@ -24,7 +23,7 @@ from tfbuf_ext.tensor import Tensor
 from tfbuf_ext.views import unshared
 
 Key: TypeAlias = tuple[Any, ...]
-Array: TypeAlias = NDArray[Any]
+Array: TypeAlias = np.ndarray[Any, np.dtype[Any]]
 
 
 class _Placeholder(Enum):

@@ -6,7 +6,6 @@ from collections.abc import Callable, Iterator, Sequence
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
-from numpy.typing import NDArray
 
 from tfbuf.tape import trees
 from tfbuf.transforms.derivatives import Evaluation, is_inexact
@@ -18,7 +17,7 @@ from tfbuf_ext.tensor import Tensor
 
 __all__ = ["check_gradients"]
 
-Array: TypeAlias = NDArray[Any]
+Array: TypeAlias = np.ndarray[Any, np.dtype[Any]]
 # From tensors to a list of floating ones.
 Flat: TypeAlias = Callable[..., list[Tensor]]
 
