@@ -52,6 +52,7 @@ EXACT = [
     ("Maximum", 2, REALS, lambda x, y: np.where((x > y) | (x != x), x, y)),
     ("Minimum", 2, REALS, lambda x, y: np.where((x < y) | (x != x), x, y)),
     ("SquaredDifference", 2, FLOATS + SIGNED[2:], squared_difference),
+    ("TanhGrad", 2, FLOATS, lambda y, dy: dy * (1 - y * y)),
     ("ReluGrad", 2, REALS, lambda gradient, x: gradient * (x > 0)),
     ("Equal", 2, (BOOL, *NUMBERS), np.equal),
     ("NotEqual", 2, (BOOL, *NUMBERS), np.not_equal),
@@ -167,7 +168,7 @@ def test_exact_results(rng, op, arity, dtypes, function):
     for dtype in dtypes:
         inputs = operands(rng, arity, dtype)
         assert_same(execute(op, *inputs), numpy_result(function, inputs), dtype)
-        for index in range(op == "ClipByValue", 0 if op == "ReluGrad" else arity):
+        for index in range(op == "ClipByValue", 0 if op.endswith("Grad") else arity):
             mixed = [*inputs[:index], inputs[index][-1], *inputs[index + 1 :]]
             assert_same(execute(op, *mixed), numpy_result(function, mixed), (dtype, index))
 

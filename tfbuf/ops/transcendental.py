@@ -257,7 +257,16 @@ def tanh(x: TensorLike, /, *, out: TensorLike = None) -> Tensor:
     return TANH.unary(x, out)
 
 
-TANH = Elementwise("tanh", np.tanh, "Tanh", gradient=[lambda g, out: g * (1.0 - out * out)])
+TANH = Elementwise(
+    "tanh", np.tanh, "Tanh", gradient=[lambda g, out: _TANH_GRAD.binary(out, g, None)]
+)
+_TANH_GRAD: Elementwise = Elementwise(
+    "tanh_grad",
+    lambda y, dy: dy * (1 - y * y),
+    "TanhGrad",
+    like=np.multiply,
+    gradient=[lambda g, x, y: -2 * g * y * x, lambda g, x: _TANH_GRAD.binary(x, g, None)],
+)
 
 
 def asinh(x: TensorLike, /, *, out: TensorLike = None) -> Tensor:

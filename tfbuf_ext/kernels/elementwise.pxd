@@ -20,6 +20,6 @@ cdef extern nogil:
     int equality_kernel "tfbuf_equality_kernel"(Call* call) noexcept
     int clip_kernel "tfbuf_clip_kernel"(Call* call) noexcept
     int bias_add_kernel "tfbuf_bias_add_kernel"(Call* call) noexcept
-    int relu_grad_kernel "tfbuf_relu_grad_kernel"(Call* call) noexcept
+    int same_shape_kernel "tfbuf_same_shape_kernel"(Call* call) noexcept
     int add_n_kernel "tfbuf_add_n_kernel"(Call* call) noexcept
     int cast_kernel "tfbuf_cast_kernel"(Call* call) noexcept

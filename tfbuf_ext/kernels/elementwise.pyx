@@ -35,7 +35,7 @@ cdef bint is_one_function(const OpDef* op) noexcept nogil:
         op.kernel == map_kernel
         or op.kernel == equality_kernel
         or op.kernel == clip_kernel
-        or op.kernel == relu_grad_kernel
+        or op.kernel == same_shape_kernel
     )
 
 
@@ -181,7 +181,7 @@ cdef int clip_kernel(Call* call) noexcept nogil:
     return map_kernel(call)
 
 
-cdef int relu_grad_kernel(Call* call) noexcept nogil:
+cdef int same_shape_kernel(Call* call) noexcept nogil:
     if not same_shape(call.inputs[0], call.inputs[1]):
         return fail_pair(call, 0, 1, "the shapes must match")
     return map_kernel(call)

@@ -4,7 +4,7 @@ from tfbuf_ext.core.op cimport define_op
 from tfbuf_ext.kernels cimport element_loops as fn
 from tfbuf_ext.kernels.elementwise cimport (
     NO_INTEGERS, add_n_kernel, bias_add_kernel, cast_kernel, clip_kernel, equality_kernel,
-    map_kernel, relu_grad_kernel
+    map_kernel, same_shape_kernel
 )
 
 cdef extern from *:
@@ -84,9 +84,10 @@ cdef void register_arithmetic() noexcept nogil:
         "T: numbertype; data_format: {'NHWC', 'NCHW'} = 'NHWC'", bias_add_kernel, fn.FN_ADD
     )
     define_op(
-        "ReluGrad", "gradients: T; features: T", "backprops: T", T_REAL, relu_grad_kernel,
+        "ReluGrad", "gradients: T; features: T", "backprops: T", T_REAL, same_shape_kernel,
         fn.FN_RELU_GRAD
     )
+    define_op("TanhGrad", "y: T; dy: T", "z: T", T_INEXACT, same_shape_kernel, fn.FN_TANH_GRAD)
 
 
 cdef void register_logic() noexcept nogil:

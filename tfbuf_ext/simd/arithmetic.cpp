@@ -22,6 +22,18 @@ struct Mul {
 };
 
 template <class T>
+struct TanhGrad {
+  static T apply(T y, T dy) {
+    T square = Mul<T>::apply(y, y);
+    if constexpr (kIsComplex<T>) {
+      return Mul<T>::apply(dy, T{1 - square.re, -square.im});
+    } else {
+      return dy * (1 - square);
+    }
+  }
+};
+
+template <class T>
 struct SquaredDifference {
   static T apply(T a, T b) {
     T difference = a - b;
@@ -218,6 +230,7 @@ ElementLoop find(int function, int dtype) {
     case FN_MAXIMUM: return pick<Maximum, kReals>(dtype);
     case FN_MINIMUM: return pick<Minimum, kReals>(dtype);
     case FN_SQUARED_DIFFERENCE: return pick<SquaredDifference, kInexact | kSignless>(dtype);
+    case FN_TANH_GRAD: return pick<TanhGrad, kInexact>(dtype);
     case FN_RELU_GRAD: return pick<ReluGrad, kReals>(dtype);
     case FN_CLIP: return pick<Clip, kReals | kComplexes>(dtype);
     case FN_NUMPY_CLIP: return pick<NumpyClip, kReals>(dtype);

@@ -30,6 +30,7 @@ typedef enum ElementFunction {
   FN_MINIMUM,
   FN_SQUARED_DIFFERENCE,
   FN_RELU_GRAD,
+  FN_TANH_GRAD,
   FN_CLIP,
   FN_NUMPY_CLIP,
 

@@ -93,9 +93,11 @@ def binary_rows(rng):
         x, y = sample(rng, dtype, 2, 67)
         yield rounded(case("SquaredDifference", x, y), dtype)
         yield case("ReluGrad", x, y)
+        yield rounded(case("TanhGrad", x, y), dtype)
     for dtype in FLOATS:
         yield case("ReluGrad", *edge_pairs(dtype))
     yield case("ReluGrad", [1.0, 2.0], [1.0])
+    yield case("TanhGrad", [1.0, 2.0], [1.0])
     yield case("AddV2", [1], [1.0])
 
 

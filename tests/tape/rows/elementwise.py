@@ -111,6 +111,12 @@ ROWS = [
         COMPLEX_PAIR,
         peer=lambda xp, x, y: abs(x - y) ** 2 + 0j,
     ),
+    Row(
+        "TanhGrad",
+        native("TanhGrad"),
+        (real(3), real(3, seed=1)),
+        peer=lambda xp, y, dy: dy * (1 - y * y),
+    ),
     Row("Rsqrt", native("Rsqrt"), (positive(4),), peer=lambda xp, x: x**-0.5),
     Row("Sigmoid", native("Sigmoid"), (real(4),), peer=lambda xp, x: 1 / (1 + xp.exp(-x))),
     Row("Erf", native("Erf"), (real(4),), peer=erf),
