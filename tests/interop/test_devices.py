@@ -61,6 +61,7 @@ for stream in (None, 1, -1, 0x700000000):
     tensor.__dlpack__(stream=stream)
 with pytest.raises(RuntimeError, match="cuStreamWaitEvent failed with error 400"):
     tensor.__dlpack__(stream=0xbad)
+del tensor  # the stand-in's deleter is a ctypes callback, which does not survive the exit
 """
     calls = "retain 1\npush\nrecord {0} 0x1\nwait {1} {0}\ndestroy {0}\npop\nrelease 1\n"
     expected = [calls.format("0xe00000000", stream) for stream in ("0x700000000", "0xbad")]
