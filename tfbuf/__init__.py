@@ -30,6 +30,7 @@ from tfbuf.ops.arithmetic import *
 from tfbuf.ops.contraction import *
 from tfbuf.ops.creation import *
 from tfbuf.ops.datatypes import *
+from tfbuf.ops.diagonals import *
 from tfbuf.ops.differences import *
 from tfbuf.ops.einsum import *
 from tfbuf.ops.gathering import *
@@ -39,6 +40,7 @@ from tfbuf.ops.logic import *
 from tfbuf.ops.manipulation import *
 from tfbuf.ops.matmul import *
 from tfbuf.ops.positions import *
+from tfbuf.ops.ranges import *
 from tfbuf.ops.reductions import *
 from tfbuf.ops.registry import *
 from tfbuf.ops.running import *

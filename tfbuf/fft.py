@@ -7,20 +7,22 @@ suit it. `norm` says which direction divides by that length, or "ortho" for its 
 from __future__ import annotations
 
 from collections.abc import Sequence
+from inspect import unwrap
 from typing import Literal, TypeAlias
 
 import numpy as np
 
 from tfbuf import _dtypes as dtypes
 from tfbuf._typing import DTypeLike, Shape, TensorLike
-from tfbuf.ops.axes import along, as_integer, normalize_axes, normalize_axis
-from tfbuf.ops.creation import arange
+from tfbuf.ops.indexing import Array
 from tfbuf.ops.joining import concat, roll
 from tfbuf.ops.promotion import as_inexact, cast, common_dtype
+from tfbuf.ops.ranges import arange
 from tfbuf.ops.reductions import numeric
 from tfbuf.ops.spread import WIDE_FLOATS, at_least_float32
 from tfbuf.tape.cotangents import conjugated, filled
 from tfbuf.tape.registry import define_gradient
+from tfbuf_ext.axes import along, as_integer, normalize_axes, normalize_axis
 from tfbuf_ext.convert import as_tensor
 from tfbuf_ext.dispatch import Op, define_op
 from tfbuf_ext.dtypes import DType, as_dtype
@@ -136,10 +138,26 @@ def _irfft_gradient(
     return cast(_resized(weighted, axis, x_shape[axis]), x_dtype)
 
 
-_FFT = define_op("TfbufNumpyFft", np.fft.fft)
-_IFFT = define_op("TfbufNumpyIfft", np.fft.ifft)
-_RFFT = define_op("TfbufNumpyRfft", np.fft.rfft)
-_IRFFT = define_op("TfbufNumpyIrfft", np.fft.irfft)
+def _define_transform(name: str, result_codes: str) -> Op:
+    """`result_codes` are NumPy's for the result, from single and from double precision."""
+    transform = unwrap(getattr(np.fft, name))
+    single, double = map(np.dtype, result_codes)
+    result_dtypes = {"f": single, "F": single, "d": double, "D": double}
+
+    def forward(x: Array, n: int, axis: int, norm: _Norm) -> Array:
+        # NumPy would take a fifth of a short transform's time to make this.
+        shape = list(x.shape)
+        shape[axis] = n // 2 + 1 if name == "rfft" else n
+        result: Array = transform(x, n, axis, norm, np.empty(shape, result_dtypes[x.dtype.char]))
+        return result
+
+    return define_op(f"TfbufNumpy{name.title()}", forward)
+
+
+_FFT = _define_transform("fft", "FD")
+_IFFT = _define_transform("ifft", "FD")
+_RFFT = _define_transform("rfft", "FD")
+_IRFFT = _define_transform("irfft", "fd")
 _define_symmetric_gradient([_FFT, _RFFT], _FFT)
 _define_symmetric_gradient([_IFFT], _IFFT)
 define_gradient(_IRFFT, _irfft_gradient)

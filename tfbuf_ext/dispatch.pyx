@@ -308,7 +308,8 @@ def define_op(str name not None, forward, *, bint runs_numpy=True):
         raise with_builtin(AlreadyExistsError, ValueError)(f"an op is already named {name!r}")
     cdef Op op = Op.__new__(Op)
     op.name = name
-    op.forward = forward
+    # Lent views are plain arrays, so NumPy's search for overrides can be skipped.
+    op.forward = getattr(forward, "__wrapped__", forward) if runs_numpy else forward
     op.runs_numpy = runs_numpy
     OPS[name] = op
     return op

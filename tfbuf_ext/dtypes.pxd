@@ -4,6 +4,8 @@ cimport numpy as cnp
 cdef class DType:
     cdef int code
     cdef readonly str name
+    cdef readonly str _kind
+    cdef Py_hash_t hash
     cdef cnp.dtype cached_numpy
 
 

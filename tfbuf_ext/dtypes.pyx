@@ -15,6 +15,7 @@ cnp.import_array()
 
 # Indexed by DTypeKind.
 KIND_NAMES = ("none", "bool", "int", "uint", "float", "complex", "quantized", "string")
+cdef frozenset NUMPY_NAMES = frozenset(np.dtype(char).name for char in "?bhilBHILefdFD")
 
 
 @cython.final
@@ -32,10 +33,6 @@ cdef class DType:
     @property
     def _code(self):
         return self.code
-
-    @property
-    def _kind(self):
-        return KIND_NAMES[DTYPES[self.code].kind]
 
     # With these two, newer and older releases of NumPy take a DType wherever they take a dtype.
     @property
@@ -56,9 +53,7 @@ cdef class DType:
         return NotImplemented
 
     def __hash__(self):
-        if self.name in NUMPY_NAMES:
-            return hash(numpy_dtype(self.code))
-        return hash(self.name)
+        return self.hash
 
     def __repr__(self):
         return f"tfbuf.{self.name}"
@@ -74,12 +69,13 @@ cdef DType new_dtype(int code):
     cdef DType dtype = DType.__new__(DType)
     dtype.code = code
     dtype.name = DTYPES[code].name.decode()
+    dtype._kind = KIND_NAMES[DTYPES[code].kind]
+    dtype.hash = hash(np.dtype(dtype.name) if dtype.name in NUMPY_NAMES else dtype.name)
     return dtype
 
 
 cdef list BY_CODE = [new_dtype(code) if is_dtype(code) else None for code in range(DTYPE_LIMIT)]
 cdef dict BY_NAME = {dtype.name: dtype for dtype in BY_CODE if dtype is not None}
-cdef frozenset NUMPY_NAMES = frozenset(np.dtype(char).name for char in "?bhilBHILefdFD")
 
 # Indexed by NumPy's type number. 0 stands for the types that we lack.
 cdef int BY_TYPE_NUMBER[32]

@@ -27,7 +27,8 @@ cdef bint is_position(object entry) except -1:
         return True
     if isinstance(entry, (bool, Tensor)) or cnp.PyArray_Check(entry):
         return False
-    return PyIndex_Check(entry) and getattr(entry, "ndim", 0) == 0
+    # Another framework's 0-d array may have __index__ and yet be a mask.
+    return isinstance(entry, cnp.integer) or (PyIndex_Check(entry) and not hasattr(entry, "ndim"))
 
 
 cdef int count_indexed_axes(tuple entries) except -2:

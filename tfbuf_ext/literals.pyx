@@ -38,9 +38,9 @@ cdef bint is_literal(object obj) except -1:
     return isinstance(obj, (list, tuple, int, float, complex, str, bytes, range, cnp.generic))
 
 
-cdef int survey(object obj, int depth) except -1:
+cdef int contents_of(object obj, int depth) except -1:
     cdef int found = 0
-    if isinstance(obj, (float, int, complex, range)):
+    if isinstance(obj, (int, float, complex, range)):
         return 0
     if isinstance(obj, (str, bytes)):
         return HAS_STRINGS
@@ -51,7 +51,7 @@ cdef int survey(object obj, int depth) except -1:
     if depth > MAX_RANK:
         raise BadValue("the sequence is nested too deeply, or holds itself")
     for item in obj:
-        found |= survey(item, depth + 1)
+        found |= contents_of(item, depth + 1)
     return found
 
 
@@ -62,7 +62,7 @@ def numbers_to_array(obj, dtype):
     return array
 
 
-def strings_to_array(obj):
+def as_objects(obj):
     # As objects, since NumPy's own string types would drop trailing NULs.
     return np.array(obj, dtype=object)
 
@@ -81,7 +81,7 @@ cdef Tensor from_literal(object obj, int dtype, object copy):
     cdef int overflowed = 0
     if copy is False:
         allow_copy(f"a {type(obj).__name__} has no block of elements to share", copy)
-    cdef int found = survey(obj, 0)
+    cdef int found = contents_of(obj, 0)
     if found & HAS_ARRAYS:
         allow_copy("the arrays in a sequence must be stacked into one block", copy)
         tensor = hooks.stack_nested(obj, None if dtype == 0 else dtype_object(dtype))
@@ -92,7 +92,7 @@ cdef Tensor from_literal(object obj, int dtype, object copy):
             raise BadType(
                 f"strings cannot be read as {dtype_object(dtype)}; for raw bytes, use from_buffer"
             )
-        return run_numpy("asarray", strings_to_array, (), {"obj": obj})[0]
+        return run_numpy("asarray", as_objects, (), {"obj": obj})[0]
     if dtype == 0 and type(obj) is float:
         dtype = TF_DOUBLE
     elif dtype == 0 and type(obj) is bool:

@@ -5,7 +5,8 @@ kernels, does not warn about infinities and NaNs.
 """
 
 from cpython.pycapsule cimport PyCapsule_New
-from cpython.ref cimport PyObject
+from cpython.ref cimport Py_INCREF, PyObject
+from cpython.tuple cimport PyTuple_New, PyTuple_SET_ITEM
 from libc.stdint cimport INT64_MAX, int64_t, uintptr_t
 from libc.string cimport memcpy, memset, strcpy
 
@@ -19,6 +20,7 @@ from tfbuf_ext.dtypes cimport numpy_dtype
 from tfbuf_ext.ndarray cimport adopt, lend
 from tfbuf_ext.tensor cimport Tensor
 
+import re
 from contextvars import Context
 
 import numpy as np
@@ -100,6 +102,8 @@ def configure_numpy():
 
 cdef object numpy_context = Context()
 numpy_context.run(configure_numpy)
+# A context can be entered only once at a time, so each op takes a copy. This one is free.
+cdef object spare_context = None
 
 # The most specific come first.
 cdef tuple TRANSLATED = (
@@ -112,7 +116,13 @@ def describe_operands(tensors):
     return ", ".join([f"{tensor.dtype} {tensor.shape}" for tensor in tensors])
 
 
-cdef object translate(object error, str name, tuple inputs):
+cdef str function_name(str op_name):
+    """Gives "take_along_axis" for "TfbufNumpyTakeAlongAxis", which is no name that users know."""
+    return re.sub("(?<=[a-z])(?=[A-Z])", "_", op_name.removeprefix("TfbufNumpy")).lower()
+
+
+cdef object translate(object error, str op_name, tuple inputs):
+    name = function_name(op_name)
     message = f"{name}: {error}" + (f" (inputs: {describe_operands(inputs)})" if inputs else "")
     if isinstance(error, MemoryError):
         return OutOfMemory(message)
@@ -129,10 +139,22 @@ cdef inline int keep_quantized(Tensor source, Tensor result) except -1:
     return 0
 
 
+cdef tuple lend_all(tuple tensors):
+    cdef tuple arrays = PyTuple_New(len(tensors))
+    cdef Py_ssize_t index
+    for index in range(len(tensors)):
+        array = lend(<Tensor>tensors[index])
+        Py_INCREF(array)
+        PyTuple_SET_ITEM(arrays, index, array)
+    return arrays
+
+
 cdef tuple run_numpy(str name, object forward, tuple inputs, dict attrs):
-    cdef tuple arrays = tuple([lend(<Tensor>tensor) for tensor in inputs])
+    global spare_context
+    cdef tuple arrays = lend_all(inputs)
     cdef tuple outputs
-    context = PyContext_Copy(numpy_context)
+    context = PyContext_Copy(numpy_context) if spare_context is None else spare_context
+    spare_context = None
     PyContext_Enter(context)
     cdef int64_t started = start_op()
     try:
@@ -143,7 +165,6 @@ cdef tuple run_numpy(str name, object forward, tuple inputs, dict attrs):
             outputs = (adopt(result),)
         if inputs and outputs:
             keep_quantized(<Tensor>inputs[0], <Tensor>outputs[0])
-        return outputs
     except Error:
         raise
     except TRANSLATED as error:
@@ -152,3 +173,5 @@ cdef tuple run_numpy(str name, object forward, tuple inputs, dict attrs):
         PyContext_Exit(context)
         if started != 0:
             finish_op(name.encode(), started)
+    spare_context = context  # not after a failure, which may have left it changed
+    return outputs

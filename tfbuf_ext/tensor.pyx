@@ -20,10 +20,11 @@ from tfbuf_ext.indexing cimport basic_index
 from tfbuf_ext.memory cimport export_buffer
 from tfbuf_ext.ndarray cimport to_ndarray, to_ndarray_as
 from tfbuf_ext.operators cimport Dispatcher, matmul_operator
-from tfbuf_ext.reducing cimport try_reduce
 from tfbuf_ext.owner cimport release_with_gil
+from tfbuf_ext.reducing cimport try_reduce
 from tfbuf_ext.shapes cimport device_text, dims_tuple
 from tfbuf_ext.sharing cimport is_readonly, unlist
+from tfbuf_ext.shortcuts cimport try_gather
 from tfbuf_ext.tracing cimport check_readable, current_tracer
 from tfbuf_ext.views cimport bitcast, counted_copy, duplicate, permuted, reshape_view
 
@@ -298,8 +299,8 @@ cdef class Tensor:
         return isinstance(matches, Tensor) and bool(matches.any())
 
     def __getitem__(self, key):
-        view = basic_index(self, key)
-        return hooks.get_item(self, key) if view is None else view
+        result = try_gather(self, key) if isinstance(key, Tensor) else basic_index(self, key)
+        return hooks.get_item(self, key) if result is None else result
 
     def __setitem__(self, key, value):
         hooks.set_item(self, key, value)

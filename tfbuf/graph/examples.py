@@ -5,7 +5,8 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 
 from tfbuf.graph.graphs import Attrs, Type
-from tfbuf.ops.creation import eye, ones, zeros
+from tfbuf.ops.creation import ones, zeros
+from tfbuf.ops.diagonals import eye
 from tfbuf_ext.dispatch import Op, swap_tracer, unrecorded
 from tfbuf_ext.tensor import Tensor
 from tfbuf_ext.tracing import SUSPENDED

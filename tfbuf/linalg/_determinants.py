@@ -11,7 +11,7 @@ from tfbuf._typing import TensorLike
 from tfbuf.linalg._inverses import inv
 from tfbuf.linalg._matrices import for_lapack, quotient
 from tfbuf.ops.arithmetic import imag
-from tfbuf.ops.creation import eye
+from tfbuf.ops.diagonals import eye
 from tfbuf.ops.promotion import cast
 from tfbuf.ops.selection import where
 from tfbuf.tape.cotangents import filled

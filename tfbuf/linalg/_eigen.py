@@ -21,7 +21,7 @@ from tfbuf.linalg._matrices import (
     over_gaps,
 )
 from tfbuf.ops.arithmetic import real
-from tfbuf.ops.contraction import DIAGONAL
+from tfbuf.ops.diagonals import DIAGONAL
 from tfbuf.ops.promotion import cast
 from tfbuf.tape.cotangents import conjugated
 from tfbuf.tape.registry import define_gradient

@@ -7,12 +7,12 @@ import numpy as np
 from tfbuf._typing import Shape, TensorLike
 from tfbuf.linalg._matrices import adjoint, for_lapack, matrices
 from tfbuf.linalg._singular import tolerance
-from tfbuf.ops.axes import as_integer
-from tfbuf.ops.creation import eye
+from tfbuf.ops.diagonals import eye
 from tfbuf.ops.promotion import as_inexact, promote
 from tfbuf.ops.reductions import numeric
 from tfbuf.tape.cotangents import conjugated, sum_to
 from tfbuf.tape.registry import define_gradient
+from tfbuf_ext.axes import as_integer
 from tfbuf_ext.dispatch import define_op
 from tfbuf_ext.errors import BadValue
 from tfbuf_ext.tensor import Tensor

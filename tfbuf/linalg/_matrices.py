@@ -9,8 +9,7 @@ import math
 
 from tfbuf import _dtypes as dtypes
 from tfbuf._typing import TensorLike
-from tfbuf.ops.contraction import EMBED_DIAGONAL
-from tfbuf.ops.creation import eye, tril
+from tfbuf.ops.diagonals import EMBED_DIAGONAL, eye, tril
 from tfbuf.ops.promotion import as_inexact
 from tfbuf.ops.reductions import numeric
 from tfbuf.ops.selection import where

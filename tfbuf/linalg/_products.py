@@ -4,10 +4,11 @@ from __future__ import annotations
 
 from tfbuf._typing import DTypeLike, TensorLike
 from tfbuf.linalg._matrices import matrices
-from tfbuf.ops.axes import as_integer
-from tfbuf.ops.contraction import DIAGONAL, paired_vectors
+from tfbuf.ops.contraction import paired_vectors
+from tfbuf.ops.diagonals import DIAGONAL
 from tfbuf.ops.joining import stack
 from tfbuf.ops.reductions import numeric, sum
+from tfbuf_ext.axes import as_integer
 from tfbuf_ext.errors import BadValue
 from tfbuf_ext.tensor import Tensor
 

@@ -18,7 +18,7 @@ from tfbuf.linalg._matrices import (
     quotient,
 )
 from tfbuf.ops.arithmetic import imag
-from tfbuf.ops.contraction import DIAGONAL
+from tfbuf.ops.diagonals import DIAGONAL
 from tfbuf.ops.promotion import cast
 from tfbuf.ops.reductions import count_nonzero, numeric
 from tfbuf.tape.cotangents import conjugated

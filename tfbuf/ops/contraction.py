@@ -4,17 +4,12 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
-from typing import Any
 
-import numpy as np
-
-from tfbuf._typing import Shape, TensorLike
-from tfbuf.ops.axes import as_integer, normalize_axes, normalize_axis
+from tfbuf._typing import TensorLike
 from tfbuf.ops.manipulation import moveaxis
 from tfbuf.ops.matmul import common_operands, matmul
 from tfbuf.tape.cotangents import conjugated
-from tfbuf.tape.registry import define_gradient
-from tfbuf_ext.dispatch import define_op
+from tfbuf_ext.axes import as_integer, normalize_axes, normalize_axis
 from tfbuf_ext.errors import BadValue
 from tfbuf_ext.tensor import Tensor
 from tfbuf_ext.views import permuted, reshaped
@@ -76,21 +71,3 @@ def vecdot(x1: TensorLike, x2: TensorLike, /, *, axis: int = -1) -> Tensor:
     first, second = paired_vectors(x1, x2, axis, "vecdot")
     products = matmul(conjugated(first)[..., None, :], second[..., None])
     return reshaped(products, products.shape[:-2])
-
-
-def _embed_diagonal(values: Any, offset: int, shape: Shape) -> Any:
-    matrices = np.zeros(shape, values.dtype)
-    places = np.arange(values.shape[-1])
-    matrices[..., places + max(-offset, 0), places + max(offset, 0)] = values
-    return matrices
-
-
-# Of the last two axes, as a read-only view, and its transpose.
-DIAGONAL = define_op("TfbufNumpyDiagonal", lambda x, offset: x.diagonal(offset, -2, -1))
-EMBED_DIAGONAL = define_op("TfbufNumpyEmbedDiagonal", _embed_diagonal)
-define_gradient(
-    DIAGONAL,
-    lambda g, x_shape, offset: EMBED_DIAGONAL(g, offset=offset, shape=x_shape),
-    kind="linear",
-)
-define_gradient(EMBED_DIAGONAL, lambda g, offset: DIAGONAL(g, offset=offset), kind="linear")

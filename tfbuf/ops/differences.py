@@ -5,9 +5,9 @@ from __future__ import annotations
 from tfbuf import _dtypes as dtypes
 from tfbuf._typing import TensorLike
 from tfbuf.ops.arithmetic import subtract
-from tfbuf.ops.axes import along, as_integer, normalize_axis
 from tfbuf.ops.joining import concat
 from tfbuf.ops.logic import not_equal
+from tfbuf_ext.axes import along, as_integer, normalize_axis
 from tfbuf_ext.convert import as_tensor
 from tfbuf_ext.errors import BadValue
 from tfbuf_ext.tensor import Tensor

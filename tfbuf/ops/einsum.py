@@ -9,7 +9,8 @@ from itertools import combinations
 from typing import TypeAlias
 
 from tfbuf._typing import TensorLike
-from tfbuf.ops.contraction import DIAGONAL, grouped
+from tfbuf.ops.contraction import grouped
+from tfbuf.ops.diagonals import DIAGONAL
 from tfbuf.ops.manipulation import moveaxis
 from tfbuf.ops.matmul import matmul
 from tfbuf.ops.promotion import promote

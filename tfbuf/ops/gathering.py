@@ -8,10 +8,10 @@ from typing import Any
 import numpy as np
 
 from tfbuf._typing import Shape, TensorLike
-from tfbuf.ops.axes import along, normalize_axis
-from tfbuf.ops.creation import arange
 from tfbuf.ops.indexing import ARRAY, SCATTER_ADD, Array, signed
+from tfbuf.ops.ranges import arange
 from tfbuf.tape.registry import define_gradient
+from tfbuf_ext.axes import along, normalize_axis
 from tfbuf_ext.convert import as_tensor
 from tfbuf_ext.dispatch import Op, define_op, get_op
 from tfbuf_ext.errors import BadType, BadValue

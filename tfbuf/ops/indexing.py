@@ -31,7 +31,6 @@ class _Placeholder(Enum):
 
 
 ARRAY = _Placeholder.ARRAY
-_ONE_ARRAY = (ARRAY,)
 _INDEX_KINDS = ("bool", "int", "uint")
 
 
@@ -72,15 +71,11 @@ def signed(integers: Array) -> Array:
 
 
 def join_key(key: Key, arrays: Sequence[Array]) -> Key:
-    if key is _ONE_ARRAY:
-        return (signed(arrays[0]),)
     remaining = map(signed, arrays)
     return tuple([next(remaining) if entry is ARRAY else entry for entry in key])
 
 
 def get_item(x: Tensor, key: object) -> Tensor:
-    if type(key) is Tensor and key.dtype._kind in _INDEX_KINDS:
-        return unshared(GATHER(x, key, key=_ONE_ARRAY))
     template, arrays = split_key(key)
     return unshared(GATHER(x, *arrays, key=template))
 

@@ -6,15 +6,16 @@ from collections.abc import Sequence
 from typing import Any
 
 from tfbuf._typing import Axes, Shape, TensorLike
-from tfbuf.ops.axes import along, as_integers, normalize_axis
 from tfbuf.ops.promotion import cast, promote
 from tfbuf.tape.cotangents import filled, sum_to
 from tfbuf.tape.registry import define_gradient
+from tfbuf_ext.axes import along, as_integers, normalize_axis
 from tfbuf_ext.convert import as_tensor, asarray
 from tfbuf_ext.dispatch import get_op
 from tfbuf_ext.dtypes import DType
 from tfbuf_ext.errors import BadType, BadValue
 from tfbuf_ext.literals import int_vector
+from tfbuf_ext.shortcuts import try_concat
 from tfbuf_ext.tensor import Tensor
 from tfbuf_ext.views import duplicate, reshaped, unshared
 
@@ -32,6 +33,8 @@ def _of_one_dtype(name: str, arrays: Sequence[TensorLike]) -> list[Tensor]:
 
 def concat(arrays: Sequence[TensorLike], /, *, axis: int | None = 0) -> Tensor:
     """The arrays, end to end along an axis that they have. With None they are flattened first."""
+    if (joined := try_concat(arrays, axis)) is not None:
+        return joined
     tensors = _of_one_dtype("concat", arrays)
     if axis is None:
         tensors, axis = [reshaped(tensor, tensor.size) for tensor in tensors], 0

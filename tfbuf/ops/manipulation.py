@@ -7,9 +7,9 @@ from collections.abc import Sequence
 import numpy as np
 
 from tfbuf._typing import Axes, Shape, TensorLike
-from tfbuf.ops.axes import as_integers, normalize_axes
 from tfbuf.tape.cotangents import conjugated, sum_to
 from tfbuf.tape.registry import define_gradient
+from tfbuf_ext.axes import as_integers, normalize_axes
 from tfbuf_ext.convert import as_tensor
 from tfbuf_ext.dispatch import define_op, get_op
 from tfbuf_ext.dtypes import DType

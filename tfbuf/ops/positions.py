@@ -6,9 +6,9 @@ import numpy as np
 
 from tfbuf import _dtypes as dtypes
 from tfbuf._typing import TensorLike
-from tfbuf.ops.axes import normalize_axis
 from tfbuf.ops.reductions import deliver, numeric, widened
 from tfbuf.tape.registry import define_gradient
+from tfbuf_ext.axes import normalize_axis
 from tfbuf_ext.dispatch import define_op, get_op
 from tfbuf_ext.literals import scalar
 from tfbuf_ext.tensor import Tensor
@@ -18,8 +18,8 @@ __all__ = ["argmax", "argmin"]
 
 # For real and for complex numbers.
 _SEARCHES = {
-    "argmax": (get_op("TfbufArgMax"), define_op("TfbufNumpyArgMax", np.argmax)),
-    "argmin": (get_op("TfbufArgMin"), define_op("TfbufNumpyArgMin", np.argmin)),
+    "argmax": (get_op("TfbufArgMax"), define_op("TfbufNumpyArgmax", np.argmax)),
+    "argmin": (get_op("TfbufArgMin"), define_op("TfbufNumpyArgmin", np.argmin)),
 }
 define_gradient([*_SEARCHES["argmax"], *_SEARCHES["argmin"], "ArgMax", "ArgMin"])
 

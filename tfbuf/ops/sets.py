@@ -18,6 +18,9 @@ from tfbuf_ext.views import reshaped
 
 __all__ = ["isin", "unique_all", "unique_counts", "unique_inverse", "unique_values"]
 
+# Up to here, comparing every pair is quicker than NumPy's choice of a method.
+_FEW_PAIRS = 4096
+
 
 class UniqueAll(NamedTuple):
     values: Tensor
@@ -102,7 +105,13 @@ def isin(x1: TensorLike, x2: TensorLike, /, *, invert: bool = False) -> Tensor:
     return result
 
 
-_ISIN = define_op(
-    "TfbufNumpyIsin", lambda x1, x2, invert: np.isin(comparable(x1), comparable(x2), invert=invert)
-)
+def _isin(x1: Array, x2: Array, invert: bool) -> Any:
+    x1, x2 = comparable(x1), comparable(x2)
+    if x1.size * x2.size > _FEW_PAIRS:
+        return np.isin(x1, x2, invert=invert)
+    found = (x1.reshape(-1, 1) == x2.reshape(-1)).any(axis=1).reshape(x1.shape)
+    return ~found if invert else found
+
+
+_ISIN = define_op("TfbufNumpyIsin", _isin)
 define_gradient(_ISIN)

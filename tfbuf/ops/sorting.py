@@ -7,11 +7,11 @@ from typing import Any, Literal
 import numpy as np
 
 from tfbuf._typing import TensorLike
-from tfbuf.ops.axes import along, normalize_axis
 from tfbuf.ops.gathering import take_along_axis
 from tfbuf.ops.indexing import Array
 from tfbuf.ops.promotion import promote
 from tfbuf.tape.registry import define_gradient
+from tfbuf_ext.axes import along, normalize_axis
 from tfbuf_ext.convert import as_tensor
 from tfbuf_ext.dispatch import define_op
 from tfbuf_ext.errors import BadValue

@@ -1,0 +1,3 @@
+from tfbuf_ext.tensor cimport Tensor
+
+cdef Tensor try_gather(Tensor x, object key)

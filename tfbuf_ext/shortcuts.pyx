@@ -1,0 +1,130 @@
+"""The commonest small cases of functions that are written in Python, with no further frame.
+
+Each returns None for any other case, errors included, and the function then takes its long way.
+"""
+
+from libc.stdint cimport INT32_MAX, INT32_MIN, int64_t
+from libc.string cimport memcpy, memset
+
+from tfbuf_ext.core.handle cimport Handle, allocate_handle, byte_size, itemsize
+from tfbuf_ext.core.observer cimport finish_op, start_op
+from tfbuf_ext.core.status cimport TF_Status, init_status
+from tfbuf_ext.core.types cimport TF_BOOL, TF_DOUBLE, TF_INT32, TF_INT64, TF_STRING
+from tfbuf_ext.dispatch cimport Op, get_op, recorder_count
+from tfbuf_ext.dtypes cimport DType
+from tfbuf_ext.literals cimport scalar_tensor
+from tfbuf_ext.numpy_ops cimport run_numpy
+from tfbuf_ext.status cimport checked
+from tfbuf_ext.tensor cimport wrap
+from tfbuf_ext.tracing cimport tracer_count
+from tfbuf_ext.views cimport unshared
+
+from operator import getitem
+
+cdef enum:
+    SMALL_RANK = 8
+    SMALL_COUNT = 4096
+
+
+cdef int read_small_shape(object shape, int64_t* dims) noexcept:
+    """The rank, or -1."""
+    cdef tuple sizes = <tuple>shape if type(shape) is tuple else (shape,)
+    cdef int64_t count = 1
+    cdef int axis
+    if len(sizes) > SMALL_RANK:
+        return -1
+    for axis in range(len(sizes)):
+        size = sizes[axis]
+        if type(size) is not int or not 0 < size <= SMALL_COUNT:
+            return -1
+        dims[axis] = size
+        count *= dims[axis]
+        if count > SMALL_COUNT:
+            return -1
+    return len(sizes)
+
+
+cdef void replicate(const Handle* element, Handle* target) noexcept:
+    cdef size_t done = itemsize(target)
+    cdef size_t total = byte_size(target)
+    memcpy(target.data, element.data, done)
+    while done < total:
+        memcpy(target.data + done, target.data, min(done, total - done))
+        done *= 2
+
+
+def try_fill(shape, value, dtype, device):
+    """For a Python number. With no `dtype` the result is float64. Tapes need not see a constant."""
+    cdef int64_t dims[SMALL_RANK]
+    cdef int ndim = read_small_shape(shape, dims)
+    if ndim < 0 or tracer_count or type(value) not in (int, float):
+        return None
+    if not (dtype is None or type(dtype) is DType):
+        return None
+    if not (device is None or (type(device) is str and device == "cpu")):
+        return None
+    cdef int code = TF_DOUBLE if dtype is None else (<DType>dtype).code
+    if code == TF_STRING:
+        return None
+    cdef Tensor element = None if type(value) is int and value == 0 else scalar_tensor(value, code)
+    cdef int64_t started = start_op()
+    cdef TF_Status status
+    init_status(&status)
+    cdef Handle* result = checked(allocate_handle(code, dims, ndim, &status), &status)
+    if element is None:
+        memset(result.data, 0, byte_size(result))
+    else:
+        replicate(element.handle, result)
+    finish_op("Fill", started)
+    return wrap(result)
+
+
+cdef inline bint is_short_integer(object value) noexcept:
+    return type(value) is int and INT32_MIN <= value <= INT32_MAX
+
+
+def try_arange(start, stop, step):
+    """For rising integers, as int64."""
+    if not (is_short_integer(start) and is_short_integer(stop) and is_short_integer(step)):
+        return None
+    cdef int64_t first = start, end = stop, stride = step
+    if tracer_count or stride <= 0 or not 0 < end - first <= SMALL_COUNT * stride:
+        return None
+    cdef int64_t count = (end - first + stride - 1) // stride
+    cdef int64_t started = start_op()
+    cdef TF_Status status
+    init_status(&status)
+    cdef Handle* result = checked(allocate_handle(TF_INT64, &count, 1, &status), &status)
+    cdef int64_t index
+    for index in range(count):
+        (<int64_t*>result.data)[index] = first + index * stride
+    finish_op("Range", started)
+    return wrap(result)
+
+
+cdef Tensor try_gather(Tensor x, object key):
+    """For `x[key]` with one mask or array of signed positions, while nothing records."""
+    if type(key) is not Tensor or recorder_count:
+        return None
+    cdef Tensor chosen = <Tensor>key
+    if chosen.handle.ndim == 0 or chosen.handle.dtype not in (TF_BOOL, TF_INT32, TF_INT64):
+        return None
+    if x._symbol is not None or chosen._symbol is not None:
+        return None
+    return unshared(run_numpy("TfbufNumpyGather", getitem, (x, chosen), None)[0])
+
+
+def try_concat(arrays, axis):
+    """For two or more tensors of one dtype."""
+    if type(arrays) not in (list, tuple) or len(arrays) < 2 or type(axis) is not int:
+        return None
+    cdef tuple tensors = tuple(arrays)
+    for tensor in tensors:
+        if not isinstance(tensor, Tensor):
+            return None
+        if (<Tensor>tensor).handle.dtype != (<Tensor>tensors[0]).handle.dtype:
+            return None
+    if not 0 <= axis < (<Tensor>tensors[0]).handle.ndim:
+        return None
+    cdef Op op = get_op("ConcatV2")
+    return unshared(op.apply(tensors + (scalar_tensor(axis, TF_INT64),), None))
