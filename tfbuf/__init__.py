@@ -52,7 +52,7 @@ from tfbuf.ops.transcendental import *
 from tfbuf.tape.custom import custom_gradient as custom_gradient
 from tfbuf.tape.custom import stop_gradient as stop_gradient
 from tfbuf.tape.gradient_tape import GradientTape as GradientTape
-from tfbuf.tape.registry import register_gradient as register_gradient
+from tfbuf.tape.user_rules import register_gradient as register_gradient
 from tfbuf.tape.variable import Variable as Variable
 from tfbuf.transforms.checking import *
 from tfbuf.transforms.derivatives import *

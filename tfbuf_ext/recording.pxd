@@ -1,6 +1,6 @@
 from libc.stdint cimport uint64_t
 
-from tfbuf_ext.dispatch cimport Op, Recorder
+from tfbuf_ext.dispatch cimport Op
 from tfbuf_ext.rules cimport Gradient
 from tfbuf_ext.tensor cimport Tensor
 
@@ -15,7 +15,7 @@ cdef struct SlotEntry:
 
 
 cdef class Node:
-    cdef readonly Op op
+    cdef Op op
     cdef readonly Gradient gradient  # None if the op has no rule
     cdef Py_ssize_t input_count
     cdef Py_ssize_t* input_slots  # NO_SLOT for an input that gets no gradient
@@ -29,8 +29,10 @@ cdef class Node:
     cpdef list pull(self, object cotangent, list wanted)
 
 
-cdef class Recording(Recorder):
+cdef class Recording:
     cdef readonly bint snapshot
+    # For a tracer's own tape, those around the trace: it watches what they track, once it meets it.
+    cdef public list enclosing
     # From identities to slots: an open-addressed table, which is never more than half full.
     cdef SlotEntry* table
     cdef size_t table_size
@@ -42,5 +44,6 @@ cdef class Recording(Recorder):
     cdef Py_ssize_t add_slot(self, Tensor tensor) except -1
     cdef Py_ssize_t find_slot(self, Tensor tensor) noexcept
     cdef bint is_stale(self, Tensor tensor) except -1
+    cpdef bint tracks(self, Tensor tensor) except -1
     cpdef check_current(self, Tensor tensor)
     cpdef Py_ssize_t watch(self, Tensor tensor) except -1

@@ -8,10 +8,11 @@ from cpython.tuple cimport PyTuple_New, PyTuple_SET_ITEM
 
 from tfbuf_ext.core.dtype cimport DTYPES, KIND_COMPLEX, KIND_FLOAT
 from tfbuf_ext.core.handle cimport same_shape
+from tfbuf_ext.dispatch cimport Recorder
 from tfbuf_ext.rules cimport Rule
 from tfbuf_ext.sharing cimport ensure_identity, set_identity
 
-from tfbuf_ext.dispatch import active_recorders
+from tfbuf_ext.dispatch import active_recorders, push_recorder, remove_recorder
 from tfbuf_ext.errors import BadState, NotFoundError, OutOfMemory, with_builtin
 
 cdef extern from "Python.h":
@@ -78,11 +79,13 @@ cdef inline SlotEntry* entry_for(SlotEntry* table, size_t size, uint64_t identit
     return &table[index & (size - 1)]
 
 
-cdef class Recording(Recorder):
+@cython.final
+cdef class Recording:
     """Records the ops that depend on what it watches."""
 
     def __cinit__(self, bint snapshot):
         self.snapshot = snapshot
+        self.enclosing = []
         self.watched_slots = set()
         self.nodes = []
 
@@ -156,15 +159,14 @@ cdef class Recording(Recorder):
         cdef Py_ssize_t slot = self.find_slot(tensor)
         return None if slot == NO_SLOT else slot
 
-    def tracks(self, Tensor tensor not None):
+    cpdef bint tracks(self, Tensor tensor) except -1:
         """Whether an op on the tensor would be recorded."""
-        return self.find_slot(tensor) != NO_SLOT or (tensor.variable and is_differentiable(tensor))
-
-    cpdef record(self, Op op, tuple inputs, dict attrs, tuple outputs):
-        cdef Node node = record(self, op, op.gradient, inputs, attrs, outputs)
-        # Nothing in it can lead back to a tape, and the collector's time would grow with them all.
-        if node is not None:
-            PyObject_GC_UnTrack(<void*>node)
+        if self.find_slot(tensor) != NO_SLOT or (tensor.variable and is_differentiable(tensor)):
+            return True
+        for outer in self.enclosing:
+            if (<Recording?>outer).tracks(tensor):
+                return True
+        return False
 
     def record_with(self, Op op, Gradient gradient, tuple inputs, tuple outputs):
         """Records a step whose rule belongs to this one call."""
@@ -278,5 +280,38 @@ cdef Node record(
     return node
 
 
+@cython.final
+cdef class Feed(Recorder):
+    """Passes the ops of the thread that made it to a recording, until it is closed."""
+
+    cdef Recording recording
+
+    def __init__(self, Recording recording not None):
+        self.recording = recording
+        push_recorder(self)
+
+    def close(self):
+        """A generator's block can end on another thread, or while the recorders are hidden.
+
+        The stack that holds the feed is then out of reach, and its next op takes the feed off.
+        """
+        self.recording = None
+        self.paused = False
+        remove_recorder(self)
+
+    cpdef record(self, Op op, tuple inputs, dict attrs, tuple outputs):
+        if self.recording is None:
+            remove_recorder(self)
+            return
+        cdef Node node = record(self.recording, op, op.gradient, inputs, attrs, outputs)
+        # The collector's time would grow with them all. Only a joint rule, such as that of a
+        # traced call, keeps anything that can lead back to a tape.
+        if node is not None and (node.gradient is None or node.gradient.joint is None):
+            PyObject_GC_UnTrack(<void*>node)
+
+
 def active_tapes():
-    return [recorder for recorder in active_recorders() if isinstance(recorder, Recording)]
+    return [
+        (<Feed>recorder).recording for recorder in active_recorders()
+        if type(recorder) is Feed and (<Feed>recorder).recording is not None
+    ]

@@ -188,6 +188,7 @@ cdef void mark_overwritten(Tensor written) noexcept:
     # A view of a variable reads that variable, whatever it holds.
     while entry != NULL:
         if (<Tensor>entry).variable:
+            (<Tensor>entry).stamp = tick() | WRITTEN
             return
         entry = (<Tensor>entry).following
     entry = <PyObject*>written.handle.storage.saved_views
@@ -274,6 +275,10 @@ def known_views(Tensor tensor not None):
 
 def is_exposed(Tensor tensor not None):
     return tensor.handle.storage.exposed
+
+
+def is_saved(Tensor tensor not None):
+    return tensor.saved
 
 
 def stamp_of(Tensor tensor not None):

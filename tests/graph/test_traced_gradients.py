@@ -1,12 +1,15 @@
 """Traced functions and `cond` with gradients, in every order of composition."""
 
+import gc
+import weakref
+
 import numpy as np
 import pytest
 
 import tfbuf
 from tests.support.tracing import assert_trees_equal, check_traced, tensor
 from tfbuf import cond, function, grad
-from tfbuf.errors import InvalidArgumentError
+from tfbuf.errors import FailedPreconditionError, InvalidArgumentError
 
 
 @tfbuf.custom_gradient
@@ -205,3 +208,116 @@ def test_branches_are_matched_by_key_and_any_dtype_is_a_predicate():
 def test_bad_conds(fn, text):
     with pytest.raises(InvalidArgumentError, match=text):
         function(fn)(tensor(1, 2))
+
+
+def assigned_into_zeros(x):
+    y = tfbuf.zeros(2)
+    y[1:] = x
+    return (y * y).sum()
+
+
+def through_a_custom_gradient(x):
+    return odd_square(x).sum()
+
+
+@pytest.mark.parametrize("make", [tensor, lambda value: tfbuf.Variable([float(value)])])
+@pytest.mark.parametrize("first_use", [assigned_into_zeros, through_a_custom_gradient])
+def test_a_captured_tensor_gets_its_gradient_whatever_uses_it_first(first_use, make):
+    x, flag = make(3), tensor(1)
+
+    def gradient(fn):
+        with tfbuf.GradientTape() as tape:
+            tape.watch(x)
+            y = fn()
+        return tape.gradient(y, x, unconnected_gradients="zero").item()
+
+    def plain():
+        return first_use(x)
+
+    def in_a_branch():
+        return cond(flag, plain, lambda: 0.0)
+
+    expected = gradient(plain)
+    assert expected != 0
+    assert [gradient(function(fn)) for fn in (plain, in_a_branch)] == [expected] * 2
+
+
+TAPE_USES = {
+    "stop recording": lambda tape, x: tape.stop_recording().__enter__(),
+    "watch": lambda tape, x: tape.watch(x),
+    "be reset": lambda tape, x: tape.reset(),
+    "differentiate": lambda tape, x: tape.gradient(x * x, x),
+}
+
+
+@pytest.mark.parametrize("action", TAPE_USES)
+def test_a_tape_from_outside_cannot_be_steered_within_a_trace(action):
+    use = TAPE_USES[action]
+
+    def in_a_function(x):
+        with tfbuf.GradientTape() as tape:
+            function(lambda: use(tape, x))()
+
+    @function
+    def in_a_branch(x):
+        with tfbuf.GradientTape() as tape:
+            cond(x, lambda: use(tape, x), lambda: None)
+
+    for fn in (in_a_function, in_a_branch):
+        with pytest.raises(FailedPreconditionError, match=f"{__file__}.*cannot {action}"):
+            fn(tfbuf.Variable(3.0))
+
+
+def test_a_custom_gradient_that_reads_an_assigned_variable_in_a_trace():
+    weight = tfbuf.Variable(3.0)
+
+    @tfbuf.custom_gradient
+    def scaled(x):
+        return x * weight, lambda g, variables: (g * weight, [g * x])
+
+    def assigning(x):
+        y = scaled(x)
+        weight.assign_add(1.0)
+        return y
+
+    x, traced = np.array(1.0), function(scaled)
+    with tfbuf.GradientTape() as tape:
+        tape.watch(source := tfbuf.asarray(x))
+        y = traced(source)
+    weight.assign(5.0)
+    assert tape.gradient(y, source).item() == 3
+    for fn in (function(grad(assigning)), grad(function(assigning))):
+        with pytest.raises(FailedPreconditionError, match="has been assigned since"):
+            fn(x)
+
+
+def test_an_array_that_changes_within_a_branch_is_frozen_at_each_use():
+    def fn(x):
+        array = np.zeros(1)
+        shared = tfbuf.asarray(array)
+
+        def branch():
+            y = x + shared
+            array[0] = 5
+            return y + shared
+
+        return cond(x > 0, branch, lambda: x)
+
+    check_traced(fn, tensor(2))
+
+
+def test_a_model_that_holds_its_traced_function_and_its_tape_is_collected():
+    class Model:
+        def __init__(self):
+            self.factor = tensor(2)
+            self.tape = tfbuf.GradientTape()
+            scaled = tfbuf.custom_gradient(lambda x: (x * self.factor, lambda g: g * self.factor))
+            self.call = function(lambda x: cond(x, scaled, abs, x))
+
+    model = Model()
+    with model.tape:
+        model.call(tfbuf.Variable([1.0]))
+    reference = weakref.ref(model)
+    del model
+    gc.collect()
+    assert reference() is None

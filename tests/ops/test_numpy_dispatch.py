@@ -180,3 +180,13 @@ def test_another_library_gets_its_turn(x):
 
     assert np.add(x, Other()) == "ufunc"
     assert np.concatenate([x, Other()]) == "function"
+
+
+@each_call("np.cbrt(a, out=x); np.copyto(x, a)")
+def test_numpy_cannot_write_to_a_recorded_result_through_another_view(call, x):
+    with tfbuf.GradientTape() as tape:
+        tape.watch(x)
+        y = x * x
+        with pytest.raises(ValueError, match="read-only"):
+            evaluate(call, tfbuf.stop_gradient(y))
+    np.testing.assert_array_equal(y, MATRIX * MATRIX)

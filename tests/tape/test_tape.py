@@ -1,13 +1,14 @@
-"""GradientTape, variables and the gradient registry."""
+"""GradientTape and variables."""
 
 import threading
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
 
 import tfbuf
 from tfbuf import GradientTape, Variable, asarray
-from tfbuf_ext.dispatch import get_op
+from tfbuf_ext.dispatch import is_recording, unrecorded
 
 
 def test_nested_sources_keep_their_structure():
@@ -123,79 +124,6 @@ def test_a_variable_copies_and_is_assigned_in_place():
         Variable([1]).assign([0.5])
 
 
-def test_an_op_with_no_rule_is_an_error_until_it_has_one(monkeypatch):
-    op = without_rule("Exp", monkeypatch)
-    x, other = Variable([0.0, 1.0]), Variable(1.0)
-    with GradientTape(persistent=True) as tape:
-        y = tfbuf.exp(x) * other
-    assert tape.gradient(y, other) is not None
-    with pytest.raises(LookupError, match="op Exp has no gradient rule"):
-        tape.gradient(y, x)
-
-    @tfbuf.register_gradient(op.name)
-    def doubled(op, upstream):
-        assert op.get_attr("T") is tfbuf.float64
-        return 2 * upstream * op.outputs[0] + op.inputs[0]
-
-    assert tfbuf.grad(lambda x: tfbuf.exp(x))(0.0).item() == 2
-    with pytest.raises(ValueError, match="already has a gradient"):
-        tfbuf.register_gradient("Exp")(doubled)
-
-
-def without_rule(name, monkeypatch):
-    """A built-in op, stripped of its rule for one test."""
-    monkeypatch.setattr(get_op(name), "gradient", None)
-    return get_op(name)
-
-
-@tfbuf.custom_gradient
-def log1pexp(x):
-    e = tfbuf.exp(x)
-    return tfbuf.log(1 + e), lambda upstream: upstream * (1 - 1 / (1 + e))
-
-
-def test_custom_gradient_at_first_and_second_order():
-    assert tfbuf.grad(log1pexp)(1000.0).item() == 1
-    assert tfbuf.grad(tfbuf.grad(log1pexp))(0.0).item() == 0.25
-    assert log1pexp(np.zeros(1)).item() == np.log(2)
-
-
-def test_custom_gradient_with_several_arguments_results_and_variables():
-    weight = Variable(3.0)
-
-    @tfbuf.custom_gradient
-    def function(x, scale, y):
-        def gradient(first, second, variables):
-            assert variables[0] is weight
-            return (first * 10, None, second * 20), [first * 30]
-
-        return (x * weight * scale, y + 0), gradient
-
-    x, y = Variable(1.0), Variable(1.0)
-    with GradientTape() as tape:
-        first, _ = function(x, 2, y)
-    assert [g.item() for g in tape.gradient(first, [x, y, weight])] == [10, 0, 30]
-
-
-def test_custom_gradient_never_drops_or_broadcasts_silently():
-    def run(body):
-        return tfbuf.grad(lambda x: tfbuf.custom_gradient(lambda y: body(x, y))(x).sum())(
-            np.ones(2)
-        )
-
-    weight = Variable(1.0)
-    with pytest.raises(ValueError, match="pass it as a positional argument"):
-        run(lambda x, y: (x * y, lambda g: g))
-    with pytest.raises(TypeError, match="variables="):
-        run(lambda x, y: (weight * y, lambda g: g))
-    with pytest.raises(ValueError, match=r"shape \(\) for input 0"):
-        run(lambda x, y: (y, lambda g: g.sum()))
-    with pytest.raises(ValueError, match="2 values for 1 inputs"):
-        run(lambda x, y: (y, lambda g: (g, g)))
-    with pytest.raises(TypeError, match="must return"):
-        run(lambda x, y: y)
-
-
 def test_a_long_recording_and_its_release():
     x = Variable(1.0)
     with GradientTape() as tape:
@@ -256,58 +184,65 @@ def test_an_exception_leaves_no_state_behind():
     assert tfbuf.stats().live_storages == before
 
 
-def test_custom_gradient_refuses_to_return_a_recorded_tensor_that_it_was_not_given():
-    def function(x):
-        return tfbuf.custom_gradient(lambda y: (x, lambda g: None))(asarray(1.0))
-
-    with pytest.raises(ValueError, match="pass it as a positional argument"):
-        tfbuf.grad(function)(1.0)
+def steps(tape):
+    with tape:
+        yield
 
 
-@pytest.mark.parametrize("convert", [np.asarray, asarray])
-def test_a_gradient_that_numpy_computes_is_first_order_only(convert):
-    @tfbuf.custom_gradient
-    def square(x):
-        return x * x, lambda g: convert(2 * x.numpy() * g.numpy())
-
-    point = np.array([3.0])
-    assert tfbuf.grad(lambda x: square(x).sum())(point).item() == 6
-    with pytest.raises(LookupError, match="square was computed outside tfbuf"):
-        tfbuf.hessian(square)(point)
-    with pytest.raises(LookupError, match="square was computed outside tfbuf"):
-        tfbuf.jvp(square, (point,), (point,))
+def on_another_thread(function):
+    with ThreadPoolExecutor(1) as pool:
+        return pool.submit(function).result()
 
 
-def test_a_shared_upstream_gradient_may_be_passed_on_at_any_order():
-    same = tfbuf.custom_gradient(lambda x: (x, lambda g: g))
-    x = Variable([3.0])
-    with GradientTape() as outer:
-        with GradientTape() as inner:
-            y = same(x)
-        z = x * inner.gradient(y, x, np.array([2.0]))
-    assert outer.gradient(z, x).item() == 2
+def unseen(function):
+    with unrecorded():
+        function()
 
 
-def test_a_block_that_ends_on_another_thread_stops_recording():
-    def steps(tape):
-        with tape:
-            yield
+@pytest.mark.parametrize("elsewhere", [on_another_thread, unseen])
+def test_a_block_that_ends_out_of_its_threads_reach_leaves_nothing_there(elsewhere):
+    x = Variable(1.0)
+    before = tfbuf.stats().live_storages
+    generator = steps(GradientTape())
+    next(generator)
+    tfbuf.exp(x)
+    elsewhere(generator.close)
+    assert tfbuf.stats().live_storages == before
+    tfbuf.exp(x)
+    assert tfbuf.stats().live_storages == before and not is_recording()
 
-    def run():
-        x, generator = Variable(1.0), steps(GradientTape())
-        next(generator)
-        closer = threading.Thread(target=generator.close)
-        closer.start()
-        closer.join()
-        before = tfbuf.stats().live_storages
-        tfbuf.exp(x)
-        kept.append(tfbuf.stats().live_storages - before)
 
-    kept = []
-    thread = threading.Thread(target=run)
-    thread.start()
-    thread.join()
-    assert kept == [0]
+def test_a_tape_that_moves_to_another_thread_records_only_that_one():
+    x, tape = Variable(1.0), GradientTape()
+    first, second = steps(tape), steps(tape)
+    next(first)
+    with ThreadPoolExecutor(1) as pool:
+        pool.submit(lambda: (first.close(), next(second))).result()
+        here, there = 2 * x, pool.submit(lambda: 3 * x).result()
+        pool.submit(second.close).result()
+    assert tape.gradient([here, there], x).item() == 3
+
+
+def test_a_reset_does_not_end_a_pause_and_forgets_earlier_blocks():
+    x, tape = Variable(3.0), GradientTape()
+    with tape:
+        earlier = x * x
+    with tape:
+        tape.gradient(x * x, x)
+        with tape.stop_recording():
+            tape.reset()
+            constant = x * x
+        y = constant * x
+    with pytest.raises(ValueError, match="outside the tape"):
+        tape.gradient(earlier, x)
+    assert tape.gradient(y, x).item() == 9
+
+
+def test_a_variable_that_was_assigned_in_the_block_is_its_own_gradient():
+    x = Variable(3.0)
+    with GradientTape() as tape:
+        x.assign(4.0)
+    assert tape.gradient(x, x).item() == 1
 
 
 def test_a_tape_on_another_thread_costs_this_one_no_memory():

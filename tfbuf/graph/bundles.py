@@ -232,8 +232,9 @@ def _pull(
                 backward.inputs.append(value)
             if examples and slot is not None:
                 seeds.append((slot, examples[0] if len(examples) == 1 else tuple(examples)))
+        slots = {value: slot for slot, value in tracer.watched.items()}
         sources = [
-            tracer.slots.get(value) if is_wanted else None
+            slots.get(value) if is_wanted else None
             for value, is_wanted in zip(forward.inputs, wanted, strict=True)
         ]
         return walk(tracer.tape, seeds, sources, cotangents, False)

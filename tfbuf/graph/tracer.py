@@ -13,9 +13,9 @@ from tfbuf.graph.graphs import LOADED, Attrs, Node, Type, Value, contents
 from tfbuf.graph.refusals import described, refusal, shape_inputs
 from tfbuf.graph.symbols import Buffer, Scope, Symbol, View
 from tfbuf.tape.variable import Variable
-from tfbuf_ext.dispatch import Op, push_recorder, remove_recorder, swap_tracer, unrecorded
+from tfbuf_ext.dispatch import Op, swap_tracer, unrecorded
 from tfbuf_ext.literals import int_vector
-from tfbuf_ext.recording import Recording, active_tapes
+from tfbuf_ext.recording import Feed, Recording, active_tapes
 from tfbuf_ext.sharing import is_exposed, is_fresh, is_same_view, shares_storage, write
 from tfbuf_ext.tensor import Tensor, tick
 from tfbuf_ext.tracing import current_tracer
@@ -40,34 +40,35 @@ class Tracer:
         self.constants: dict[Value, Tensor] = {}
         self.nodes: list[Node] = []
         self.tape = Recording(True) if active_tapes() else None
-        # The tape's slot for each input that gets a gradient.
-        self.slots: dict[Value, int] = {}
+        # The input that gets the gradient for each of the tape's watched slots.
+        self.watched: dict[int, Value] = {}
         # By id, the tensors from outside, each with the input that stands for it and its symbol.
         self.captured: dict[int, tuple[Tensor, Value, Symbol]] = {}
         self._last_frozen: dict[Buffer, Value] = {}
         self._openings = 0
         self._start = 0
         self._outer: Tracer | None = None
-        self._outer_tapes: list[Recording] = []
 
     @contextmanager
     def opened(self) -> Iterator[None]:
         self._openings += 1
         self._start = tick()
-        self._outer, self._outer_tapes = current_tracer(), active_tapes()
+        self._outer, tapes = current_tracer(), active_tapes()
         with unrecorded():
             previous = swap_tracer(self)
             self.scope.is_open = True
             if self.tape is not None:
-                push_recorder(self.tape)
+                self.tape.enclosing = tapes
+                feed = Feed(self.tape)
             try:
                 yield
             finally:
                 if self.tape is not None:
-                    remove_recorder(self.tape)
+                    feed.close()
+                    self.tape.enclosing = []
                 self.scope.is_open = False
                 swap_tracer(previous)
-                self._outer, self._outer_tapes = None, []
+                self._outer = None
 
     # Building
 
@@ -118,8 +119,8 @@ class Tracer:
 
     def _watch(self, tensor: Tensor, value: Value) -> None:
         # Two tensors with one identity share a slot, whose gradient must be handed out once.
-        if self.tape is not None and self.tape.slot_of(tensor) is None:
-            self.slots[value] = self.tape.watch(tensor)
+        if self.tape is not None:
+            self.watched.setdefault(self.tape.watch(tensor), value)
 
     # Finding a tensor's value
 
@@ -148,7 +149,7 @@ class Tracer:
         buffer = Buffer(is_known, None if may_assign else "a tensor that was made outside it")
         symbol = Symbol(self.scope, value, buffer)
         self.captured[id(tensor)] = (tensor, value, symbol)
-        if any(tape.tracks(tensor) for tape in self._outer_tapes):
+        if self.tape is not None and any(tape.tracks(tensor) for tape in self.tape.enclosing):
             self._watch(tensor, value)
         return symbol
 
@@ -172,7 +173,7 @@ class Tracer:
 
     def _read(self, tensor: Tensor, symbol: Symbol) -> Value:
         buffer = symbol.buffer
-        if buffer.is_known and buffer.owner is None and is_exposed(tensor):
+        if buffer.is_known and is_exposed(tensor):
             return self._freeze(tensor, buffer)  # NumPy may have changed it since its last use
         return symbol.value if symbol.version == buffer.version else self._refreshed(symbol)
 
@@ -266,6 +267,17 @@ class Tracer:
                 "use tfbuf.cond or tfbuf.where to choose, and pass what must be known now as a "
                 "Python value",
             )
+
+    def check_tape_inside(self, opened: int, until: float, action: str) -> None:
+        """Refuses a tape that was opened before a trace began, which it sees as one op."""
+        if opened < self._start < until:
+            raise refusal(
+                f"a tape that was opened outside {self.scope.name} cannot {action} in it while it "
+                "is being traced",
+                "do that outside, open a tape inside, or use tfbuf.stop_gradient",
+            )
+        if self._outer is not None:
+            self._outer.check_tape_inside(opened, until, action)
 
     def refuse_variable(self) -> NoReturn:
         raise refusal(

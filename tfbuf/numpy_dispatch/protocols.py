@@ -13,13 +13,15 @@ import numpy as np
 
 from tfbuf.numpy_dispatch.functions import EQUIVALENTS, WRITERS
 from tfbuf.ops.elementwise import BY_UFUNC
-from tfbuf_ext.dispatch import active_recorders, is_recording
+from tfbuf_ext.dispatch import is_recording
 from tfbuf_ext.errors import BadType, NotAnArray
-from tfbuf_ext.recording import Recording
+from tfbuf_ext.recording import active_tapes
+from tfbuf_ext.sharing import known_views
 from tfbuf_ext.tensor import Tensor
 
 # All of NumPy's numbers but the long doubles.
 _NUMBER_CODES = frozenset("?bhilqBHILQefdFD")
+_CO_VARARGS = 0x04  # as in `inspect`, which is slow to import
 
 
 def array_ufunc(
@@ -92,7 +94,7 @@ def _run_equivalent(name: str, args: tuple[Any, ...], kwargs: dict[str, Any]) ->
         return NotImplemented
     code = equivalent.__code__
     names = code.co_varnames[: code.co_argcount + code.co_kwonlyargcount]
-    takes_any_number = len(code.co_varnames) > len(names)
+    takes_any_number = code.co_flags & _CO_VARARGS
     if (len(args) > code.co_argcount and not takes_any_number) or kwargs.keys() - names:
         return NotImplemented
     operands = (args, tuple(kwargs.values()))
@@ -120,10 +122,7 @@ def _leaves(value: Any) -> Iterator[Any]:
 
 
 def _is_recorded(value: object) -> bool:
-    return isinstance(value, Tensor) and any(
-        isinstance(recorder, Recording) and recorder.tracks(value)
-        for recorder in active_recorders()
-    )
+    return isinstance(value, Tensor) and any(tape.tracks(value) for tape in active_tapes())
 
 
 def _holds_floats(value: object) -> bool:
@@ -153,7 +152,7 @@ def _as_view(value: Any) -> Any:
     if not isinstance(value, Tensor):
         return value
     view = value.numpy()
-    if _is_recorded(value):
+    if is_recording() and any(map(_is_recorded, (value, *known_views(value)))):
         view.flags.writeable = False  # a tape could not follow the change
     return view
 

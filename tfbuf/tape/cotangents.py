@@ -16,16 +16,25 @@ from tfbuf_ext.dtypes import DType
 from tfbuf_ext.literals import int_vector, scalar
 from tfbuf_ext.recording import Node
 from tfbuf_ext.tensor import Tensor
-from tfbuf_ext.views import broadcast, reshaped
+from tfbuf_ext.views import broadcast, duplicate, reshaped
 
 Masked: TypeAlias = tuple[Tensor, Tensor]
 Cotangent: TypeAlias = Tensor | Masked
+
+
+def is_inexact(tensor: Tensor) -> bool:
+    return tensor.dtype._kind in ("float", "complex")
 
 
 def filled(value: float, shape: tuple[int, ...], dtype: DType) -> Tensor:
     """A read-only constant that takes no room."""
     constant = scalar(value, dtype)
     return broadcast(constant, shape) if shape else constant
+
+
+def own_zeros(shape: tuple[int, ...], dtype: DType) -> Tensor:
+    """Zeros that can be written."""
+    return duplicate(filled(0, shape, dtype))
 
 
 def conjugated(value: Tensor) -> Tensor:

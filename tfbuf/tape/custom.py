@@ -2,24 +2,28 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from functools import wraps
-from itertools import product
-from typing import Any
+from typing import Any, TypeAlias
 
 from tfbuf._typing import TensorLike
 from tfbuf.tape import trees
-from tfbuf.tape.registry import define_gradient, run_user_rule
+from tfbuf.tape.closures import Captures, StaleReads, listening
+from tfbuf.tape.registry import define_gradient
+from tfbuf.tape.user_rules import run_user_rule
 from tfbuf.tape.variable import Variable
 from tfbuf_ext.convert import as_tensor
-from tfbuf_ext.dispatch import Op, Recorder, get_op, push_recorder, remove_recorder
+from tfbuf_ext.dispatch import get_op
 from tfbuf_ext.errors import BadType, BadValue
 from tfbuf_ext.literals import allocate
-from tfbuf_ext.recording import Recording, active_tapes
+from tfbuf_ext.recording import active_tapes
 from tfbuf_ext.rules import Gradient
-from tfbuf_ext.sharing import save, save_if_view, stamp_of
-from tfbuf_ext.tensor import Tensor, tick
+from tfbuf_ext.sharing import save
+from tfbuf_ext.tensor import Tensor
 from tfbuf_ext.views import broadcast, duplicate
+
+# For each set of keys, the order in which dicts that have them are taken apart.
+_KeyOrders: TypeAlias = dict[frozenset[Hashable], list[Hashable]]
 
 _STOP_GRADIENT = get_op("StopGradient")
 define_gradient(_STOP_GRADIENT)
@@ -29,32 +33,6 @@ def stop_gradient(x: TensorLike) -> Tensor:
     """A view of `x` that tapes take for a constant."""
     result: Tensor = _STOP_GRADIENT(x)
     return result
-
-
-class _Captures(Recorder):
-    """Finds the recorded tensors that a function reads without being given them.
-
-    It also protects the views that the function makes of its arguments, for the closure to read.
-    """
-
-    def __init__(self, tapes: Sequence[Recording]) -> None:
-        self.found: dict[int, Tensor] = {}
-        self._tapes = tapes
-        self._start = tick()
-
-    def record(
-        self, op: Op, inputs: tuple[Tensor, ...], attrs: object, outputs: tuple[Tensor, ...]
-    ) -> None:
-        for output, source in product(outputs, inputs):
-            save_if_view(output, source)
-        if op.gradient is None or not op.gradient.is_constant:
-            self.note(inputs)
-
-    def note(self, tensors: Iterable[Tensor]) -> None:
-        for tensor in tensors:
-            is_older = stamp_of(tensor) < self._start or isinstance(tensor, Variable)
-            if is_older and any(tape.tracks(tensor) for tape in self._tapes):
-                self.found[id(tensor)] = tensor
 
 
 def _as_argument(leaf: object) -> object:
@@ -90,27 +68,54 @@ def _variables_among(captured: Sequence[Tensor], name: str, backward: Any) -> li
     return list(captured)
 
 
+def _leaves_by_key(tree: Any, orders: _KeyOrders) -> list[Any]:
+    """None is a leaf too. Dicts with the same keys line up, in whatever order they were filled."""
+    if isinstance(tree, dict):
+        tree = [tree[key] for key in orders.setdefault(frozenset(tree), list(tree))]
+    if isinstance(tree, (list, tuple)):
+        return [leaf for branch in tree for leaf in _leaves_by_key(branch, orders)]
+    return [tree]
+
+
+def _tensors_among(leaves: Sequence[object]) -> list[Tensor]:
+    return [leaf for leaf in leaves if isinstance(leaf, Tensor)]
+
+
+def _answers(returned: Any, arguments: list[Any], orders: _KeyOrders, name: str) -> list[Any]:
+    """The gradient for each tensor among the arguments. The others may have been left out."""
+    found = dict(orders)
+    values = _leaves_by_key(returned, found)
+    for keys in found.keys() - orders:
+        raise BadValue(
+            f"the gradient of {name} returned a dict with the keys {found[keys]}, which no "
+            "argument has"
+        )
+    for answered in (arguments, [leaf for leaf in arguments if leaf is not None]):
+        if len(values) == len(answered):
+            pairs = zip(values, answered, strict=True)
+            return [value for value, leaf in pairs if isinstance(leaf, Tensor)]
+    return values
+
+
 def _rule_for(
     backward: Callable[..., Any],
     name: str,
-    arguments: Sequence[object],
+    arguments: list[Any],
+    orders: _KeyOrders,
     variables: list[Tensor],
     results: Sequence[Tensor],
+    stale_reads: StaleReads,
 ) -> Gradient:
-    inputs = [*(leaf for leaf in arguments if isinstance(leaf, Tensor)), *variables]
+    inputs = _tensors_among(arguments) + variables
     # Only the shapes and dtypes are needed, and a result may be a view of an argument.
     outputs = [broadcast(allocate((), result.dtype), result.shape) for result in results]
 
     def ask(*upstream: Tensor) -> list[Any]:
-        if variables:
+        if not variables:
+            return _answers(backward(*upstream), arguments, orders, name)
+        with stale_reads.refused():
             returned, for_variables = backward(*upstream, variables=variables)
-        else:
-            returned, for_variables = backward(*upstream), []
-        values = trees.leaves(returned, keep_none=True)
-        if len(values) == len(arguments):
-            pairs = zip(values, arguments, strict=True)
-            values = [value for value, leaf in pairs if isinstance(leaf, Tensor)]
-        return [*values, *for_variables]
+        return [*_answers(returned, arguments, orders, name), *for_variables]
 
     def rule(incoming: Any) -> list[Tensor | None]:
         return run_user_rule(ask, incoming, inputs, outputs, name)
@@ -130,31 +135,37 @@ def custom_gradient(function: Callable[..., tuple[Any, Callable[..., Any]]]) -> 
     @wraps(function)
     def call(*args: Any, **kwargs: Any) -> Any:
         given = [_as_argument(leaf) for leaf in trees.leaves(args)]
+        args = trees.rebuild(args, given)
         tapes = active_tapes()
         if not tapes:
-            return _call(function, name, trees.rebuild(args, given), kwargs)[0]
+            return _call(function, name, args, kwargs)[0]
 
-        inputs = [leaf for leaf in given if isinstance(leaf, Tensor)]
+        orders: _KeyOrders = {}
+        inputs = _tensors_among(_leaves_by_key(args, orders))
         for tape in tapes:
             for tensor in filter(tape.tracks, inputs):
                 tape.check_current(tensor)
                 tape.watch(tensor)
         # The gradient function will read what it closes over, so the function gets saved values.
-        captures = _Captures(tapes)
+        captures = Captures(tapes)
         snapshot = any(tape.snapshot for tape in tapes)
-        arguments = [save(leaf, snapshot) if isinstance(leaf, Tensor) else leaf for leaf in given]
-        push_recorder(captures)
-        try:
-            result, backward = _call(function, name, trees.rebuild(args, arguments), kwargs)
-        finally:
-            remove_recorder(captures)
-        captures.note(leaf for leaf in trees.leaves(result) if isinstance(leaf, Tensor))
+        args = trees.rebuild(
+            args, [save(leaf, snapshot) if isinstance(leaf, Tensor) else leaf for leaf in given]
+        )
+        for key, value in kwargs.items():
+            if type(value) is Tensor and not any(tape.tracks(value) for tape in tapes):
+                kwargs[key] = save(value, snapshot)
+        arguments = _leaves_by_key(args, orders)
+        with listening(captures):
+            result, backward = _call(function, name, args, kwargs)
+        captures.note(_tensors_among(trees.leaves(result)))
         variables = _variables_among(list(captures.found.values()), name, backward)
 
         # The caller gets copies, which it may change without reaching into the closure.
         results = [stop_gradient(leaf) for leaf in trees.leaves(result)]
         outputs = tuple(duplicate(tensor) for tensor in results)
-        gradient = _rule_for(backward, name, arguments, variables, results)
+        stale_reads = StaleReads(name, variables if snapshot else ())
+        gradient = _rule_for(backward, name, arguments, orders, variables, results, stale_reads)
         for tape in tapes:
             tape.record_with(_STOP_GRADIENT, gradient, (*inputs, *variables), outputs)
         return trees.rebuild(result, outputs)

@@ -10,16 +10,17 @@ from typing import Any, Literal, Self
 from weakref import ReferenceType, ref
 
 from tfbuf.tape import cotangents, trees
-from tfbuf.tape.cotangents import conjugated, filled, value_of
+from tfbuf.tape.cotangents import conjugated, filled, is_inexact, own_zeros, value_of
 from tfbuf.tape.variable import Variable
 from tfbuf_ext.backward import walk
 from tfbuf_ext.convert import as_tensor
-from tfbuf_ext.dispatch import get_op, push_recorder, remove_recorder, unrecorded
+from tfbuf_ext.dispatch import get_op, unrecorded
 from tfbuf_ext.errors import BadState, BadType, BadValue
 from tfbuf_ext.literals import allocate
-from tfbuf_ext.recording import Recording
+from tfbuf_ext.recording import Feed, Recording
 from tfbuf_ext.sharing import alias, stamp_of
 from tfbuf_ext.tensor import Tensor, tick
+from tfbuf_ext.tracing import current_tracer
 from tfbuf_ext.views import broadcast, duplicate, reshaped, unshared
 
 Unconnected = Literal["none", "zero"]
@@ -31,7 +32,7 @@ def differentiable(value: object, role: str) -> Tensor:
             f"{role} must be a Tensor, not {type(value).__name__}: convert it with tfbuf.asarray "
             "before the tape records, and compute with the result"
         )
-    if value.dtype._kind not in ("float", "complex"):
+    if not is_inexact(value):
         raise BadType(f"{role} must have a floating or complex dtype, not {value.dtype}")
     return value
 
@@ -50,29 +51,28 @@ class GradientTape:
         self._watched: dict[int, tuple[ReferenceType[Tensor], int]] = {}
         # The stamps between which the block was open.
         self._periods: list[tuple[int, float]] = []
-        self._open = False
+        self._feed: Feed | None = None  # while the block is open
+        self._pauses = 0
         self._spent = False
 
     def __enter__(self) -> Self:
-        if self._open:
+        if self._feed is not None:
             raise BadState("the tape is already recording: nest a new GradientTape instead")
         self._check_unspent()
-        self._open = True
         self._periods.append((tick(), inf))
-        self._recording.paused = False
-        push_recorder(self._recording)
+        self._feed = Feed(self._recording)
         return self
 
     def __exit__(self, *error: object) -> None:
-        # A generator's block can end on another thread, which cannot reach the first one's stack.
-        self._recording.paused = True
-        remove_recorder(self._recording)
-        self._periods[-1] = (self._periods[-1][0], tick())
-        self._open = False
+        feed, self._feed = self._feed, None
+        if feed is not None:
+            feed.close()
+            self._periods[-1] = (self._periods[-1][0], tick())
 
     def watch(self, tensor: Any) -> None:
         """Records the ops on a tensor, or on each of those in nested lists and dicts."""
         self._check_unspent()
+        self._check_same_trace("watch")
         for leaf in trees.leaves(tensor):
             slot = self._recording.watch(differentiable(leaf, "a watched value"))
             self._watched[id(leaf)] = (ref(leaf), slot)
@@ -80,22 +80,25 @@ class GradientTape:
     @contextmanager
     def stop_recording(self) -> Iterator[None]:
         """Within this block, the tape records nothing."""
-        if not self._open:
+        if self._feed is None:
             raise BadState("the tape is not recording, so it cannot stop")
-        was_paused = self._recording.paused
-        self._recording.paused = True
+        self._check_same_trace("stop recording")
+        self._pauses += 1
+        self._update_feed()
         try:
             yield
         finally:
-            self._recording.paused = was_paused or self._spent or not self._open
+            self._pauses -= 1
+            self._update_feed()
 
     def reset(self) -> None:
         """Forgets all that was recorded and watched."""
+        self._check_same_trace("be reset")
         self._recording.clear()
         self._watched.clear()
-        if self._spent:
-            self._spent = False
-            self._recording.paused = not self._open
+        self._periods = [] if self._feed is None else self._periods[-1:]
+        self._spent = False
+        self._update_feed()
 
     def gradient(
         self,
@@ -136,7 +139,17 @@ class GradientTape:
             )
 
     def _spend(self) -> None:
-        self._spent = self._recording.paused = True
+        self._spent = True
+        self._update_feed()
+
+    def _update_feed(self) -> None:
+        if self._feed is not None:
+            self._feed.paused = self._spent or self._pauses > 0
+
+    def _check_same_trace(self, action: str) -> None:
+        tracer = current_tracer()
+        if tracer is not None and self._feed is not None:
+            tracer.check_tape_inside(self._periods[-1][0], inf, action)
 
     def _watched_slot(self, tensor: Tensor) -> int | None:
         reference, slot = self._watched.get(id(tensor), (None, None))
@@ -145,14 +158,17 @@ class GradientTape:
     def _checked_target(self, value: object) -> Tensor:
         self._check_unspent()
         target = differentiable(value, "the target")
-        stamp = stamp_of(target)
-        for opened, closed in self._periods:
-            if opened < stamp < closed:
-                self._recording.check_current(target)
-                return target
         if isinstance(target, Variable):
             self._recording.watch(target)
-        elif self._watched_slot(target) is None:
+            return target
+        stamp = stamp_of(target)
+        for opened, closed in reversed(self._periods):
+            if opened < stamp < closed:
+                if (tracer := current_tracer()) is not None:
+                    tracer.check_tape_inside(opened, stamp, "differentiate")
+                self._recording.check_current(target)
+                return target
+        if self._watched_slot(target) is None:
             raise BadValue(
                 "the target was computed, or changed in place, outside the tape: compute it inside "
                 "the `with` block"
@@ -229,7 +245,7 @@ def _weights_for(target: Any, given: Any) -> list[Any]:
 def _one_element(target: Tensor, index: tuple[int, ...]) -> cotangents.Masked:
     """Masked, so that an infinite slope in one row does not put NaN in the others."""
     with unrecorded():
-        weights = duplicate(filled(0, target.shape, target.dtype))
+        weights = own_zeros(target.shape, target.dtype)
         weights[index] = 1
     return weights, weights != 0
 
@@ -260,5 +276,5 @@ def finished(
             seen.add(id(results[position]))
         elif zeros:
             source = sources[position]
-            results[position] = duplicate(filled(0, leading + source.shape, source.dtype))
+            results[position] = own_zeros(leading + source.shape, source.dtype)
     return results

@@ -8,7 +8,8 @@ from typing import Any, NamedTuple, TypeAlias
 import numpy as np
 
 from tfbuf.tape import trees
-from tfbuf.transforms.derivatives import Evaluation, is_inexact
+from tfbuf.tape.cotangents import is_inexact
+from tfbuf.transforms.derivatives import Evaluation
 from tfbuf_ext.convert import as_tensor
 from tfbuf_ext.dispatch import unrecorded
 from tfbuf_ext.errors import BadValue, FailedPreconditionError, with_builtin

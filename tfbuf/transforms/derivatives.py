@@ -7,13 +7,12 @@ from functools import wraps
 from typing import Any, TypeAlias
 
 from tfbuf.tape import trees
-from tfbuf.tape.cotangents import filled
+from tfbuf.tape.cotangents import is_inexact, own_zeros
 from tfbuf.tape.gradient_tape import GradientTape, differentiable, finished, seed_for
 from tfbuf_ext.convert import as_tensor
 from tfbuf_ext.dispatch import get_op
 from tfbuf_ext.errors import BadType, BadValue
 from tfbuf_ext.tensor import Tensor
-from tfbuf_ext.views import duplicate
 
 __all__ = ["grad", "hessian", "jvp", "value_and_grad"]
 
@@ -21,10 +20,6 @@ Function: TypeAlias = Callable[..., Any]
 Argnums: TypeAlias = int | Sequence[int]
 
 _IDENTITY = get_op("Identity")
-
-
-def is_inexact(tensor: Tensor) -> bool:
-    return tensor.dtype._kind in ("float", "complex")
 
 
 def _positions(argnums: Argnums, count: int) -> list[int]:
@@ -135,15 +130,13 @@ def jvp(
 
     # The backward pass is linear in its seeds, so differentiating it once more transposes it back.
     targets = list(filter(is_inexact, run.outputs))
-    seeds = [duplicate(filled(0, target.shape, target.dtype)) for target in targets]
+    seeds = [own_zeros(target.shape, target.dtype) for target in targets]
     transposed = Evaluation(lambda seeds: run.pull(targets, seeds), [seeds], {}, 0, False)
     changes = iter(transposed.pull(transposed.outputs, directions))
     tangent = trees.rebuild(
         run.value,
         [
-            next(changes)
-            if is_inexact(output)
-            else duplicate(filled(0, output.shape, output.dtype))
+            next(changes) if is_inexact(output) else own_zeros(output.shape, output.dtype)
             for output in run.outputs
         ],
     )
