@@ -12,7 +12,7 @@ from tfbuf_ext.copies cimport plain_clone
 from tfbuf_ext.core.copy cimport may_overlap
 from tfbuf_ext.dispatch cimport is_recording, recorder_count
 from tfbuf_ext.sharing cimport check_writable, write
-from tfbuf_ext.tensor cimport Tensor, wrap
+from tfbuf_ext.tensor cimport wrap
 from tfbuf_ext.tracing cimport tracer_for
 
 from tfbuf_ext.errors import BadState, BadType, BadValue

@@ -39,7 +39,10 @@ class ProgramBuilder:
         attrs: _Attrs = None,
         dtypes: Sequence[DType] = (),
     ) -> tuple[int, ...]:
-        """Any op. One with no native kernel takes the GIL, and needs its results' `dtypes`."""
+        """Any op. One with no native kernel takes the GIL, and needs its results' `dtypes`.
+
+        It keeps `attrs`, which must not change.
+        """
     def view(self, name: str, source: int, shape: Sequence[int], key: tuple[Any, ...]) -> int:
         """`source[key]`, for a source of this shape and the key of a `TfbufIndex`."""
     def cond(

@@ -24,6 +24,9 @@ from tfbuf_ext.errors import BadState, BadType, OutOfMemory
 from tfbuf_ext.fusion import FusedStep, has_loop
 from tfbuf_ext.steps import PythonStep, ViewStep
 
+cdef extern from "Python.h":
+    void PyObject_GC_UnTrack(void* obj)
+
 cdef enum:
     INLINE_HANDLES = 32
 
@@ -158,6 +161,9 @@ cdef class ProgramBuilder:
         memory = []
         cdef int* numbers = int_array(inputs + step.dtypes, memory)
         self.kept.append(step)
+        # No step leads back to its program, and the collector's time would grow with them all.
+        for part in (step, step.dtypes, step.memory):
+            PyObject_GC_UnTrack(<void*>part)
         return self.values_from(self.checked(
             add_kernel_step(
                 self.program(), text, step.kernel, step.state, numbers, len(inputs),

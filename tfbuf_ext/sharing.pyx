@@ -294,8 +294,12 @@ def overlaps(Tensor first not None, Tensor second not None):
     return may_overlap(first.handle, second.handle)
 
 
-def shares_storage(Tensor first not None, Tensor second not None):
-    return first.handle.storage == second.handle.storage
+def viewed_among(Tensor tensor not None, tuple others not None):
+    """The position of the first that has the same storage, or None."""
+    for position, other in enumerate(others):
+        if (<Tensor?>other).handle.storage == tensor.handle.storage:
+            return position
+    return None
 
 
 def take_identity(Tensor tensor not None, Tensor source):

@@ -75,7 +75,7 @@ cdef class PythonStep(StepState):
         self.dtypes = dtypes
         self.name = name
         self.op = op
-        self.attrs = dict(attrs or {})
+        self.attrs = attrs if type(attrs) is dict else dict(attrs or {})
 
     cdef int run(self, Call* call) except -1:
         cdef TF_Status status

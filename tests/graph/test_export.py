@@ -64,6 +64,22 @@ def slices(x):
     return [x[key] for key in keys] + [x[1, ..., None, ::-2], x[None, :, -2], x[0, 1, 2][()]]
 
 
+def slice_gradients(x):
+    def loss(x):
+        return sum(tfbuf.sum(part * part * n) for n, part in enumerate(slices(x) + assignments(x)))
+
+    return tfbuf.grad(loss)(x), tfbuf.grad(lambda x: tfbuf.grad(loss)(x)[1:, 0].sum())(x)
+
+
+def assignments(x):
+    results = []
+    for key in np.s_[1, ::-1, 3::-2, 1::3, 3:1, (..., 2), (None, 4, slice(None, None, 2), -1)]:
+        for value in (x[0, 0, 1], tfbuf.flip(x)[key]):
+            results.append(x.copy())
+            results[-1][key] = value
+    return results
+
+
 def training(x, w):
     def loss(w):
         hidden = tfbuf.nn.gelu(x @ w) + tfbuf.eye(3, dtype=x.dtype)
@@ -102,6 +118,11 @@ def cases():
     yield "extremes bool", extremes, [np.array([[True, False], [True, True]])], 0
     yield "mean", lambda x: tfbuf.execute("TfbufMean", x, [0]), [np.zeros((0, 2), complex)], 0
     yield "slices", slices, [np.arange(60.0).reshape(5, 3, 4)], 0
+    block = np.arange(60).reshape(5, 3, 4) - 7
+    yield "slice gradients", slice_gradients, [block.astype("float64")], 0
+    for dtype in (*REALS, "bool", "complex64"):
+        yield f"assignments {dtype}", assignments, [block.astype(dtype)], 0
+    yield "empty gradient", tfbuf.grad(lambda x: (x[::-2] ** 2).sum()), [np.ones((3, 0))], 0
     yield "large matmul", tfbuf.matmul, [np.ones((70, 70)), np.eye(70)], 0
     yield "int8 matmul", tfbuf.matmul, pairs(np.dtype("int8")), 0
     random = np.random.default_rng(0)
@@ -165,6 +186,8 @@ def test_what_cannot_be_exported_is_named():
     x, weight = tensor(2, 1), tfbuf.Variable([1.0, 2.0])
     with pytest.raises(NotImplementedError, match="TfbufNumpySort"):
         tfbuf.function(tfbuf.sort).trace(x).export("f")
+    with pytest.raises(NotImplementedError, match="TfbufNumpyGather"):
+        tfbuf.function(lambda x: x[[1, 1]]).trace(x).export("f")
     with pytest.raises(NotImplementedError, match="assigns to a Variable"):
         tfbuf.function(weight.assign).trace(x).export("f")
     with pytest.raises(ValueError, match="identifier"):
@@ -176,12 +199,25 @@ def test_a_loaded_function_can_be_traced_and_has_no_gradient():
     f = tfbuf.function(lambda x: loaded(x + 1) * 2)
     assert [f(tensor(x)).item() for x in (1, 2)] == [8, 18]
     for fn in (loaded, f):
-        with pytest.raises(LookupError, match="TfbufLoadedFunction has no gradient"):
+        with pytest.raises(LookupError, match=r"load_function has no gradient.*custom_gradient"):
             tfbuf.grad(lambda x, fn=fn: fn(x).sum())(tensor(1))
     with pytest.raises(TypeError, match="input 0 must be"):
         loaded(tensor(1, dtype="int32"))
     with pytest.raises(tfbuf.errors.Error):
         tfbuf.load_function(b"\x0a\x7f")
+
+
+def test_a_loaded_function_can_be_given_a_loaded_gradient():
+    def cube(x):
+        return (x[1:] ** 3).sum()
+
+    x = tensor(1, 2)
+    value, slope = (
+        tfbuf.load_function(tfbuf.function(fn).trace(x).export("f"))
+        for fn in (cube, tfbuf.grad(cube))
+    )
+    joined = tfbuf.custom_gradient(lambda x: (value(x), lambda g: g * slope(x)))
+    assert tfbuf.grad(joined)(x).tolist() == [0, 12]
 
 
 def loaded_from_tensorflow(fn, *arrays):

@@ -1,5 +1,6 @@
 """Each pass does its job, and none changes a result."""
 
+import gc
 import random
 
 import numpy as np
@@ -158,3 +159,21 @@ def test_random_programs_with_each_pass_on_and_off(seed):
         for traced in (tfbuf.function(gradient), tfbuf.grad(tfbuf.function(loss), (0, 1, 2))):
             for ours, theirs in zip(traced(*inputs), expected, strict=True):
                 np.testing.assert_allclose(ours.numpy(), theirs.numpy(), rtol=1e-3, atol=1e-4)
+
+
+@pytest.mark.parametrize("transform", [lambda fn: fn, tfbuf.grad], ids=["plain", "gradient"])
+def test_a_long_graph_gives_the_collector_little_to_walk(transform):
+    def fn(x):
+        for _ in range(1000):
+            x = tfbuf.sin(x[::-1] * 2 + 0.5)
+        return x.sum()
+
+    def tracked():
+        gc.collect()
+        return len(gc.get_objects())
+
+    tfbuf.function(abs)(tensor(1))
+    before = tracked()
+    traced = tfbuf.function(transform(fn))
+    traced(tensor(1, 2))
+    assert tracked() - before < 200

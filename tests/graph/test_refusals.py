@@ -45,7 +45,6 @@ READS = {
     "lend": lambda x: lend(x),
     "pickle": lambda x: pickle.dumps(x),
     "pickle 5": lambda x: pickle.dumps(x, 5),
-    "proto": lambda x: tfbuf.io.to_proto(x),
     "to_proto": lambda x: tfbuf.io.to_proto(x),
     "slice bound": lambda x: tfbuf.ones(3)[:x],
     "slice among arrays": lambda x: tfbuf.ones((3, 3))[[0], :x],
@@ -152,12 +151,65 @@ def test_a_value_cannot_leave_its_branch_or_its_thread():
             tfbuf.function(fn)(tensor(1))
 
 
-def test_an_escaped_constant_is_an_ordinary_tensor():
+class Lazy:
+    """Makes its weight on first use."""
+
+    def __init__(self, make):
+        self.make, self.weight, self.runs = make, None, 0
+
+    def __call__(self, x):
+        self.runs += 1
+        if self.weight is None:
+            self.weight = self.make()
+        return x * self.weight
+
+
+@pytest.mark.parametrize("in_branch", [False, True])
+@pytest.mark.parametrize(
+    "make", [lambda: tensor(2), lambda: tfbuf.ones(1) * 2, lambda: tensor(1, 2)[1:]]
+)
+def test_a_stored_constant_is_captured_from_the_second_call_on(make, in_branch):
+    layer = Lazy(make)
+    f = tfbuf.function((lambda x: tfbuf.cond(x, layer, abs, x)) if in_branch else layer)
+    assert f(tensor(3)).item() == 6
+    for value in (5, 7):
+        layer.weight[0] = value
+        assert f(tensor(3)).item() == 3 * value
+    assert layer.runs == 2
+
+
+def test_a_stored_constant_gets_its_gradient():
+    layer = Lazy(lambda: tensor(2))
+    f, x = tfbuf.function(layer), tensor(3)
+    with tfbuf.GradientTape() as tape:
+        f(x)
+        tape.watch(layer.weight)
+        y = f(x)
+    assert tape.gradient(y, layer.weight).item() == 3
+
+
+def test_stored_state_cannot_be_changed_by_later_calls():
+    state = []
+
+    @tfbuf.function
+    def count():
+        state[:] = state or [tfbuf.zeros(())]
+        state[0] += 1
+        return state[0]
+
+    assert count().item() == 1
+    with pytest.raises(FailedPreconditionError, match="made outside"):
+        count()
+
+
+@pytest.mark.parametrize("max_traces", [1, 128])
+def test_a_constant_that_every_run_stores_costs_one_more_trace(max_traces):
     found = []
-    f = tfbuf.function(lambda x: found.append(tfbuf.ones(1) * 2) or x + found[0])
-    assert f(tensor(1)).item() == 3
-    found[0] += 5
-    assert (found[0].item(), f(tensor(1)).item()) == (7, 3)
+    f = tfbuf.function(lambda x: found.append(tensor(2)) or x * found[-1], max_traces=max_traces)
+    for _ in range(4):
+        assert f(tensor(3)).item() == 6
+        found[-1] += 1
+    assert len(found) == 2
 
 
 def test_a_variable_cannot_be_made_in_a_trace():

@@ -17,7 +17,7 @@ from typing import Any
 
 from tfbuf import _dtypes as dtypes
 from tfbuf.graph.compiler import compiled, optimised
-from tfbuf.graph.graphs import COND, Graph, Node, Type, Value
+from tfbuf.graph.graphs import COND, Graph, Value
 from tfbuf.graph.tracer import Tracer
 from tfbuf.tape import cotangents
 from tfbuf.tape.cotangents import Cotangent, filled, value_of
@@ -26,6 +26,7 @@ from tfbuf_ext.backward import walk
 from tfbuf_ext.cached_calls import check_apart, run_program
 from tfbuf_ext.convert import asarray
 from tfbuf_ext.dispatch import define_op, tell_recorders, unrecorded
+from tfbuf_ext.graph_builder import Node, Type
 from tfbuf_ext.program import Program
 from tfbuf_ext.recording import active_tapes
 from tfbuf_ext.sharing import require_writable, write
@@ -152,14 +153,14 @@ class Bundle:
         # A function's gradient can be asked for within a trace. It goes in as both branches.
         first, second = self.graphs[0], self.graphs[-1]
         chooser = asarray(True) if predicate is None else predicate
-        outputs = tracer.add_node(
+        node = tracer.add_node(
             COND,
             tuple([tracer.value_of(tensor) for tensor in (chooser, *inputs)]),
             [first.types[value] for value in first.outputs],
             {"branches": (first, second)},
             any(node.has_effects for node in first.nodes + second.nodes),
         )
-        return [tracer.tensor_for(value) for value in outputs]
+        return [tracer.tensor_for(value) for value in node.outputs]
 
     def gradient(
         self, incoming: Sequence[Cotangent | None], wanted: tuple[bool, ...]

@@ -5,9 +5,10 @@ from __future__ import annotations
 from collections.abc import Collection
 
 from tfbuf._untraced import untraced
-from tfbuf.graph.graphs import COND, FUSED, Graph, Node, Value
+from tfbuf.graph.graphs import COND, FUSED, Graph, Value
 from tfbuf.graph.passes import PASSES
 from tfbuf_ext.dispatch import get_op
+from tfbuf_ext.graph_builder import Node
 from tfbuf_ext.program import Program, ProgramBuilder
 
 
@@ -18,7 +19,7 @@ def optimised(graph: Graph, skipped: Collection[str]) -> Graph:
             if name not in skipped:
                 run(graph)
     graph.nodes = [
-        node._replace(attrs={"branches": [optimised(b, skipped) for b in node.attrs["branches"]]})
+        node.with_attrs({"branches": [optimised(b, skipped) for b in node.attrs["branches"]]})
         if node.op == COND
         else node
         for node in graph.nodes
@@ -34,11 +35,12 @@ def compiled(graph: Graph) -> Program:
     for position, node in enumerate(graph.nodes):
         results = _add_step(builder, graph, node, [numbers[value] for value in node.inputs])
         dying = graph.releases.get(position, ())
-        builder.release([numbers[value] for value in dying if value not in node.outputs])
         if node.has_effects and node.op != COND:
+            builder.release([numbers[value] for value in dying if value in numbers])
+            dying = tuple([value for value in dying if value not in numbers])
             results = _checked(builder, graph, node, results)
         numbers.update(zip(node.outputs, results, strict=True))
-        builder.release([numbers[value] for value in dying if value in node.outputs])
+        builder.release([numbers[value] for value in dying])
     return builder.finish([numbers[value] for value in graph.outputs])
 
 

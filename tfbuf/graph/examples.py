@@ -4,17 +4,15 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 
-from tfbuf.graph.graphs import Attrs, Type
+from tfbuf.graph.graphs import Attrs
 from tfbuf.ops.creation import ones, zeros
 from tfbuf.ops.diagonals import eye
 from tfbuf_ext.dispatch import Op, swap_tracer, unrecorded
+from tfbuf_ext.graph_builder import Type
+from tfbuf_ext.symbols import Symbol
 from tfbuf_ext.tensor import Tensor
 from tfbuf_ext.tracing import SUSPENDED
 from tfbuf_ext.views import broadcast
-
-
-def type_of(tensor: Tensor) -> Type:
-    return Type(tensor.dtype, tensor.shape)
 
 
 def zeros_of(kind: Type) -> Tensor:
@@ -36,7 +34,7 @@ _HARMLESS: tuple[Callable[[Type], Tensor], ...] = (_ones_of, zeros_of, _identiti
 
 
 def run_on_examples(
-    op: Op, inputs: tuple[Tensor, ...], attrs: Attrs | None, known: Sequence[bool]
+    op: Op, inputs: tuple[Tensor, ...], attrs: Attrs | None, symbols: Sequence[Symbol]
 ) -> tuple[Tensor, ...]:
     """An op that fails on these values may be in a branch that they will never reach.
 
@@ -46,11 +44,14 @@ def run_on_examples(
     try:
         return op.evaluate(inputs, attrs)
     except Exception:
+        known = [symbol.is_known for symbol in symbols]
         for make in () if all(known) else _HARMLESS:
             try:
                 with unrecorded():
                     pairs = zip(inputs, known, strict=True)
-                    stand_ins = tuple(x if exact else make(type_of(x)) for x, exact in pairs)
+                    stand_ins = tuple(
+                        x if exact else make(Type(x.dtype, x.shape)) for x, exact in pairs
+                    )
                     return op.evaluate(stand_ins, attrs)
             except Exception:
                 continue

@@ -8,14 +8,15 @@ from math import inf
 from typing import Any, TypeAlias
 
 from tfbuf._untraced import untraced
-from tfbuf.graph.graphs import COND, FUSED, Graph, Node, Value, is_uniform
-from tfbuf.graph.lowering import LOWERINGS
+from tfbuf.graph.graphs import COND, FUSED, Graph, Value, is_uniform
+from tfbuf.graph.lowering import LOWERINGS, lacks_lowering
 from tfbuf.graph.passes.constant_folding import fold_constants
 from tfbuf.graph.passes.dead_code import remove_dead_code
 from tfbuf_ext.convert import asarray
 from tfbuf_ext.dtypes import DType
 from tfbuf_ext.errors import BadValue, UnimplementedError, with_builtin
 from tfbuf_ext.function_def import build_function_def
+from tfbuf_ext.graph_builder import Node
 from tfbuf_ext.literals import int_vector
 from tfbuf_ext.tensor import Tensor
 from tfbuf_ext.views import duplicate
@@ -36,10 +37,6 @@ def function_defs(name: str, graph: Graph, captured: Sequence[Tensor]) -> list[b
     graph.inputs = graph.inputs[:count]
     with untraced():
         return Writer(name).written(graph)
-
-
-def _has_no_lowering(node: Node) -> bool:
-    return node.op.startswith("Tfbuf") and node.op not in LOWERINGS
 
 
 class Writer:
@@ -82,7 +79,7 @@ class Writer:
             for member in (node.attrs["body"] if node.op == FUSED else [node])
         ]
         remove_dead_code(graph)
-        if any(map(_has_no_lowering, graph.nodes)):
+        if any(map(lacks_lowering, graph.nodes)):
             fold_constants(graph, inf)
         parameters = [(f"arg{i}", *graph.types[value]) for i, value in enumerate(graph.inputs)]
         refs: dict[Value, Ref] = {value: f"arg{i}" for i, value in enumerate(graph.inputs)}
@@ -94,14 +91,14 @@ class Writer:
         return [build_function_def(self._name, parameters, self._nodes, outputs), *self._library]
 
     def _add(self, graph: Graph, node: Node, inputs: list[Ref]) -> list[Ref]:
+        if lacks_lowering(node):
+            raise NotExportable(
+                f"cannot export node {node.name!r}: {node.op} runs in Python, and tfbuf cannot "
+                "write it in TensorFlow's ops"
+            )
         if node.op in LOWERINGS:
             kinds = graph.types[node.inputs[0]], graph.types[node.outputs[0]]
             return [LOWERINGS[node.op](self, *inputs, *kinds, **node.attrs)]
-        if _has_no_lowering(node):
-            raise NotExportable(
-                f"cannot export node {node.name!r}: {node.op} runs in Python, and TensorFlow has "
-                "no op for it"
-            )
         op, attrs = node.op, node.attrs
         if op == COND:
             op = "If" if node.has_effects else "StatelessIf"

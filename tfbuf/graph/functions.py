@@ -26,6 +26,9 @@ from tfbuf_ext.views import duplicate
 Args = tuple[Any, ...]
 Kwargs = dict[str, Any]
 
+# In the cache, for a signature whose first trace was not kept.
+_TRIED = object()
+
 
 class _Recorded(NamedTuple):
     """A trace for calls under a tape. `constants` are the captured tensors that no tape knew."""
@@ -82,7 +85,7 @@ class Function(CachedCalls):
         graph = optimised(bundle.graphs[0], self._skipped)
         trace = Trace(self._name, graph, bundle.captured, len(bundle.assigned))
         entry = Compiled(compiled(graph), bundle.captured, bundle.assigned, template, trace)
-        self._store(key, entry)
+        self._store(key, entry, bundle)
         return entry
 
     def _call_observed(self, args: Args, kwargs: Kwargs) -> Any:
@@ -103,7 +106,7 @@ class Function(CachedCalls):
         if entry is None or any(map(is_tracked, entry.constants)):
             bundle, template = self._traced(args, kwargs, tensors, watched)
             entry = _Recorded(bundle, template, [x for x in bundle.captured if not is_tracked(x)])
-            self._store(key, entry)
+            self._store(key, entry, bundle)
         return fill(entry.template, iter(entry.bundle.call(None, tensors)))
 
     def _traced(
@@ -141,8 +144,15 @@ class Function(CachedCalls):
                 leaves[position] = SLOT
         return results, trees.rebuild(returned, leaves)
 
-    def _store(self, key: Hashable, entry: object) -> None:
+    def _store(self, key: Hashable, entry: object, bundle: Bundle) -> None:
+        """A first trace is not kept if a constant that it made has outlived it.
+
+        That may be a weight that is made on first use, which the next trace will capture.
+        """
         with self._storing:
+            is_first = self._cache.pop((_TRIED, key), None) is None and key not in self._cache
+            if is_first and bundle.parts[0].tracer.scope.live_constants:
+                key, entry = (_TRIED, key), _TRIED
             self._cache[key] = entry
             if len(self._cache) > self._max_traces:
                 del self._cache[next(iter(self._cache))]

@@ -5,11 +5,10 @@ Nothing here points back at its user, so a graph of any length is freed without 
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Iterator
-from typing import Any, NamedTuple, TypeAlias
+from collections.abc import Iterator
+from typing import Any, TypeAlias
 
-from tfbuf_ext.dtypes import DType
-from tfbuf_ext.printing import readable
+from tfbuf_ext.graph_builder import Node, Type
 from tfbuf_ext.tensor import Tensor
 
 Value: TypeAlias = int
@@ -21,27 +20,6 @@ COND = "Cond"  # the predicate, then the inputs of the graphs in attrs["branches
 FUSED = "Fused"  # the nodes in attrs["body"], block by block
 # The op that runs a loaded FunctionDef.
 LOADED = "TfbufLoadedFunction"
-
-
-class Type(NamedTuple):
-    dtype: DType
-    shape: Shape
-
-    def __str__(self) -> str:
-        return f"{self.dtype}[{','.join(map(str, self.shape))}]"
-
-
-class Node(NamedTuple):
-    name: str
-    op: str
-    inputs: tuple[Value, ...]
-    outputs: tuple[Value, ...]
-    attrs: Attrs
-    # Whether it runs a user's op, which must run once each time that the program says so.
-    has_effects: bool = False
-
-    def reading(self, inputs: tuple[Value, ...]) -> Node:
-        return Node(self.name, self.op, inputs, self.outputs, self.attrs, self.has_effects)
 
 
 class Graph:
@@ -60,20 +38,19 @@ class Graph:
         self.inputs = inputs
         self.nodes = nodes
         self.outputs = outputs
-        self.releases: dict[int, list[Value]] = {}
+        self.releases: dict[int, tuple[Value, ...]] = {}
 
     def copy(self) -> Graph:
         return Graph(self.types, dict(self.constants), self.inputs, self.nodes, self.outputs)
 
     def rewritten(self, replaced: dict[Value, Value]) -> Iterator[Node]:
         """Each node, and at the end the outputs, reading what `replaced` holds by then."""
+        is_untouched = replaced.keys().isdisjoint
         for node in self.nodes:
-            for value in node.inputs:
-                if value in replaced:
-                    yield node.reading(tuple([replaced.get(each, each) for each in node.inputs]))
-                    break
-            else:
+            if is_untouched(node.inputs):
                 yield node
+            else:
+                yield node.reading(tuple([replaced.get(value, value) for value in node.inputs]))
         self.outputs = [replaced.get(value, value) for value in self.outputs]
 
     def used_constants(self) -> dict[Value, Tensor]:
@@ -91,13 +68,6 @@ def op_nodes(nodes: list[Node]) -> Iterator[Node]:
         if node.op == COND:
             for branch in node.attrs["branches"]:
                 yield from op_nodes(branch.nodes)
-
-
-def contents(tensor: Tensor) -> Hashable:
-    """Equal for tensors that have the same dtype, shape and bits."""
-    array = readable(tensor)
-    elements = tuple(array.flat) if array.dtype == object else array.tobytes()
-    return tensor.dtype, tensor.shape, elements
 
 
 def is_uniform(tensor: Tensor) -> bool:

@@ -6,7 +6,8 @@ from collections.abc import Iterable, Iterator
 
 from tfbuf._untraced import untraced
 from tfbuf.graph.export import NotExportable, function_defs
-from tfbuf.graph.graphs import COND, FUSED, Graph, Node, Value, is_uniform, op_nodes
+from tfbuf.graph.graphs import COND, FUSED, Graph, Value, is_uniform, op_nodes
+from tfbuf_ext.graph_builder import Node
 from tfbuf_ext.printing import readable
 from tfbuf_ext.tensor import Tensor
 

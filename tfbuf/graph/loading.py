@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, NoReturn
 
 from tfbuf._typing import TensorLike
 from tfbuf.graph.graphs import LOADED
+from tfbuf.tape.registry import define_gradient
 from tfbuf_ext.cached_calls import run_program
 from tfbuf_ext.dispatch import define_op
+from tfbuf_ext.errors import NotFoundError, with_builtin
 from tfbuf_ext.function_def import load_function_def
 from tfbuf_ext.program import Program
 from tfbuf_ext.tensor import Tensor
@@ -28,5 +30,12 @@ def _run(*inputs: Tensor, program: Program) -> tuple[Tensor, ...]:
     return tuple(run_program(program, list(inputs)))
 
 
-# It has no gradient rule, so a tape that reaches it raises.
+def _refuse_gradient(g: Any) -> NoReturn:
+    raise with_builtin(NotFoundError, LookupError)(
+        "a function from tfbuf.load_function has no gradient: export its gradient too and join "
+        "the two with tfbuf.custom_gradient, or pass its inputs through tfbuf.stop_gradient"
+    )
+
+
 _LOADED = define_op(LOADED, _run, runs_numpy=False)
+define_gradient(_LOADED, joint=_refuse_gradient)

@@ -12,8 +12,10 @@ from math import prod
 from typing import TYPE_CHECKING, Any
 
 from tfbuf import _dtypes as dtypes
-from tfbuf.graph.graphs import Type
+from tfbuf.graph import index_lowering
+from tfbuf.ops.indexing import ARRAY
 from tfbuf_ext.dtypes import DType
+from tfbuf_ext.graph_builder import Node, Type
 
 if TYPE_CHECKING:
     from tfbuf.graph.export import Ref, Writer
@@ -165,30 +167,6 @@ def _position(op: str, w: Writer, x: Ref, axis: Ref, kind: Type, result: Type, *
     return w.op("ArgMax", found, axis, output_type=result.dtype)
 
 
-def _index(w: Writer, x: Ref, kind: Type, result: Type, key: tuple[Any, ...]) -> Ref:
-    entries = [entry for entry in key if entry is not None]
-    if Ellipsis not in entries:
-        entries.append(Ellipsis)
-    at = entries.index(Ellipsis)
-    entries[at : at + 1] = [slice(None)] * (len(kind.shape) - len(entries) + 1)
-    ranges = []
-    for entry, size in zip(entries, kind.shape, strict=True):
-        positions = range(size)[entry]
-        positions = positions if isinstance(entry, slice) else range(positions, positions + 1)
-        if len(positions) < 2:
-            positions = range(positions[0], positions[0] + 1) if positions else range(0)
-        ranges.append(positions)
-    if ranges != [range(size) for size in kind.shape]:
-        begin, end, strides = (
-            w.integers([getattr(each, part) for each in ranges])
-            for part in ("start", "stop", "step")
-        )
-        # A backward slice that takes the first element has no index to end at.
-        unbounded = sum(1 << axis for axis, each in enumerate(ranges) if each.stop < 0)
-        x = w.op("StridedSlice", x, begin, end, strides, end_mask=unbounded)
-    return w.op("Reshape", x, w.integers(result.shape))
-
-
 def _matmul(w: Writer, x: Ref, y: Ref, kind: Type, _: Type) -> Ref:
     if kind.dtype._kind in ("float", "complex"):
         return w.op("BatchMatMulV2", x, y)
@@ -204,14 +182,24 @@ LOWERINGS: dict[str, Callable[..., Ref]] = {
     "TfbufClip": _clip,
     "TfbufFloorDiv": _floor_divide,
     "TfbufFloorMod": _remainder,
-    "TfbufIndex": _index,
+    "TfbufIndex": index_lowering.index,
     "TfbufLeftShift": partial(_shift, "LeftShift"),
     "TfbufMax": partial(_extreme, "Max"),
     "TfbufMean": _mean,
     "TfbufMin": partial(_extreme, "Min"),
     "TfbufNeg": _negative,
+    "TfbufNumpyGather": index_lowering.index,
     "TfbufNumpyMatMul": _matmul,
+    "TfbufNumpyReplace": index_lowering.replace,
+    "TfbufNumpyScatterAdd": index_lowering.scatter,
     "TfbufPow": _power,
     "TfbufRightShift": partial(_shift, "RightShift"),
     "TfbufSign": _sign,
 }
+
+
+def lacks_lowering(node: Node) -> bool:
+    """Of the ops that index, only those without index arrays have one."""
+    if node.op in LOWERINGS:
+        return ARRAY in node.attrs.get("key", ())
+    return node.op.startswith("Tfbuf")

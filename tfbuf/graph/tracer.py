@@ -2,21 +2,23 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import contextmanager
 from math import prod
-from typing import Any, NoReturn
+from typing import NoReturn
 
 from tfbuf._untraced import untraced
-from tfbuf.graph.examples import run_on_examples, type_of, zeros_of
-from tfbuf.graph.graphs import LOADED, Attrs, Node, Type, Value, contents
-from tfbuf.graph.refusals import described, refusal, shape_inputs
-from tfbuf.graph.symbols import Buffer, Scope, Symbol, View
+from tfbuf.graph.examples import run_on_examples, zeros_of
+from tfbuf.graph.graphs import LOADED, Attrs, Value
+from tfbuf.graph.shape_inputs import shape_inputs
 from tfbuf.tape.variable import Variable
 from tfbuf_ext.dispatch import Op, swap_tracer, unrecorded
+from tfbuf_ext.graph_builder import GraphBuilder, Type, contents
 from tfbuf_ext.literals import int_vector
 from tfbuf_ext.recording import Feed, Recording, active_tapes
-from tfbuf_ext.sharing import is_exposed, is_fresh, is_same_view, shares_storage, write
+from tfbuf_ext.refusals import described, refusal
+from tfbuf_ext.sharing import is_exposed, is_fresh, is_same_view, viewed_among, write
+from tfbuf_ext.symbols import Buffer, Scope, Symbol, View
 from tfbuf_ext.tensor import Tensor, tick
 from tfbuf_ext.tracing import current_tracer
 from tfbuf_ext.views import broadcast, duplicate
@@ -24,10 +26,9 @@ from tfbuf_ext.views import broadcast, duplicate
 # The results of these are literals, since all shapes are fixed.
 _MEASURES = ("Shape", "Size", "Rank")
 _KEEP_ORDER = ("Reshape", "Identity", "StopGradient", "ExpandDims", "Squeeze", "BroadcastTo")
-_NO_ATTRS: Attrs = {}
 
 
-class Tracer:
+class Tracer(GraphBuilder):
     """Collects the nodes of one function or branch.
 
     If a tape is recording around it, it keeps a tape of its own for good. It can then be opened
@@ -36,15 +37,16 @@ class Tracer:
 
     def __init__(self, name: str) -> None:
         self.scope = Scope(name)
-        self.types: list[Type] = []
-        self.constants: dict[Value, Tensor] = {}
-        self.nodes: list[Node] = []
+        # A branch's constants count as those of its function.
+        outer = current_tracer()
+        self._home: Scope = self.scope if outer is None else outer._home
         self.tape = Recording(True) if active_tapes() else None
         # The input that gets the gradient for each of the tape's watched slots.
         self.watched: dict[int, Value] = {}
         # By id, the tensors from outside, each with the input that stands for it and its symbol.
         self.captured: dict[int, tuple[Tensor, Value, Symbol]] = {}
-        self._last_frozen: dict[Buffer, Value] = {}
+        # By the id of a buffer that NumPy shares: a constant that may still equal it.
+        self._last_frozen: dict[int, Value] = {}
         self._openings = 0
         self._start = 0
         self._outer: Tracer | None = None
@@ -72,39 +74,15 @@ class Tracer:
 
     # Building
 
-    def new_value(self, kind: Type) -> Value:
-        self.types.append(kind)
-        return len(self.types) - 1
-
-    def constant(self, tensor: Tensor) -> Value:
-        """Takes a tensor that nobody else holds."""
-        value = self.new_value(type_of(tensor))
-        self.constants[value] = tensor
-        return value
-
     def zeros(self, kind: Type) -> Value:
         with untraced():
             return self.constant(broadcast(zeros_of(Type(kind.dtype, ())), kind.shape))
-
-    def add_node(
-        self,
-        op: str,
-        inputs: tuple[Value, ...],
-        kinds: Sequence[Type],
-        attrs: Attrs = _NO_ATTRS,
-        has_effects: bool = False,
-    ) -> tuple[Value, ...]:
-        first = len(self.types)
-        self.types += kinds
-        outputs = tuple(range(first, len(self.types)))
-        self.nodes.append(Node(f"{op}_{len(self.nodes)}", op, inputs, outputs, attrs, has_effects))
-        return outputs
 
     def argument(self, like: Tensor, watch: bool) -> tuple[Tensor, Value]:
         """A new input. Its example is a copy, since a tape may keep that for long."""
         with untraced():
             example = duplicate(like)
-        value = self.new_value(type_of(like))
+        value = self.new_value(self.type_of(like))
         example._symbol = Symbol(self.scope, value, Buffer(False, "an argument"))
         if watch:
             self._watch(example, value)
@@ -133,8 +111,8 @@ class Tracer:
         if symbol is not None and self._outer is None:
             symbol.check_outside(tensor)
         if symbol is None and self._is_literal(tensor):
-            tensor._symbol = symbol = Symbol(self.scope, -1, Buffer(True))
-            symbol.value = self._freeze(tensor, symbol.buffer)
+            buffer = Buffer(True, None, self._home)
+            tensor._symbol = symbol = Symbol(self.scope, self._freeze(tensor, buffer), buffer)
             return symbol
         return self._capture(tensor)
 
@@ -145,7 +123,7 @@ class Tracer:
     def _capture(self, tensor: Tensor) -> Symbol:
         is_known = self._outer is not None and self._outer.symbol_of(tensor).is_known
         may_assign = isinstance(tensor, Variable)
-        value = self.new_value(type_of(tensor))
+        value = self.new_value(self.type_of(tensor))
         buffer = Buffer(is_known, None if may_assign else "a tensor that was made outside it")
         symbol = Symbol(self.scope, value, buffer)
         self.captured[id(tensor)] = (tensor, value, symbol)
@@ -160,13 +138,12 @@ class Tracer:
         return self.captured[id(tensor)][1]
 
     def _freeze(self, tensor: Tensor, buffer: Buffer) -> Value:
-        with untraced():
-            if not is_exposed(tensor):
-                return self.constant(duplicate(tensor))
-            last = self._last_frozen.get(buffer)
-            if last is None or contents(self.constants[last]) != contents(tensor):
-                last = self._last_frozen[buffer] = self.constant(duplicate(tensor))
-            return last
+        if not is_exposed(tensor):
+            return self.frozen(tensor)
+        last = self._last_frozen.get(id(buffer))
+        if last is None or contents(self.constants[last]) != contents(tensor):
+            last = self._last_frozen[id(buffer)] = self.frozen(tensor)
+        return last
 
     def value_of(self, tensor: Tensor) -> Value:
         return self._read(tensor, self.symbol_of(tensor))
@@ -184,10 +161,12 @@ class Tracer:
             stale.append((current, current.view))
             current = current.view.parent
         for current, view in reversed(stale):
-            inputs = list(view.inputs)
+            node = view.node
+            inputs = list(node.inputs)
             inputs[view.position] = view.parent.value
-            kinds = [self.types[current.value]] * view.output_count
-            current.value = self.add_node(view.op, tuple(inputs), kinds, view.attrs)[view.output]
+            kinds = [self.types[value] for value in node.outputs]
+            renewed = self.add_node(node.op, tuple(inputs), kinds, node.attrs)
+            current.value = renewed.outputs[view.output]
             current.version = current.buffer.version
         return symbol.value
 
@@ -203,59 +182,62 @@ class Tracer:
         name = op.name
         if name == "TfbufEmpty":  # a graph must not keep what happened to be in memory
             with untraced():
-                return tuple([zeros_of(type_of(x)) for x in op.evaluate(inputs, attrs)])
+                return tuple([zeros_of(self.type_of(x)) for x in op.evaluate(inputs, attrs)])
         if op.forward is not None and not op.runs_numpy and name != LOADED:
             return op.evaluate(inputs, attrs)  # composed of other ops, which are traced
-        known = [self.symbol_of(tensor).buffer.is_known for tensor in inputs]
+        symbols = list(map(self.symbol_of, inputs))
         for position in shape_inputs(name, inputs):
-            if not known[position]:
+            if not symbols[position].is_known:
                 raise refusal(
                     f"the shape of {name}'s result depends on a traced value "
                     f"({described(inputs[position])})",
                     "use tfbuf.where in place of a mask, and Python integers for shapes and axes",
                 )
-        outputs = run_on_examples(op, inputs, attrs, known)
+        outputs = run_on_examples(op, inputs, attrs, symbols)
         if name == "IdentityN":
-            for source, output in zip(inputs, outputs, strict=True):
-                self._add("Identity", (source,), None, (output,), False)
+            for source, symbol, output in zip(inputs, symbols, outputs, strict=True):
+                self._add("Identity", (source,), [symbol], None, (output,), False)
         elif name not in _MEASURES:
-            self._add(name, inputs, attrs, outputs, op.is_plugin or name == LOADED)
+            self._add(name, inputs, symbols, attrs, outputs, op.is_plugin or name == LOADED)
         return outputs
 
     def record(
         self, op: Op, inputs: tuple[Tensor, ...], attrs: Attrs | None, outputs: tuple[Tensor, ...]
     ) -> None:
         """For the views and copies that the bindings make themselves."""
+        symbols = list(map(self.symbol_of, inputs))
         if op.name == "TfbufCopy":
-            symbol = self.symbol_of(inputs[0])
-            value = self._read(inputs[0], symbol)
-            outputs[0]._symbol = Symbol(self.scope, value, Buffer(symbol.is_known))
+            buffer = Buffer(symbols[0].is_known, None, self._home)
+            outputs[0]._symbol = Symbol(self.scope, self._read(inputs[0], symbols[0]), buffer)
         else:
-            self._add(op.name, inputs, attrs, outputs, False)
+            self._add(op.name, inputs, symbols, attrs, outputs, False)
 
     def _add(
         self,
         op: str,
         inputs: tuple[Tensor, ...],
+        symbols: list[Symbol],
         attrs: Attrs | None,
         outputs: tuple[Tensor, ...],
         has_effects: bool,
     ) -> None:
-        symbols = [self.symbol_of(tensor) for tensor in inputs]
-        values = tuple(map(self._read, inputs, symbols))
-        is_known = not has_effects and all(symbol.buffer.is_known for symbol in symbols)
-        attrs = {name: _plain(attr) for name, attr in attrs.items()} if attrs else _NO_ATTRS
-        results = self.add_node(op, values, list(map(type_of, outputs)), attrs, has_effects)
+        values = []
+        is_known = not has_effects
+        for index, symbol in enumerate(symbols):
+            values.append(self._read(inputs[index], symbol))
+            is_known &= symbol.is_known
+        node = self.add_op(op, tuple(values), attrs, outputs, has_effects)
         for index, output in enumerate(outputs):
-            buffer, view = Buffer(is_known), None
-            for position, source in enumerate(inputs):
-                if shares_storage(output, source):
-                    buffer = symbols[position].buffer
-                    view = View(symbols[position], op, values, position, attrs, index, len(outputs))
-                    break
-            if view is not None and has_effects:  # which cannot be run again to renew the view
-                buffer, view = Buffer(False, f"a view that {op} made"), None
-            output._symbol = Symbol(self.scope, results[index], buffer, view)
+            position = viewed_among(output, inputs)
+            view = None
+            if position is None:
+                buffer = Buffer(is_known, None, self._home)
+            elif has_effects:  # which cannot be run again to renew the view
+                buffer = Buffer(False, f"a view that {op} made")
+            else:
+                buffer = symbols[position].buffer
+                view = View(symbols[position], node, position, index)
+            output._symbol = Symbol(self.scope, node.outputs[index], buffer, view)
 
     def check_readable(self, tensor: Tensor) -> None:
         if tensor._symbol is None and self._is_literal(tensor):
@@ -322,30 +304,19 @@ class Tracer:
 
     def _updated_parent(self, view: View, value: Value) -> Value:
         """What the parent becomes when its view becomes `value`."""
-        kind = self.types[view.parent.value]
-        if view.op == "TfbufIndex":
+        kind, node = self.types[view.parent.value], view.node
+        if node.op == "TfbufIndex":
             inputs = (self._refreshed(view.parent), value)
-            return self.add_node("TfbufNumpyReplace", inputs, [kind], view.attrs)[0]
-        if view.op in _KEEP_ORDER and prod(self.types[value].shape) == prod(kind.shape):
+            return self.add_node("TfbufNumpyReplace", inputs, [kind], node.attrs).outputs[0]
+        if node.op in _KEEP_ORDER and prod(self.types[value].shape) == prod(kind.shape):
             op, argument = "Reshape", list(kind.shape)
-        elif view.op == "Transpose" and view.inputs[1] in self.constants:
+        elif node.op == "Transpose" and node.inputs[1] in self.constants:
             with untraced():
-                order = [axis % len(kind.shape) for axis in self.constants[view.inputs[1]].tolist()]
+                order = [axis % len(kind.shape) for axis in self.constants[node.inputs[1]].tolist()]
             op, argument = "Transpose", [order.index(axis) for axis in range(len(order))]
         else:
-            self.refuse_write(f"a view that {view.op} made")
-        return self.add_node(op, (value, self.constant(int_vector(argument))), [kind])[0]
+            self.refuse_write(f"a view that {node.op} made")
+        return self.add_node(op, (value, self.frozen(int_vector(argument))), [kind]).outputs[0]
 
     def assigned_variables(self) -> list[Tensor]:
         return [tensor for tensor, _, symbol in self.captured.values() if symbol.buffer.version]
-
-
-def _plain(attr: Any) -> Any:
-    """An attr that nothing can change afterwards."""
-    if type(attr) in (list, tuple):
-        return tuple([_plain(item) for item in attr])
-    if isinstance(attr, Tensor):
-        current_tracer().check_readable(attr)
-        with untraced():
-            return duplicate(attr)
-    return attr.copy() if hasattr(attr, "__array_interface__") else attr

@@ -2,9 +2,10 @@
 
 from math import prod
 
-from tfbuf.graph.graphs import COND, Graph, Node
+from tfbuf.graph.graphs import COND, Graph
 from tfbuf_ext.dispatch import get_op
 from tfbuf_ext.errors import Error
+from tfbuf_ext.graph_builder import Node
 from tfbuf_ext.tensor import Tensor
 from tfbuf_ext.views import broadcast
 

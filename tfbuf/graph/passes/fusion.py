@@ -5,12 +5,13 @@ A group stays open, and takes in later nodes, until something outside it reads o
 
 from __future__ import annotations
 
-from collections import Counter
 from collections.abc import Hashable
+from itertools import chain
 from math import prod
 
-from tfbuf.graph.graphs import COND, FUSED, Graph, Node, Shape, Value
+from tfbuf.graph.graphs import COND, FUSED, Graph, Shape, Value
 from tfbuf_ext.dispatch import get_op
+from tfbuf_ext.graph_builder import Node
 from tfbuf_ext.program import can_fuse
 
 # All the inputs of a group are alive at once, so a group takes only a few large ones.
@@ -33,8 +34,10 @@ class _Group:
 class _Grouping:
     def __init__(self, graph: Graph) -> None:
         self.graph = graph
-        self.uses = Counter([value for node in graph.nodes for value in node.inputs])
-        self.uses.update(graph.outputs)
+        # Less the reads within a value's own group, as those are found.
+        self.uses = [0] * len(graph.types)
+        for value in chain(graph.outputs, *[node.inputs for node in graph.nodes]):
+            self.uses[value] += 1
         self.open: dict[Shape, _Group] = {}
         self.pending: dict[Value, _Group] = {}
         self.nodes: list[Node] = []
@@ -61,21 +64,21 @@ class _Grouping:
     def can_fuse(self, node: Node) -> bool:
         if node.has_effects or node.op == COND or len(node.outputs) != 1:
             return False
-        types = self.graph.types
-        dtypes = [types[value].dtype for value in node.inputs]
-        if node.attrs:
-            return can_fuse(get_op(node.op), dtypes, node.attrs)
-        key = (node.op, *dtypes)
-        if key not in self.fusable:
-            self.fusable[key] = can_fuse(get_op(node.op), dtypes)
-        return self.fusable[key]
+        dtypes = [self.graph.types[value].dtype for value in node.inputs]
+        key = (node.op, id(node.attrs), *map(id, dtypes))
+        answer = self.fusable.get(key)
+        if answer is None:
+            answer = self.fusable[key] = can_fuse(get_op(node.op), dtypes, node.attrs)
+        return answer
 
     def join(self, node: Node, shape: Shape) -> None:
         group = self.open.get(shape)
         if group is None:
             group = self.open[shape] = _Group(shape)
         for value in node.inputs:
-            if value not in self.pending and value not in group.inputs:
+            if value in self.pending:
+                self.uses[value] -= 1
+            elif value not in group.inputs:
                 group.inputs[value] = None
                 group.large_inputs += prod(self.graph.types[value].shape) >= _LARGE
         group.members.append(node)
@@ -92,7 +95,6 @@ class _Grouping:
         if len(members) == 1:
             self.nodes += members
             return
-        inner = Counter([value for node in members for value in node.inputs])
-        outputs = [value for value in results if self.uses[value] > inner[value]] or results[-1:]
-        name = f"{FUSED}_{len(self.nodes)}"
-        self.nodes.append(Node(name, FUSED, tuple(group.inputs), tuple(outputs), {"body": members}))
+        outputs = tuple([value for value in results if self.uses[value]] or results[-1:])
+        attrs = {"body": tuple(members)}
+        self.nodes.append(Node(len(self.nodes), FUSED, tuple(group.inputs), outputs, attrs, False))

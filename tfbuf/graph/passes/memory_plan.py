@@ -7,7 +7,9 @@ def plan_memory(graph: Graph) -> None:
     needed_later = {*graph.outputs, *graph.inputs, *graph.constants}
     for position in reversed(range(len(graph.nodes))):
         node = graph.nodes[position]
+        dying = []
         for value in node.inputs + node.outputs:
             if value not in needed_later:
                 needed_later.add(value)
-                graph.releases.setdefault(position, []).append(value)
+                dying.append(value)
+        graph.releases[position] = tuple(dying)

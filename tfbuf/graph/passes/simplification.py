@@ -8,7 +8,8 @@ from __future__ import annotations
 from math import copysign
 from typing import Any
 
-from tfbuf.graph.graphs import Graph, Node, Value, is_uniform
+from tfbuf.graph.graphs import Graph, Value, is_uniform
+from tfbuf_ext.graph_builder import Node
 from tfbuf_ext.printing import readable
 
 _NO_OPS = frozenset(["Identity", "StopGradient"])
@@ -30,11 +31,13 @@ _NEUTRAL: dict[str, tuple[float, tuple[int, ...]]] = {
 def simplify(graph: Graph) -> None:
     replaced: dict[Value, Value] = {}
     makers: dict[Value, Node] = {}
+    # The one element of each constant that has no others.
+    elements = {value: readable(x).item(0) for value, x in graph.constants.items() if is_uniform(x)}
     kept = []
     for node in graph.rewritten(replaced):
         if node.op == "Reshape" and (maker := makers.get(node.inputs[0])) and maker.op == "Reshape":
             node = node.reading((maker.inputs[0], node.inputs[1]))
-        same = _same_value(graph, node, makers)
+        same = _same_value(graph, node, makers, elements)
         if same is not None and graph.types[same] == graph.types[node.outputs[0]]:
             replaced[node.outputs[0]] = same
         else:
@@ -44,13 +47,15 @@ def simplify(graph: Graph) -> None:
     graph.nodes = kept
 
 
-def _same_value(graph: Graph, node: Node, makers: dict[Value, Node]) -> Value | None:
+def _same_value(
+    graph: Graph, node: Node, makers: dict[Value, Node], elements: dict[Value, Any]
+) -> Value | None:
     """An earlier value that equals the node's result, provided that it has the same type."""
     op, inputs = node.op, node.inputs
     if op in _NEUTRAL:
         neutral, positions = _NEUTRAL[op]
         for position in positions:
-            if _is_exactly(_only_element(graph, inputs[position]), neutral):
+            if inputs[position] in elements and _is_exactly(elements[inputs[position]], neutral):
                 return inputs[1 - position]
     elif op in _NO_OPS or op in _CONVERSIONS:
         return inputs[0]
@@ -58,17 +63,12 @@ def _same_value(graph: Graph, node: Node, makers: dict[Value, Node]) -> Value | 
         maker = makers.get(inputs[0])
         return maker.inputs[0] if maker is not None and maker.op == op else None
     elif op == "SelectV2":
-        condition = True if inputs[1] == inputs[2] else _only_element(graph, inputs[0])
+        condition = True if inputs[1] == inputs[2] else elements.get(inputs[0])
         return None if condition is None else inputs[1 if condition else 2]
     elif op == "Transpose" and inputs[1] in graph.constants:
         order = graph.constants[inputs[1]].tolist()
         return inputs[0] if order == list(range(len(order))) else None
     return None
-
-
-def _only_element(graph: Graph, value: Value) -> Any:
-    tensor = graph.constants.get(value)
-    return readable(tensor).item(0) if tensor is not None and is_uniform(tensor) else None
 
 
 def _is_exactly(element: Any, neutral: float) -> bool:
