@@ -4,7 +4,7 @@ import statistics
 
 import pytest
 
-from tfbuf._profiling import seconds_text
+from tfbuf._text import seconds_text
 from tfbuf.timing.measuring import Batch
 
 ROUNDS = 15

@@ -58,13 +58,13 @@ from tfbuf.transforms.checking import *
 from tfbuf.transforms.derivatives import *
 from tfbuf_ext import extension_api as _extension_api
 from tfbuf_ext import hooks as _hooks
+from tfbuf_ext.addresses import from_pointer as from_pointer
 from tfbuf_ext.buffer import Buffer as Buffer
 from tfbuf_ext.c_pointers import from_c as from_c
 from tfbuf_ext.convert import asarray as asarray
 from tfbuf_ext.convert import from_dlpack as from_dlpack
 from tfbuf_ext.dtypes import DType as DType
 from tfbuf_ext.memory import from_buffer as from_buffer
-from tfbuf_ext.memory import from_pointer as from_pointer
 from tfbuf_ext.tensor import Tensor as Tensor
 
 __version__ = "0.1.0"

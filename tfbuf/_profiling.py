@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from typing import Any, NamedTuple, Self
 
+from tfbuf._text import seconds_text, table_text
 from tfbuf_ext import events as log
 from tfbuf_ext.errors import BadState
 
@@ -20,18 +21,6 @@ class Event(NamedTuple):
     nbytes: int
     thread: int
     line: str | None  # of the user's code that led to a copy
-
-
-def seconds_text(seconds: float) -> str:
-    for scale, unit in ((1e-9, "ns"), (1e-6, "us"), (1e-3, "ms")):
-        if seconds < 999.5 * scale:
-            return f"{seconds / scale:.3g} {unit}"
-    return f"{seconds:.3g} s"
-
-
-def table_text(rows: Sequence[Sequence[str]]) -> str:
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    return "\n".join("  ".join(map(str.ljust, row, widths)).rstrip() for row in rows)
 
 
 def _grouped(events: Iterable[Event]) -> list[list[Event]]:

@@ -1,31 +1,21 @@
 """Passing tensors to and from C as `TF_Tensor*`."""
 
 cimport cython
-from libc.errno cimport EFAULT, errno
 from libc.stdint cimport uintptr_t
-from posix.types cimport pid_t
-from posix.uio cimport iovec
-from posix.unistd cimport getpid
 
+from tfbuf_ext.addresses cimport is_unreadable, read_address
 from tfbuf_ext.copies cimport copy_flag, exchange_clone
 from tfbuf_ext.core.counters cimport COPY_READ_ONLY, COPY_REQUESTED, COPY_STRIDED
 from tfbuf_ext.core.handle cimport Handle, check_on_host, retain
 from tfbuf_ext.core.status cimport TF_Status, init_status
 from tfbuf_ext.core.tensor cimport TF_DeleteTensor, TF_Tensor, check_tensor, tensor_over
 from tfbuf_ext.core.views cimport readonly_view
-from tfbuf_ext.memory cimport read_address
 from tfbuf_ext.sharing cimport export, is_readonly
 from tfbuf_ext.status cimport checked, raise_status
 from tfbuf_ext.tensor cimport wrap
 from tfbuf_ext.tracing cimport check_readable
 
 from tfbuf_ext.errors import BadType, BadValue
-
-cdef extern from "<sys/uio.h>":
-    ssize_t process_vm_readv(
-        pid_t process, const iovec* local, unsigned long local_count, const iovec* remote,
-        unsigned long remote_count, unsigned long flags
-    )
 
 
 cdef class CPointer:
@@ -102,15 +92,6 @@ cdef object tensor_to_c(Tensor tensor, object copy, bint readonly):
     if reference.pointer == NULL:
         raise_status(&status)
     return reference
-
-
-cdef bint is_unreadable(void* address, size_t size) noexcept:
-    """Asks the kernel, so that a wild address is an error. Where it will not say, we go on."""
-    cdef char scratch[32]
-    cdef iovec local = iovec(&scratch[0], min(size, sizeof(scratch)))
-    cdef iovec remote = iovec(address, local.iov_len)
-    cdef ssize_t count = process_vm_readv(getpid(), &local, 1, &remote, 1, 0)
-    return errno == EFAULT if count < 0 else <size_t>count < local.iov_len
 
 
 cdef void* struct_address(object source, type reference_type, size_t size) except NULL:

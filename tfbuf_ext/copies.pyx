@@ -25,7 +25,7 @@ copies_forbidden = ContextVar("tfbuf.no_copy", default=False)
 cdef list REASONS = [TFBUF_CopyReason(index, NULL).decode() for index in range(COPY_REASON_LIMIT)]
 
 
-cdef object copy_flag(object copy):
+cpdef object copy_flag(object copy):
     """A `copy=` argument as exactly None, True or False."""
     if copy is None or copy is True or copy is False:
         return copy

@@ -12,7 +12,8 @@ from tfbuf_ext.core.dlpack cimport (
 )
 from tfbuf_ext.core.handle cimport HOST, Handle
 from tfbuf_ext.core.status cimport TF_Status, init_status
-from tfbuf_ext.provenance cimport note_source, producer_of, rejoin
+from tfbuf_ext.provenance cimport note_source, producer_of
+from tfbuf_ext.round_trips cimport rejoin
 from tfbuf_ext.shapes cimport device_text
 from tfbuf_ext.sharing cimport export
 from tfbuf_ext.status cimport checked, raise_status

@@ -15,7 +15,8 @@ from tfbuf_ext.core.handle cimport HOST, Handle, allocate_handle, release
 from tfbuf_ext.core.status cimport TF_Message, TF_Status, clear_status, init_status
 from tfbuf_ext.core.types cimport TF_RESOURCE_EXHAUSTED
 from tfbuf_ext.dlpack cimport already_copied
-from tfbuf_ext.provenance cimport note_torch_source, rejoin
+from tfbuf_ext.provenance cimport note_torch_source
+from tfbuf_ext.round_trips cimport rejoin
 from tfbuf_ext.sharing cimport export
 from tfbuf_ext.status cimport raise_status
 from tfbuf_ext.tensor cimport Tensor, wrap

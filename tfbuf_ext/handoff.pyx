@@ -5,7 +5,8 @@ from tfbuf_ext.core.handle cimport HOST, Handle, Layout, itemsize, layout_of, ne
 from tfbuf_ext.core.status cimport TF_Status, init_status
 from tfbuf_ext.core.strides cimport ALIGNMENT, is_aligned
 from tfbuf_ext.dlpack cimport legacy_capsule, order_stream
-from tfbuf_ext.provenance cimport is_immutable, remember_export
+from tfbuf_ext.provenance cimport is_immutable
+from tfbuf_ext.round_trips cimport remember_export
 from tfbuf_ext.sharing cimport export, is_readonly
 from tfbuf_ext.status cimport checked, raise_status
 from tfbuf_ext.tensor cimport Tensor

@@ -1,5 +1,4 @@
-from collections.abc import Callable, Sequence
-from ctypes import c_void_p
+from collections.abc import Sequence
 from typing import Any
 
 from tfbuf_ext.dtypes import _DTypeLike
@@ -7,13 +6,4 @@ from tfbuf_ext.tensor import Tensor
 
 def from_buffer(
     obj: Any, dtype: _DTypeLike, shape: int | Sequence[int] | None = None, *, offset: int = 0
-) -> Tensor: ...
-def from_pointer(
-    address: int | c_void_p | None,
-    shape: int | Sequence[int],
-    dtype: _DTypeLike,
-    *,
-    strides: Sequence[int] | None = None,
-    deallocator: Callable[[int, int], object] | None = None,
-    readonly: bool = False,
 ) -> Tensor: ...

@@ -1,12 +1,11 @@
-"""Exchange with raw memory: the buffer protocol, and bare addresses."""
+"""Exchange of raw memory, through the buffer protocol."""
 
 from cpython.buffer cimport (
     PyBUF_ANY_CONTIGUOUS, PyBUF_C_CONTIGUOUS, PyBUF_F_CONTIGUOUS, PyBUF_FORMAT, PyBUF_ND,
     PyBUF_STRIDES, PyBUF_WRITABLE, PyBuffer_IsContiguous, PyObject_CheckBuffer
 )
 from cpython.memoryview cimport PyMemoryView_GET_BUFFER
-from cpython.number cimport PyNumber_Index
-from libc.stdint cimport int64_t, uintptr_t
+from libc.stdint cimport int64_t
 from libc.stdlib cimport free, malloc
 
 from tfbuf_ext.core.dtype cimport DTYPES
@@ -17,13 +16,11 @@ from tfbuf_ext.core.status cimport TF_Status, init_status
 from tfbuf_ext.core.strides cimport is_aligned
 from tfbuf_ext.core.types cimport MAX_RANK, TF_STRING
 from tfbuf_ext.dtypes cimport dtype_code, dtype_object
-from tfbuf_ext.owner cimport wrap_object, wrap_object_bytes
+from tfbuf_ext.owner cimport wrap_object_bytes
 from tfbuf_ext.shapes cimport read_dims, read_integer
 from tfbuf_ext.sharing cimport export
 from tfbuf_ext.status cimport checked, raise_status
 from tfbuf_ext.tensor cimport wrap
-
-import sys
 
 from tfbuf_ext.errors import BadBuffer, BadType, BadValue, OutOfMemory
 
@@ -163,70 +160,3 @@ def from_buffer(obj, dtype, shape=None, *, offset=0):
     the bytes that remain. It is read-only if the buffer is.
     """
     return tensor_over_view(contiguous_view(obj), plain_dtype(dtype), shape, offset)
-
-
-cdef void* read_address(object address, str what) except? NULL:
-    """From an integer or a ctypes pointer. None is NULL, as in ctypes."""
-    ctypes = sys.modules.get("ctypes")
-    if ctypes is not None and isinstance(address, (ctypes.c_void_p, ctypes._Pointer)):
-        address = ctypes.cast(address, ctypes.c_void_p).value
-    if address is None:
-        return NULL
-    try:
-        return <void*><uintptr_t>PyNumber_Index(address)
-    except TypeError:
-        raise BadType(f"{what} must be an address, not {type(address).__name__}") from None
-    except OverflowError:
-        raise BadValue(f"{what} {address} is not a valid address") from None
-
-
-cdef class Deallocation:
-    """Calls the user's function once, when the storage lets go."""
-
-    cdef object deallocator
-    cdef uintptr_t address
-    cdef size_t nbytes
-
-    def __del__(self):
-        # What this raises has no caller to go to, so Python hands it to sys.unraisablehook.
-        deallocator, self.deallocator = self.deallocator, None
-        if deallocator is not None:
-            deallocator(self.address, self.nbytes)
-
-
-cdef int read_byte_strides(object strides, int ndim, int64_t size, int64_t* result) except -1:
-    if read_dims(strides, result, "strides") != ndim:
-        raise BadValue(f"strides {strides} do not match a shape of rank {ndim}")
-    cdef int axis
-    for axis in range(ndim):
-        if result[axis] % size != 0:
-            raise BadValue(f"strides {strides} count bytes, and must be multiples of {size}")
-        result[axis] //= size
-    return 0
-
-
-def from_pointer(address, shape, dtype, *, strides=None, deallocator=None, readonly=False):
-    """Returns a tensor over the host memory at `address`, with no copy.
-
-    `strides` count bytes. `deallocator(address, nbytes)` is called once, when the last view goes.
-    If the shape, strides or dtype are refused it is called at once, with an `nbytes` of 0. With no
-    deallocator, the caller keeps the memory alive.
-    """
-    if deallocator is not None and not callable(deallocator):
-        raise BadType(f"the deallocator must be callable, not {type(deallocator).__name__}")
-    cdef void* data = read_address(address, "address")
-    cdef Deallocation keeper = Deallocation.__new__(Deallocation)
-    keeper.deallocator = deallocator
-    keeper.address = <uintptr_t>data
-
-    cdef int64_t dims[MAX_RANK]
-    cdef int64_t steps[MAX_RANK]
-    cdef int code = plain_dtype(dtype)
-    cdef Layout layout = host_layout(code, dims, NULL, read_dims(shape, dims, "shape"), data)
-    layout.readonly = readonly
-    if strides is not None:
-        read_byte_strides(strides, layout.ndim, DTYPES[code].size, steps)
-        layout.strides = steps
-    cdef Handle* handle = wrap_object(&layout, keeper)
-    keeper.nbytes = handle.storage.owner.nbytes
-    return wrap(handle)

@@ -1,4 +1,3 @@
-from tfbuf_ext.core.dlpack cimport DLManagedTensor
 from tfbuf_ext.core.storage cimport Storage
 from tfbuf_ext.tensor cimport Tensor
 
@@ -6,5 +5,4 @@ cdef int note_source(Tensor tensor, bint immutable, object producer) except -1
 cdef void note_torch_source(Tensor tensor) noexcept
 cdef bint is_immutable(const Storage* storage) noexcept
 cdef object producer_of(const Storage* storage)
-cdef void remember_export(DLManagedTensor* managed) noexcept
-cdef Tensor rejoin(Tensor imported, bint immutable)
+cdef bint owns_its_memory(const Storage* storage) noexcept

@@ -5,13 +5,11 @@ from __future__ import annotations
 import sys
 from typing import Any, Literal, TypeAlias
 
-import numpy as np
-
 from tfbuf._typing import TensorLike
 from tfbuf.interop.consumers import CONSUMERS, NUMPY, Consumer
 from tfbuf_ext import handoff
 from tfbuf_ext.convert import survey
-from tfbuf_ext.copies import check_copy, record_copy
+from tfbuf_ext.copies import check_copy, copy_flag, record_copy
 from tfbuf_ext.dispatch import unrecorded
 from tfbuf_ext.dtypes import DType
 from tfbuf_ext.errors import BadBuffer, BadType, BadValue
@@ -151,8 +149,8 @@ def to(x: TensorLike, target: Target, *, copy: bool | None = None) -> Any:
     copying, and `copy=True` never shares.
     """
     consumer, module = _consumer(target)
-    if copy is not None and not isinstance(copy, (bool, np.bool_)):
-        raise BadType(f"copy must be True, False or None, not {copy!r}")
+    if copy is not None:
+        copy = copy_flag(copy)
     tensor: Any = survey(x)
     if not copy and signature_of(tensor) in consumer.shared_signatures:
         return consumer.share(module, tensor)

@@ -7,7 +7,7 @@ import numpy as np
 from tfbuf._typing import TensorLike
 from tfbuf.ops.elementwise import ALL_KINDS, Elementwise, flat
 from tfbuf.ops.promotion import cast
-from tfbuf.tape.cotangents import filled, only_where
+from tfbuf.tape.cotangents import conjugated, filled, only_where
 from tfbuf.tape.registry import define_gradient
 from tfbuf_ext.convert import as_tensor
 from tfbuf_ext.dispatch import define_op, get_op
@@ -161,8 +161,8 @@ SQUARE = Elementwise("square", np.square, "Square", gradient=[lambda g, x: g * (
 define_gradient(
     "SquaredDifference",
     # For complex numbers this op is the squared magnitude of the difference.
-    lambda g, x, y: 2 * real(g) * _conjugate(x - y),
-    lambda g, x, y: 2 * real(g) * _conjugate(y - x),
+    lambda g, x, y: 2 * real(g) * conjugated(x - y),
+    lambda g, x, y: 2 * real(g) * conjugated(y - x),
     kind="elementwise",
 )
 
@@ -187,7 +187,7 @@ def abs(x: TensorLike, /, *, out: TensorLike = None) -> Tensor:
 
 
 ABS = Elementwise(
-    "abs", np.absolute, "Abs TfbufAbs", gradient=[lambda g, x: g * _conjugate(sign(x))]
+    "abs", np.absolute, "Abs TfbufAbs", gradient=[lambda g, x: g * conjugated(sign(x))]
 )
 
 
@@ -269,11 +269,7 @@ def conj(x: TensorLike, /, *, out: TensorLike = None) -> Tensor:
     return CONJ.unary(x, out)
 
 
-CONJ = Elementwise("conj", np.conjugate, gradient=[lambda g: _conjugate(g)])
-
-
-def _conjugate(x: Tensor) -> Tensor:
-    return conj(x) if x.dtype._kind == "complex" else x
+CONJ = Elementwise("conj", np.conjugate, gradient=[lambda g: conjugated(g)])
 
 
 def _numeric(x: TensorLike, name: str) -> Tensor:

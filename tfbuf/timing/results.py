@@ -12,7 +12,7 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
 
-from tfbuf._profiling import seconds_text, table_text
+from tfbuf._text import seconds_text, table_text
 from tfbuf_ext.errors import UnimplementedError, with_builtin
 
 Key = TypeVar("Key")
