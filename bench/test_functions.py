@@ -81,6 +81,23 @@ def test_fused_chain_of_8_ops_2048x2048(compare):
     compare(cases, against="numpy", target=4)
 
 
+def test_call_that_updates_many_variables(compare):
+    def per_variable(count):
+        variables = [tfbuf.Variable(START) for _ in range(count)]
+        steps = [tfbuf.asarray(START).copy() for _ in range(count)]
+
+        @tfbuf.function
+        def update(steps):
+            for variable, step in zip(variables, steps, strict=True):
+                variable.assign_sub(step)
+
+        update(steps)
+        return lambda: seconds(update, steps) / count
+
+    cases = {"2,000 variables": per_variable(2000), "200": per_variable(200)}
+    compare(cases, measured=True, rounds=9, target=0.5, note="linear if near 1")
+
+
 def test_tracing_time_for_each_node(compare):
     """Half the nodes fuse into one, and the others are views that break the chains."""
 

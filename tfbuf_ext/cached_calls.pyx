@@ -150,8 +150,12 @@ cpdef object fill(object template, object tensors):
 cpdef check_apart(tuple variables, object others):
     """A graph assigns when it ends, so a view of a variable would miss the assignment."""
     cdef Tensor variable, other
+    # Comparing every pair would make a step that updates many variables quadratic.
+    cdef list exposed = [other for other in others if other.handle.storage.exposed]
     for variable in variables:
-        for other in others:
+        if not variable.handle.storage.exposed and variable.handle.storage.live_views == 1:
+            continue
+        for other in exposed if variable.handle.storage.exposed else others:
             if other is not variable and not other.saved:
                 if may_overlap(variable.handle, other.handle):
                     raise BadState(

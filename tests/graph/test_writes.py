@@ -208,9 +208,14 @@ def test_an_assignment_is_seen_by_views_arrays_and_tapes_outside():
     assert (tape.gradient(y, variable).item(), view.item()) == (6, 5)
 
 
-def test_a_view_from_outside_of_an_assigned_variable_is_refused():
+@pytest.mark.parametrize(
+    "view_of",
+    [lambda v: v[:1], lambda v: tfbuf.from_pointer(v.numpy().ctypes.data, (1,), "float64")],
+    ids=["same storage", "foreign"],
+)
+def test_a_view_from_outside_of_an_assigned_variable_is_refused(view_of):
     variable = tfbuf.Variable([1.0, 2.0])
-    view = variable[:1]
+    view = view_of(variable)
     f = tfbuf.function(lambda x: variable.assign_add(1.0) + x)
     assert f(tensor(0)).tolist() == [2, 3]
     for call in (lambda: f(view), tfbuf.function(lambda: f(view))):
