@@ -64,6 +64,20 @@ def test_a_softmax_row_that_is_not_taken_may_be_all_masked_logits(normalise):
     assert gradient.tolist() == [grad(lambda x: normalise(x)[0])(logits[0]).tolist(), [0, 0]]
 
 
+def test_an_example_whose_loss_is_not_taken_may_be_all_masked_logits():
+    def loss(logits, taken):
+        losses = tfbuf.nn.sparse_softmax_cross_entropy_with_logits([0, 1], logits)
+        return tfbuf.where(np.array(taken), losses, 0).sum()
+
+    def curvature(logits, taken):
+        return tfbuf.grad(loss)(logits, taken)[0, 0]
+
+    logits = np.array([[0, 0], [-np.inf, -np.inf]])
+    assert tfbuf.grad(loss)(logits, [True, False]).tolist() == [[-0.5, 0.5], [0, 0]]
+    assert tfbuf.grad(curvature)(logits, [True, False]).tolist() == [[0.25, -0.25], [0, 0]]
+    assert np.isnan(tfbuf.grad(loss)(logits, [True, True]).numpy()[1]).all()
+
+
 def test_a_branch_that_is_also_used_unmasked_keeps_its_infinity():
     def function(x):
         root = sqrt(x)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from typing import Any
 
 from tfbuf import _dtypes as dtypes
 from tfbuf._typing import Axes, DTypeLike, TensorLike
@@ -15,6 +16,7 @@ from tfbuf.ops.reductions import reduce, sum, widened
 from tfbuf.ops.selection import where
 from tfbuf.ops.spread import at_least_float32
 from tfbuf.ops.transcendental import exp, log
+from tfbuf.tape.cotangents import Cotangent, only_where, value_of
 from tfbuf.tape.custom import stop_gradient
 from tfbuf.tape.registry import define_gradient
 from tfbuf_ext.convert import as_tensor
@@ -112,20 +114,29 @@ def sparse_softmax_cross_entropy_with_logits(labels: TensorLike, logits: TensorL
     return cast(reshaped(losses, labels.shape), logits.dtype)
 
 
-def _cross_entropy_gradient(g: list[Tensor], labels: Tensor, outputs: list[Tensor]) -> Tensor:
+def _cross_entropy_gradient(g: list[Any], labels: Tensor, outputs: list[Tensor]) -> Cotangent:
     """The op's second output is the first one's gradient: the softmax, less 1 at the label."""
     of_loss, of_slopes = g
     slopes = outputs[1]
     if of_slopes is None:
-        return of_loss[:, None] * slopes
-    probabilities = slopes + one_hot(labels, slopes.shape[1], dtype=slopes.dtype)
-    curvature = _softmax_gradient(of_slopes, probabilities)
-    return curvature if of_loss is None else curvature + of_loss[:, None] * slopes
+        result = value_of(of_loss)[:, None] * slopes
+    else:
+        probabilities = slopes + one_hot(labels, slopes.shape[1], dtype=slopes.dtype)
+        result = _softmax_gradient(value_of(of_slopes), probabilities)
+        if of_loss is not None:
+            result = result + value_of(of_loss)[:, None] * slopes
+    if isinstance(of_loss, Tensor) or isinstance(of_slopes, Tensor):
+        return result
+    # An example that both masks pass over gets exact zeros.
+    is_used = False if of_loss is None else of_loss[1][:, None]
+    if of_slopes is not None:
+        is_used = is_used | of_slopes[1].any(axis=-1, keepdims=True)
+    return only_where(as_tensor(is_used), result)
 
 
 _COMMON_LOGITS = frozenset([dtypes.float32, dtypes.float64])
 _CROSS_ENTROPY = get_op("SparseSoftmaxCrossEntropyWithLogits")
-define_gradient(_CROSS_ENTROPY, _cross_entropy_gradient, inputs="logits labels")
+define_gradient(_CROSS_ENTROPY, _cross_entropy_gradient, inputs="logits labels", kind="masked")
 
 
 def softmax_cross_entropy_with_logits(

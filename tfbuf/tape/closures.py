@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from functools import partial
 from itertools import product
 
@@ -65,7 +65,7 @@ class StaleReads(Recorder):
     @contextmanager
     def refused(self) -> Iterator[None]:
         self._assigned = [variable for variable, now, then in self._versions if now() != then]
-        with listening(self):
+        with listening(self) if self._assigned else nullcontext():
             yield
 
     def record(
