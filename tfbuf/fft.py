@@ -16,7 +16,7 @@ from tfbuf import _dtypes as dtypes
 from tfbuf._typing import DTypeLike, Shape, TensorLike
 from tfbuf.ops.indexing import Array
 from tfbuf.ops.joining import concat, roll
-from tfbuf.ops.promotion import as_inexact, cast, common_dtype
+from tfbuf.ops.promotion import as_inexact, cast, common_dtype, projected
 from tfbuf.ops.ranges import arange
 from tfbuf.ops.reductions import numeric
 from tfbuf.ops.spread import WIDE_FLOATS, at_least_float32
@@ -122,7 +122,9 @@ def _define_symmetric_gradient(ops: list[Op], transform: Op) -> None:
     """The matrix of a transform is its own transpose."""
 
     def rule(g: Tensor, x_shape: Shape, x_dtype: DType, n: int, axis: int, norm: _Norm) -> Tensor:
-        return cast(_resized(transform(g, n=n, axis=axis, norm=norm), axis, x_shape[axis]), x_dtype)
+        return projected(
+            _resized(transform(g, n=n, axis=axis, norm=norm), axis, x_shape[axis]), x_dtype
+        )
 
     define_gradient(ops, rule)
 
@@ -135,7 +137,7 @@ def _irfft_gradient(
     paired = (n + 1) // 2
     parts = [_part(terms, axis, 0, 1), 2 * _part(terms, axis, 1, paired)]
     weighted = concat([*parts, _part(terms, axis, paired, n)], axis=axis)
-    return cast(_resized(weighted, axis, x_shape[axis]), x_dtype)
+    return projected(_resized(weighted, axis, x_shape[axis]), x_dtype)
 
 
 def _define_transform(name: str, result_codes: str) -> Op:

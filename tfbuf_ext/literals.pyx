@@ -10,7 +10,8 @@ from tfbuf_ext.core.counters cimport COPY_SOURCE, count_copy
 from tfbuf_ext.core.handle cimport Handle, allocate_handle, byte_size
 from tfbuf_ext.core.status cimport TF_Status, init_status
 from tfbuf_ext.core.types cimport (
-    MAX_RANK, TF_BFLOAT16, TF_BOOL, TF_DOUBLE, TF_FLOAT, TF_INT32, TF_INT64, TF_STRING
+    MAX_RANK, TF_BFLOAT16, TF_BOOL, TF_COMPLEX64, TF_COMPLEX128, TF_DOUBLE, TF_FLOAT, TF_INT32,
+    TF_INT64, TF_STRING
 )
 from tfbuf_ext.dtypes cimport dtype_code, dtype_object, numpy_dtype
 from tfbuf_ext.hooks cimport hooks
@@ -28,10 +29,11 @@ cnp.import_array()
 cdef extern from "Python.h":
     long long PyLong_AsLongLongAndOverflow(object value, int* overflowed)
 
-# What a nested sequence holds besides numbers.
+# What a nested sequence holds besides real numbers.
 cdef enum:
     HAS_STRINGS = 1
     HAS_ARRAYS = 2
+    HAS_COMPLEX = 4
 
 
 cdef bint is_literal(object obj) except -1:
@@ -40,8 +42,10 @@ cdef bint is_literal(object obj) except -1:
 
 cdef int contents_of(object obj, int depth) except -1:
     cdef int found = 0
-    if isinstance(obj, (int, float, complex, range)):
+    if isinstance(obj, (int, float, range)):
         return 0
+    if isinstance(obj, (complex, cnp.complexfloating)):
+        return HAS_COMPLEX
     if isinstance(obj, (str, bytes)):
         return HAS_STRINGS
     if isinstance(obj, cnp.generic):
@@ -82,6 +86,8 @@ cdef Tensor from_literal(object obj, int dtype, object copy):
     if copy is False:
         allow_copy(f"a {type(obj).__name__} has no block of elements to share", copy)
     cdef int found = contents_of(obj, 0)
+    if found & HAS_COMPLEX and dtype not in (0, TF_BOOL, TF_COMPLEX64, TF_COMPLEX128):
+        raise BadType(f"cannot convert complex numbers to {dtype_object(dtype)}: take real() first")
     if found & HAS_ARRAYS:
         allow_copy("the arrays in a sequence must be stacked into one block", copy)
         tensor = hooks.stack_nested(obj, None if dtype == 0 else dtype_object(dtype))

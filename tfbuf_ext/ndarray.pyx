@@ -92,6 +92,11 @@ cdef Handle* our_export(object owner) noexcept:
     return NULL
 
 
+cdef inline bint warns_on_write(cnp.ndarray array) noexcept:
+    """The top flag, as on results of np.broadcast_arrays. NumPy's buffers call these read-only."""
+    return cnp.PyArray_FLAGS(array) < 0
+
+
 cdef Tensor share(cnp.ndarray array, int dtype):
     """None if the strides are not whole elements."""
     cdef int64_t strides[NPY_MAXDIMS]
@@ -103,7 +108,7 @@ cdef Tensor share(cnp.ndarray array, int dtype):
                 return None
         strides[axis] = array.strides[axis] >> trailing_zeros(size)
     cdef Layout layout = host_layout(dtype, <int64_t*>array.shape, strides, array.ndim, array.data)
-    layout.readonly = not cnp.PyArray_ISWRITEABLE(array)
+    layout.readonly = not cnp.PyArray_ISWRITEABLE(array) or warns_on_write(array)
 
     cdef Handle* origin = NULL
     if cnp.PyArray_BASE(array) != NULL:

@@ -82,6 +82,11 @@ def test_a_read_only_view_cannot_be_made_writable():
     assert tensor[1:].reshape(3, 1).T.bitcast(tfbuf.int8).readonly
 
 
+def test_an_array_that_warns_on_write_is_read_only():
+    array, _ = np.broadcast_arrays(np.ones(3), np.ones((1, 3)))
+    assert tfbuf.asarray(array).readonly and memoryview(array).readonly
+
+
 def field_of_records():
     records = np.zeros(3, [("value", "f4"), ("tag", "u1")])
     records["value"] = [1, 2, 3]

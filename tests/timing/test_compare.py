@@ -100,6 +100,7 @@ def test_a_sweep_saves_shows_and_plots(clock, tmp_path):
         ({"a": 1}, {}, TypeError, "'a' must be a callable, not int"),
         ({"a": int}, {"rounds": 3}, ValueError, "at least 8"),
         ({"a": int}, {"seconds": 0}, ValueError, "positive"),
+        ({"a": int}, {"rounds": 9.5}, TypeError, "must be an integer"),
         ({"a": int}, {"sizes": [1]}, TypeError, "must return the callable"),
         ({"a": int}, {"sizes": []}, ValueError, "no sizes"),
     ],

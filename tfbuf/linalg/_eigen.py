@@ -22,7 +22,7 @@ from tfbuf.linalg._matrices import (
 )
 from tfbuf.ops.arithmetic import real
 from tfbuf.ops.diagonals import DIAGONAL
-from tfbuf.ops.promotion import cast
+from tfbuf.ops.promotion import projected
 from tfbuf.tape.cotangents import conjugated
 from tfbuf.tape.registry import define_gradient
 from tfbuf_ext.dispatch import define_op
@@ -85,7 +85,7 @@ def _eig_gradient(g: list[Tensor | None], x_dtype: DType, outputs: list[Tensor])
         # The part that would change a vector's length, which is fixed.
         stretch = back @ (vectors * real(DIAGONAL(overlaps, offset=0))[..., None, :])
         middle = middle + over_gaps(overlaps - stretch, conjugated(values))
-    return cast(conjugated(solve(back, middle @ back)), x_dtype)
+    return projected(conjugated(solve(back, middle @ back)), x_dtype)
 
 
 _EIG = define_op("TfbufNumpyEig", _eig)

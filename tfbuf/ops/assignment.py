@@ -88,8 +88,6 @@ def _converted(value: TensorLike, x: Tensor) -> Tensor:
     if type(value) in (bool, int, float, complex):
         return asarray(value, dtype=x.dtype)
     tensor = as_tensor(value)
-    if tensor.dtype._kind == "complex" and x.dtype._kind not in ("complex", "bool"):
-        raise BadType(f"cannot assign {tensor.dtype} to {x.dtype}: take real() first")
     if isinstance(value, (list, tuple)) and tensor.dtype is not x.dtype:
         return asarray(value, dtype=x.dtype)  # refuses an integer that does not fit
     return cast(tensor, x.dtype)

@@ -43,9 +43,10 @@ def astype(
         x.to_device(device)
     if x.dtype is wanted:
         return duplicate(x) if copy else x
-    if x.dtype._kind == "complex" and wanted._kind not in ("complex", "bool"):
-        raise BadType(f"astype: cannot convert {x.dtype} to {wanted}: take real() first")
-    return cast(x, wanted)
+    try:
+        return cast(x, wanted)
+    except BadType as error:
+        raise BadType(f"astype: {error}") from None
 
 
 def _dtype_of(value: Any) -> DType:

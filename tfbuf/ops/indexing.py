@@ -8,7 +8,6 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from enum import Enum
-from operator import index as as_index
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -16,6 +15,7 @@ import numpy as np
 from tfbuf import _dtypes as dtypes
 from tfbuf.tape.cotangents import filled, only_where
 from tfbuf.tape.registry import define_gradient
+from tfbuf_ext.axes import as_integer
 from tfbuf_ext.convert import as_tensor
 from tfbuf_ext.dispatch import define_op
 from tfbuf_ext.errors import BadIndex, NotAnArray
@@ -40,13 +40,17 @@ def split_key(key: object) -> tuple[Key, list[Tensor]]:
     for entry in key if isinstance(key, tuple) else (key,):
         if isinstance(entry, slice):
             bounds = (entry.start, entry.stop, entry.step)
-            entries.append(slice(*(None if end is None else as_index(end) for end in bounds)))
+            entries.append(slice(*map(_slice_bound, bounds)))
         elif entry is None or entry is Ellipsis or type(entry) is int:
             entries.append(entry)
         else:
             entries.append(ARRAY)
             arrays.append(_index_array(entry))
     return tuple(entries), arrays
+
+
+def _slice_bound(bound: object) -> int | None:
+    return None if bound is None else as_integer("slice", "a bound", bound)
 
 
 def _index_array(entry: object) -> Tensor:

@@ -120,17 +120,29 @@ _NUMPY_CAST = define_op("TfbufNumpyCast", lambda x, DstT: x.astype(DstT))
 
 
 def cast(x: Tensor, dtype: DType) -> Tensor:
-    """`x` itself if it has the dtype. Complex to real drops the imaginary part."""
+    """`x` itself if it has the dtype. It never drops an imaginary part."""
+    source = x.dtype
+    if source is dtype:
+        return x
+    if source._kind == "complex" and dtype._kind not in ("complex", "bool"):
+        raise BadType(f"cannot convert {source} to {dtype}: take real() first")
+    return projected(x, dtype)
+
+
+def projected(x: Tensor, dtype: DType) -> Tensor:
+    """`cast` for gradient rules, where a real input gets the real part of a complex cotangent."""
     source = x.dtype
     if source is dtype:
         return x
     if source.name in NATIVE_DTYPES and dtype.name in NATIVE_DTYPES:
         result: Tensor = _CAST(x, DstT=dtype)
     elif {source._kind, dtype._kind} & {"string", "quantized"}:
-        raise BadType(f"astype: cannot convert {source} to {dtype}")
+        raise BadType(f"cannot convert {source} to {dtype}")
     else:
         result = _NUMPY_CAST(x, DstT=dtype)
     return result
 
 
-define_gradient(["Cast", _CAST, _NUMPY_CAST], lambda g, x_dtype: cast(g, x_dtype), kind="linear")
+define_gradient(
+    ["Cast", _CAST, _NUMPY_CAST], lambda g, x_dtype: projected(g, x_dtype), kind="linear"
+)

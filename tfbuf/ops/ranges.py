@@ -11,7 +11,7 @@ from tfbuf._typing import DTypeLike, TensorLike
 from tfbuf.ops.creation import on_device
 from tfbuf.ops.indexing import Array
 from tfbuf.ops.manipulation import broadcast_arrays
-from tfbuf.ops.promotion import NUMPY_DTYPES, cast
+from tfbuf.ops.promotion import NUMPY_DTYPES, cast, projected
 from tfbuf.tape.cotangents import filled, sum_to
 from tfbuf.tape.registry import define_gradient
 from tfbuf_ext.axes import as_integer
@@ -79,13 +79,13 @@ def _arange(*bounds: Array, numbers: Sequence[Any] = (), dtype: Any = None) -> A
 
 
 def _weighted_total(g: Tensor, weights: Tensor, dtype: DType) -> Tensor:
-    return cast(sum_to(g * weights, ()), dtype)
+    return projected(sum_to(g * weights, ()), dtype)
 
 
 _ARANGE = define_op("TfbufNumpyArange", _arange)
 define_gradient(
     [_ARANGE, "Range"],
-    lambda g, start_dtype: cast(sum_to(g, ()), start_dtype),
+    lambda g, start_dtype: projected(sum_to(g, ()), start_dtype),
     lambda g, stop_dtype: filled(0, (), stop_dtype),
     lambda g, step_dtype: _weighted_total(g, arange(g.size), step_dtype),
     inputs="start stop step",
@@ -125,6 +125,8 @@ def _linspace(
             if endpoint:
                 values[-1] = stop
             return values
+    if dtype is not None and dtype._kind != "complex" and complex in (type(start), type(stop)):
+        raise TypeError(f"cannot convert complex bounds to {dtype}")
     return np.linspace(start, stop, num, endpoint, dtype=dtype)
 
 

@@ -6,6 +6,7 @@ import math
 import random
 import statistics
 from collections.abc import Callable, Iterable, Mapping
+from numbers import Integral, Real
 from time import perf_counter
 from timeit import Timer
 from typing import Any, TypeAlias, overload
@@ -88,6 +89,8 @@ def summarise(samples: list[float], baseline: list[float], events: tuple[float, 
 def measure(
     candidates: Mapping[str, Candidate], names: dict[str, Any] | None, seconds: float, rounds: int
 ) -> Comparison:
+    if not isinstance(rounds, Integral) or not isinstance(seconds, Real):
+        raise BadType(f"rounds must be an integer, and seconds a number: {rounds!r}, {seconds!r}")
     if rounds < FEWEST_ROUNDS or not 0 < seconds < math.inf:
         raise BadValue(f"rounds must be at least {FEWEST_ROUNDS}, and seconds positive and finite")
     batches = {name: Batch(item, names, seconds / rounds) for name, item in candidates.items()}
