@@ -7,21 +7,13 @@ from hypothesis import strategies as st
 from hypothesis.extra import numpy as arrays
 
 import tfbuf
-from tests.support.cases import sample
+from tests.support.layouts import random_layout
 
 DTYPES = [np.uint8, np.float16, np.float32, np.int64, np.complex128]
 
 
 def execute(op, *inputs):
     return tfbuf.execute(op, *(tfbuf.asarray(x, copy=False) for x in inputs)).numpy()
-
-
-def random_layout(rng, dtype, shape):
-    """Its axes lie in any order, and each may have gaps or run backwards."""
-    order = rng.permutation(len(shape)) if rng.random() < 0.5 else np.arange(len(shape))
-    steps = rng.choice([1, 1, 1, 1, 2, -1], len(shape))
-    base = sample(rng, dtype, *(shape[axis] * abs(steps[axis]) for axis in order))
-    return base.transpose(np.argsort(order))[(*(slice(None, None, step) for step in steps), ...)]
 
 
 @settings(max_examples=200)
@@ -82,6 +74,14 @@ def test_a_failure_in_any_chunk_is_reported(layout):
     divisor[-1, -1] = 0
     with pytest.raises(ValueError, match="division by zero"):
         execute("FloorDiv", np.ones_like(divisor), layout(divisor))
+
+
+@pytest.mark.parametrize("side", [4, 300])
+def test_a_destination_that_overlaps_itself_is_read_before_it_is_written(side):
+    memory = np.arange(2.0 * side - 1)
+    windows = tfbuf.asarray(np.lib.stride_tricks.as_strided(memory, (side, side), (8, 8)))
+    windows += 1
+    np.testing.assert_array_equal(memory, np.arange(1, 2 * side))
 
 
 @pytest.mark.parametrize("shape", [(), (5,), (4, 4), (3, 1, 7), (1001, 3), (259, 261)])

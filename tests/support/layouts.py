@@ -4,6 +4,8 @@ import numpy as np
 from hypothesis import strategies as st
 from hypothesis.extra import numpy as hnp
 
+from tests.support.cases import sample
+
 NUMPY_DTYPES = [np.dtype(code) for code in "?bhilBHILefdFD"]
 
 
@@ -46,6 +48,14 @@ def strided_arrays(draw):
     if draw(st.integers(0, 4)) == 0:
         array = np.broadcast_to(array, (2, *array.shape))
     return read_only(array) if draw(st.booleans()) else array
+
+
+def random_layout(rng, dtype, shape):
+    """Its axes lie in any order, and each may have gaps or run backwards."""
+    order = rng.permutation(len(shape)) if rng.random() < 0.5 else np.arange(len(shape))
+    steps = rng.choice([1, 1, 1, 1, 2, -1], len(shape))
+    base = sample(rng, dtype, *(shape[axis] * abs(steps[axis]) for axis in order))
+    return base.transpose(np.argsort(order))[(*(slice(None, None, step) for step in steps), ...)]
 
 
 def address_of(array):

@@ -1,4 +1,5 @@
 from tfbuf_ext.core.op cimport Call, OpDef
+from tfbuf_ext.core.status cimport TF_Status
 from tfbuf_ext.kernels.element_loops cimport ElementLoop
 
 # An op's variant is its FN_ function, plus these. For a cast it is the CAST_ mode.
@@ -11,8 +12,8 @@ cdef extern nogil:
     # It is for running chains of ops block by block, and does not check shapes. NULL if the op is
     # not one such loop, or has none for these dtypes.
     ElementLoop loop_of_call "tfbuf_loop_of_call"(const Call* call) noexcept
-    # The same from the last input's dtype alone, which is enough for all but the casts.
-    ElementLoop loop_of_op "tfbuf_loop_of_op"(const OpDef* op, int dtype) noexcept
+    # Says why the op's loop found an element with no result.
+    int fail_element "tfbuf_fail_element"(TF_Status* status, const OpDef* op) noexcept
 
 # The kernels. Each takes a destination of any layout, which may be one of the inputs.
 cdef extern nogil:

@@ -1,6 +1,7 @@
 """The elementwise kernels: they check shapes, find an output, and hand a loop to `traverse`."""
 
 from libc.stdint cimport int64_t
+from libc.stdlib cimport llabs
 from libc.string cimport strcmp
 
 from tfbuf_ext.core.call cimport (
@@ -8,6 +9,7 @@ from tfbuf_ext.core.call cimport (
 )
 from tfbuf_ext.core.dtype cimport DTYPES, KIND_INT, KIND_UINT, dtype_name
 from tfbuf_ext.core.handle cimport Handle, allocate_handle, release, retain, same_shape
+from tfbuf_ext.core.op cimport Kernel
 from tfbuf_ext.core.status cimport BAD_VALUE, CAUSE_TYPE, fail, shape_text
 from tfbuf_ext.core.types cimport MAX_RANK, TF_BOOL, TF_NOT_FOUND, TF_UNIMPLEMENTED
 from tfbuf_ext.core.views cimport restride
@@ -30,28 +32,28 @@ cdef inline ElementLoop variant_loop(int variant, int dtype) noexcept nogil:
     return function_loop(variant & FUNCTION_BITS, dtype)
 
 
-cdef bint is_one_function(const OpDef* op) noexcept nogil:
-    return (
-        op.kernel == map_kernel
-        or op.kernel == equality_kernel
-        or op.kernel == clip_kernel
-        or op.kernel == same_shape_kernel
-    )
-
-
-cdef ElementLoop loop_of_op(const OpDef* op, int dtype) noexcept nogil:
-    return variant_loop(op.variant, dtype) if is_one_function(op) else NULL
+cdef bint is_one_function(const Call* call) noexcept nogil:
+    cdef Kernel kernel = call.op.kernel
+    if kernel == equality_kernel:  # which may be told to take shapes that do not broadcast
+        return call.attrs[<int>SHAPE_ERROR_ATTR].integer != 0
+    return kernel == map_kernel or kernel == clip_kernel or kernel == same_shape_kernel
 
 
 cdef ElementLoop loop_of_call(const Call* call) noexcept nogil:
     cdef int mode = call.op.variant
-    if call.input_count == 0:
-        return NULL
+    if is_one_function(call):
+        return variant_loop(call.op.variant, call.inputs[call.input_count - 1].dtype)
     if call.op.kernel != cast_kernel:
-        return loop_of_op(call.op, call.inputs[call.input_count - 1].dtype)
+        return NULL
     if call.op.attr_count > TRUNCATE_ATTR and call.attrs[<int>TRUNCATE_ATTR].integer:
         mode = CAST_TRUNCATE
     return cast_loop(call.inputs[0].dtype, call.attrs[<int>TARGET_DTYPE_ATTR].integer, mode)
+
+
+cdef int fail_element(TF_Status* status, const OpDef* op) noexcept nogil:
+    if op.variant & FUNCTION_BITS == FN_POW:
+        return fail(status, BAD_VALUE, "an integer cannot be raised to a negative power")
+    return fail(status, BAD_VALUE, "integer division by zero")
 
 
 cdef inline ElementLoop required_loop(const Call* call) noexcept nogil:
@@ -109,6 +111,20 @@ cdef int fail_pair(const Call* call, int input, int other, const char* rule) noe
     )
 
 
+cdef bint may_overlap_itself(const Handle* handle) noexcept nogil:
+    """Foreign strides can do that. They cannot if each steps past all that shorter ones reach."""
+    cdef int64_t reach
+    cdef int axis, other
+    for axis in range(handle.ndim):
+        reach = 0
+        for other in range(handle.ndim):
+            if other != axis and llabs(handle.strides[other]) <= llabs(handle.strides[axis]):
+                reach += (handle.shape[other] - 1) * llabs(handle.strides[other])
+        if handle.shape[axis] > 1 and llabs(handle.strides[axis]) <= reach:
+            return True
+    return False
+
+
 cdef inline Handle* output_for(
     Call* call, int dtype, const int64_t* shape, int ndim
 ) noexcept nogil:
@@ -117,7 +133,9 @@ cdef inline Handle* output_for(
     if destination != NULL and destination.dtype == dtype:
         wanted.shape = <int64_t*>shape
         wanted.ndim = ndim
-        if same_shape(destination, &wanted):
+        if same_shape(destination, &wanted) and (
+            destination.compact or not may_overlap_itself(destination)
+        ):
             call.outputs[0] = retain(destination)
             return destination
     return reuse_or_allocate_output(call, 0, dtype, shape, ndim)
@@ -137,9 +155,7 @@ cdef inline int run_function(
     cdef int64_t grain = COSTLY_GRAIN if is_costly(function) else CHEAP_GRAIN
     if traverse(loop, inputs, call.input_count, out, grain) == 0:
         return 0
-    if function == FN_POW:
-        return fail(call.status, BAD_VALUE, "an integer cannot be raised to a negative power")
-    return fail(call.status, BAD_VALUE, "integer division by zero")
+    return fail_element(call.status, call.op)
 
 
 cdef int broadcast_and_run(Call* call) noexcept nogil:

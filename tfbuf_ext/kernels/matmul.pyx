@@ -12,6 +12,7 @@ from tfbuf_ext.core.pool cimport parallel_for, thread_count
 from tfbuf_ext.core.status cimport BAD_VALUE, fail, out_of_memory, shape_text
 from tfbuf_ext.core.strides cimport ALIGNMENT
 from tfbuf_ext.core.types cimport MAX_RANK
+from tfbuf_ext.kernels.traversal cimport divide_up
 
 cdef extern from "simd/matmul.h" nogil:
     ctypedef struct Matrix:
@@ -69,10 +70,6 @@ cdef struct Job:
     int64_t row_tiles
     int64_t column_tiles
     int64_t missing_bytes  # of scratch, if a tile could not get it
-
-
-cdef inline int64_t divide_up(int64_t count, int64_t by) noexcept nogil:
-    return (count - 1) // by + 1
 
 
 cdef inline void multiply_tile(Job* job, const Product* tile) noexcept nogil:

@@ -2,6 +2,7 @@
 
 from tfbuf_ext.core.handle cimport itemsize
 from tfbuf_ext.core.pool cimport parallel_for
+from tfbuf_ext.kernels.traversal cimport divide_up
 
 cdef enum:
     # The fewest lines to take side by side: short ones must make up for it in width.
@@ -103,8 +104,8 @@ cdef void run_sweep(Sweep* sweep, LineLoops loops, int option) noexcept nogil:
             units.tile & -64, SHORT_LINES_ACROSS if sweep.piece <= SHORT_LINE else LONG_LINES_ACROSS
         )
     units.tile = min(units.tile, units.lines.size)
-    units.tiles = (units.lines.size - 1) // units.tile + 1
-    units.pieces = (length - 1) // sweep.piece + 1
+    units.tiles = divide_up(units.lines.size, units.tile)
+    units.pieces = divide_up(length, sweep.piece)
     cdef int64_t count = units.tiles * units.pieces
     cdef int index
     for index in range(sweep.count):

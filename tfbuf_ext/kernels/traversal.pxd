@@ -1,6 +1,6 @@
 from libc.stdint cimport int64_t
 
-from tfbuf_ext.core.handle cimport Handle
+from tfbuf_ext.core.handle cimport Handle, itemsize
 from tfbuf_ext.kernels.element_loops cimport ElementLoop
 
 # The elements that a thread takes at a time: a few microseconds of work.
@@ -14,3 +14,16 @@ cdef extern nogil:
     int traverse "tfbuf_traverse"(
         ElementLoop loop, Handle** inputs, int input_count, Handle* out, int64_t grain
     ) noexcept
+
+
+cdef inline int64_t step_along(const Handle* operand, int axis, int ndim) noexcept nogil:
+    """In bytes, once the operand is broadcast to rank `ndim`."""
+    axis -= ndim - operand.ndim
+    if axis < 0 or operand.shape[axis] == 1:
+        return 0
+    return operand.strides[axis] * itemsize(operand)
+
+
+cdef inline int64_t divide_up(int64_t count, int64_t by) noexcept nogil:
+    """For a positive count. Small ops never wait for the division."""
+    return 1 if count <= by else (count - 1) // by + 1

@@ -8,7 +8,6 @@ from libc.stdlib cimport llabs
 
 from tfbuf_ext.core.builtins cimport atomic_store
 from tfbuf_ext.core.copy cimport CopyAxis, copy_loops
-from tfbuf_ext.core.handle cimport itemsize
 from tfbuf_ext.core.pool cimport parallel_for
 from tfbuf_ext.kernels.element_loops cimport MAX_LOOP_INPUTS
 
@@ -66,13 +65,6 @@ cdef void run_range(void* context, int64_t begin, int64_t end) noexcept nogil:
     operand = &plan.operands[plan.input_count]
     if plan.loop(operand.data + begin * operand.itemsize, inputs, end - begin, plan.repeated):
         atomic_store(&plan.failed, 1)
-
-
-cdef inline int64_t step_along(const Handle* operand, int axis, int ndim) noexcept nogil:
-    axis -= ndim - operand.ndim
-    if axis < 0 or operand.shape[axis] == 1:
-        return 0
-    return operand.strides[axis] * itemsize(operand)
 
 
 cdef void merge_axes(Plan* plan, Handle** inputs, Handle* out) noexcept nogil:
@@ -220,14 +212,10 @@ cdef void run_tile(Plan* plan, const Grid* grids, int64_t rows, int64_t columns)
         copy_grid(&grids[last], &staged[last], rows, columns, plan.operands[last].itemsize)
 
 
-cdef inline int64_t pieces(int64_t size, int64_t piece) noexcept nogil:
-    return 1 if size <= piece else (size - 1) // piece + 1
-
-
 cdef void run_tiles(void* context, int64_t begin, int64_t end) noexcept nogil:
     cdef Plan* plan = <Plan*>context
-    cdef int64_t across = pieces(plan.columns.size, plan.tile_columns)
-    cdef int64_t down = pieces(plan.rows.size, plan.tile_rows)
+    cdef int64_t across = divide_up(plan.columns.size, plan.tile_columns)
+    cdef int64_t down = divide_up(plan.rows.size, plan.tile_rows)
     cdef Grid grids[MAX_OPERANDS]
     cdef int64_t tile, row, column, rest
     cdef int axis, index
@@ -254,12 +242,12 @@ cdef void traverse_tiles(Plan* plan, Handle** inputs, Handle* out, int64_t grain
     merge_axes(plan, inputs, out)
     plan_tiles(plan, grain)
     cdef int64_t tiles = (
-        pieces(plan.columns.size, plan.tile_columns) * pieces(plan.rows.size, plan.tile_rows)
+        divide_up(plan.columns.size, plan.tile_columns) * divide_up(plan.rows.size, plan.tile_rows)
     )
     cdef int axis
     for axis in range(plan.outer_count):
         tiles *= plan.outer[axis].size
-    parallel_for(tiles, pieces(grain, plan.tile_rows * plan.tile_columns), run_tiles, plan)
+    parallel_for(tiles, divide_up(grain, plan.tile_rows * plan.tile_columns), run_tiles, plan)
 
 
 cdef inline bint has_plain_rows(Handle** inputs, int input_count, Handle* out) noexcept nogil:
