@@ -117,6 +117,7 @@ def cases():
     yield "cast complex", lambda x: x.astype("bool"), [np.array([0, 1j, 1, -0.0])], 0
     yield "extremes bool", extremes, [np.array([[True, False], [True, True]])], 0
     yield "mean", lambda x: tfbuf.execute("TfbufMean", x, [0]), [np.zeros((0, 2), complex)], 0
+    yield "wide totals", lambda x: (x.sum(0), x.mean(1, keepdims=True)), pairs(INTEGERS[0])[:1], 1
     yield "slices", slices, [np.arange(60.0).reshape(5, 3, 4)], 0
     block = np.arange(60).reshape(5, 3, 4) - 7
     yield "slice gradients", slice_gradients, [block.astype("float64")], 0

@@ -221,6 +221,7 @@ EMPTY = np.empty((0, HUGE), np.uint8)
         (case("StridedSlice", X, [0] * 3, [1] * 3, [1] * 3), IndexError, "3 indices"),
         (case("StridedSlice", X, [0], [1], [0]), ValueError, "zero"),
         (case("Reshape", X, [4]), ValueError, r"\(2, 3\) to \(4,\)"),
+        (case("Reshape", X[:0], np.int64([0, 2**32 + 1, 2**32 + 1, -1])), ValueError, "cannot"),
         (case("Reshape", X, np.int64([HUGE, HUGE])), ValueError, "overflows"),
         (case("Squeeze", X, squeeze_dims=[1]), ValueError, "axis 1"),
         (case("ExpandDims", X, 3), ValueError, "axis 3"),

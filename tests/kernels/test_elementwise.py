@@ -250,6 +250,14 @@ def test_any_byte_but_zero_is_true(rng):
         assert got.tobytes() == execute(op, *(raw != 0)[:arity], **attrs).tobytes(), op
 
 
+@pytest.mark.parametrize("dtype", COMPLEXES, ids=str)
+def test_complex_division_overflows_only_when_the_quotient_does(dtype):
+    huge = 1.5 * 2.0 ** (np.finfo(dtype).maxexp - 1)
+    x = np.array([huge * (1 + 1j), huge * (1 + 1j), huge / 4], dtype)
+    y = np.array([huge * (1 + 1j), 1 + 1j, huge * (1 - 1j)], dtype)
+    assert run(case("RealDiv", x, y))[0].tolist() == [1, huge, 0.125 + 0.125j]
+
+
 @pytest.mark.parametrize("count", [1, 2, 3, 9])
 def test_add_n(rng, count):
     terms = tuple(sample(rng, np.float32, count, 5, 7))

@@ -59,6 +59,29 @@ def test_sums_and_means(rng, dtype):
         assert_close(fold("Mean", x, axes), mean, dtype, scale / length)
 
 
+@pytest.mark.parametrize("dtype", [BOOL, *INTEGERS, *FLOATS[:2]], ids=str)
+def test_wide_sums_and_means(rng, dtype):
+    total_type, mean_type = (np.float32,) * 2 if dtype in FLOATS else (np.int64, np.float64)
+    for x, axes in each(rng, dtype, SHAPES_AND_AXES):
+        exact = x.astype(np.float64)
+        total = (exact if dtype in FLOATS else x.astype(np.int64)).sum(axes)
+        scale = np.abs(exact).mean(axes)
+        got = fold("TfbufWideSum", x, axes, out_type=total_type)
+        assert_close(got, total, total_type, scale * (x.size // total.size))
+        got = fold("TfbufWideMean", x, axes, out_type=mean_type)
+        assert_close(got, exact.mean(axes), mean_type, scale)
+
+
+@pytest.mark.parametrize("dtype", INTEGERS, ids=str)
+def test_wide_totals_of_the_extreme_integers(dtype):
+    for value in (np.iinfo(dtype).min, np.iinfo(dtype).max):
+        x = np.full((70, 64), value, dtype)
+        for axes, length in [(0, 70), (1, 64), ((0, 1), x.size)]:
+            total = fold("TfbufWideSum", x, axes, out_type=np.uint64)
+            assert (total == value * length % 2**64).all()
+            assert (fold("TfbufWideMean", x, axes, out_type=np.float64) == float(value)).all()
+
+
 @pytest.mark.parametrize("dtype", NUMBERS, ids=str)
 def test_products(rng, dtype):
     for shape, axes in SHAPES_AND_AXES:
@@ -122,6 +145,8 @@ def test_any_nonzero_byte_is_true(rng, shape, axes):
     for op, truth, oracle in [("Any", rare, np.any), ("All", np.asarray(~rare), np.all)]:
         x = np.asarray(truth * rng.integers(1, 256, shape, np.uint8)).view(bool)
         assert fold(op, x, axes).tobytes() == oracle(truth, axes).tobytes()
+        counts = fold("TfbufWideSum", x, axes, out_type=np.int64)
+        np.testing.assert_array_equal(counts, truth.sum(axes))
         if len(axes) == 1:
             np.testing.assert_array_equal(fold("ArgMax", x, axes[0]), truth.argmax(axes[0]))
 
@@ -196,6 +221,8 @@ def test_reducing_nothing(op, dtype, expected):
         (case("TfbufMin", np.ones((2, 0)), [0, 1]), ValueError, "axis 1 .* is empty"),
         (case("ArgMin", np.ones((2, 0)), 1), ValueError, "ArgMin.*is empty"),
         (case("ArgMax", np.ones(32769), 0, output_type=np.int16), ValueError, "fit in int16"),
+        (case("TfbufWideSum", np.int8([1]), 0, out_type=np.float32), TypeError, "to int64, not"),
+        (case("TfbufWideMean", np.float16([1]), 0, out_type=np.int64), TypeError, "to float32"),
         (case("Cumsum", np.ones(2), [0]), ValueError, "axis must have rank 0"),
     ],
 )

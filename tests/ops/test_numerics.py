@@ -141,6 +141,7 @@ def test_einsum_orders_its_contractions():
     ("call", "kind", "text"),
     [
         (lambda: tfbuf.sum(WIDE, axis=2), np.exceptions.AxisError, "sum: axis 2 .* (2, 3)"),
+        (lambda: tfbuf.var(WIDE, axis=2), np.exceptions.AxisError, "var: axis 2 .* (2, 3)"),
         (lambda: tfbuf.asarray(WIDE).mean(-3), IndexError, "mean: axis -3 .* (2, 3)"),
         (lambda: tfbuf.prod(WIDE, axis=(0, -2)), ValueError, "prod: an axis is repeated"),
         (lambda: tfbuf.min(WIDE, axis=0.5), TypeError, "min: axis must be an integer"),

@@ -158,6 +158,10 @@ def _mean(w: Writer, x: Ref, axes: Ref, kind: Type, result: Type, **attrs: Any) 
     return w.op("Mean", x, axes, **attrs)
 
 
+def _wide(op: str, w: Writer, x: Ref, axes: Ref, _: Type, result: Type, **attrs: Any) -> Ref:
+    return w.op(op, w.cast(x, result.dtype), axes, keep_dims=attrs.get("keep_dims", False))
+
+
 def _position(op: str, w: Writer, x: Ref, axis: Ref, kind: Type, result: Type, **_: Any) -> Ref:
     if kind.dtype._kind != "float":
         return w.op("Arg" + op, x, axis, output_type=result.dtype)
@@ -195,6 +199,8 @@ LOWERINGS: dict[str, Callable[..., Ref]] = {
     "TfbufPow": _power,
     "TfbufRightShift": partial(_shift, "RightShift"),
     "TfbufSign": _sign,
+    "TfbufWideMean": partial(_wide, "Mean"),
+    "TfbufWideSum": partial(_wide, "Sum"),
 }
 
 

@@ -11,6 +11,7 @@ _SHAPE_INPUTS = {
         ["Sum", "Prod", "Mean", "Max", "Min", "All", "Any", "ArgMax", "ArgMin"], _SECOND
     ),
     **dict.fromkeys(["TfbufMean", "TfbufMax", "TfbufMin", "TfbufArgMax", "TfbufArgMin"], _SECOND),
+    **dict.fromkeys(["TfbufWideSum", "TfbufWideMean"], _SECOND),
     **dict.fromkeys(["TfbufNumpyMax", "TfbufNumpyMin", "TfbufNumpyRepeat"], _SECOND),
     **dict.fromkeys(["Reshape", "Transpose", "BroadcastTo", "ExpandDims"], _SECOND),
     **dict.fromkeys(["OneHot", "Pad", "Tile"], _SECOND),

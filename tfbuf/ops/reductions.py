@@ -70,17 +70,19 @@ def destination(out: TensorLike, shape: Shape, name: str) -> Tensor:
 
 
 def reduce(
-    name: str, op: Op, x: Tensor, axis: Axes, keepdims: bool, out: TensorLike = None
+    name: str, op: Op, x: Tensor, axis: Axes, keepdims: bool, out: TensorLike = None, **attrs: Any
 ) -> Tensor:
     """Runs an op that has the inputs and attrs of TensorFlow's reductions."""
-    axes = int_vector(normalize_axes(name, axis, x.shape))
-    result: Tensor = op(x, axes, keep_dims=True) if keepdims else op(x, axes)
+    if keepdims:
+        attrs["keep_dims"] = True
+    result: Tensor = op(x, int_vector(normalize_axes(name, axis, x.shape)), **attrs)
     return result if out is None else deliver(result, out, name, x)
 
 
-def _is_too_large_to_widen(x: Tensor) -> bool:
-    """The native kernels need a 64-bit copy of integers. NumPy widens them a piece at a time."""
-    return x.size > 2**24 and x.dtype._kind in _TOTALS and x.dtype.name in NATIVE_DTYPES
+def _widens(op: Op, x: Tensor, wanted: DType, *from_integers: DType) -> bool:
+    """Whether `op` gives `wanted` as it reads `x`, so that `x` needs no converted copy."""
+    results = (dtypes.float32,) if x.dtype._kind == "float" else from_integers
+    return wanted in results and op.accepts(x.dtype)
 
 
 def accumulate(
@@ -91,8 +93,8 @@ def accumulate(
     wanted = total_dtype(x, dtype)
     if wanted is x.dtype and op.accepts(wanted):
         return reduce(name, op, x, axis, keepdims, out)
-    if op is _SUM and dtype is None and _is_too_large_to_widen(x):
-        return reduce(name, _WIDENING_SUM, x, axis, keepdims, out)
+    if op is _SUM and _widens(_WIDE_SUM, x, wanted, dtypes.int64, dtypes.uint64):
+        return reduce(name, _WIDE_SUM, x, axis, keepdims, out, out_type=wanted)
     total = reduce(name, op, accumulator(x, wanted), axis, keepdims)
     return deliver(cast(total, wanted), out, name, x)
 
@@ -125,13 +127,13 @@ def sum(
     return accumulate("sum", _SUM, x, axis, dtype, keepdims, out)
 
 
+def _sum_gradient(g: Tensor, x_shape: Shape, x_dtype: DType, axes: Tensor) -> Tensor:
+    return broadcast(with_kept_axes(cast(g, x_dtype), axes, x_shape), x_shape)
+
+
 _SUM = get_op("Sum")
-define_gradient(
-    _SUM,
-    lambda g, x_shape, axes: broadcast(with_kept_axes(g, axes, x_shape), x_shape),
-    inputs="x axes",
-    kind="linear",
-)
+_WIDE_SUM = get_op("TfbufWideSum")
+define_gradient([_SUM, _WIDE_SUM], _sum_gradient, inputs="x axes", kind="linear")
 
 
 def mean(
@@ -147,23 +149,25 @@ def mean(
     if (average := try_reduce("TfbufMean", x, axis, dtype, keepdims, out)) is not None:
         return average
     x = numeric(x, "mean")
-    if dtype is None and _is_too_large_to_widen(x):
-        return reduce("mean", _WIDENING_MEAN, x, axis, keepdims, out)
-    x = as_inexact(x) if dtype is None else cast(x, as_dtype(dtype))
-    average = reduce("mean", _MEAN, widened(as_inexact(x)), axis, keepdims)
-    return deliver(cast(average, x.dtype), out, "mean", x)
+    wanted = dtypes.float64 if x.dtype._kind in _TOTALS else x.dtype
+    if dtype is not None:
+        wanted = as_dtype(dtype)
+    if _widens(_WIDE_MEAN, x, wanted, dtypes.float64):
+        return reduce("mean", _WIDE_MEAN, x, axis, keepdims, out, out_type=wanted)
+    average = reduce("mean", _MEAN, widened(as_inexact(cast(x, wanted))), axis, keepdims)
+    return deliver(cast(average, wanted), out, "mean", x)
 
 
-def _mean_gradient(g: Tensor, x_shape: Shape, axes: Tensor) -> Tensor:
+def _mean_gradient(g: Tensor, x_shape: Shape, x_dtype: DType, axes: Tensor) -> Tensor:
     size = math.prod(x_shape)
-    if g.dtype is dtypes.float16:  # which may not hold the count
-        return cast(_mean_gradient(cast(g, dtypes.float32), x_shape, axes), g.dtype)
-    share = g / (size // g.size) if size else g
-    return broadcast(with_kept_axes(share, axes, x_shape), x_shape)
+    if g.dtype.itemsize == 2:  # which may not hold the count
+        g = cast(g, dtypes.float32)
+    return _sum_gradient(g / (size // g.size) if size else g, x_shape, x_dtype, axes)
 
 
 _MEAN = get_op("TfbufMean")
-define_gradient([_MEAN, "Mean"], _mean_gradient, inputs="x axes", kind="linear")
+_WIDE_MEAN = get_op("TfbufWideMean")
+define_gradient([_MEAN, _WIDE_MEAN, "Mean"], _mean_gradient, inputs="x axes", kind="linear")
 
 
 def max(
@@ -207,9 +211,6 @@ def _extreme_gradient(g: Tensor, x: Tensor, axes: Tensor, out: Tensor) -> Masked
 
 _MAX = get_op("TfbufMax")
 _MIN = get_op("TfbufMin")
-_WIDENING_SUM = _numpy_reduction("TfbufNumpySum", np.sum)
-_WIDENING_MEAN = _numpy_reduction("TfbufNumpyMean", np.mean)
-define_gradient([_WIDENING_SUM, _WIDENING_MEAN])
 _COMPLEX_MAX = _numpy_reduction("TfbufNumpyMax", np.max)
 _COMPLEX_MIN = _numpy_reduction("TfbufNumpyMin", np.min)
 define_gradient(

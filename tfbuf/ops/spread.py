@@ -5,6 +5,7 @@ from __future__ import annotations
 from tfbuf import _dtypes as dtypes
 from tfbuf._typing import Axes, TensorLike
 from tfbuf.ops.arithmetic import imag, real, square
+from tfbuf.ops.axes import normalize_axes
 from tfbuf.ops.promotion import as_inexact, cast
 from tfbuf.ops.reductions import deliver, mean, numeric, sum
 from tfbuf.ops.selection import where
@@ -38,12 +39,19 @@ def root(x: Tensor) -> Tensor:
     return where(x == 0, 0, sqrt(x))
 
 
-def _variance(x: Tensor, axis: Axes, correction: float, keepdims: bool) -> Tensor:
-    x = at_least_float32(x)
-    deviations = x - mean(x, axis=axis, keepdims=True)
-    total = sum(squared_magnitude(deviations), axis=axis, keepdims=keepdims)
+def _spread(
+    name: str, x: TensorLike, axis: Axes, correction: float, keepdims: bool, out: TensorLike
+) -> Tensor:
+    x = numeric(x, name)
+    axes = tuple(normalize_axes(name, axis, x.shape))
+    inexact = as_inexact(x)
+    values = at_least_float32(inexact)
+    deviations = values - mean(values, axis=axes, keepdims=True)
+    total = sum(squared_magnitude(deviations), axis=axes, keepdims=keepdims)
     count = x.size // total.size if total.size else 0
-    return total / max(count - float(correction), 0.0)
+    variance = total / max(count - float(correction), 0.0)
+    spread = root(variance) if name == "std" else variance
+    return deliver(cast(spread, real_dtype(inexact.dtype)), out, name, x)
 
 
 def var(
@@ -56,10 +64,7 @@ def var(
     out: TensorLike = None,
 ) -> Tensor:
     """The sum of squared distances from the mean, over their count less `correction`."""
-    x = numeric(x, "var")
-    values = as_inexact(x)
-    variance = _variance(values, axis, correction, keepdims)
-    return deliver(cast(variance, real_dtype(values.dtype)), out, "var", x)
+    return _spread("var", x, axis, correction, keepdims, out)
 
 
 def std(
@@ -72,7 +77,4 @@ def std(
     out: TensorLike = None,
 ) -> Tensor:
     """The square root of `var`. Where it is zero, so is its gradient."""
-    x = numeric(x, "std")
-    values = as_inexact(x)
-    deviation = root(_variance(values, axis, correction, keepdims))
-    return deliver(cast(deviation, real_dtype(values.dtype)), out, "std", x)
+    return _spread("std", x, axis, correction, keepdims, out)

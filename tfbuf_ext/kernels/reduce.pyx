@@ -8,24 +8,25 @@ from libc.stdint cimport int64_t
 from libc.stdio cimport snprintf
 from libc.string cimport memset
 
-from tfbuf_ext.core.call cimport allocate_output, int_at
+from tfbuf_ext.core.call cimport allocate_output, int_at, output_dtype
 from tfbuf_ext.core.copy cimport copy_elements
-from tfbuf_ext.core.dtype cimport DTYPES, KIND_COMPLEX
+from tfbuf_ext.core.dtype cimport DTYPES, KIND_COMPLEX, KIND_FLOAT, dtype_name
 from tfbuf_ext.core.handle cimport (
     Handle, Layout, allocate_handle, byte_size, host_layout, itemsize, new_view, release
 )
 from tfbuf_ext.core.op cimport Call, define_op
-from tfbuf_ext.core.status cimport BAD_VALUE, TF_Status, fail, shape_text
-from tfbuf_ext.core.types cimport MAX_RANK, TF_BOOL
+from tfbuf_ext.core.status cimport BAD_TYPE, BAD_VALUE, TF_Status, fail, shape_text
+from tfbuf_ext.core.types cimport MAX_RANK, TF_BOOL, TF_DOUBLE, TF_FLOAT, TF_INT64, TF_UINT64
 from tfbuf_ext.kernels.indices cimport existing_axis
 from tfbuf_ext.kernels.sweep cimport (
     MAX_AXES, SWEEP_CHUNK, Axis, LineLoops, Lines, Sweep, add_axis, is_better_inner, run_sweep,
     sweeps_across
 )
+from tfbuf_ext.kernels.traversal cimport divide_up
 
 cdef extern from "simd/lines.h" nogil:
     ctypedef enum FoldKind:
-        FOLD_SUM, FOLD_MEAN, FOLD_PROD, FOLD_MAX, FOLD_MIN
+        FOLD_SUM, FOLD_MEAN, FOLD_PROD, FOLD_MAX, FOLD_MIN, FOLD_WIDE_SUM, FOLD_WIDE_MEAN
 
     ctypedef struct Folder:
         LineLoops loops
@@ -50,6 +51,10 @@ cdef struct Remainder:
     int count
     Axis axes[MAX_AXES]
     bint reduced[MAX_AXES]
+
+
+cdef inline bint is_wide(FoldKind kind) noexcept nogil:
+    return kind == FOLD_WIDE_SUM or kind == FOLD_WIDE_MEAN
 
 
 cdef inline void append(Remainder* rest, int64_t size, int64_t step, bint reduced) noexcept nogil:
@@ -96,7 +101,7 @@ cdef int64_t plan_pass(Sweep* sweep, Remainder* rest, int along, int64_t size) n
     if length > PIECE_ACROSS:
         gather_axes(sweep, rest, along)
         sweep.piece = min(length, <int64_t>(PIECE_ACROSS if sweeps_across(sweep) else SWEEP_CHUNK))
-        pieces = (length - 1) // sweep.piece + 1
+        pieces = divide_up(length, sweep.piece)
     for index in range(rest.count - 1, -1, -1):
         rest.axes[index].target_step = count * size
         count *= pieces if index == along else rest.axes[index].size
@@ -139,7 +144,7 @@ cdef int run_passes(
         rest.data = sweep.target
         if along < 0:
             break
-        folder = reduce_loops().folder(kind, first.accumulator)
+        folder = reduce_loops().folder(FOLD_SUM if is_wide(kind) else kind, first.accumulator)
     if first.finish != NULL:
         first.finish(rest.data, output.data, output.count, length)
     release(read)
@@ -204,8 +209,27 @@ cdef inline int mark_axes(const Call* call, char* reduced) noexcept nogil:
     return 0
 
 
+cdef int wide_dtype(const Call* call, FoldKind kind) noexcept nogil:
+    """The op's out_type, or -1 if that is not what its input widens to."""
+    cdef int source = call.inputs[0].dtype
+    cdef int wanted = output_dtype(call, 0)
+    cdef int given = TF_UINT64 if wanted == TF_UINT64 else TF_INT64  # the bits are the same
+    if DTYPES[source].kind == KIND_FLOAT:
+        given = TF_FLOAT
+    elif kind == FOLD_WIDE_MEAN:
+        given = TF_DOUBLE
+    if wanted == given:
+        return given
+    return fail(
+        call.status, BAD_TYPE, "%s widens to %s, not to %s", dtype_name(source), dtype_name(given),
+        dtype_name(wanted)
+    )
+
+
 cdef int reduce_kernel(Call* call) noexcept nogil:
     cdef const Handle* source = call.inputs[0]
+    cdef FoldKind kind = <FoldKind>(call.op.variant & (LIKE_NUMPY - 1))
+    cdef int dtype = wide_dtype(call, kind) if is_wide(kind) else source.dtype
     cdef char[MAX_RANK] reduced
     cdef int64_t[MAX_RANK] shape
     cdef int64_t length = 1
@@ -214,7 +238,7 @@ cdef int reduce_kernel(Call* call) noexcept nogil:
     memset(reduced, 0, 8)  # a constant size needs no call
     if source.ndim > 8:
         memset(reduced, 0, source.ndim)
-    if mark_axes(call, reduced) < 0:
+    if dtype < 0 or mark_axes(call, reduced) < 0:
         return -1
     for axis in range(source.ndim):
         if reduced[axis]:
@@ -222,15 +246,14 @@ cdef int reduce_kernel(Call* call) noexcept nogil:
         if not reduced[axis] or call.attrs[KEEP_DIMS].integer:
             shape[ndim] = 1 if reduced[axis] else source.shape[axis]
             ndim += 1
-    cdef Handle* output = allocate_output(call, 0, source.dtype, shape, ndim)
+    cdef Handle* output = allocate_output(call, 0, dtype, shape, ndim)
     if output == NULL:
         return -1
 
-    cdef FoldKind kind = <FoldKind>(call.op.variant & (LIKE_NUMPY - 1))
     cdef const Folder* folder = reduce_loops().folder(kind, source.dtype)
     if source.count == 0:
         return fold_nothing(call, folder, output)
-    if length == 1 and source.dtype != TF_BOOL:
+    if length == 1 and dtype == source.dtype and dtype != TF_BOOL:
         return copy_unreduced(source, output, call.status)
     if output.count == 1 and source.compact and length <= SWEEP_CHUNK:
         fold_line(folder, source.data, length, itemsize(source), output.data)
@@ -241,7 +264,7 @@ cdef int reduce_kernel(Call* call) noexcept nogil:
     rest.count = 0
     for axis in range(source.ndim):
         append(&rest, source.shape[axis], source.strides[axis] * itemsize(source), reduced[axis])
-    if length == 1:  # one pass still turns every true byte into 1
+    if length == 1:  # one pass still widens, or turns every true byte into 1
         rest.axes[rest.count] = Axis(1, 0, 0)
         rest.reduced[rest.count] = True
         rest.count += 1
@@ -277,6 +300,15 @@ cdef void define_logical(const char* name, int variant) noexcept nogil:
     )
 
 
+cdef void define_wide(const char* name, int variant) noexcept nogil:
+    define_op(
+        name, "input: T; reduction_indices: Tidx", "output: out_type",
+        "keep_dims: bool = false; T: {bool, int8, int16, int32, int64, uint8, uint16, uint32, "
+        "uint64, half, bfloat16}; Tidx: {int32, int64} = DT_INT32; "
+        "out_type: {int64, uint64, float, double}", reduce_kernel, variant
+    )
+
+
 cdef void register_reduction_ops() noexcept nogil:
     cdef const char* numbers = "realnumbertype, complex64, complex128"
     cdef const char* inexact = "half, bfloat16, float, double, complex64, complex128"
@@ -287,6 +319,8 @@ cdef void register_reduction_ops() noexcept nogil:
     define("Min", "realnumbertype", FOLD_MIN)
     define_logical("All", FOLD_MIN)
     define_logical("Any", FOLD_MAX)
+    define_wide("TfbufWideSum", FOLD_WIDE_SUM)
+    define_wide("TfbufWideMean", FOLD_WIDE_MEAN)
     define("TfbufMean", inexact, LIKE_NUMPY + <int>FOLD_MEAN)
     define("TfbufMax", "realnumbertype, bool", LIKE_NUMPY + <int>FOLD_MAX)
     define("TfbufMin", "realnumbertype, bool", LIKE_NUMPY + <int>FOLD_MIN)

@@ -4,6 +4,7 @@ from libc.stdint cimport INT32_MAX, int32_t, int64_t
 from libc.string cimport memcpy, memset
 
 from tfbuf_ext.core.attr cimport AttrValue
+from tfbuf_ext.core.builtins cimport mul_overflows
 from tfbuf_ext.core.call cimport allocate_output, output_dtype, read_int, read_ints, set_output
 from tfbuf_ext.core.copy cimport clone, copy_packed
 from tfbuf_ext.core.handle cimport Handle, release, retain
@@ -77,15 +78,17 @@ cdef void infer_beside_zero(const Handle* source, int64_t* shape, int ndim) noex
     cdef int unknown = -1
     cdef int axis
     for axis in range(source.ndim):
-        available *= max(source.shape[axis], 1)
+        if mul_overflows(available, max(source.shape[axis], 1), &available):
+            return
     for axis in range(ndim):
         if shape[axis] < -1 or (shape[axis] == -1 and unknown >= 0):
             return
         if shape[axis] == -1:
             unknown = axis
         has_zero |= shape[axis] == 0
-        given *= max(shape[axis], 1)
-    if has_zero and unknown >= 0 and given > 0:
+        if mul_overflows(given, max(shape[axis], 1), &given):
+            return
+    if has_zero and unknown >= 0:
         shape[unknown] = available // given
 
 

@@ -8,8 +8,6 @@
 namespace TFBUF_TARGET {
 namespace {
 
-TFBUF_INLINE int64_t magnitude(int64_t step) { return step < 0 ? -step : step; }
-
 template <class T>
 TFBUF_INLINE void move_ends(char* target, const char* source, int64_t width) {
   store(target, load<T>(source));
@@ -80,7 +78,7 @@ void copy_strided(char* target, const char* source, CopyAxis rows, CopyAxis colu
   int64_t strip = crossed && rows.size > 1 ? kStrip : columns.size;
   for (int64_t first = 0; first < columns.size; first += strip) {
     CopyAxis part = columns;
-    part.size = smaller(strip, columns.size - first);
+    part.size = least(strip, columns.size - first);
     for (int64_t row = 0; row < rows.size; ++row) {
       copy_row<T>(target + row * rows.target_step + first * part.target_step,
                   source + row * rows.source_step + first * part.source_step, part, width);

@@ -22,38 +22,39 @@
 
 namespace TFBUF_TARGET {
 
-TFBUF_INLINE int64_t least(int64_t a, int64_t b) { return a < b ? a : b; }
-
 TFBUF_INLINE void skip_lines(Lines& lines, int64_t count) {
   lines.lines -= count;
   lines.source += count * lines.line_step;
   lines.target += count * lines.target_line_step;
 }
 
-// Any byte but zero is true.
-struct Truth {
-  uint8_t byte;
-};
-
 template <class T>
 using Widened = std::conditional_t<kIsShortFloat<T>, float,
-                                   std::conditional_t<std::is_same_v<T, Truth>, uint8_t, T>>;
+                                   std::conditional_t<std::is_same_v<T, Flag>, uint8_t, T>>;
 
 template <class V>
 constexpr bool kIsScalar = std::is_arithmetic_v<V> || kIsComplex<V>;
+
+// GCC makes one instruction of this, and several of a `convert` to wider integers.
+template <class T, class V, size_t... kIndex>
+TFBUF_INLINE V extend(const char* address, std::index_sequence<kIndex...>) {
+  return V{Element<V>(load<T>(address + kIndex * sizeof(T)))...};
+}
 
 template <class T, class V>
 TFBUF_INLINE V read(const char* address) {
   if constexpr (kIsScalar<V>) {
     T value = load<T>(address);
     if constexpr (kIsShortFloat<T>) return to_float(value);
-    else if constexpr (std::is_same_v<T, Truth>) return value.byte != 0;
+    else if constexpr (std::is_same_v<T, Flag>) return value != 0;
     else if constexpr (kIsComplex<T>) return V{value.re, value.im};
     else return value;
   } else if constexpr (kIsShortFloat<T>) {
     return load_floats<T>(address);
-  } else if constexpr (std::is_same_v<T, Truth>) {
-    return bit_cast<V>(load<V>(address) != 0) & 1;
+  } else if constexpr (std::is_same_v<T, Flag>) {
+    return convert<Element<V>>((load<Like<uint8_t, V>>(address) != 0) & 1);
+  } else if constexpr (std::is_integral_v<T> && sizeof(T) < sizeof(Element<V>)) {
+    return extend<T, V>(address, std::make_index_sequence<kWidth<V>>());
   } else {
     return convert<Element<V>>(load<Like<T, V>>(address));
   }
@@ -69,7 +70,7 @@ TFBUF_INLINE void write(char* address, V value) {
     store(address, T{Part(value.re), Part(value.im)});
   } else if constexpr (kIsShortFloat<T>) {
     store(address, from_float<T>(value));
-  } else if constexpr (std::is_same_v<T, Truth>) {
+  } else if constexpr (std::is_same_v<T, Flag>) {
     store<uint8_t>(address, value != 0);
   } else {
     store(address, T(value));
@@ -194,8 +195,7 @@ __attribute__((noinline)) V fold_pairwise(const char* source, int64_t count, int
 // Vectors do little for the others, which would only make the build slower.
 template <class Op, class T, class A>
 constexpr bool kFoldsVectors =
-    !kIsComplex<A> && !(std::is_integral_v<A> && sizeof(A) > 2 * sizeof(T)) &&
-    (std::is_floating_point_v<T> || !std::is_same_v<Op, Multiplying>);
+    !kIsComplex<A> && (std::is_floating_point_v<T> || !std::is_same_v<Op, Multiplying>);
 
 template <class V, size_t... kIndex>
 TFBUF_INLINE V lane_numbers(std::index_sequence<kIndex...>) {

@@ -24,7 +24,17 @@ typedef struct LineLoops {
   LineLoop along, across;
 } LineLoops;
 
-typedef enum FoldKind { FOLD_SUM, FOLD_MEAN, FOLD_PROD, FOLD_MAX, FOLD_MIN } FoldKind;
+/* A wide sum of integers or bools has 64 bits, and a wide mean is a double. Of 16-bit floats, both
+ * are floats. The others give the type that they read. */
+typedef enum FoldKind {
+  FOLD_SUM,
+  FOLD_MEAN,
+  FOLD_PROD,
+  FOLD_MAX,
+  FOLD_MIN,
+  FOLD_WIDE_SUM,
+  FOLD_WIDE_MEAN
+} FoldKind;
 
 typedef struct Folder {
   /* They write one accumulator for each line. `across` is only pairwise for short lines. */

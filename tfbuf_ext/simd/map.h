@@ -11,9 +11,6 @@
 
 namespace TFBUF_TARGET {
 
-// A bool as it lies in memory, where any byte but zero is true.
-enum Flag : uint8_t {};
-
 template <class T>
 constexpr bool kIsFloat = std::is_floating_point_v<T>;
 

@@ -16,8 +16,6 @@ constexpr int64_t kDepthBlock = 256;
 constexpr int64_t kPackedPitch = kDepthBlock + 16;
 constexpr int64_t kNearBytes = 16384;
 
-TFBUF_INLINE int64_t magnitude(int64_t a) { return a < 0 ? -a : a; }
-
 // Some rows of the left times one panel, in accumulators.
 struct Strip {
   const char* left;

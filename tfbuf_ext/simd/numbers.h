@@ -1,4 +1,4 @@
-// The element types that C++ lacks: 16-bit floats, which compute as float, and complex numbers.
+// The element types that C++ lacks: loose bools, 16-bit floats, and complex numbers.
 #ifndef TFBUF_SIMD_NUMBERS_H_
 #define TFBUF_SIMD_NUMBERS_H_
 
@@ -6,12 +6,22 @@
 
 namespace TFBUF_TARGET {
 
-// Both 16-bit types convert vectors of any width. Narrowing rounds to even, and keeps NaN.
+// A bool as it lies in memory, where any byte but zero is true.
+enum Flag : uint8_t {};
+
+// Both 16-bit types compute as float, and convert vectors of any width. Narrowing rounds to even,
+// and keeps NaN.
 struct Half {
   uint16_t bits;
 
   template <class V>
   static TFBUF_INLINE Like<float, V> widen(V halves) {
+#if defined(__AVX512F__)
+    if constexpr (kWidth<V> == 16) {
+      return __builtin_ia32_vcvtph2ps512_mask(bit_cast<Vec<short, 16>>(halves), Vec<float>{}, -1,
+                                              kCurrentRounding);
+    }
+#endif
 #if defined(__F16C__)
     if constexpr (kWidth<V> == 8) {
       return __builtin_ia32_vcvtph2ps256(bit_cast<Vec<short, 8>>(halves));
@@ -28,6 +38,12 @@ struct Half {
 
   template <class V>
   static TFBUF_INLINE Like<uint16_t, V> narrow(V floats) {
+#if defined(__AVX512F__)
+    if constexpr (kWidth<V> == 16) {
+      auto halves = __builtin_ia32_vcvtps2ph512_mask(floats, 0, Vec<short, 16>{}, -1);
+      return bit_cast<Vec<uint16_t, 16>>(halves);
+    }
+#endif
 #if defined(__F16C__)
     if constexpr (kWidth<V> == 8) {
       return bit_cast<Vec<uint16_t, 8>>(__builtin_ia32_vcvtps2ph256(floats, 0));

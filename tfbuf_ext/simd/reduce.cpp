@@ -80,22 +80,36 @@ TFBUF_INLINE A mean(A total, int64_t length) {
   }
 }
 
-template <class T, class A, bool kMean>
+// A mean is taken in the type Quotient.
+template <class T, class A, bool kMean, class Quotient = A>
 void finish(const char* source, char* target, int64_t count, int64_t length) {
   for (int64_t index = 0; index < count; ++index) {
-    A total = load<A>(source + index * sizeof(A));
+    Quotient total = load<A>(source + index * sizeof(A));
     if constexpr (kMean) total = mean(total, length);
     write<T>(target + index * sizeof(T), total);
   }
 }
 
+template <class Op, class T, class A>
+constexpr LineLoops kLoops = {fold_along<Op, T, A>, fold_across<Op, T, A>};
+
 template <class Op, class T, int kAccumulator, class A = Widened<T>>
-constexpr Folder kFolder = {{fold_along<Op, T, A>, fold_across<Op, T, A>},
-                            std::is_same_v<T, A> ? nullptr : finish<T, A, false>, kAccumulator};
+constexpr Folder kFolder = {kLoops<Op, T, A>, std::is_same_v<T, A> ? nullptr : finish<T, A, false>,
+                            kAccumulator};
 
 template <class T, int kAccumulator, class A = Widened<T>, class Summed = A>
-constexpr Folder kMeanFolder = {{fold_along<Summing, T, Summed>, fold_across<Summing, T, Summed>},
-                                finish<T, A, true>, kAccumulator};
+constexpr Folder kMeanFolder = {kLoops<Summing, T, Summed>, finish<T, A, true>, kAccumulator};
+
+template <class T, int kAccumulator = TF_UINT64, class A = uint64_t>
+constexpr Folder kWideSum = {kLoops<Summing, T, A>, nullptr, kAccumulator};
+
+// Up to 16 bits, the exact sum cannot overflow before 2^47 elements, and is the quickest.
+template <class T>
+constexpr Folder kExactMean = {kLoops<Summing, T, uint64_t>, finish<double, int64_t, true, double>,
+                               TF_UINT64};
+
+template <class T, int kAccumulator = TF_DOUBLE, class A = double>
+constexpr Folder kWideMean = {kLoops<Summing, T, A>, finish<A, A, true>, kAccumulator};
 
 template <class Op>
 const Folder* float_folder(int dtype) {
@@ -125,7 +139,7 @@ const Folder* arithmetic_folder(int dtype) {
 template <class Op>
 const Folder* extreme_folder(int dtype) {
   switch (dtype) {
-    case TF_BOOL: return &kFolder<Op, Truth, TF_UINT8>;
+    case TF_BOOL: return &kFolder<Op, Flag, TF_UINT8>;
     case TF_INT8: return &kFolder<Op, int8_t, TF_INT8>;
     case TF_UINT8: return &kFolder<Op, uint8_t, TF_UINT8>;
     case TF_INT16: return &kFolder<Op, int16_t, TF_INT16>;
@@ -159,13 +173,47 @@ const Folder* mean_folder(int dtype) {
   }
 }
 
+const Folder* wide_sum_folder(int dtype) {
+  switch (dtype) {
+    case TF_BOOL: return &kWideSum<Flag>;
+    case TF_INT8: return &kWideSum<int8_t>;
+    case TF_UINT8: return &kWideSum<uint8_t>;
+    case TF_INT16: return &kWideSum<int16_t>;
+    case TF_UINT16: return &kWideSum<uint16_t>;
+    case TF_INT32: return &kWideSum<int32_t>;
+    case TF_UINT32: return &kWideSum<uint32_t>;
+    case TF_HALF: return &kWideSum<Half, TF_FLOAT, float>;
+    case TF_BFLOAT16: return &kWideSum<BFloat16, TF_FLOAT, float>;
+    default: return arithmetic_folder<Summing>(dtype);
+  }
+}
+
+const Folder* wide_mean_folder(int dtype) {
+  switch (dtype) {
+    case TF_BOOL: return &kExactMean<Flag>;
+    case TF_INT8: return &kExactMean<int8_t>;
+    case TF_UINT8: return &kExactMean<uint8_t>;
+    case TF_INT16: return &kExactMean<int16_t>;
+    case TF_UINT16: return &kExactMean<uint16_t>;
+    case TF_INT32: return &kWideMean<int32_t>;
+    case TF_UINT32: return &kWideMean<uint32_t>;
+    case TF_INT64: return &kWideMean<int64_t>;
+    case TF_UINT64: return &kWideMean<uint64_t>;
+    case TF_HALF: return &kWideMean<Half, TF_FLOAT, float>;
+    case TF_BFLOAT16: return &kWideMean<BFloat16, TF_FLOAT, float>;
+    default: return nullptr;
+  }
+}
+
 const Folder* folder(FoldKind kind, int dtype) {
   switch (kind) {
     case FOLD_SUM: return arithmetic_folder<Summing>(dtype);
     case FOLD_MEAN: return mean_folder(dtype);
     case FOLD_PROD: return arithmetic_folder<Multiplying>(dtype);
     case FOLD_MAX: return extreme_folder<Extreme<true>>(dtype);
-    default: return extreme_folder<Extreme<false>>(dtype);
+    case FOLD_MIN: return extreme_folder<Extreme<false>>(dtype);
+    case FOLD_WIDE_SUM: return wide_sum_folder(dtype);
+    default: return wide_mean_folder(dtype);
   }
 }
 

@@ -140,7 +140,7 @@ constexpr LineLoops kSearch = {search_along<Op, T>, search_across<Op, T>};
 template <class Op>
 LineLoops search_for(int dtype) {
   switch (dtype) {
-    case TF_BOOL: return kSearch<Op, Truth>;
+    case TF_BOOL: return kSearch<Op, Flag>;
     case TF_INT8: return kSearch<Op, int8_t>;
     case TF_UINT8: return kSearch<Op, uint8_t>;
     case TF_INT16: return kSearch<Op, int16_t>;

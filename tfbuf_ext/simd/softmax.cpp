@@ -40,9 +40,6 @@ __attribute__((noinline)) void exponentiate(A* values, int64_t count) {
   }
 }
 
-TFBUF_INLINE float logarithm(float value) { return __builtin_logf(value); }
-TFBUF_INLINE double logarithm(double value) { return __builtin_log(value); }
-
 template <class T>
 struct Softmax {
   using A = Widened<T>;
@@ -81,12 +78,12 @@ struct Softmax {
 
   void write_logarithms(int64_t line, A top, A total) const {
     map_line<T, T>(source(line), lines.step, lines.length, target(line),
-                   [=, offset = logarithm(total)](auto x) { return x - top - offset; });
+                   [=, offset = scalar_log(total)](auto x) { return x - top - offset; });
   }
 
   void write_loss(int64_t line, A top, A total, A exponential) const {
     A shifted = read<T, A>(source(line, labels[line])) - top;
-    write<T>(losses + line * sizeof(T), logarithm(total) - shifted);
+    write<T>(losses + line * sizeof(T), scalar_log(total) - shifted);
     write<T>(target(line, labels[line]), exponential / total - 1);
   }
 

@@ -19,8 +19,6 @@ constexpr int kLaneBytes = 16;
 constexpr int kWideBytes = kVectorBytes > kLaneBytes ? 2 * kLaneBytes : kLaneBytes;
 constexpr int kCacheLine = 64;
 
-TFBUF_INLINE int64_t smaller(int64_t a, int64_t b) { return a < b ? a : b; }
-
 // Planes to pixels, such as NCHW to NHWC for a few channels.
 template <class T, int kChannels>
 void interleave(char* __restrict target, const char* __restrict source, int64_t plane_step,
@@ -121,9 +119,9 @@ void transpose_blocks(char* target, int64_t target_step, const char* source, int
   constexpr int64_t kHeight = kLaneBytes / sizeof(T);
   constexpr int64_t kLength = kBytes / sizeof(T);
   for (int64_t next_column = 0; next_column < length; next_column += kLength) {
-    int64_t column = smaller(next_column, length - kLength);
+    int64_t column = least(next_column, length - kLength);
     for (int64_t next_row = 0; next_row < height; next_row += kHeight) {
-      int64_t row = smaller(next_row, height - kHeight);
+      int64_t row = least(next_row, height - kHeight);
       transpose_block<T, kBytes>(target + row * target_step + column * sizeof(T), target_step,
                                  source + column * source_step + row * sizeof(T), source_step);
     }
@@ -135,7 +133,7 @@ TFBUF_INLINE void stream_bytes(char* target, const char* source, int64_t size) {
   int64_t done = 0;
 #if defined(__SSE2__)
   using V = Vec<long long, kWideBytes / 8>;
-  done = smaller(size, -reinterpret_cast<uintptr_t>(target) % kCacheLine);
+  done = least(size, -reinterpret_cast<uintptr_t>(target) % kCacheLine);
   if (done > 0) __builtin_memcpy(target, source, done);
   for (int64_t end = size - (size - done) % kCacheLine; done < end; done += sizeof(V)) {
 #if defined(__AVX2__)
@@ -163,11 +161,11 @@ void fill_tile(char* tile, const char* source, int64_t source_step, int64_t heig
   constexpr int64_t kStrip = kWideBytes / sizeof(T);
   constexpr int64_t kRun = COPY_TILE_ROWS * sizeof(T);
   for (int64_t next = 0; next < length; next += kStrip) {
-    int64_t column = smaller(next, length - kStrip);
+    int64_t column = least(next, length - kStrip);
     const char* strip = source + column * source_step;
     int64_t step = source_step;
     // The runs are too short for the hardware to fetch ahead.
-    for (int64_t i = kStrip; i < smaller(2 * kStrip, length - column); ++i) {
+    for (int64_t i = kStrip; i < least(2 * kStrip, length - column); ++i) {
       for (size_t offset = 0; offset < height * sizeof(T); offset += kCacheLine) {
         __builtin_prefetch(strip + i * source_step + offset, 0, 2);
       }
@@ -196,11 +194,11 @@ void transpose_tiles(char* target, const char* source, CopyAxis rows, CopyAxis c
   constexpr int64_t kSize = sizeof(T);
   constexpr int64_t kTileLength = COPY_TILE_ROW_BYTES / kSize;
   for (int64_t next_row = 0; next_row < rows.size; next_row += COPY_TILE_ROWS) {
-    int64_t row = smaller(next_row, rows.size - kLaneBytes / kSize);
-    int64_t height = smaller(COPY_TILE_ROWS, rows.size - row);
+    int64_t row = least(next_row, rows.size - kLaneBytes / kSize);
+    int64_t height = least(COPY_TILE_ROWS, rows.size - row);
     for (int64_t next_column = 0; next_column < columns.size; next_column += kTileLength) {
-      int64_t column = smaller(next_column, columns.size - kWideBytes / kSize);
-      int64_t length = smaller(kTileLength, columns.size - column);
+      int64_t column = least(next_column, columns.size - kWideBytes / kSize);
+      int64_t length = least(kTileLength, columns.size - column);
       fill_tile<T>(tile, source + column * columns.source_step + row * kSize, columns.source_step,
                    height, length);
       for (int64_t i = 0; i < height; ++i) {
@@ -232,7 +230,7 @@ bool transpose(char* target, const char* source, CopyAxis rows, CopyAxis columns
   if (sizeof(T) == kLaneBytes && !streams) return false;  // There is nothing to shuffle.
   if (is_wide && is_large) {
     // A tile is too large for the stack of a small thread. If there is no memory, we do without.
-    int64_t size = smaller(rows.size, COPY_TILE_ROWS) * kTilePitch + kCacheLine;
+    int64_t size = least(rows.size, COPY_TILE_ROWS) * kTilePitch + kCacheLine;
     if (char* block = static_cast<char*>(__builtin_malloc(size))) {
       char* tile = block + -reinterpret_cast<uintptr_t>(block) % kCacheLine;
       transpose_tiles<T>(target, source, rows, columns, tile, streams);

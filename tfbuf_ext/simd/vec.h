@@ -22,9 +22,7 @@
 
 namespace TFBUF_TARGET {
 
-#if defined(TFBUF_VECTOR_BYTES)  // To test one target's width with another's instructions.
-constexpr int kVectorBytes = TFBUF_VECTOR_BYTES;
-#elif defined(__AVX512F__)
+#if defined(__AVX512F__)
 constexpr int kVectorBytes = 64;
 #elif defined(__AVX2__)
 constexpr int kVectorBytes = 32;
@@ -37,6 +35,9 @@ constexpr bool kHasFma = true;
 #else
 constexpr bool kHasFma = false;
 #endif
+
+TFBUF_INLINE int64_t least(int64_t a, int64_t b) { return a < b ? a : b; }
+TFBUF_INLINE int64_t magnitude(int64_t a) { return a < 0 ? -a : a; }
 
 template <class T>
 constexpr int kLanes = kVectorBytes / sizeof(T);
