@@ -6,9 +6,8 @@ from libc.stdint cimport int64_t
 
 from tfbuf_ext.core.handle cimport Handle
 from tfbuf_ext.core.status cimport TF_Status, init_status
-from tfbuf_ext.core.tensor_proto cimport (
-    MAX_PROTO_TENSOR_BYTES, read_tensor_proto, tensor_proto_size, write_tensor_proto
-)
+from tfbuf_ext.core.tensor_proto_reader cimport MAX_PROTO_TENSOR_BYTES, read_tensor_proto
+from tfbuf_ext.core.tensor_proto_writer cimport tensor_proto_size, write_tensor_proto
 from tfbuf_ext.core.types cimport TF_STRING
 from tfbuf_ext.core.vector cimport Vector
 from tfbuf_ext.core.wire cimport Writer, cursor_over

@@ -5,15 +5,14 @@ from libc.string cimport memcpy
 
 from tfbuf_ext.core.arena cimport arena_array, arena_copy, clear_arena
 from tfbuf_ext.core.attr cimport (
-    ATTR_BOOL, ATTR_FLOAT, ATTR_FUNC, ATTR_SHAPE, ATTR_STRING, ATTR_TENSOR, ATTR_UNSET,
-    float_attr, integer_attr, is_integer_kind, is_number_kind, list_attr, list_item, pointer_attr
+    ATTR_BOOL, ATTR_FLOAT, ATTR_FUNC, ATTR_SHAPE, ATTR_STRING, ATTR_TENSOR, ATTR_UNSET, float_attr,
+    integer_attr, is_integer_kind, is_number_kind, list_attr, list_item, pointer_attr
 )
 from tfbuf_ext.core.handle cimport Handle, release
+from tfbuf_ext.core.shape_proto cimport PartialShape, read_shape_proto, write_shape_proto
 from tfbuf_ext.core.status cimport BAD_VALUE, fail
-from tfbuf_ext.core.tensor_proto cimport (
-    MAX_PROTO_TENSOR_BYTES, PartialShape, read_shape_proto, read_tensor_proto, write_shape_proto,
-    write_tensor_proto
-)
+from tfbuf_ext.core.tensor_proto_reader cimport MAX_PROTO_TENSOR_BYTES, read_tensor_proto
+from tfbuf_ext.core.tensor_proto_writer cimport write_tensor_proto
 from tfbuf_ext.core.tstring cimport TF_StringGetSize
 from tfbuf_ext.core.types cimport TF_STRING, TF_UNIMPLEMENTED, TF_TString
 from tfbuf_ext.core.vector cimport append, clear_vector

@@ -9,12 +9,12 @@ from posix.unistd cimport close
 from tfbuf_ext.core.arena cimport arena_array, arena_copy, clear_arena
 from tfbuf_ext.core.dtype cimport DTYPES, is_dtype
 from tfbuf_ext.core.input_file cimport CORRUPT, fail_corrupt, open_input
+from tfbuf_ext.core.shape_proto cimport PartialShape, read_shape_proto
 from tfbuf_ext.core.status cimport (
     UNKNOWN_NAME, TF_Message, clear_status, fail, new_zeroed, prefix_failure
 )
 from tfbuf_ext.core.strides cimport checked_count
 from tfbuf_ext.core.table cimport Row, compare_keys, read_table
-from tfbuf_ext.core.tensor_proto cimport PartialShape, read_shape_proto
 from tfbuf_ext.core.types cimport TF_UNIMPLEMENTED
 from tfbuf_ext.core.vector cimport Vector, clear_vector
 from tfbuf_ext.core.wire cimport FIXED32, VARINT, Field, holds_items, next_field, read_varint

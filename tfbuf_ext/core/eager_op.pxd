@@ -2,7 +2,7 @@ from tfbuf_ext.core.attr cimport AttrValue
 from tfbuf_ext.core.context cimport Context
 from tfbuf_ext.core.handle cimport Handle, release
 from tfbuf_ext.core.op cimport MAX_ATTRS, OpDef
-from tfbuf_ext.core.status cimport TF_Status
+from tfbuf_ext.core.status cimport TF_Status, check_given, clear_status
 
 cdef enum:
     INLINE_INPUTS = 8
@@ -25,3 +25,8 @@ cdef inline void drop_inputs(EagerOp* op) noexcept nogil:
         op.input_count -= 1
         release(op.inputs[op.input_count])
     op.next_arg = 0
+
+
+cdef inline int check_op(const EagerOp* op, TF_Status* status) noexcept nogil:
+    clear_status(status)
+    return check_given(op, "the op", status)

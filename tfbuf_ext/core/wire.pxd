@@ -118,3 +118,8 @@ cdef inline size_t varint_size(uint64_t value) noexcept nogil:
         value >>= 7
         size += 1
     return size
+
+
+cdef inline size_t field_size(size_t nbytes) noexcept nogil:
+    """Of a delimited field with a tag of one byte."""
+    return 1 + varint_size(nbytes) + nbytes

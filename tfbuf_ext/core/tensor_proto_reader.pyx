@@ -1,83 +1,31 @@
-"""TensorProto and TensorShapeProto."""
+"""Reading a TensorProto."""
 
-from libc.stdint cimport INT64_MAX, uint32_t, uint64_t
+from libc.stdint cimport INT64_MAX, int64_t, uint32_t, uint64_t
 from libc.string cimport memcpy, memset
 
-from tfbuf_ext.core.copy cimport CopyAxis, copy_axes, copy_packed
+from tfbuf_ext.core.copy cimport CopyAxis, copy_axes
 from tfbuf_ext.core.dtype cimport DTYPES, KIND_FLOAT, check_dtype, dtype_name
-from tfbuf_ext.core.handle cimport (
-    allocate_handle, byte_size, check_on_host, itemsize, release
+from tfbuf_ext.core.handle cimport Handle, allocate_handle, byte_size, itemsize, release
+from tfbuf_ext.core.shape_proto cimport PartialShape, read_shape_proto
+from tfbuf_ext.core.status cimport (
+    BAD_VALUE, TF_Status, clear_status, fail, prefix_failure, shape_text
 )
-from tfbuf_ext.core.status cimport BAD_VALUE, clear_status, fail, prefix_failure, shape_text
 from tfbuf_ext.core.strides cimport checked_count
 from tfbuf_ext.core.tensor cimport TF_Tensor, check_tensor
-from tfbuf_ext.core.tstring cimport TF_StringGetDataPointer, TF_StringGetSize, assign_string
+from tfbuf_ext.core.tensor_proto cimport (
+    BOOL_VALUES, COMPLEX128_VALUES, COMPLEX64_VALUES, CONTENT, DOUBLE_VALUES, DTYPE, FLOAT8_VALUES,
+    FLOAT_VALUES, HALF_VALUES, INT64_VALUES, INT_VALUES, SHAPE, STRING_VALUES, UINT32_VALUES,
+    UINT64_VALUES
+)
+from tfbuf_ext.core.tstring cimport assign_string
 from tfbuf_ext.core.types cimport (
-    TF_BFLOAT16, TF_BOOL, TF_COMPLEX64, TF_COMPLEX128, TF_DOUBLE, TF_FLOAT, TF_HALF, TF_INT64,
+    TF_BFLOAT16, TF_BOOL, TF_COMPLEX128, TF_COMPLEX64, TF_DOUBLE, TF_FLOAT, TF_HALF, TF_INT64,
     TF_STRING, TF_UINT32, TF_UINT64, TF_Buffer, TF_TString
 )
-from tfbuf_ext.core.vector cimport reserve
 from tfbuf_ext.core.wire cimport (
-    DELIMITED, FIXED32, FIXED64, MAX_MESSAGE_BYTES, VARINT, Field, begin_message, cursor_over,
-    end_message, fail_malformed, holds_items, move_to_buffer, new_writer, next_field, read_varint,
-    take, varint_size, write_bytes, write_number, write_space
+    FIXED32, FIXED64, VARINT, Cursor, Field, cursor_over, fail_malformed, holds_items, next_field,
+    read_varint, take
 )
-
-cdef enum:
-    SHAPE_DIM = DELIMITED + 8 * 2
-    SHAPE_UNKNOWN_RANK = VARINT + 8 * 3
-    DIM_SIZE = VARINT + 8 * 1
-
-cdef enum:
-    DTYPE = VARINT + 8 * 1
-    SHAPE = DELIMITED + 8 * 2
-    CONTENT = DELIMITED + 8 * 4
-    FLOAT_VALUES = FIXED32 + 8 * 5
-    DOUBLE_VALUES = FIXED64 + 8 * 6
-    INT_VALUES = VARINT + 8 * 7
-    STRING_VALUES = DELIMITED + 8 * 8
-    COMPLEX64_VALUES = FIXED32 + 8 * 9
-    INT64_VALUES = VARINT + 8 * 10
-    BOOL_VALUES = VARINT + 8 * 11
-    COMPLEX128_VALUES = FIXED64 + 8 * 12
-    HALF_VALUES = VARINT + 8 * 13
-    UINT32_VALUES = VARINT + 8 * 16
-    UINT64_VALUES = VARINT + 8 * 17
-    FLOAT8_VALUES = DELIMITED + 8 * 18
-
-
-cdef int read_shape_proto(Cursor message, PartialShape* shape, TF_Status* status) noexcept nogil:
-    cdef Field field, inner
-    while next_field(&message, &field, status):
-        if field.tag == SHAPE_UNKNOWN_RANK and field.number != 0:
-            shape.ndim = -1
-        elif field.tag == SHAPE_DIM and shape.ndim >= 0:
-            if shape.ndim == MAX_RANK:
-                return fail(status, BAD_VALUE, "a shape passes the limit of rank %d", <int>MAX_RANK)
-            shape.dims[shape.ndim] = 0
-            while next_field(&field.content, &inner, status):
-                if inner.tag == DIM_SIZE:
-                    shape.dims[shape.ndim] = <int64_t>inner.number
-            if field.content.failed:
-                return -1
-            shape.ndim += 1
-    return -1 if message.failed else 0
-
-
-cdef void write_shape_proto(Writer* writer, int tag, const int64_t* dims, int ndim) noexcept nogil:
-    cdef size_t start = begin_message(writer, tag)
-    cdef int axis
-    if ndim < 0:
-        write_number(writer, SHAPE_UNKNOWN_RANK, True)
-    for axis in range(ndim):
-        write_number(writer, SHAPE_DIM, dim_proto_size(dims[axis]))
-        if dims[axis] != 0:
-            write_number(writer, DIM_SIZE, dims[axis])
-    end_message(writer, start)
-
-
-cdef inline size_t dim_proto_size(int64_t size) noexcept nogil:
-    return 0 if size == 0 else 1 + varint_size(size)
 
 
 cdef uint32_t values_tag(int dtype) noexcept nogil:
@@ -276,70 +224,6 @@ cdef Handle* read_tensor_proto(Cursor message, int64_t max_bytes, TF_Status* sta
     return tensor
 
 
-cdef const TF_TString* string_at(const Handle* tensor, int64_t position) noexcept nogil:
-    cdef int64_t offset = 0
-    cdef int axis
-    if tensor.compact:
-        return <TF_TString*>tensor.data + position
-    for axis in range(tensor.ndim - 1, -1, -1):
-        offset += position % tensor.shape[axis] * tensor.strides[axis]
-        position //= tensor.shape[axis]
-    return <TF_TString*>tensor.data + offset
-
-
-cdef inline size_t field_size(size_t nbytes) noexcept nogil:
-    return 1 + varint_size(nbytes) + nbytes
-
-
-cdef int64_t tensor_proto_size(const Handle* tensor, TF_Status* status) noexcept nogil:
-    cdef size_t size = 0
-    cdef int64_t index
-    if check_on_host(tensor, status) < 0:
-        return -1
-    for index in range(tensor.ndim):
-        size += field_size(dim_proto_size(tensor.shape[index]))
-    size = 1 + varint_size(tensor.dtype) + field_size(size)
-    if tensor.dtype == TF_STRING and tensor.count <= MAX_MESSAGE_BYTES // 2:
-        for index in range(tensor.count):
-            size += field_size(TF_StringGetSize(string_at(tensor, index)))
-            if size > MAX_MESSAGE_BYTES:
-                break
-    elif tensor.count > 0:
-        size += field_size(byte_size(tensor))
-    if size > MAX_MESSAGE_BYTES:
-        return fail(
-            status, BAD_VALUE, "TensorProto: %s of shape %s would pass protobuf's limit of 2 GB",
-            dtype_name(tensor.dtype), shape_text(tensor.shape, tensor.ndim).text
-        )
-    return size
-
-
-cdef void write_tensor_proto(Writer* writer, const Handle* tensor) noexcept nogil:
-    cdef const TF_TString* string
-    cdef int64_t index
-    cdef char* space
-    if writer.failed:
-        return
-    cdef int64_t size = tensor_proto_size(tensor, writer.status)
-    writer.failed = size < 0 or reserve(&writer.bytes, size, writer.status) < 0
-    write_number(writer, DTYPE, tensor.dtype)
-    write_shape_proto(writer, SHAPE, tensor.shape, tensor.ndim)
-    if writer.failed or tensor.count == 0:
-        return
-    if tensor.dtype == TF_STRING:
-        # Listed, since TensorFlow's Python reader does not know packed strings.
-        for index in range(tensor.count):
-            string = string_at(tensor, index)
-            write_bytes(
-                writer, STRING_VALUES, TF_StringGetDataPointer(string), TF_StringGetSize(string)
-            )
-        return
-    write_number(writer, CONTENT, byte_size(tensor))
-    space = write_space(writer, byte_size(tensor))
-    if space != NULL:
-        copy_packed(space, tensor, writer.status)
-
-
 cdef public void TFBUF_TensorFromProto(
     const TF_Buffer* source, TF_Tensor* target, size_t max_bytes, TF_Status* status
 ) noexcept nogil:
@@ -361,13 +245,3 @@ cdef public void TF_TensorFromProto(
     const TF_Buffer* source, TF_Tensor* target, TF_Status* status
 ) noexcept nogil:
     TFBUF_TensorFromProto(source, target, MAX_PROTO_TENSOR_BYTES, status)
-
-
-cdef public void TFBUF_TensorToProto(
-    const TF_Tensor* source, TF_Buffer* target, TF_Status* status
-) noexcept nogil:
-    cdef Writer writer = new_writer(status)
-    clear_status(status)
-    if check_tensor(source, status) == 0:
-        write_tensor_proto(&writer, source.view)
-        move_to_buffer(&writer, target)

@@ -1,0 +1,88 @@
+"""TFE_Execute."""
+
+from tfbuf_ext.core.attr cimport ATTR_UNSET
+from tfbuf_ext.core.copy cimport clone
+from tfbuf_ext.core.device cimport NAMES_HOST, classify_device
+from tfbuf_ext.core.eager_op cimport EagerOp, check_op, drop_inputs
+from tfbuf_ext.core.handle cimport Handle, release
+from tfbuf_ext.core.op cimport Call, OpDef, length_attr
+from tfbuf_ext.core.runner cimport begin_call, end_call, prepare_call, run_call, take_output
+from tfbuf_ext.core.status cimport (
+    BAD_VALUE, TF_Status, check_given, fail, keep_first_failure, prefix_failure
+)
+from tfbuf_ext.core.types cimport TF_OK
+
+
+cdef int check_list_lengths(const EagerOp* op, TF_Status* status) noexcept nogil:
+    """The runner would work out a length that TensorFlow refuses to guess."""
+    cdef const OpDef* definition = op.definition
+    cdef int index, attr
+    for index in range(definition.input_count):
+        attr = length_attr(&definition.inputs[index])
+        if attr < 0 or op.attrs[attr].kind != ATTR_UNSET:
+            continue
+        return fail(
+            status, BAD_VALUE, "%s: give input %s to TFE_OpAddInputList, or set attr %s",
+            definition.name, definition.inputs[index].name, definition.attrs[attr].name
+        )
+    return 0
+
+
+cdef inline int check_ready(const EagerOp* op, TF_Status* status) noexcept nogil:
+    if op.deferred.code != TF_OK:
+        keep_first_failure(status, &op.deferred)
+        return -1
+    if op.device != NULL and classify_device(op.device) != NAMES_HOST:
+        return fail(
+            status, BAD_VALUE, "%s: cannot run on '%s': the only device is CPU:0",
+            op.definition.name, op.device
+        )
+    return 0 if op.next_arg == op.definition.input_count else check_list_lengths(op, status)
+
+
+cdef inline int compact_outputs(Call* call) noexcept nogil:
+    """Code written for TensorFlow takes every handle to be compact and writable."""
+    cdef Handle* view
+    cdef int index
+    for index in range(call.output_count):
+        view = call.outputs[index]
+        if view.readonly or not view.compact:
+            call.outputs[index] = clone(view, call.status)
+            release(view)
+            if call.outputs[index] == NULL:
+                return prefix_failure(call.status, call.op.name)
+    return 0
+
+
+cdef inline void execute(EagerOp* op, Call* call, Handle** outputs, int* room) noexcept nogil:
+    cdef int index
+    if call.output_count > room[0] or (call.output_count > 0 and outputs == NULL):
+        fail(
+            call.status, BAD_VALUE, "%s: it has %d outputs, but there is room for %d",
+            call.op.name, call.output_count, 0 if outputs == NULL else room[0]
+        )
+        return
+    cdef bint succeeded = run_call(call) == 0 and compact_outputs(call) == 0
+    for index in range(call.output_count):
+        outputs[index] = take_output(call, index) if succeeded else NULL
+    room[0] = call.output_count
+    drop_inputs(op)
+
+
+cdef public void TFE_Execute(
+    EagerOp* op, Handle** outputs, int* room, TF_Status* status
+) noexcept nogil:
+    cdef Call call
+    cdef int index
+    if check_op(op, status) < 0 or check_given(room, "the number of outputs", status) < 0:
+        return
+    if check_ready(op, status) < 0:
+        return
+    begin_call(&call, op.definition, op.inputs, op.input_count, status)
+    call.context = op.context
+    call.may_reuse_inputs = True
+    for index in range(op.definition.attr_count):
+        call.attrs[index] = op.attrs[index]
+    if prepare_call(&call) == 0:
+        execute(op, &call, outputs, room)
+    end_call(&call)
