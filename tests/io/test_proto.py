@@ -1,5 +1,6 @@
-"""`to_proto` and `from_proto`, against hand-made messages and real TensorFlow."""
+"""TensorProto from Python and from C, against hand-made messages and real TensorFlow."""
 
+import ctypes
 import struct
 
 import ml_dtypes
@@ -8,11 +9,42 @@ import pytest
 
 import tfbuf
 from tests.support.checkpoints import TEXTS, assert_same, examples
-from tests.support.protos import field, tensor_proto, varint
+from tests.support.protos import field, mutations, tensor_proto, varint
 from tfbuf import errors
+from tfbuf._paths import library_dir
 from tfbuf.io import from_proto, to_proto
 
 EXAMPLES = examples()
+C = ctypes.CDLL(str(library_dir() / "libtfbuf.so"))
+C.TF_NewStatus.restype = ctypes.c_void_p
+C.TF_Message.restype = ctypes.c_char_p
+
+
+def call(function, *arguments):
+    status = ctypes.c_void_p(C.TF_NewStatus())
+    function(*arguments, status)
+    code, message = C.TF_GetCode(status), C.TF_Message(status).decode()
+    C.TF_DeleteStatus(status)
+    if code != 0:
+        assert code == 3, message
+        raise errors.InvalidArgumentError(message)
+
+
+def decode_in_c(data, max_bytes=2**31):
+    target = tfbuf.asarray(0).to_c()
+    call(C.TFBUF_TensorFromProto, tfbuf.Buffer(data).to_c(), target, ctypes.c_size_t(max_bytes))
+    return tfbuf.from_c(target)
+
+
+def encode_in_c(array):
+    target = tfbuf.Buffer(b"old").to_c()
+    call(C.TFBUF_TensorToProto, tfbuf.asarray(array).compact().to_c(), target)
+    return bytes(tfbuf.Buffer.from_c(target))
+
+
+in_both_languages = pytest.mark.parametrize(
+    ("decode", "encode"), [(from_proto, to_proto), (decode_in_c, encode_in_c)], ids=["Python", "C"]
+)
 
 
 def floats(number, code, *values):
@@ -36,6 +68,18 @@ ENCODINGS = {
     "content": (tensor_proto(1, [2], floats(4, "f", 1, 2)), np.float32([1, 2])),
     "packed": (tensor_proto(1, [2], floats(5, "f", 1, 2)), np.float32([1, 2])),
     "unpacked": (tensor_proto(1, [2], unpacked_float(1), unpacked_float(2)), np.float32([1, 2])),
+    "unpacked, then packed": (
+        tensor_proto(1, [3], unpacked_float(1), floats(5, "f", 2, 3)),
+        np.float32([1, 2, 3]),
+    ),
+    "too many": (tensor_proto(6, [], varints(7, -1, 5)), np.int8(-1)),
+    "empty, with a value": (tensor_proto(1, [0, 3], floats(5, "f", 1)), np.zeros((0, 3), "f4")),
+    "no floats": (tensor_proto(1, [2, 1]), np.float32([[0], [0]])),
+    "a wide bool": (tensor_proto(10, [2], varints(11, 0, 256)), np.array([False, True])),
+    "long strings": (
+        tensor_proto(7, [3], field(8, ""), field(8, "a" * 30)),
+        texts(b"", b"a" * 30, b"a" * 30),
+    ),
     "mixed": (tensor_proto(3, [4], field(7, -1), varints(7, 2, 3)), np.int32([-1, 2, 3, 3])),
     "last repeats": (tensor_proto(2, [2, 2], floats(6, "d", 1, 2)), np.float64([[1, 2], [2, 2]])),
     "no values": (tensor_proto(9, [3]), np.int64([0, 0, 0])),
@@ -57,7 +101,12 @@ ENCODINGS = {
     "unknown fields": (UNKNOWN + tensor_proto(3, [1], UNKNOWN, field(7, 5)), np.int32([5])),
     "values first": (field(7, 5) + tensor_proto(3, [2]), np.int32([5, 5])),
 }
+# TensorFlow is not asked about this one.
+HALF_COMPLEX = (tensor_proto(8, [2], floats(9, "f", 1, 2, 3)), np.complex64([1 + 2j] * 2))
+READABLE = ENCODINGS | {"half a complex number": HALF_COMPLEX}
 REFUSED = {
+    "a resource": (tensor_proto(20, []), "resource"),
+    "half a varint": (tensor_proto(3, [2], field(7, b"\x80")), "malformed"),
     "no dtype": (b"", "dtype"),
     "a variant": (tensor_proto(21, []), "variant"),
     "truncated": (tensor_proto(1, [2], floats(4, "f", 1, 2))[:-1], "truncated"),
@@ -73,15 +122,36 @@ REFUSED = {
 }
 
 
-@pytest.mark.parametrize(("data", "expected"), ENCODINGS.values(), ids=ENCODINGS)
-def test_every_encoding(data, expected):
-    assert_same(from_proto(data), expected)
+@in_both_languages
+@pytest.mark.parametrize(("data", "expected"), READABLE.values(), ids=READABLE)
+def test_every_encoding(decode, encode, data, expected):
+    assert_same(decode(data), expected)
+    assert_same(decode(encode(expected)), expected)
 
 
+@pytest.mark.parametrize("decode", [from_proto, decode_in_c])
 @pytest.mark.parametrize(("data", "message"), REFUSED.values(), ids=REFUSED)
-def test_bad_protos_are_refused(data, message):
+def test_bad_protos_are_refused(decode, data, message):
     with pytest.raises(errors.InvalidArgumentError, match=f"TensorProto: .*{message}"):
-        from_proto(data)
+        decode(data)
+
+
+@pytest.mark.parametrize("case", READABLE)
+def test_mutated_bytes_give_an_error_or_a_tensor_that_survives_a_round_trip(case):
+    for mutant in mutations(READABLE[case][0], np.random.default_rng(0), 300):
+        try:
+            written = encode_in_c(decode_in_c(mutant, max_bytes=2**20))
+        except errors.InvalidArgumentError as error:
+            assert "TensorProto: " in str(error)
+        else:
+            assert encode_in_c(decode_in_c(written)) == written
+
+
+@pytest.mark.parametrize("decode", [from_proto, decode_in_c])
+def test_the_limit_counts_numbers_and_text(decode):
+    for data in (tensor_proto(1, [2**18 + 1]), tensor_proto(7, [1000], field(8, "a" * 2000))):
+        with pytest.raises(errors.InvalidArgumentError, match="limit"):
+            decode(data, max_bytes=2**20)
 
 
 @pytest.mark.parametrize("name", EXAMPLES)
@@ -117,20 +187,27 @@ def test_the_caller_sets_the_limit():
 def test_a_proto_past_two_gigabytes_is_not_written():
     with pytest.raises(ValueError, match=r"\(536870912,\) would pass protobuf's limit"):
         to_proto(np.broadcast_to(np.float32(1), 2**29))
+    with pytest.raises(errors.InvalidArgumentError, match="2 GB"):
+        encode_in_c(np.empty(2**31, np.uint8))
 
 
 @pytest.mark.peers
+@in_both_languages
 @pytest.mark.parametrize("name", EXAMPLES)
-def test_both_ways_with_tensorflow(name):
+def test_both_ways_with_tensorflow(decode, encode, name):
     import tensorflow as tf
     from tensorflow.core.framework.tensor_pb2 import TensorProto
 
     array = EXAMPLES[name]
     for view in (array, array[:0], array[0, 1, ...], np.broadcast_to(array[0, 1, ...], (9, 9))):
         message = tf.make_tensor_proto(view)
-        for theirs in (message, message.SerializeToString()):
-            assert_same(from_proto(theirs), view)
-        assert_same(tf.make_ndarray(TensorProto.FromString(to_proto(view))), view)
+        assert_same(from_proto(message), view)
+        assert_same(decode(message.SerializeToString()), view)
+        # TensorFlow takes a list that has integers past int64 through floats.
+        small = np.asarray(view // 2) if name == "uint64" else view
+        listed = tf.make_tensor_proto(small.tolist(), message.dtype, view.shape)
+        assert_same(decode(listed.SerializeToString()), small)
+        assert_same(tf.make_ndarray(TensorProto.FromString(encode(view))), view)
     filled = tf.make_tensor_proto(array[0, :2], shape=[4])
     assert_same(from_proto(filled), array[0, [0, 1, 1, 1]])
 
