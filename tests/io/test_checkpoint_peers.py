@@ -105,6 +105,15 @@ def test_slices_in_merged_shards(tf, tmp_path):
     assert_holds(load(tmp_path / "c"), {"x": array})
 
 
+def test_slice_keys_with_an_escaped_name_and_wide_numbers(tf, tmp_path):
+    cuts = [0, *(1 << 7 * size - 1 for size in range(1, 10))]
+    spans = [(start, stop - start) for start, stop in itertools.pairwise(cuts)]
+    parts = [(b"a\xffb", tf.zeros((0, length), tf.int8)) for _, length in spans]
+    slices = [f"0 {cuts[-1]} -:{start},{length}" for start, length in spans]
+    save_with_ops(tf, tmp_path / "c", parts, slices)
+    assert load(tmp_path / "c")["a\udcffb"].shape == (0, cuts[-1])
+
+
 def test_slices_of_strings(tf, tmp_path):
     columns = [("x", TEXTS[:, :1]), ("x", TEXTS[:, 1:])]
     save_with_ops(tf, tmp_path / "c", columns, ["2 2 -:0,1", "2 2 -:1,1"])

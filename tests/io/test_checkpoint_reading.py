@@ -1,5 +1,6 @@
 """Reading checkpoints: sound ones in every form, and damaged ones."""
 
+import itertools
 import os
 import sys
 from concurrent.futures import ThreadPoolExecutor
@@ -92,6 +93,70 @@ def test_a_dtype_that_we_lack_is_listed_and_raises_when_read(code, name, tmp_pat
 
 def test_a_name_that_is_not_utf8(tmp_path):
     assert_same(load(Builder().add(b"\xe9", GRID).write(tmp_path / "c"))["\udce9"], GRID)
+
+
+def test_slice_keys_of_every_width(tmp_path):
+    assert checkpoints.ordered(0x424242).hex() == "f0424242"  # as TensorFlow's source has it
+    cuts = [0, *(2 ** (7 * size - 1) - less for size in range(1, 10) for less in (1, 0)), 2**62 + 1]
+    slices = [[(start, stop - start), (0, -1)] for start, stop in itertools.pairwise(cuts)]
+    array = np.empty((cuts[-1], 0), np.int8)
+    prefix = Builder().add_sliced(b"a\xffb", array, slices).write(tmp_path / "c")
+    assert load(prefix)["a\udcffb"].shape == array.shape
+
+
+def test_slices_that_no_straight_cut_divides(tmp_path):
+    pinwheel = [(0, 2, 0, 1), (2, 1, 0, 2), (1, 2, 2, 1), (0, 1, 1, 2), (1, 1, 1, 1)]
+    array = np.arange(18, dtype=np.int8).reshape(3, 2, 3)
+    for row, column in itertools.product(range(3), repeat=2):
+        pinwheel[-1] = (row, 1, column, 1)
+        slices = [[box[:2], (0, -1), box[2:]] for box in pinwheel]
+        file = load(Builder().add_sliced(b"x", array, slices).write(tmp_path / "c"))
+        if row == column == 1:
+            assert_same(file["x"], array)
+        else:
+            with pytest.raises(errors.DataLossError, match="two slices overlap"):
+                file["x"]
+
+
+@pytest.mark.parametrize("length_bytes", [1, 2, 3, 4])
+def test_snappy_literals_of_every_width_and_a_copy_that_overlaps_itself(length_bytes, tmp_path):
+    name = "ab" * 33
+    builder = Builder().add(name.encode(), GRID)
+    prefix, content = builder.write(tmp_path / "c"), builder.block()
+    head, tail = content.split(name[2:].encode() + b"\x08")
+
+    def literal(text):
+        return (
+            bytes([4 * (59 + length_bytes)])
+            + (len(text) - 1).to_bytes(length_bytes, "little")
+            + text
+        )
+
+    packed = varint(len(content)) + literal(head) + b"\xfe\2\0" + literal(b"\x08" + tail)
+    (tmp_path / "c.index").write_bytes(table(packed, compression=1))
+    assert_holds(load(prefix), {name: GRID})
+
+
+@pytest.mark.parametrize("lengths", [[1] * 100_000, [0, 22, 23, 1 << 21, 0, 127, 128, 70_000] * 2])
+def test_strings_that_straddle_the_buffers(lengths, tmp_path):
+    rng = np.random.default_rng(0)
+    texts = np.array([rng.bytes(length) for length in lengths], object).reshape(2, -1)
+    save(tmp_path / "c.index", {"x": texts, "y": tfbuf.asarray(texts).T})
+    assert_holds(load(tmp_path / "c"), {"x": texts, "y": texts.T})
+
+
+def test_loading_while_another_thread_saves(tmp_path):
+    def save_step(step):
+        save(tmp_path / "c.index", {f"{n:04}{'x' * 500}": np.int32(step) for n in range(400)})
+
+    save_step(0)
+    with ThreadPoolExecutor(1) as pool:
+        saving = pool.submit(lambda: list(map(save_step, range(25))))
+        while not saving.done():
+            with load(tmp_path / "c.index") as file:
+                first, *_, last = file
+                assert file[first].item() == file[last].item()
+        saving.result()
 
 
 def small(prefix):
@@ -210,6 +275,15 @@ def test_forged_entries(message, tmp_path, mmap):
     prefix = FORGED_ENTRIES[message].write(tmp_path / "c")
     with pytest.raises(errors.DataLossError, match=rf"/c\.\S+: tensor 'x': .*{message}"):
         load(prefix, mmap=mmap)["x"]
+
+
+def test_the_checksum_of_string_lengths_is_verified_too(tmp_path):
+    rest = bytes(4) + b"text"
+    checksum = varint(8 * 6 + 5) + checkpoints.stored_crc(b"\4\0\0\0" + rest)
+    builder = Builder().add(b"x", np.array(b"text", object), checksum)
+    builder.shards[0][:] = b"\4" + rest
+    with pytest.raises(errors.DataLossError, match="checksum of the strings' lengths"):
+        load(builder.write(tmp_path / "c"))["x"]
 
 
 HEADER = (b"", field(1, 1))

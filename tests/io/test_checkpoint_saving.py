@@ -16,6 +16,7 @@ import tfbuf
 from tests.support import native
 from tests.support.checkpoints import GRID, SAMPLE, assert_holds, examples, sample
 from tfbuf.io import _checkpoint_writer, load, save
+from tfbuf_ext.checkpoint_strings import write_strings
 
 NEW = {"x": GRID}
 SAVE = """
@@ -205,3 +206,10 @@ def test_refusals_come_before_any_writing(tmp_path, name, tensors, options, mess
 def test_a_missing_folder_is_an_error(tmp_path):
     with pytest.raises(FileNotFoundError, match=r"absent/c\.index"):
         save(tmp_path / "absent" / "c.index", NEW)
+
+
+@pytest.mark.parametrize("changed", [0, 1])
+def test_strings_that_change_as_they_are_written_are_refused(changed):
+    tensor = tfbuf.asarray([b"x" * 200_000, b"y"])
+    with pytest.raises(ValueError, match="changed while it was being saved"):
+        write_strings(tensor, lambda _: tensor.__setitem__(changed, tfbuf.asarray(b"other")))

@@ -116,7 +116,7 @@ class Builder:
         """Each slice is a (start, length) for each axis, with a length of -1 for all of it."""
         listed = []
         for number, extents in enumerate(slices):
-            key = b"\0" + name + b"\0\1\1" + bytes([array.ndim])
+            key = b"\0" + name.replace(b"\xff", b"\xff\0") + b"\0\1\1" + bytes([array.ndim])
             key += b"".join(ordered(start) + ordered(length) for start, length in extents)
             part = array[tuple(slice(a, None if n < 0 else a + n) for a, n in extents)]
             self.add(key, part, *fields, shard=number % len(self.shards))

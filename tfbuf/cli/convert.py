@@ -8,6 +8,7 @@ from tfbuf.io._errors import place
 from tfbuf.io._formats import format_of_suffix, path_text
 from tfbuf.io._loading import TensorFile
 from tfbuf.io._saving import Selection, entry_refusal, metadata_refusal, write
+from tfbuf_ext.blocks import release_cached_memory
 from tfbuf_ext.errors import BadValue
 from tfbuf_ext.tensor import Tensor
 
@@ -49,6 +50,7 @@ def run(arguments: argparse.Namespace) -> int:
 
             def fetch(name: str) -> Tensor:
                 bar.begin(name, entries[name].nbytes)
+                release_cached_memory()
                 return file[name]
 
             write(target, format, Selection(entries, metadata, fetch))

@@ -10,6 +10,7 @@ from tfbuf.cli._terminal import ProgressBar, columns_of, printable, size_text, t
 from tfbuf.io._formats import path_text
 from tfbuf.io._interface import DTYPES, Entry
 from tfbuf.io._loading import TensorFile
+from tfbuf_ext.blocks import release_cached_memory
 
 # One long name must not push every row's figures off the screen.
 _WIDEST_COLUMN = 80
@@ -29,6 +30,7 @@ def _gather_statistics(file: TensorFile, entries: Mapping[str, Entry]) -> dict[s
     with ProgressBar(sum(entry.nbytes for entry in entries.values())) as bar:
         for name, entry in entries.items():
             bar.begin(name, entry.nbytes)
+            release_cached_memory()
             found[name] = statistics_of(file[name]) if entry.dtype in DTYPES else Statistics()
     return found
 

@@ -19,7 +19,7 @@ _UNCOMPRESSED = b"\0"
 _FORMAT_VERSION = 1
 
 
-def varint(value: int) -> bytes:
+def _varint(value: int) -> bytes:
     encoded = bytearray()
     while value >= 0x80:
         encoded.append(value & 0x7F | 0x80)
@@ -28,16 +28,16 @@ def varint(value: int) -> bytes:
     return bytes(encoded)
 
 
-def stored_crc(crc: int) -> bytes:
+def _stored_crc(crc: int) -> bytes:
     return mask(crc).to_bytes(4, "little")
 
 
 def _number(field: int, value: int) -> bytes:
-    return varint(8 * field) + varint(value) if value else b""
+    return _varint(8 * field) + _varint(value) if value else b""
 
 
 def _message(field: int, content: bytes) -> bytes:
-    return varint(8 * field + 2) + varint(len(content)) + content
+    return _varint(8 * field + 2) + _varint(len(content)) + content
 
 
 def header_row(shard_count: int) -> Row:
@@ -48,7 +48,7 @@ def header_row(shard_count: int) -> Row:
 def entry_message(dtype: int, shape: Shape, offset: int, nbytes: int, crc: int) -> bytes:
     """A BundleEntryProto, for a tensor in the first shard."""
     dims = b"".join(_message(2, _number(1, length)) for length in shape)
-    checksum = varint(8 * 6 + 5) + stored_crc(crc)
+    checksum = _varint(8 * 6 + 5) + _stored_crc(crc)
     return (
         _number(1, dtype) + _message(2, dims) + _number(4, offset) + _number(5, nbytes) + checksum
     )
@@ -68,7 +68,7 @@ def _block(rows: list[Row], restart_interval: int) -> bytes:
             restarts.append(len(block))
             previous = b""
         shared = _shared_length(previous, key)
-        block += varint(shared) + varint(len(key) - shared) + varint(len(value))
+        block += _varint(shared) + _varint(len(key) - shared) + _varint(len(value))
         block += key[shared:] + value
         previous = key
     return bytes(block) + struct.pack(f"<{len(restarts) + 1}I", *restarts, len(restarts))
@@ -91,9 +91,9 @@ def table(rows: Iterable[Row]) -> bytearray:
     file = bytearray()
 
     def add(block: bytes) -> bytes:
-        place = varint(len(file)) + varint(len(block))
+        place = _varint(len(file)) + _varint(len(block))
         block += _UNCOMPRESSED
-        file.extend(block + stored_crc(crc32c(block)))
+        file.extend(block + _stored_crc(crc32c(block)))
         return place
 
     # The last block lists the others, each under its last key. The one before it stays empty.

@@ -14,14 +14,14 @@ from contextlib import contextmanager, suppress
 from typing import BinaryIO
 
 from tfbuf.io._atomic import atomic_file
-from tfbuf.io._checkpoint_index import Row, entry_message, header_row, stored_crc, table, varint
+from tfbuf.io._checkpoint_index import Row, entry_message, header_row, table
 from tfbuf.io._checkpoint_paths import INDEX, data_files, data_path, follow_lone_link
 from tfbuf.io._elements import frozen_pieces_of
 from tfbuf.io._interface import Source
 from tfbuf_ext.checkpoint import crc32c
+from tfbuf_ext.checkpoint_strings import write_strings
 from tfbuf_ext.errors import BadValue
 from tfbuf_ext.tensor import Tensor
-from tfbuf_ext.views import reshaped
 
 _ALIGNMENT = 64  # so that mapped tensors are aligned; the format allows gaps
 
@@ -34,24 +34,11 @@ def _write_numbers(file: BinaryIO, tensor: Tensor) -> int:
     return crc
 
 
-def _write_strings(file: BinaryIO, tensor: Tensor) -> int:
-    """The lengths as varints, a checksum of them as fixed integers, and the texts."""
-    texts: list[bytes] = reshaped(tensor, tensor.size).tolist()
-    lengths = bytearray()
-    for length in map(len, texts):
-        lengths += length.to_bytes(4 if length < 1 << 32 else 8, "little")
-        file.write(varint(length))
-    crc = crc32c(lengths)
-    for part in (stored_crc(crc), *texts):
-        crc = crc32c(part, crc)
-        file.write(part)
-    return crc
-
-
 def _write_tensor(file: BinaryIO, name: str, tensor: Tensor) -> Row:
     position = file.tell()
     offset = position + file.write(bytes(-position % _ALIGNMENT))
-    crc = (_write_strings if tensor.dtype.name == "string" else _write_numbers)(file, tensor)
+    is_text = tensor.dtype.name == "string"
+    crc = write_strings(tensor, file.write) if is_text else _write_numbers(file, tensor)
     nbytes = file.tell() - offset
     return name.encode(), entry_message(tensor.dtype._code, tensor.shape, offset, nbytes, crc)
 

@@ -8,7 +8,9 @@ cdef enum:
 cdef extern nogil:
     void* allocate_large_block "tfbuf_allocate_large_block"(size_t size) noexcept
     void free_large_block "tfbuf_free_large_block"(void* block, size_t size) noexcept
-    # For when malloc has failed: gives back every cached block, and tries once more.
+    # Gives every cached block back.
+    void purge_blocks "tfbuf_purge_blocks"() noexcept
+    # For when malloc has failed: does that, and tries once more.
     void* allocate_after_purge "tfbuf_allocate_after_purge"(size_t size) noexcept
 
 

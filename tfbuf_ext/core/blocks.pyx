@@ -64,11 +64,15 @@ cdef void* take_cached(size_t size) noexcept nogil:
     return block
 
 
-cdef void* allocate_after_purge(size_t size) noexcept nogil:
+cdef void purge_blocks() noexcept nogil:
     lock(&cache.lock)
     while cache.count > 0:
         free(remove(cache.count - 1))
     unlock(&cache.lock)
+
+
+cdef void* allocate_after_purge(size_t size) noexcept nogil:
+    purge_blocks()
     return malloc(size)
 
 

@@ -1,23 +1,20 @@
 """TF_Buffer."""
 
-from libc.stdlib cimport calloc, free, malloc
+from libc.stdlib cimport free, malloc
 from libc.string cimport memcpy, memset
 
-from tfbuf_ext.core.status cimport BAD_VALUE, fail, out_of_memory
+from tfbuf_ext.core.status cimport BAD_VALUE, fail, new_zeroed, out_of_memory
 
 
-cdef void free_copy(void* data, size_t length) noexcept nogil:
+cdef void free_buffer_data(void* data, size_t length) noexcept nogil:
     free(data)
 
 
 cdef TF_Buffer* TF_NewBuffer() noexcept nogil:
-    cdef TF_Buffer* buffer = <TF_Buffer*>calloc(1, sizeof(TF_Buffer))
-    if buffer == NULL:
-        out_of_memory(NULL, sizeof(TF_Buffer))
-    return buffer
+    return <TF_Buffer*>new_zeroed(sizeof(TF_Buffer), NULL)
 
 
-cdef TF_Buffer* TF_NewBufferFromString(const void* source, size_t length) noexcept nogil:
+cdef public TF_Buffer* TF_NewBufferFromString(const void* source, size_t length) noexcept nogil:
     if source == NULL and length > 0:
         fail(NULL, BAD_VALUE, "the bytes are NULL, but their length is %zu", length)
         return NULL
@@ -33,7 +30,7 @@ cdef TF_Buffer* TF_NewBufferFromString(const void* source, size_t length) noexce
         memcpy(data, source, length)
     buffer.data = data
     buffer.length = length
-    buffer.data_deallocator = free_copy
+    buffer.data_deallocator = free_buffer_data
     return buffer
 
 

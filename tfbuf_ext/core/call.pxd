@@ -22,7 +22,8 @@ cdef extern nogil:
     ) noexcept
 
 cdef extern nogil:
-    # Whether the kernel may overwrite this input, which is then compact and aligned.
+    # Whether the kernel may overwrite this input, which is then compact and aligned. The same
+    # handle may be another input too.
     bint is_reusable "tfbuf_is_reusable"(const Call* call, int input) noexcept
     # What the op's definition says of the flattened output `index`.
     int output_dtype "tfbuf_output_dtype"(const Call* call, int index) noexcept

@@ -24,7 +24,7 @@ cdef struct Entry:
     uint32_t crc
     int dtype
     int ndim
-    bint sliced  # so that other entries hold its elements
+    size_t slice_count  # if not 0, other entries hold its elements
 
 cdef struct Checkpoint "TF_CheckpointReader":
     Arena arena

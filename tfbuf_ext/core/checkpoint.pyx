@@ -8,7 +8,7 @@ from posix.unistd cimport close
 
 from tfbuf_ext.core.arena cimport arena_array, arena_copy, clear_arena
 from tfbuf_ext.core.dtype cimport DTYPES, is_dtype
-from tfbuf_ext.core.input_file cimport CORRUPT, fail_corrupt, open_input
+from tfbuf_ext.core.input_file cimport CORRUPT, fail_corrupt, is_replaced, open_input
 from tfbuf_ext.core.shape_proto cimport PartialShape, read_shape_proto
 from tfbuf_ext.core.status cimport (
     UNKNOWN_NAME, TF_Message, clear_status, fail, new_zeroed, prefix_failure
@@ -39,6 +39,9 @@ cdef enum:
     ENTRY_OFFSET = VARINT + 8 * 4
     ENTRY_SIZE = VARINT + 8 * 5
     ENTRY_CRC = FIXED32 + 8 * 6
+
+cdef enum:
+    MOST_ATTEMPTS = 16
 
 cdef struct Path:
     char text[PATH_MAX + 1]  # one that is cut short is still too long to open
@@ -103,7 +106,7 @@ cdef int read_entry(Entry* entry, Arena* arena, TF_Status* status) noexcept nogi
         elif field.tag == ENTRY_CRC:
             entry.crc = field.number
         elif field.tag == ENTRY_SLICE:
-            entry.sliced = True
+            entry.slice_count += 1
         elif field.tag == ENTRY_SHAPE and read_shape_proto(field.content, &shape, status) < 0:
             return as_data_loss(status)
     if message.failed:
@@ -142,9 +145,9 @@ cdef int read_rows(
     return 0
 
 
-cdef int read_index(Checkpoint* checkpoint, TF_Status* status) noexcept nogil:
+cdef int read_index(Checkpoint* checkpoint, int file, TF_Status* status) noexcept nogil:
     cdef Vector rows = Vector(NULL, 0, 0)
-    cdef int outcome = read_table(checkpoint.index_path, &rows, &checkpoint.arena, status)
+    cdef int outcome = read_table(file, &rows, &checkpoint.arena, status)
     if outcome < 0:
         prefix_failure(status, checkpoint.index_path)
     else:
@@ -162,8 +165,8 @@ cdef Path shard_path(const Checkpoint* checkpoint, int shard) noexcept nogil:
     return path
 
 
-cdef Checkpoint* open_checkpoint(
-    const char* index_path, const char* prefix, TF_Status* status
+cdef Checkpoint* new_checkpoint(
+    int index, const char* index_path, const char* prefix, TF_Status* status
 ) noexcept nogil:
     cdef Checkpoint* checkpoint = <Checkpoint*>new_zeroed(sizeof(Checkpoint), status)
     cdef int shard
@@ -175,13 +178,34 @@ cdef Checkpoint* open_checkpoint(
     checkpoint.prefix = arena_copy(&checkpoint.arena, prefix, strlen(prefix), status)
     if (
         checkpoint.index_path == NULL or checkpoint.prefix == NULL
-        or read_index(checkpoint, status) < 0
+        or read_index(checkpoint, index, status) < 0
     ):
         TF_DeleteCheckpointReader(checkpoint)
         return NULL
     for shard in range(min(checkpoint.shard_count, <int>HELD_SHARDS)):
         checkpoint.files[shard] = open_input(shard_path(checkpoint, shard).text, status)
     clear_status(status)
+    return checkpoint
+
+
+cdef Checkpoint* open_checkpoint(
+    const char* index_path, const char* prefix, TF_Status* status
+) noexcept nogil:
+    """A save replaces the index and then deletes the old data, perhaps before that was opened."""
+    cdef Checkpoint* checkpoint = NULL
+    cdef bint is_stale
+    cdef int index, _
+    for _ in range(MOST_ATTEMPTS):
+        TF_DeleteCheckpointReader(checkpoint)
+        index = open_input(index_path, status)
+        if index < 0:
+            prefix_failure(status, index_path)
+            return NULL
+        checkpoint = new_checkpoint(index, index_path, prefix, status)
+        is_stale = checkpoint != NULL and is_replaced(index, index_path)
+        close(index)
+        if not is_stale:
+            break
     return checkpoint
 
 

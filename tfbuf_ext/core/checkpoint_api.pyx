@@ -1,28 +1,18 @@
-"""The TF_CheckpointReader functions."""
+"""The TF_CheckpointReader functions. Each reads with a status of its own, which is never NULL."""
 
 from libc.stdint cimport INT32_MAX, int64_t
 from libc.string cimport strlen
 
-from tfbuf_ext.core.checkpoint cimport (
-    Checkpoint, Entry, find_entry, find_tensor, open_checkpoint
-)
+from tfbuf_ext.core.checkpoint cimport Checkpoint, Entry, find_entry, find_tensor, open_checkpoint
 from tfbuf_ext.core.checkpoint_tensors cimport read_checkpoint_tensor
 from tfbuf_ext.core.handle cimport Handle
 from tfbuf_ext.core.status cimport (
-    BAD_INDEX, BAD_VALUE, TF_Status, check_given, clear_status, fail, init_status,
-    keep_first_failure
+    BAD_INDEX, BAD_VALUE, TF_Status, check_given, clear_status, fail, init_status, move_status
 )
 from tfbuf_ext.core.tensor cimport TF_Tensor, tensor_over
 from tfbuf_ext.core.types cimport TF_DataType
 from tfbuf_ext.core.vector cimport clear_vector
 from tfbuf_ext.core.wire cimport Writer, cursor_over, new_writer, write_raw
-
-
-cdef void hand_over(TF_Status* outcome, TF_Status* status) noexcept nogil:
-    """The reader works with a status of its own, since the caller's may be NULL."""
-    clear_status(status)
-    keep_first_failure(status, outcome)
-    clear_status(outcome)
 
 
 cdef int check_query(const Checkpoint* reader, const char* name, TF_Status* status) noexcept nogil:
@@ -53,7 +43,7 @@ cdef public Checkpoint* TF_NewCheckpointReader(
     if not path.failed:
         reader = open_checkpoint(path.bytes.data, prefix, &outcome)
     clear_vector(&path.bytes)
-    hand_over(&outcome, status)
+    move_status(status, &outcome)
     return reader
 
 
@@ -116,5 +106,5 @@ cdef public TF_Tensor* TF_CheckpointReaderGetTensor(
     init_status(&outcome)
     cdef const Entry* tensor = named(reader, name, &outcome)
     cdef Handle* view = NULL if tensor == NULL else read_checkpoint_tensor(reader, tensor, &outcome)
-    hand_over(&outcome, status)
+    move_status(status, &outcome)
     return tensor_over(view, status)

@@ -1,25 +1,20 @@
 """Reading and mapping what a checkpoint's data files hold."""
 
 from libc.errno cimport errno
-from libc.stdint cimport UINT32_MAX, int64_t, uint32_t, uint64_t
+from libc.stdint cimport int64_t, uint32_t, uint64_t
 from posix.mman cimport MAP_FAILED, MAP_SHARED, PROT_READ, mmap, munmap
 
-from tfbuf_ext.core.blocks cimport allocate_block, free_block
 from tfbuf_ext.core.checkpoint cimport blame, enter_shard, leave_shard
-from tfbuf_ext.core.crc32c cimport check_crc, extend_crc, shift_crc
+from tfbuf_ext.core.checkpoint_strings cimport read_strings
+from tfbuf_ext.core.crc32c cimport CRC_BYTES, check_crc
 from tfbuf_ext.core.dtype cimport DTYPES, KIND_COMPLEX, dtype_name, is_dtype
-from tfbuf_ext.core.handle cimport Layout, host_layout, new_view, wrap_foreign
+from tfbuf_ext.core.handle cimport Layout, consume_foreign, host_layout, new_view
 from tfbuf_ext.core.input_file cimport (
     CORRUPT, check_range, fail_corrupt, fail_errno, measure_input, parallel_crc, read_input
 )
-from tfbuf_ext.core.status cimport fail, out_of_memory, shape_text
-from tfbuf_ext.core.storage cimport Owner, Storage, give_back
-from tfbuf_ext.core.tstring cimport assign_string
+from tfbuf_ext.core.status cimport fail, shape_text
+from tfbuf_ext.core.storage cimport Owner, Storage
 from tfbuf_ext.core.types cimport TF_STRING, TF_UINT8, TF_TString
-from tfbuf_ext.core.wire cimport Cursor, cursor_over, read_fixed, read_varint, take
-
-cdef enum:
-    CRC_BYTES = 4
 
 
 cdef int check_entry(
@@ -74,54 +69,6 @@ cdef int read_numbers(
     return check_crc(crc, stored.crc, "the tensor", status)
 
 
-cdef int decode_strings(
-    Cursor data, const Entry* stored, bint big_endian, TF_TString* target, TF_Status* status
-) noexcept nogil:
-    """The lengths as varints, a checksum of them, and the texts.
-
-    Both checksums take each length as an integer of four bytes, or eight if it needs them.
-    """
-    cdef Cursor lengths = data
-    cdef Cursor text
-    cdef uint32_t crc = 0
-    cdef uint64_t length
-    cdef size_t width
-    cdef int64_t index, _
-    for _ in range(stored.count):
-        length = read_varint(&data)
-        width = 4 if length <= UINT32_MAX else 8
-        if big_endian:
-            swap_bytes(&length, width, width)
-        crc = extend_crc(crc, &length, width)
-    # The second checksum covers the first, and all that the first does.
-    crc = shift_crc(crc, data.left) ^ parallel_crc(data.next, data.left)
-    if check_crc(crc, stored.crc, "the tensor", status) < 0:
-        return -1
-    read_fixed(&data, CRC_BYTES)
-    for index in range(stored.count):
-        text = take(&data, read_varint(&lengths))
-        if assign_string(&target[index], text.next, text.left, status) < 0:
-            return -1
-    if data.failed or data.left > 0:
-        return fail_corrupt(status, "the strings' lengths do not add up to the tensor's size")
-    return 0
-
-
-cdef int read_strings(
-    int file, const Entry* stored, bint big_endian, TF_TString* target, TF_Status* status
-) noexcept nogil:
-    if stored.size == 0:
-        return 0
-    cdef void* data = allocate_block(stored.size)
-    if data == NULL:
-        return out_of_memory(status, stored.size)
-    cdef int outcome = read_input(file, stored.offset, data, stored.size, NULL, status)
-    if outcome == 0:
-        outcome = decode_strings(cursor_over(data, stored.size), stored, big_endian, target, status)
-    free_block(data, stored.size)
-    return outcome
-
-
 cdef int read_stored(
     const Checkpoint* checkpoint, const Entry* tensor, const Entry* stored, char* target,
     TF_Status* status
@@ -139,7 +86,7 @@ cdef int read_stored(
 cdef bint is_mappable(const Checkpoint* checkpoint, const Entry* tensor) noexcept nogil:
     return (
         is_dtype(tensor.dtype) and tensor.dtype != TF_STRING and tensor.count > 0
-        and not tensor.sliced and not checkpoint.big_endian
+        and tensor.slice_count == 0 and not checkpoint.big_endian
     )
 
 
@@ -157,10 +104,7 @@ cdef Handle* map_file(int file, TF_Status* status) noexcept nogil:
         return NULL
     cdef Layout layout = host_layout(TF_UINT8, <int64_t*>&size, NULL, 1, owner.data)
     layout.readonly = True
-    cdef Handle* mapping = wrap_foreign(&layout, &owner, True, status)
-    if mapping == NULL:
-        give_back(&owner)
-    return mapping
+    return consume_foreign(&layout, &owner, status)
 
 
 cdef Handle* map_shard(

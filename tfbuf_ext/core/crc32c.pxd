@@ -2,6 +2,9 @@ from libc.stdint cimport uint32_t, uint64_t
 
 from tfbuf_ext.core.status cimport TF_Status
 
+cdef enum:
+    CRC_BYTES = 4
+
 cdef extern nogil:
     # The checksum of some bytes and then these, from that of the former. Start with 0.
     uint32_t extend_crc "tfbuf_extend_crc"(uint32_t crc, const void* data, size_t nbytes) noexcept

@@ -7,15 +7,15 @@ from libc.string cimport memcpy, strcmp
 from tfbuf_ext.core.context cimport Context
 from tfbuf_ext.core.device cimport NAMES_HOST, classify_device
 from tfbuf_ext.core.handle cimport (
-    Handle, Layout, allocate_handle, byte_size, check_handle, check_on_host, host_layout, retain,
-    wrap_foreign
+    Handle, Layout, allocate_handle, byte_size, check_handle, check_on_host, consume_foreign,
+    host_layout, retain
 )
 from tfbuf_ext.core.status cimport (
     BAD_BUFFER, BAD_INDEX, BAD_VALUE, TF_Status, check_given, clear_status, fail, new_zeroed
 )
 from tfbuf_ext.core.storage cimport Owner, give_back
 from tfbuf_ext.core.tensor cimport TF_Tensor, tensor_over
-from tfbuf_ext.core.types cimport MAX_RANK, TF_DataType, TFBUF_Deallocator
+from tfbuf_ext.core.types cimport MAX_RANK, TFBUF_Deallocator, TF_DataType
 
 cdef struct DebugInfo "TFE_TensorDebugInfo":
     int ndim
@@ -45,12 +45,10 @@ cdef public Handle* TFE_NewTensorHandleFromDeviceMemory(
 ) noexcept nogil:
     cdef Owner owner = Owner(data, length, deallocator, arg)
     cdef Layout layout = host_layout(dtype, dims, NULL, num_dims, data)
-    cdef Handle* handle = NULL
-    if check_host(context, device_name, status) == 0:
-        handle = wrap_foreign(&layout, &owner, True, status)
-    if handle == NULL:
+    if check_host(context, device_name, status) < 0:
         give_back(&owner)
-    return handle
+        return NULL
+    return consume_foreign(&layout, &owner, status)
 
 
 cdef public Handle* TFE_TensorHandleCopyToDevice(

@@ -1,12 +1,15 @@
 """TFE_Execute."""
 
 from tfbuf_ext.core.attr cimport ATTR_UNSET
+from tfbuf_ext.core.builtins cimport atomic_load
 from tfbuf_ext.core.copy cimport clone
 from tfbuf_ext.core.device cimport NAMES_HOST, classify_device
 from tfbuf_ext.core.eager_op cimport EagerOp, check_op, drop_inputs
 from tfbuf_ext.core.handle cimport Handle, release
 from tfbuf_ext.core.op cimport Call, OpDef, length_attr
-from tfbuf_ext.core.runner cimport begin_call, end_call, prepare_call, run_call, take_output
+from tfbuf_ext.core.runner cimport (
+    begin_call, end_call, prepare_call, prepare_simple, run_call, run_kernel, take_output
+)
 from tfbuf_ext.core.status cimport (
     BAD_VALUE, TF_Status, check_given, fail, keep_first_failure, prefix_failure
 )
@@ -40,21 +43,35 @@ cdef inline int check_ready(const EagerOp* op, TF_Status* status) noexcept nogil
     return 0 if op.next_arg == op.definition.input_count else check_list_lengths(op, status)
 
 
-cdef inline int compact_outputs(Call* call) noexcept nogil:
-    """Code written for TensorFlow takes every handle to be compact and writable."""
-    cdef Handle* view
+cdef inline Handle* compacted(const Call* call, Handle* view) noexcept nogil:
+    """Consumes the view. Code written for TensorFlow takes a handle to be compact and writable."""
+    if view.compact and not view.readonly:
+        return view
+    cdef Handle* copy = clone(view, call.status)
+    release(view)
+    if copy == NULL:
+        prefix_failure(call.status, call.op.name)
+    return copy
+
+
+cdef int compact_outputs(Call* call) noexcept nogil:
     cdef int index
     for index in range(call.output_count):
-        view = call.outputs[index]
-        if view.readonly or not view.compact:
-            call.outputs[index] = clone(view, call.status)
-            release(view)
-            if call.outputs[index] == NULL:
-                return prefix_failure(call.status, call.op.name)
+        call.outputs[index] = compacted(call, call.outputs[index])
+        if call.outputs[index] == NULL:
+            return -1
     return 0
 
 
-cdef inline void execute(EagerOp* op, Call* call, Handle** outputs, int* room) noexcept nogil:
+cdef inline void execute_simple(
+    EagerOp* op, Call* call, Handle** outputs, int* room
+) noexcept nogil:
+    outputs[0] = NULL if run_kernel(call) < 0 else compacted(call, call.inline_outputs[0])
+    room[0] = 1
+    drop_inputs(op)
+
+
+cdef void execute(EagerOp* op, Call* call, Handle** outputs, int* room) noexcept nogil:
     cdef int index
     if call.output_count > room[0] or (call.output_count > 0 and outputs == NULL):
         fail(
@@ -69,6 +86,14 @@ cdef inline void execute(EagerOp* op, Call* call, Handle** outputs, int* room) n
     drop_inputs(op)
 
 
+cdef inline bint holds_an_input_alone(const EagerOp* op) noexcept nogil:
+    cdef int index
+    for index in range(op.input_count):
+        if atomic_load(&op.inputs[index].references) == 1:
+            return True
+    return False
+
+
 cdef public void TFE_Execute(
     EagerOp* op, Handle** outputs, int* room, TF_Status* status
 ) noexcept nogil:
@@ -80,9 +105,12 @@ cdef public void TFE_Execute(
         return
     begin_call(&call, op.definition, op.inputs, op.input_count, status)
     call.context = op.context
-    call.may_reuse_inputs = True
+    call.may_reuse_inputs = holds_an_input_alone(op)
     for index in range(op.definition.attr_count):
         call.attrs[index] = op.attrs[index]
+    if room[0] > 0 and outputs != NULL and prepare_simple(&call):
+        execute_simple(op, &call, outputs, room)
+        return
     if prepare_call(&call) == 0:
         execute(op, &call, outputs, room)
     end_call(&call)

@@ -21,10 +21,13 @@ cdef struct EagerOp "TFE_Op":
 
 
 cdef inline void drop_inputs(EagerOp* op) noexcept nogil:
-    while op.input_count > 0:
-        op.input_count -= 1
-        release(op.inputs[op.input_count])
+    cdef Handle** inputs = op.inputs
+    cdef int count = op.input_count
+    cdef int index
+    op.input_count = 0
     op.next_arg = 0
+    for index in range(count):
+        release(inputs[index])
 
 
 cdef inline int check_op(const EagerOp* op, TF_Status* status) noexcept nogil:

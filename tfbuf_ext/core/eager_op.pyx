@@ -159,13 +159,17 @@ cdef inline void infer(EagerOp* op, int attr, int kind, int64_t value) noexcept 
 cdef public void TFE_OpAddInput(EagerOp* op, Handle* input, TF_Status* status) noexcept nogil:
     if check_op(op, status) < 0 or check_handle(input, status) < 0 or make_room(op, 1, status) < 0:
         return
-    op.inputs[op.input_count] = retain(input)
-    op.input_count += 1
-    if op.next_arg < 0 or is_list_arg(&op.definition.inputs[op.next_arg]):
+    cdef int count = op.input_count
+    cdef int next_arg = op.next_arg
+    cdef const ArgDef* arg = NULL if next_arg < 0 else &op.definition.inputs[next_arg]
+    if arg == NULL or is_list_arg(arg):
         op.next_arg = -1
-        return
-    infer(op, op.definition.inputs[op.next_arg].type_attr, ATTR_TYPE, input.dtype)
-    op.next_arg += 1
+    else:
+        infer(op, arg.type_attr, ATTR_TYPE, input.dtype)
+        op.next_arg = next_arg + 1
+    op.inputs[count] = input
+    op.input_count = count + 1
+    retain(input)
 
 
 cdef int infer_from_list(EagerOp* op, Handle** inputs, int count, TF_Status* status) noexcept nogil:

@@ -3,7 +3,7 @@ from libc.stdint cimport int32_t, int64_t, uint64_t
 from tfbuf_ext.core.builtins cimport atomic_add, atomic_load, drop_reference
 from tfbuf_ext.core.dtype cimport DTYPES
 from tfbuf_ext.core.status cimport TF_Status
-from tfbuf_ext.core.storage cimport Owner, Storage
+from tfbuf_ext.core.storage cimport Owner, Storage, give_back
 
 cdef extern from *:
     """
@@ -75,8 +75,7 @@ cdef extern nogil:
 
 cdef extern nogil:
     void destroy_handle "tfbuf_destroy_handle"(Handle* handle) noexcept
-    # For a pointer from a C caller: refuses NULL, and what is not ours.
-    int check_handle "tfbuf_check_handle"(const Handle* handle, TF_Status* status) noexcept
+    int refuse_handle "tfbuf_refuse_handle"(const Handle* handle, TF_Status* status) noexcept
     int fail_on_device "tfbuf_fail_on_device"(const Handle* handle, TF_Status* status) noexcept
 
 
@@ -90,12 +89,27 @@ cdef inline void release(Handle* handle) noexcept nogil:
         destroy_handle(handle)
 
 
+cdef inline Handle* consume_foreign(
+    const Layout* layout, const Owner* owner, TF_Status* status
+) noexcept nogil:
+    """A bounded wrap_foreign that gives the memory back if it fails."""
+    cdef Handle* handle = wrap_foreign(layout, owner, True, status)
+    if handle == NULL:
+        give_back(owner)
+    return handle
+
+
 cdef inline int64_t itemsize(const Handle* handle) noexcept nogil:
     return DTYPES[handle.dtype].size
 
 
 cdef inline int64_t byte_size(const Handle* handle) noexcept nogil:
     return handle.count * itemsize(handle)
+
+
+cdef inline int check_handle(const Handle* handle, TF_Status* status) noexcept nogil:
+    """For a pointer from a C caller: refuses NULL, and what is not ours."""
+    return 0 if handle != NULL and handle.tag == HANDLE_TAG else refuse_handle(handle, status)
 
 
 cdef inline int check_on_host(const Handle* handle, TF_Status* status) noexcept nogil:

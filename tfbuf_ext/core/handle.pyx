@@ -198,12 +198,10 @@ cdef void destroy_handle(Handle* handle) noexcept nogil:
     release_storage(storage)
 
 
-cdef int check_handle(const Handle* handle, TF_Status* status) noexcept nogil:
+cdef int refuse_handle(const Handle* handle, TF_Status* status) noexcept nogil:
     if handle == NULL:
         return fail(status, BAD_VALUE, "the tensor handle is NULL")
-    if handle.tag != HANDLE_TAG:
-        return fail(status, BAD_VALUE, "the pointer is not a live tensor handle made by tfbuf")
-    return 0
+    return fail(status, BAD_VALUE, "the pointer is not a live tensor handle made by tfbuf")
 
 
 cdef int fail_on_device(const Handle* handle, TF_Status* status) noexcept nogil:

@@ -6,12 +6,12 @@ from tfbuf_ext.core.copy cimport counted_clone
 from tfbuf_ext.core.counters cimport COPY_STRIDED
 from tfbuf_ext.core.device cimport device_type_name, full_device_name
 from tfbuf_ext.core.handle cimport (
-    Handle, Layout, check_handle, check_on_host, host_layout, release, retain, wrap_foreign
+    Handle, Layout, check_handle, check_on_host, consume_foreign, host_layout, release, retain
 )
 from tfbuf_ext.core.status cimport BAD_INDEX, TF_Status, clear_status, fail
-from tfbuf_ext.core.storage cimport Owner, give_back
+from tfbuf_ext.core.storage cimport Owner
 from tfbuf_ext.core.tensor cimport TF_Tensor, check_tensor, tensor_over
-from tfbuf_ext.core.types cimport TF_DataType, TFBUF_Deallocator, cbool
+from tfbuf_ext.core.types cimport TFBUF_Deallocator, TF_DataType, cbool
 
 
 cdef public Handle* TFE_NewTensorHandle(const TF_Tensor* tensor, TF_Status* status) noexcept nogil:
@@ -29,10 +29,7 @@ cdef public Handle* TFBUF_WrapStrided(
     cdef void* first = <void*>(<uintptr_t>data + offset)
     cdef Layout layout = host_layout(dtype, dims, strides, num_dims, first)
     layout.readonly = read_only
-    cdef Handle* handle = wrap_foreign(&layout, &owner, True, status)
-    if handle == NULL:
-        give_back(&owner)
-    return handle
+    return consume_foreign(&layout, &owner, status)
 
 
 cdef public Handle* TFE_TensorHandleCopySharingTensor(

@@ -12,6 +12,8 @@ cdef extern nogil:
     # Returns a descriptor for close(), or -1.
     int open_input "tfbuf_open_input"(const char* path, TF_Status* status) noexcept
     int measure_input "tfbuf_measure_input"(int file, uint64_t* size, TF_Status* status) noexcept
+    # Whether `path` has come to name another file than the open one.
+    bint is_replaced "tfbuf_is_replaced"(int file, const char* path) noexcept
     int check_range "tfbuf_check_range"(
         uint64_t offset, uint64_t nbytes, uint64_t file_size, TF_Status* status
     ) noexcept

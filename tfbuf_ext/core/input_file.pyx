@@ -3,7 +3,7 @@
 from libc.errno cimport EINTR, errno
 from libc.stdint cimport int64_t
 from posix.fcntl cimport O_CLOEXEC, O_NONBLOCK, O_RDONLY, open
-from posix.stat cimport S_ISREG, fstat, struct_stat
+from posix.stat cimport S_ISREG, fstat, stat, struct_stat
 from posix.unistd cimport pread
 
 from tfbuf_ext.core.builtins cimport atomic_load, atomic_store
@@ -55,6 +55,13 @@ cdef int measure_input(int file, uint64_t* size, TF_Status* status) noexcept nog
         return fail(status, BAD_VALUE, "it is not a regular file")
     size[0] = facts.st_size
     return 0
+
+
+cdef bint is_replaced(int file, const char* path) noexcept nogil:
+    cdef struct_stat opened, named
+    if fstat(file, &opened) < 0 or stat(path, &named) < 0:
+        return False
+    return opened.st_ino != named.st_ino or opened.st_dev != named.st_dev
 
 
 cdef int check_range(

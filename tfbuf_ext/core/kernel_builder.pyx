@@ -9,7 +9,7 @@ from tfbuf_ext.core.attr cimport ATTR_TYPE, AttrValue
 from tfbuf_ext.core.builtins cimport atomic_load_pointer, atomic_store_pointer
 from tfbuf_ext.core.dtype cimport dtype_name
 from tfbuf_ext.core.locks cimport lock, unlock
-from tfbuf_ext.core.op cimport OpDef, find_attr, find_op
+from tfbuf_ext.core.op cimport OpDef, find_attr, look_for_op
 from tfbuf_ext.core.plugin_kernels cimport run_plugin
 from tfbuf_ext.core.plugin_loader cimport note_registration
 from tfbuf_ext.core.pthread cimport pthread_mutex_t
@@ -83,12 +83,11 @@ cdef public void TF_DeleteKernelBuilder(KernelBuilder* builder) noexcept nogil:
 
 
 cdef int check_builder(const KernelBuilder* builder, TF_Status* status) noexcept nogil:
+    cdef const OpDef* op
     if check_given(builder, "the kernel builder", status) < 0:
         return -1
-    cdef const OpDef* op = find_op(op_name_of(builder), status)
-    if op == NULL and status.code != TF_NOT_FOUND:
+    if look_for_op(op_name_of(builder), &op, status) < 0:
         return -1
-    clear_status(status)
     if op != NULL and op.kernel != run_plugin and builder.is_for_host:
         return fail(status, TF_ALREADY_EXISTS, "%s has a kernel that cannot be replaced", op.name)
     return 0

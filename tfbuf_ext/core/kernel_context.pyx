@@ -183,6 +183,15 @@ cdef public TF_Tensor* TF_AllocateOutput(
     return share_output(context.call, index, allocate_handle(dtype, dims, num_dims, status), status)
 
 
+cdef bint can_forward(const Call* call, int input) noexcept nogil:
+    """A function passes a value twice with one reference, and a plugin cannot tell."""
+    cdef int other
+    for other in range(call.input_count):
+        if other != input and call.inputs[other] == call.inputs[input]:
+            return False
+    return is_reusable(call, input)
+
+
 cdef public TF_Tensor* TF_ForwardInputOrAllocateOutput(
     KernelContext* context, const int* candidates, int candidate_count, int index,
     const int64_t* dims, int num_dims, int* forwarded, TF_Status* status
@@ -202,7 +211,7 @@ cdef public TF_Tensor* TF_ForwardInputOrAllocateOutput(
         if check_input(context, candidate, status) < 0:
             return NULL
         input = call.inputs[candidate]
-        if input.dtype == dtype and input.count == count and is_reusable(call, candidate):
+        if input.dtype == dtype and input.count == count and can_forward(call, candidate):
             if forwarded != NULL:
                 forwarded[0] = candidate
             return share_output(call, index, restride(input, dims, NULL, num_dims, status), status)

@@ -7,7 +7,7 @@ from tfbuf_ext.core.compiler cimport compile_entry
 from tfbuf_ext.core.graph_ops cimport find_node_op
 from tfbuf_ext.core.locks cimport lock, unlock
 from tfbuf_ext.core.names cimport add_name, clear_names, forget_names
-from tfbuf_ext.core.op cimport find_op
+from tfbuf_ext.core.op cimport find_op, look_for_op
 from tfbuf_ext.core.program cimport Step, release_program, step_count
 from tfbuf_ext.core.status cimport (
     BAD_VALUE, NO_MEMORY, UNKNOWN_NAME, TF_Message, clear_status, fail, init_status
@@ -154,17 +154,16 @@ cdef void clear_library(Library* library) noexcept nogil:
 cdef const OpDef* find_definition(
     Library* library, const char* name, TF_Status* status
 ) noexcept nogil:
-    cdef const OpDef* definition = find_op(name, status)
-    if definition != NULL:
+    cdef const OpDef* definition
+    if look_for_op(name, &definition, status) < 0 or definition != NULL:
         return definition
     lock(&library.lock)
     cdef Entry* entry = find_entry(library, name)
     if entry != NULL:
         atomic_add(&entry.function.references, 1)
         definition = &entry.function.signature
-        clear_status(status)
     unlock(&library.lock)
-    return definition
+    return definition if definition != NULL else find_op(name, status)
 
 
 cdef int remove_function(Library* library, const char* name, TF_Status* status) noexcept nogil:

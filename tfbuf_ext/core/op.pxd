@@ -46,7 +46,6 @@ cdef struct OpDef:
     AttrDef* attrs
     bint is_simple  # no lists, one output, and no attr that a caller must give
     bint is_stateful
-    bint is_commutative
     OpDef* next_in_bucket
     OpDef* next_in_order
 
@@ -75,7 +74,7 @@ cdef extern nogil:
     #     define_op("Sum", "input: T; reduction_indices: Tidx", "output: T",
     #               "keep_dims: bool = false; T: numbertype; Tidx: {int32, int64} = DT_INT32",
     #               reduce_kernel, SUM)
-    # A bad spec or a name that is taken is a bug of ours, and is printed to stderr.
+    # A name that is taken is passed over. A bad spec fails every later find_op.
     void define_op "tfbuf_define_op"(
         const char* name, const char* inputs, const char* outputs, const char* attrs,
         Kernel kernel, int variant
@@ -84,6 +83,10 @@ cdef extern nogil:
     int register_op "tfbuf_register_op"(OpDef* op, TF_Status* status) noexcept
     # NULL with UNKNOWN_NAME if there is none.
     const OpDef* find_op "tfbuf_find_op"(const char* name, TF_Status* status) noexcept
+    # The same, but a name that no op has gives NULL with no failure. Returns 0 or -1.
+    int look_for_op "tfbuf_look_for_op"(
+        const char* name, const OpDef** op, TF_Status* status
+    ) noexcept
     # Enumerates in order of registration: NULL gives the first, and the last gives NULL.
     const OpDef* next_op "tfbuf_next_op"(const OpDef* op) noexcept
     # The attr's index, or -1.

@@ -1,6 +1,6 @@
 """The registry: a hash table that only grows, so that readers need no lock."""
 
-from libc.stdint cimport int64_t, uint32_t
+from libc.stdint cimport int64_t, uint32_t, uintptr_t
 from libc.string cimport strcmp
 
 from tfbuf_ext.core.builtins cimport (
@@ -9,14 +9,17 @@ from tfbuf_ext.core.builtins cimport (
 from tfbuf_ext.core.locks cimport lock, unlock
 from tfbuf_ext.core.op_spec cimport free_op, parse_op
 from tfbuf_ext.core.pthread cimport pthread_mutex_t
-from tfbuf_ext.core.status cimport UNKNOWN_NAME, clear_status, fail, keep_first_failure
+from tfbuf_ext.core.status cimport UNKNOWN_NAME, fail, move_status
 from tfbuf_ext.core.types cimport TF_ALREADY_EXISTS, TF_OK
 from tfbuf_ext.kernels.catalog cimport register_builtin_ops
 
 cdef enum:
     BUCKET_COUNT = 512
+    HINT_COUNT = 1024
 
 cdef OpDef* buckets[BUCKET_COUNT]
+# What was last found by a name at each address. Most names are literals, so this spares the hash.
+cdef OpDef* hints[HINT_COUNT]
 cdef OpDef* first_op
 cdef OpDef* last_op
 cdef pthread_mutex_t writers
@@ -80,9 +83,7 @@ cdef int define_builtins(TF_Status* status) noexcept nogil:
     cdef bint is_complete = builtins_failure.code == TF_OK
     atomic_store(&has_builtins, is_complete)
     if not is_complete:
-        clear_status(status)
-        keep_first_failure(status, &builtins_failure)
-    clear_status(&builtins_failure)
+        move_status(status, &builtins_failure)
     unlock(&builtins_lock)
     return 0 if is_complete else -1
 
@@ -94,11 +95,23 @@ cdef int register_op(OpDef* op, TF_Status* status) noexcept nogil:
     return publish(op, status)
 
 
-cdef const OpDef* find_op(const char* name, TF_Status* status) noexcept nogil:
+cdef int look_for_op(const char* name, const OpDef** op, TF_Status* status) noexcept nogil:
+    cdef OpDef** hint = &hints[<uintptr_t>name % HINT_COUNT]
+    op[0] = <OpDef*>atomic_load_pointer(hint)
+    if op[0] != NULL and strcmp(op[0].name, name) == 0:
+        return 0
+    op[0] = NULL
     if define_builtins(status) < 0:
-        return NULL
-    cdef const OpDef* op = look_up(name)
-    if op == NULL:
+        return -1
+    op[0] = look_up(name)
+    if op[0] != NULL:
+        atomic_store_pointer(hint, <void*>op[0])
+    return 0
+
+
+cdef const OpDef* find_op(const char* name, TF_Status* status) noexcept nogil:
+    cdef const OpDef* op
+    if look_for_op(name, &op, status) == 0 and op == NULL:
         fail(status, UNKNOWN_NAME, "no op named '%s' is registered", name)
     return op
 

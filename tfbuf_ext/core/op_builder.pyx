@@ -20,7 +20,6 @@ cdef struct OpBuilder "TF_OpDefinitionBuilder":
     char* parts[<int>PART_COUNT]  # NULL until something is added
     ShapeFunction infer_shapes
     bint is_stateful
-    bint is_commutative
     TF_Status failure
 
 
@@ -85,8 +84,7 @@ cdef public void TF_OpDefinitionBuilderSetIsStateful(
 cdef public void TF_OpDefinitionBuilderSetIsCommutative(
     OpBuilder* builder, cbool value
 ) noexcept nogil:
-    if is_given(builder):
-        builder.is_commutative = value
+    is_given(builder)
 
 
 cdef public void TF_OpDefinitionBuilderSetIsAggregate(
@@ -135,7 +133,6 @@ cdef const OpDef* build(const OpBuilder* builder, TF_Status* status) noexcept no
     op.kernel = run_plugin
     op.state = <void*>builder.infer_shapes
     op.is_stateful = builder.is_stateful
-    op.is_commutative = builder.is_commutative
     return NULL if register_op(op, status) < 0 else op
 
 

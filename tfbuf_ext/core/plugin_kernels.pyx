@@ -11,7 +11,7 @@ from tfbuf_ext.core.locks cimport lock, unlock
 from tfbuf_ext.core.op cimport MAX_ATTRS, OpDef
 from tfbuf_ext.core.pthread cimport pthread_mutex_t
 from tfbuf_ext.core.shape_inference cimport Shape, check_output_shapes, infer_output_shapes
-from tfbuf_ext.core.status cimport clear_status, init_status, keep_first_failure, new_zeroed
+from tfbuf_ext.core.status cimport init_status, move_status, new_zeroed
 from tfbuf_ext.core.types cimport TF_FLOAT, TF_OK
 
 cdef enum:
@@ -169,9 +169,7 @@ cdef int run_plugin(Call* call) noexcept nogil:
     call.status = callers
     if failure.code == TF_OK:
         return 0
-    clear_status(callers)
-    keep_first_failure(callers, &failure)
-    clear_status(&failure)
+    move_status(callers, &failure)
     return -1
 
 

@@ -9,8 +9,8 @@ from posix.unistd cimport F_OK, access
 from tfbuf_ext.core.elf cimport NEEDS_TFBUF, needed_runtimes
 from tfbuf_ext.core.pthread cimport pthread_mutex_lock, pthread_mutex_t, pthread_mutex_unlock
 from tfbuf_ext.core.status cimport (
-    CAUSE_MISSING_FILE, check_given, clear_status, fail, keep_first_failure, new_zeroed,
-    prefix_failure
+    CAUSE_MISSING_FILE, check_given, clear_status, fail, keep_first_failure, move_status,
+    new_zeroed, prefix_failure
 )
 from tfbuf_ext.core.types cimport TF_FAILED_PRECONDITION, TF_NOT_FOUND, TF_OK
 
@@ -56,9 +56,7 @@ cdef void note_registration(const OpDef* op, TF_Status* outcome, TF_Status* stat
         if entry != NULL:
             entry[0] = PluginOp(library.ops, op)
             library.ops = entry
-    clear_status(status)
-    keep_first_failure(status, outcome)
-    clear_status(outcome)
+    move_status(status, outcome)
 
 
 cdef bint is_drop_in() noexcept nogil:

@@ -10,6 +10,7 @@ from libc.string cimport memset
 from posix.unistd cimport usleep
 
 from tfbuf_ext.core.builtins cimport atomic_add, atomic_exchange, atomic_load, atomic_store
+from tfbuf_ext.core.observer cimport nanoseconds
 from tfbuf_ext.core.pthread cimport pthread_atfork, pthread_once, pthread_once_t
 
 cdef extern from "core/pool_platform.h" nogil:
@@ -22,7 +23,6 @@ cdef extern from "core/pool_platform.h" nogil:
     void sleep_while_equal(int64_t* word, int64_t seen) noexcept
     void wake_sleepers(int64_t* word, int count) noexcept
     int sched_yield() noexcept
-    int64_t nanoseconds() noexcept
     long usable_cpus() noexcept
     bint start_detached_thread(void* (*run)(void*) noexcept nogil, void* argument) noexcept
 

@@ -8,7 +8,6 @@
 #include <signal.h>
 #include <stdint.h>
 #include <sys/syscall.h>
-#include <time.h>
 #include <unistd.h>
 
 /* Alone on its cache line, so that threads which write different ones do not slow each other. */
@@ -39,12 +38,6 @@ static inline void sleep_while_equal(int64_t* word, int64_t seen) {
 
 static inline void wake_sleepers(int64_t* word, int count) {
   syscall(SYS_futex, word, FUTEX_WAKE_PRIVATE, count, NULL, NULL, 0);
-}
-
-static inline int64_t nanoseconds(void) {
-  struct timespec now;
-  clock_gettime(CLOCK_MONOTONIC, &now);
-  return now.tv_sec * INT64_C(1000000000) + now.tv_nsec;
 }
 
 static inline long usable_cpus(void) {

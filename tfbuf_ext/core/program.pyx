@@ -1,6 +1,6 @@
 """Building and freeing programs."""
 
-from libc.stdlib cimport calloc, free
+from libc.stdlib cimport free
 from libc.string cimport strlen
 
 from tfbuf_ext.core.arena cimport arena_array, arena_copy, clear_arena
@@ -11,7 +11,7 @@ from tfbuf_ext.core.handle cimport HOST, check_on_host, release, retain
 from tfbuf_ext.core.op cimport arg_dtype, arg_length
 from tfbuf_ext.core.pthread cimport pthread_once, pthread_once_t
 from tfbuf_ext.core.runner cimport begin_call, prepare_call
-from tfbuf_ext.core.status cimport BAD_VALUE, fail, out_of_memory
+from tfbuf_ext.core.status cimport BAD_VALUE, fail, new_zeroed
 from tfbuf_ext.core.vector cimport append, clear_vector, extend
 
 cdef Handle stand_ins[DTYPE_LIMIT]
@@ -19,11 +19,9 @@ cdef pthread_once_t stand_ins_once
 
 
 cdef Program* new_program(TF_Status* status) noexcept nogil:
-    cdef Program* program = <Program*>calloc(1, sizeof(Program))
-    if program == NULL:
-        out_of_memory(status, sizeof(Program))
-        return NULL
-    program.references = 1
+    cdef Program* program = <Program*>new_zeroed(sizeof(Program), status)
+    if program != NULL:
+        program.references = 1
     return program
 
 

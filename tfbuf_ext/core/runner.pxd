@@ -6,10 +6,13 @@
 #         result = take_output(&call, 0)
 #     end_call(&call)
 
-from tfbuf_ext.core.attr cimport ATTR_UNSET
-from tfbuf_ext.core.handle cimport Handle
-from tfbuf_ext.core.op cimport Call, OpDef
-from tfbuf_ext.core.status cimport TF_Status
+from libc.stdint cimport int64_t
+
+from tfbuf_ext.core.attr cimport ATTR_BOOL, ATTR_TYPE, ATTR_UNSET, AttrValue, integer_attr
+from tfbuf_ext.core.handle cimport HOST, Handle, release
+from tfbuf_ext.core.observer cimport finish_op, start_op
+from tfbuf_ext.core.op cimport AttrDef, Call, OpDef, allows_dtype
+from tfbuf_ext.core.status cimport TF_Status, prefix_failure
 
 cdef extern nogil:
     # The first half of run_call, for a caller that needs the attrs or output_count beforehand. It
@@ -49,3 +52,61 @@ cdef inline Handle* take_output(Call* call, int index) noexcept nogil:
     cdef Handle* output = call.outputs[index]
     call.outputs[index] = NULL
     return output
+
+
+cdef inline bint is_plainly_valid(const AttrDef* attr, const AttrValue* value) noexcept nogil:
+    if value.kind != attr.kind or value.is_list or attr.is_list:
+        return False
+    return allows_dtype(attr, value.integer) if value.kind == ATTR_TYPE else value.kind == ATTR_BOOL
+
+
+cdef inline bint prepare_simple(Call* call) noexcept nogil:
+    """A shortcut through prepare_call, which has the last word on whatever this turns down.
+
+    After it, run_kernel leaves the one output in `inline_outputs`, and end_call is not needed.
+    """
+    cdef const OpDef* op = call.op
+    cdef const Handle* input
+    cdef int index, attr
+    if not op.is_simple or call.input_count != op.input_count:
+        return False
+    for index in range(op.attr_count):
+        if call.attrs[index].kind != ATTR_UNSET:
+            if not is_plainly_valid(&op.attrs[index], &call.attrs[index]):
+                return False
+        elif not op.attrs[index].inferred:
+            call.attrs[index] = op.attrs[index].default
+    for index in range(op.input_count):
+        input = call.inputs[index]
+        attr = op.inputs[index].type_attr
+        if input.device.kind != HOST:
+            return False
+        if attr < 0:
+            if input.dtype != op.inputs[index].dtype:
+                return False
+        elif call.attrs[attr].kind != ATTR_UNSET:
+            if input.dtype != call.attrs[attr].integer:
+                return False
+        elif allows_dtype(&op.attrs[attr], input.dtype):
+            call.attrs[attr] = integer_attr(ATTR_TYPE, input.dtype)
+        else:
+            return False
+    call.output_count = 1
+    call.inline_outputs[0] = NULL
+    return True
+
+
+cdef inline void release_outputs(Call* call) noexcept nogil:
+    cdef int index
+    for index in range(call.output_count):
+        release(take_output(call, index))
+
+
+cdef inline int run_kernel(Call* call) noexcept nogil:
+    cdef int64_t started = start_op()
+    cdef int outcome = call.op.kernel(call)
+    finish_op(call.op.name, started)
+    if outcome == 0:
+        return 0
+    release_outputs(call)
+    return prefix_failure(call.status, call.op.name)

@@ -3,15 +3,12 @@
 from libc.stdint cimport INT32_MAX, int64_t
 from libc.stdlib cimport calloc, free, malloc
 
-from tfbuf_ext.core.attr cimport (
-    ATTR_BOOL, ATTR_INT, ATTR_TYPE, AttrValue, integer_attr, list_attr
-)
+from tfbuf_ext.core.attr cimport ATTR_INT, ATTR_TYPE, AttrValue, integer_attr, list_attr
 from tfbuf_ext.core.attr_check cimport check_attr
 from tfbuf_ext.core.dtype cimport dtype_name
-from tfbuf_ext.core.handle cimport HOST, check_on_host, release
-from tfbuf_ext.core.observer cimport finish_op, start_op
+from tfbuf_ext.core.handle cimport check_on_host
 from tfbuf_ext.core.op cimport (
-    INLINE_OUTPUTS, ArgDef, AttrDef, allows_dtype, arg_dtype, arg_length, is_list_arg, length_attr
+    INLINE_OUTPUTS, ArgDef, AttrDef, arg_dtype, arg_length, is_list_arg, length_attr
 )
 from tfbuf_ext.core.status cimport (
     BAD_TYPE, BAD_VALUE, CAUSE_TYPE, fail, out_of_memory, prefix_failure
@@ -151,66 +148,11 @@ cdef int prepare(Call* call) noexcept nogil:
     return make_room_for_outputs(call)
 
 
-cdef inline bint is_plainly_valid(const AttrDef* attr, const AttrValue* value) noexcept nogil:
-    if value.kind != attr.kind or value.is_list or attr.is_list:
-        return False
-    return allows_dtype(attr, value.integer) if value.kind == ATTR_TYPE else value.kind == ATTR_BOOL
-
-
-cdef inline bint prepare_simple(Call* call) noexcept nogil:
-    """A shortcut through `prepare`, which has the last word on whatever this turns down."""
-    cdef const OpDef* op = call.op
-    cdef const Handle* input
-    cdef int index, attr
-    if not op.is_simple or call.input_count != op.input_count:
-        return False
-    for index in range(op.attr_count):
-        if call.attrs[index].kind != ATTR_UNSET:
-            if not is_plainly_valid(&op.attrs[index], &call.attrs[index]):
-                return False
-        elif not op.attrs[index].inferred:
-            call.attrs[index] = op.attrs[index].default
-    for index in range(op.input_count):
-        input = call.inputs[index]
-        attr = op.inputs[index].type_attr
-        if input.device.kind != HOST:
-            return False
-        if attr < 0:
-            if input.dtype != op.inputs[index].dtype:
-                return False
-        elif call.attrs[attr].kind != ATTR_UNSET:
-            if input.dtype != call.attrs[attr].integer:
-                return False
-        elif allows_dtype(&op.attrs[attr], input.dtype):
-            call.attrs[attr] = integer_attr(ATTR_TYPE, input.dtype)
-        else:
-            return False
-    call.output_count = 1
-    call.inline_outputs[0] = NULL
-    return True
-
-
 cdef int prepare_call(Call* call) noexcept nogil:
     if not prepare_simple(call) and prepare(call) < 0:
         return prefix_failure(call.status, call.op.name)
     call.is_prepared = True
     return 0
-
-
-cdef inline void release_outputs(Call* call) noexcept nogil:
-    cdef int index
-    for index in range(call.output_count):
-        release(take_output(call, index))
-
-
-cdef inline int run_kernel(Call* call) noexcept nogil:
-    cdef int64_t started = start_op()
-    cdef int outcome = call.op.kernel(call)
-    finish_op(call.op.name, started)
-    if outcome == 0:
-        return 0
-    release_outputs(call)
-    return prefix_failure(call.status, call.op.name)
 
 
 cdef int run_call(Call* call) noexcept nogil:

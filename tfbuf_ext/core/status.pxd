@@ -49,14 +49,14 @@ cdef extern nogil:
     void keep_first_failure "tfbuf_keep_first_failure"(
         TF_Status* target, const TF_Status* source
     ) noexcept
+    # Gives `target`, which may be NULL, the outcome in `source`, and clears that.
+    void move_status "tfbuf_move_status"(TF_Status* target, TF_Status* source) noexcept
     void clear_failure "tfbuf_clear_failure"(TF_Status* status) noexcept
     # For messages: `shape_text(dims, n).text` reads "(2, 3)".
     ShapeText shape_text "tfbuf_shape_text"(const int64_t* dims, int ndim) noexcept
 
     const char* TF_Message(const TF_Status* status) noexcept
-    void TF_SetStatus(TF_Status* status, TF_Code code, const char* message) noexcept
     void TF_SetStatusFromIOError(TF_Status* status, int number, const char* context) noexcept
-    const char* TFBUF_LastError() noexcept
 
 
 cdef inline void init_status(TF_Status* status) noexcept nogil:

@@ -122,10 +122,7 @@ cdef bint is_missing(const TF_Status* status) noexcept nogil:
 
 
 cdef public TF_Status* TF_NewStatus() noexcept nogil:
-    cdef TF_Status* status = <TF_Status*>calloc(1, sizeof(TF_Status))
-    if status == NULL:
-        out_of_memory(NULL, sizeof(TF_Status))
-    return status
+    return <TF_Status*>new_zeroed(sizeof(TF_Status), NULL)
 
 
 cdef public void TF_DeleteStatus(TF_Status* status) noexcept nogil:
@@ -133,7 +130,7 @@ cdef public void TF_DeleteStatus(TF_Status* status) noexcept nogil:
     free(status)
 
 
-cdef void TF_SetStatus(TF_Status* status, TF_Code code, const char* message) noexcept nogil:
+cdef public void TF_SetStatus(TF_Status* status, TF_Code code, const char* message) noexcept nogil:
     if is_missing(status):
         return
     if code == TF_OK:
@@ -216,6 +213,12 @@ cdef void keep_first_failure(TF_Status* target, const TF_Status* source) noexcep
         payload = payload.next
 
 
+cdef void move_status(TF_Status* target, TF_Status* source) noexcept nogil:
+    clear_status(target)
+    keep_first_failure(target, source)
+    clear_status(source)
+
+
 cdef public void TF_ForEachPayload(
     const TF_Status* status, TF_PayloadVisitor visitor, void* capture
 ) noexcept nogil:
@@ -244,7 +247,7 @@ cdef const char* TF_Message(const TF_Status* status) noexcept nogil:
     return "out of memory while describing the error"
 
 
-cdef const char* TFBUF_LastError() noexcept nogil:
+cdef public const char* TFBUF_LastError() noexcept nogil:
     return last_error
 
 

@@ -4,6 +4,7 @@ from libc.stdint cimport int64_t, uint64_t, uintptr_t
 
 from tfbuf_ext.core.builtins cimport mul_overflows
 from tfbuf_ext.core.status cimport TF_Status
+from tfbuf_ext.core.types cimport MAX_RANK
 
 cdef enum:
     ALIGNMENT = 64
@@ -14,9 +15,9 @@ cdef struct Extent:
     int64_t end
 
 cdef extern nogil:
-    # Validates a shape whose elements must fit in memory, and returns its element count, or -1.
-    int64_t checked_count "tfbuf_checked_count"(
-        const int64_t* shape, int ndim, int64_t itemsize, TF_Status* status
+    # Says why checked_count refuses the shape. Returns -1.
+    int refuse_count "tfbuf_refuse_count"(
+        const int64_t* shape, int ndim, TF_Status* status
     ) noexcept
     # The shape must have passed checked_count, which gave `count`.
     int checked_extent "tfbuf_checked_extent"(
@@ -27,6 +28,21 @@ cdef extern nogil:
 
 cdef inline bint is_aligned(const void* data, size_t alignment) noexcept nogil:
     return <uintptr_t>data & (alignment - 1) == 0
+
+
+cdef inline int64_t checked_count(
+    const int64_t* shape, int ndim, int64_t itemsize, TF_Status* status
+) noexcept nogil:
+    """Validates a shape whose elements must fit in memory, and returns their number, or -1."""
+    cdef int64_t count = 1
+    cdef int64_t nbytes
+    cdef int axis
+    if not 0 <= ndim <= MAX_RANK or (ndim > 0 and shape == NULL):
+        return refuse_count(shape, ndim, status)
+    for axis in range(ndim):
+        if shape[axis] < 0 or mul_overflows(count, shape[axis], &count):
+            return refuse_count(shape, ndim, status)
+    return refuse_count(shape, ndim, status) if mul_overflows(count, itemsize, &nbytes) else count
 
 
 cdef inline int64_t element_count(const int64_t* shape, int ndim) noexcept nogil:

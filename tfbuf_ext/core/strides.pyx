@@ -11,24 +11,19 @@ cdef int refuse_shape(
     return fail(status, BAD_VALUE, "shape %s %s", shape_text(shape, ndim).text, problem)
 
 
-cdef int64_t checked_count(
-    const int64_t* shape, int ndim, int64_t itemsize, TF_Status* status
-) noexcept nogil:
+cdef int refuse_count(const int64_t* shape, int ndim, TF_Status* status) noexcept nogil:
     if ndim < 0 or ndim > MAX_RANK:
         return fail(status, BAD_VALUE, "rank %d is not between 0 and %d", ndim, <int>MAX_RANK)
     if ndim > 0 and shape == NULL:
         return fail(status, BAD_VALUE, "the dimensions are NULL, but the rank is %d", ndim)
     cdef int64_t count = 1
-    cdef int64_t nbytes
     cdef int axis
     for axis in range(ndim):
         if shape[axis] < 0:
             return refuse_shape(shape, ndim, "has a negative dimension", status)
         if mul_overflows(count, shape[axis], &count):
             return refuse_shape(shape, ndim, "is too large: its element count overflows", status)
-    if mul_overflows(count, itemsize, &nbytes):
-        return refuse_shape(shape, ndim, "is too large: its size in bytes overflows", status)
-    return count
+    return refuse_shape(shape, ndim, "is too large: its size in bytes overflows", status)
 
 
 cdef int checked_extent(

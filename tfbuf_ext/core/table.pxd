@@ -14,7 +14,7 @@ cdef struct Row:
 cdef extern nogil:
     # Fills the empty `rows` with each Row, in strict order of keys. They point into the arena.
     int read_table "tfbuf_read_table"(
-        const char* path, Vector* rows, Arena* arena, TF_Status* status
+        int file, Vector* rows, Arena* arena, TF_Status* status
     ) noexcept
 
 

@@ -2,13 +2,10 @@
 
 from libc.stdint cimport uint32_t, uint64_t
 from libc.string cimport memcpy
-from posix.unistd cimport close
 
 from tfbuf_ext.core.arena cimport arena_array
 from tfbuf_ext.core.crc32c cimport check_crc, extend_crc
-from tfbuf_ext.core.input_file cimport (
-    CORRUPT, check_range, fail_corrupt, measure_input, open_input, read_input
-)
+from tfbuf_ext.core.input_file cimport CORRUPT, check_range, fail_corrupt, measure_input, read_input
 from tfbuf_ext.core.snappy cimport expand_snappy
 from tfbuf_ext.core.status cimport fail
 from tfbuf_ext.core.vector cimport append, clear_vector
@@ -125,17 +122,14 @@ cdef int list_blocks(Table* table, Vector* blocks) noexcept nogil:
     return append_rows(table, &places, blocks)
 
 
-cdef int read_table(const char* path, Vector* rows, Arena* arena, TF_Status* status) noexcept nogil:
-    cdef Table table = Table(open_input(path, status), 0, 0, arena, status)
+cdef int read_table(int file, Vector* rows, Arena* arena, TF_Status* status) noexcept nogil:
+    cdef Table table = Table(file, 0, 0, arena, status)
     cdef Vector blocks = Vector(NULL, 0, 0)
     cdef size_t index
-    if table.file < 0:
-        return -1
     cdef int outcome = list_blocks(&table, &blocks)
     table.unread = 0
     for index in range(blocks.size // sizeof(Row)):
         if outcome == 0:
             outcome = append_rows(&table, &(<Row*>blocks.data)[index].value, rows)
     clear_vector(&blocks)
-    close(table.file)
     return outcome

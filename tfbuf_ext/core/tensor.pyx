@@ -7,15 +7,15 @@ from libc.string cimport memcpy
 from tfbuf_ext.core.counters cimport COPY_UNALIGNED, count_copy
 from tfbuf_ext.core.dtype cimport DTYPES, check_dtype, dtype_name
 from tfbuf_ext.core.handle cimport (
-    TENSOR_TAG, Layout, allocate_with_length, byte_size, host_layout, is_sole_holder, itemsize,
-    new_view, release, wrap_foreign
+    TENSOR_TAG, Layout, allocate_with_length, byte_size, consume_foreign, host_layout,
+    is_sole_holder, itemsize, new_view, release
 )
 from tfbuf_ext.core.status cimport (
     BAD_INDEX, BAD_TYPE, BAD_VALUE, clear_status, fail, out_of_memory, shape_text
 )
 from tfbuf_ext.core.storage cimport Owner, give_back
 from tfbuf_ext.core.strides cimport ALIGNMENT, checked_count, is_aligned
-from tfbuf_ext.core.types cimport TF_STRING, TF_DataType, TFBUF_Deallocator, cbool
+from tfbuf_ext.core.types cimport TF_STRING, TFBUF_Deallocator, TF_DataType, cbool
 
 
 cdef TF_Tensor* tensor_over(Handle* view, TF_Status* status) noexcept nogil:
@@ -48,10 +48,8 @@ cdef Handle* wrap_compact(
 ) noexcept nogil:
     """Consumes the owner's memory, on failure too."""
     cdef Layout layout = host_layout(dtype, dims, NULL, num_dims, owner.data)
-    cdef Handle* view = wrap_foreign(&layout, &owner, True, NULL)
-    if view == NULL:
-        give_back(&owner)
-    else:
+    cdef Handle* view = consume_foreign(&layout, &owner, NULL)
+    if view != NULL:
         view.length = owner.nbytes
     return view
 

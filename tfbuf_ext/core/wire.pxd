@@ -26,6 +26,7 @@ cdef enum:
 
 cdef enum:
     MAX_MESSAGE_BYTES = 0x7FFFFFFF
+    LONGEST_VARINT = 10
     MAP_KEY = DELIMITED + 8 * 1
     MAP_VALUE = DELIMITED + 8 * 2
 
@@ -58,7 +59,6 @@ cdef extern nogil:
     # Room for the caller to fill, or NULL.
     char* write_space "tfbuf_write_space"(Writer* writer, size_t nbytes) noexcept
     void write_raw "tfbuf_write_raw"(Writer* writer, const void* data, size_t nbytes) noexcept
-    void write_varint "tfbuf_write_varint"(Writer* writer, uint64_t value) noexcept
     # These write whole fields.
     void write_number "tfbuf_write_number"(Writer* writer, int tag, uint64_t value) noexcept
     void write_bytes "tfbuf_write_bytes"(
@@ -118,6 +118,14 @@ cdef inline size_t varint_size(uint64_t value) noexcept nogil:
         value >>= 7
         size += 1
     return size
+
+
+cdef inline void store_varint(char* space, uint64_t value) noexcept nogil:
+    while value >= 0x80:
+        space[0] = <char>(value | 0x80)
+        space += 1
+        value >>= 7
+    space[0] = <char>value
 
 
 cdef inline size_t field_size(size_t nbytes) noexcept nogil:

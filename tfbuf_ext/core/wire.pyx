@@ -1,9 +1,9 @@
 """Reading and writing protobuf fields."""
 
 from libc.stdint cimport UINT32_MAX
-from libc.stdlib cimport free
 from libc.string cimport memmove, strlen
 
+from tfbuf_ext.core.buffer cimport free_buffer_data
 from tfbuf_ext.core.status cimport BAD_VALUE, fail
 from tfbuf_ext.core.vector cimport clear_vector, extend
 
@@ -95,14 +95,6 @@ cdef void write_raw(Writer* writer, const void* data, size_t nbytes) noexcept no
         memcpy(space, data, nbytes)
 
 
-cdef void store_varint(char* space, uint64_t value) noexcept nogil:
-    while value >= 0x80:
-        space[0] = <char>(value | 0x80)
-        space += 1
-        value >>= 7
-    space[0] = <char>value
-
-
 cdef void write_varint(Writer* writer, uint64_t value) noexcept nogil:
     cdef char* space = write_space(writer, varint_size(value))
     if space != NULL:
@@ -141,10 +133,6 @@ cdef void end_message(Writer* writer, size_t start) noexcept nogil:
     store_varint(writer.bytes.data + start - 1, length)
 
 
-cdef void free_written(void* data, size_t length) noexcept nogil:
-    free(data)
-
-
 cdef int move_to_buffer(Writer* writer, TF_Buffer* buffer) noexcept nogil:
     if buffer == NULL and not writer.failed:
         writer.failed = True
@@ -156,6 +144,6 @@ cdef int move_to_buffer(Writer* writer, TF_Buffer* buffer) noexcept nogil:
         buffer.data_deallocator(<void*>buffer.data, buffer.length)
     buffer.data = writer.bytes.data
     buffer.length = writer.bytes.size
-    buffer.data_deallocator = free_written
+    buffer.data_deallocator = free_buffer_data
     writer.bytes = Vector(NULL, 0, 0)
     return 0

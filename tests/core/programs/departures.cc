@@ -2,6 +2,7 @@
 #include <atomic>
 #include <thread>
 
+#include "definitions.h"
 #include "managed.h"
 #include "plugin_ops.h"
 #include "tfbuf/c_api.h"
@@ -171,6 +172,10 @@ static void eager() {
   ROW("names the op and shapes", mentions("AddV2") && mentions("(3,)") && mentions("(2,)"), true);
   run(op("AddV2", {x, ints({}, {1})}));
   ROW("and dtypes", mentions("AddV2") && mentions("float32") && mentions("int32"), true);
+  char name[8];
+  for (const char* next : {"Add", "AddV2", "Add", "Neg"}) {
+    ROW("a name whose memory is reused", TFE_OpGetName(op(std::strcpy(name, next)), status), next);
+  }
   TF_RegisterLogListener([](const char* text) { heard = text; });
   TFE_OpSetAttrInt(op("Neg"), "colour", 1);
   ROW("logged", heard, "Neg has no attr 'colour'");
@@ -249,6 +254,28 @@ static void plugins() {
   ROW("and can be emptied", live, 0);
 }
 
+static void plugins_in_functions() {
+  static int forwarded;
+  define("Pair", {"a: float", "b: float"}, {"y: float"});
+  implement("Pair", [](void*, TF_OpKernelContext* call) {
+    int first = 0;
+    TF_DeleteTensor(
+        TF_ForwardInputOrAllocateOutput(call, &first, 1, 0, nullptr, 0, &forwarded, nullptr));
+  });
+  for (auto [other, expected] : {std::pair{"x", 0}, {"n:y:0", -1}}) {
+    string pair = field(1, "p") + field(2, "Pair") + field(3, "n:y:0") + field(3, other);
+    string bytes = definition("paired", "Neg") + field(3, pair) +
+                   field(4, field(1, "y") + field(2, "p:y:0"));
+    TFE_ContextAddFunctionDef(context, bytes.data(), bytes.size(), status);
+    CODE("it runs", run(op("paired", {floats({}, {1})})), 0);
+    ROW("an input that is also another is not forwarded", forwarded, expected);
+    TFBUF_ClearLastError();
+    TFE_DeleteOp(TFE_NewOp(context, "paired", nullptr));
+    ROW("finding a function is no error", TFBUF_LastError(), "");
+    TFE_ContextRemoveFunction(context, "paired", status);
+  }
+}
+
 static void kernels_on_threads() {
   static std::atomic<int> live, ran_alive;
   define("Shared", {}, {"y: float"});
@@ -277,7 +304,7 @@ static void kernels_on_threads() {
 int main() {
   open_context();
   for (auto table : {bad_tensors, nulls, strides, wrapping, eager, bad_definitions, plugins,
-                     kernels_on_threads}) {
+                     plugins_in_functions, kernels_on_threads}) {
     table();
     tidy();
     ROW("live storages", TFBUF_ReadCounter(TFBUF_LIVE_STORAGES), 0);
