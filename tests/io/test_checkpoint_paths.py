@@ -81,6 +81,12 @@ def test_one_format_inside_another_is_not_mistaken():
     assert_same(load("c.data-00000-of-00001")["x"], npy)
 
 
+@pytest.mark.parametrize("suffix", [".npz", ".safetensors"])
+def test_a_data_files_name_alone_makes_no_checkpoint(suffix):
+    save(f"x{suffix}", {"x": GRID})
+    assert_same(load(Path(f"x{suffix}").rename("x.data-00000-of-00001"))["x"], GRID)
+
+
 def test_what_is_missing_is_named():
     for index in ("lone/c.index", "model/variables/variables.index", "run/é.ckpt-2.index"):
         Path(index).unlink()

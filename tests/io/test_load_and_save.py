@@ -99,6 +99,25 @@ def test_threads_share_a_mapping(tmp_path, suffix):
             assert_same_bits(tensor, ARRAYS[name])
 
 
+def test_closing_in_the_middle_of_a_mapped_lookup_gives_no_wrong_values(tmp_path, monkeypatch):
+    loaded = load(written(tmp_path, ".safetensors", ARRAYS), mmap=True)
+    fstat = os.fstat
+    with monkeypatch.context() as patch:
+        patch.setattr(os, "fstat", lambda descriptor: (fstat(descriptor), loaded.close())[0])
+        tensor = weight_in(loaded)
+    assert_same_bits(tensor, WEIGHT)
+
+
+@pytest.mark.parametrize("suffix", [*NAMED, ".index"])
+def test_listing_keeps_nothing_for_the_collector_to_walk(tmp_path, suffix):
+    save(tmp_path / f"x{suffix}", dict.fromkeys(map(str, range(1000)), WEIGHT))
+    gc.collect()
+    before = len(gc.get_objects())
+    with load(tmp_path / f"x{suffix}"):
+        gc.collect()
+        assert len(gc.get_objects()) - before < 500
+
+
 @pytest.mark.parametrize("suffix", WRITERS)
 def test_every_truncation_is_an_error(tmp_path, suffix):
     path = written(tmp_path, suffix, {"w": np.arange(4)})

@@ -159,6 +159,21 @@ def test_an_archive_that_a_zip_tool_made(tmp_path):
         loaded["notes.txt"]
 
 
+@pytest.mark.parametrize("limit", [0, 140, 200])
+def test_zip64_numbers_in_any_combination(tmp_path, monkeypatch, limit):
+    monkeypatch.setattr(zipfile, "ZIP64_LIMIT", limit)
+    arrays = {"a": np.arange(1), "b": np.zeros(500), "c": np.arange(1), "d": sample("u1", (300,))}
+    loaded = load(written(tmp_path, ".deflated.npz", arrays))
+    assert list(loaded) == list(arrays)
+    for name, array in arrays.items():
+        assert_same_bits(loaded[name], array)
+
+
+def test_many_strings_are_converted_in_order(tmp_path):
+    array = np.arange(30_000).astype("S")
+    assert load(written(tmp_path, ".npy", {"x": array})).tolist() == array.tolist()
+
+
 @pytest.mark.parametrize("mmap", [False, True])
 def test_a_checksum_spoils_only_its_own_tensor(tmp_path, mmap):
     path = written(tmp_path, ".npz", {"good": np.arange(3), "bad": np.frombuffer(b"mark", "u1")})

@@ -4,9 +4,8 @@ from __future__ import annotations
 
 import os
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Sequence
 
-from tfbuf._typing import Shape
 from tfbuf.io._checkpoint_index import TABLE_MAGIC
 from tfbuf.io._checkpoint_paths import (
     INDEX,
@@ -16,31 +15,14 @@ from tfbuf.io._checkpoint_paths import (
     prefix_of,
 )
 from tfbuf.io._checkpoint_writer import write_checkpoint
-from tfbuf.io._errors import place
-from tfbuf.io._interface import Entry, Format, Source
+from tfbuf.io._errors import closed, place
+from tfbuf.io._interface import Entry, Format, Listing, Source
 from tfbuf_ext.checkpoint import CheckpointReader
 from tfbuf_ext.copies import check_copy, record_copy
-from tfbuf_ext.errors import BadState
 from tfbuf_ext.tensor import Tensor
 
 # The empty key, and the first field of the header under it.
 _INDEX_HEAD = re.compile(rb"\x00\x00.\x08", re.DOTALL)
-
-
-class _Entries(Mapping[str, Entry]):
-    """Kept as plain tuples. The collector tracks named ones, and many would set off full passes."""
-
-    def __init__(self, rows: dict[str, tuple[str, Shape, int]]) -> None:
-        self._rows = rows
-
-    def __getitem__(self, name: str) -> Entry:
-        return Entry(*self._rows[name])
-
-    def __iter__(self) -> Iterator[str]:
-        return iter(self._rows)
-
-    def __len__(self) -> int:
-        return len(self._rows)
 
 
 class _CheckpointSource(Source):
@@ -54,13 +36,13 @@ class _CheckpointSource(Source):
         reader = CheckpointReader(os.fsencode(index), os.fsencode(prefix))
         self._reader: CheckpointReader | None = reader
         self.metadata = {}
-        self.entries = _Entries(reader.entries())
+        self.entries = Listing(reader.entries())
 
     def read(self, name: str) -> Tensor:
         # Our own reference keeps the files open, should another thread close them.
         reader = self._reader
         if reader is None:
-            raise BadState(f"{place(self._index, name)} cannot be read after close()")
+            raise closed(self._index, name)
         if not self._mapped:
             return reader.read(name)
         tensor = reader.map(name)
@@ -96,7 +78,8 @@ class Checkpoint(Format):
         self._others = others
 
     def recognises(self, path: str, head: bytes) -> bool:
-        # A data file can begin with any bytes, and another format's file can end with any.
+        # A data file can begin with any bytes, so its index decides, if it has one. Another
+        # format's file can end with any.
         if index_for_data_file(path):
             return True
         if any(other.recognises(path, head) for other in self._others):

@@ -103,9 +103,7 @@ def _index_in(folder: str) -> str | None:
 
 def index_for_data_file(path: str) -> str | None:
     match = _DATA_FILE.fullmatch(path)
-    if match is None or not os.path.isfile(path):
-        return None
-    return _index_with(match[1]) or match[1] + INDEX
+    return _index_with(match[1]) if match and os.path.isfile(path) else None
 
 
 def index_named_by(path: str) -> str | None:
@@ -118,6 +116,8 @@ def index_named_by(path: str) -> str | None:
     if not os.path.isfile(path):
         # With data files and no index, it is the index that is missing.
         return path + INDEX if os.path.isdir(folder or ".") and data_files(path) else None
+    if match := _DATA_FILE.fullmatch(path):
+        return match[1] + INDEX
     if name == _STATE_FILE:
         return _latest_in(path)
     if name in _SAVED_MODELS:

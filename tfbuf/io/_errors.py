@@ -37,6 +37,10 @@ def unreadable(path: str, name: str | None, why: str) -> Error:
     return with_builtin(errors.UnimplementedError, TypeError)(f"{place(path, name)}: {why}")
 
 
+def closed(path: str, name: str | None) -> Error:
+    return errors.BadState(f"{place(path, name)} cannot be read after close()")
+
+
 @contextmanager
 def naming(path: str, name: str | None = None) -> Iterator[None]:
     """Makes errors of ours, which name the place, from those of the system and the allocator."""

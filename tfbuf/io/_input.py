@@ -8,7 +8,7 @@ import os
 
 from tfbuf._typing import Shape
 from tfbuf.io._elements import bytes_of
-from tfbuf.io._errors import corrupt, place
+from tfbuf.io._errors import closed, corrupt, place
 from tfbuf_ext.copies import check_copy, record_copy
 from tfbuf_ext.literals import allocate
 from tfbuf_ext.memory import from_buffer
@@ -29,26 +29,43 @@ def checked_shape(path: str, name: str | None, dims: object, itemsize: int) -> S
     return tuple(dims)
 
 
+class _OpenFile:
+    """It closes with its last reference, so no thread is left with a stale descriptor."""
+
+    descriptor = -1
+    mapping: mmap.mmap | None = None  # which lasts as long as its tensors do
+
+    def __init__(self, path: str) -> None:
+        self.descriptor = os.open(path, os.O_RDONLY)
+
+    def version(self) -> tuple[int, int]:
+        status = os.fstat(self.descriptor)
+        return status.st_size, status.st_mtime_ns
+
+    def __del__(self) -> None:
+        if self.descriptor >= 0:
+            os.close(self.descriptor)
+
+
 class InputFile:
     """Every read gives its own position, so threads and forked processes can share one."""
-
-    _descriptor = -1
 
     def __init__(self, path: str, *, mapped: bool) -> None:
         self.path = path
         self.mapped = mapped
-        self._descriptor = os.open(path, os.O_RDONLY)
-        self._version = self._current_version()
+        self._file: _OpenFile | None = _OpenFile(path)
+        self._version = self._file.version()
         self.size = self._version[0]
-        self._mapping: mmap.mmap | None = None
 
-    def _current_version(self) -> tuple[int, int]:
-        status = os.fstat(self._descriptor)
-        return status.st_size, status.st_mtime_ns
+    def _held(self, name: str | None) -> _OpenFile:
+        file = self._file
+        if file is None:
+            raise closed(self.path, name)
+        return file
 
     def check_unchanged(self, name: str | None) -> None:
         """Other libraries save in place, and the old offsets would then give wrong values."""
-        if self._current_version() != self._version:
+        if self._held(name).version() != self._version:
             raise corrupt(self.path, name, "the file has changed since it was opened")
 
     def check_holds(self, name: str | None, offset: int, nbytes: int) -> None:
@@ -64,14 +81,16 @@ class InputFile:
         """Fewer than `limit` bytes if the file ends first."""
         if not 0 <= offset < self.size:
             return b""
-        return os.pread(self._descriptor, min(limit, self.size - offset), offset)
+        file = self._held(None)
+        return os.pread(file.descriptor, min(limit, self.size - offset), offset)
 
     def vector_at(self, name: str | None, offset: int, count: int, dtype: str) -> Tensor:
         """Reads the elements into aligned memory."""
+        file = self._held(name)
         vector = allocate(count, dtype)
         rest = bytes_of(vector)
         while rest:
-            received = os.preadv(self._descriptor, [rest], offset)
+            received = os.preadv(file.descriptor, [rest], offset)
             if received == 0:
                 raise corrupt(self.path, name, "the file has shrunk since it was opened")
             rest = rest[received:]
@@ -81,10 +100,11 @@ class InputFile:
 
     def view_at(self, name: str | None, offset: int, count: int, dtype: str) -> Tensor:
         """Maps the elements, read-only."""
+        file = self._held(name)
         self.check_unchanged(name)
-        if self._mapping is None:
-            self._mapping = mmap.mmap(self._descriptor, self.size, access=mmap.ACCESS_READ)
-        return from_buffer(self._mapping, dtype, count, offset=offset)
+        if file.mapping is None:
+            file.mapping = mmap.mmap(file.descriptor, self.size, access=mmap.ACCESS_READ)
+        return from_buffer(file.mapping, dtype, count, offset=offset)
 
     def count_unmappable(self, name: str | None, reason: str, why: str, nbytes: int) -> None:
         """Reading what was to be mapped is a copy, and no copy is silent."""
@@ -93,10 +113,4 @@ class InputFile:
             record_copy(reason, nbytes)
 
     def close(self) -> None:
-        descriptor, self._descriptor = self._descriptor, -1
-        # The mapping lasts as long as its tensors do.
-        self._mapping = None
-        if descriptor >= 0:
-            os.close(descriptor)
-
-    __del__ = close
+        self._file = None

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
 from tfbuf._typing import Shape
@@ -19,6 +19,29 @@ class Entry(NamedTuple):
     dtype: str  # a key of DTYPES, or else the file's own word for a type that we lack
     shape: Shape
     nbytes: int  # as stored, before any compression
+
+
+Row = tuple[str, Shape, int]  # an Entry as a plain tuple
+
+
+class Listing(Mapping[str, Entry]):
+    """A file's entries.
+
+    The collector stops tracking plain tuples of plain values, but never named ones or other
+    objects. One of those for each tensor would set off full passes as a large file is listed.
+    """
+
+    def __init__(self, rows: dict[str, Row]) -> None:
+        self._rows = rows
+
+    def __getitem__(self, name: str) -> Entry:
+        return Entry(*self._rows[name])
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._rows)
+
+    def __len__(self) -> int:
+        return len(self._rows)
 
 
 class Source(ABC):

@@ -7,10 +7,10 @@ from collections.abc import Iterator, Mapping
 from typing import Any, Self
 
 from tfbuf._untraced import untraced
-from tfbuf.io._errors import naming
+from tfbuf.io._errors import closed, naming
 from tfbuf.io._formats import format_of_content, path_text
 from tfbuf.io._interface import Format, Source
-from tfbuf_ext.errors import BadState, BadType, UnknownName
+from tfbuf_ext.errors import BadType, UnknownName
 from tfbuf_ext.tensor import Tensor
 
 
@@ -33,7 +33,7 @@ class TensorFile(Mapping[str, Tensor]):
         if name not in self._source.entries:
             raise UnknownName(f"{self._path}: no tensor is named {name!r}{self._suggestion(name)}")
         if self._closed:
-            raise BadState(f"{self._path}: tensor {name!r} cannot be read after close()")
+            raise closed(self._path, name)
         # A tracer would take its copy of the new tensor before the file had filled it.
         with naming(self._path, name), untraced():
             return self._source.read(name)

@@ -14,11 +14,12 @@ from numpy.lib import format as numpy_format
 
 from tfbuf._typing import Shape
 from tfbuf.io._atomic import atomic_file
-from tfbuf.io._elements import bytes_of, frozen_pieces_of, pieces_of
+from tfbuf.io._elements import PIECE_BYTES, bytes_of, frozen_pieces_of, pieces_of
 from tfbuf.io._errors import corrupt, unreadable
 from tfbuf.io._input import InputFile, checked_shape
 from tfbuf.io._interface import Entry, Format, Source
 from tfbuf_ext.errors import BadValue
+from tfbuf_ext.literals import allocate
 from tfbuf_ext.memory import from_buffer
 from tfbuf_ext.ndarray import adopt_array, lend
 from tfbuf_ext.tensor import Tensor
@@ -28,6 +29,7 @@ MAGIC = numpy_format.MAGIC_PREFIX
 # NumPy parses no header of more than 10,000 bytes, which follow the magic, version and length.
 HEADER_LIMIT = 10_012
 _MAX_RANK = 64
+_TEXT_OBJECT_BYTES = 100  # roughly, beyond its text
 _NUMPY_DTYPES = frozenset(np.dtype(character).name for character in "?bhilBHILefdFD")
 
 
@@ -41,6 +43,12 @@ def _parse(header: bytes) -> tuple[Shape, bool, np.dtype[Any]]:
     if version in ((2, 0), (3, 0)):
         return numpy_format.read_array_header_2_0(stream)
     raise ValueError(f"unknown version {version[0]}.{version[1]}")
+
+
+@lru_cache(maxsize=256)
+def _name_of(dtype: np.dtype[Any]) -> str:
+    """NumPy works it out in Python each time."""
+    return dtype.name
 
 
 class StoredArray(NamedTuple):
@@ -85,14 +93,14 @@ class StoredArray(NamedTuple):
         return self.dtype.kind in "SU" and self.dtype.itemsize > 0
 
     def entry(self) -> Entry:
-        return Entry("string" if self.is_text else self.dtype.name, self.shape, self.nbytes)
+        return Entry("string" if self.is_text else _name_of(self.dtype), self.shape, self.nbytes)
 
     def stored_elements(self) -> tuple[int, str]:
         """The count and the dtype of the vector that `decode` takes."""
         if self.is_text:
             return self.nbytes, "uint8"
-        if self.dtype.name in _NUMPY_DTYPES:
-            return math.prod(self.shape), self.dtype.name
+        if (name := _name_of(self.dtype)) in _NUMPY_DTYPES:
+            return math.prod(self.shape), name
         why = f"tfbuf has no dtype {self.dtype!s:.80}"
         if self.dtype.hasobject:
             why = "it holds pickled Python objects, and tfbuf never unpickles"
@@ -117,10 +125,16 @@ class StoredArray(NamedTuple):
             code_points = raw.view(self.dtype.str[0] + "u4")
             if code_points.max(initial=0) > sys.maxunicode:
                 raise corrupt(self.path, self.name, "its text is not Unicode")
+        # The texts pass through Python objects, so only a few at a time.
+        texts = raw.view(self.dtype)
+        strings = allocate(len(texts), "string")
+        step = max(1, PIECE_BYTES // (self.dtype.itemsize + _TEXT_OBJECT_BYTES))
         try:
-            return adopt_array(raw.view(self.dtype))
+            for start in range(0, len(texts), step):
+                strings[start : start + step] = adopt_array(texts[start : start + step])
         except BadValue as error:
             raise corrupt(self.path, self.name, str(error)) from None
+        return strings
 
     def decode(self, vector: Tensor, *, readonly: bool) -> Tensor:
         if self.is_text:

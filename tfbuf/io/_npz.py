@@ -3,14 +3,16 @@
 from __future__ import annotations
 
 import zipfile
+from typing import Any
 
 from tfbuf.io._atomic import atomic_file
 from tfbuf.io._elements import bytes_of
 from tfbuf.io._errors import place, unreadable
 from tfbuf.io._input import InputFile
-from tfbuf.io._interface import Entry, Format, Source
+from tfbuf.io._interface import Entry, Format, Listing, Row, Source
 from tfbuf.io._npy import HEADER_LIMIT, MAGIC, StoredArray, array_refusal, write_array
-from tfbuf.io._zip import END_MAGIC, MEMBER_MAGIC, Member, list_members
+from tfbuf.io._zip import Member
+from tfbuf.io._zip_directory import END_MAGIC, MEMBER_MAGIC, Record, list_members
 from tfbuf_ext.errors import BadValue
 from tfbuf_ext.literals import allocate
 from tfbuf_ext.tensor import Tensor
@@ -21,27 +23,26 @@ _MAX_NAME_BYTES = 0xFFFF - len(".npy")
 class _NpzSource(Source):
     def __init__(self, file: InputFile) -> None:
         self._file = file
-        self._arrays: dict[str, tuple[Member, StoredArray]] = {}
-        entries = {}
-        members = list_members(file)
-        if any(info.filename.endswith("/data.pkl") for info in members):
-            raise BadValue(f"{file.path}: this is a PyTorch pickle, which tfbuf never loads")
+        self._records: dict[str, tuple[Any, ...]] = {}  # of the arrays; plain, as in `Listing`
+        rows: dict[str, Row] = {}
+        shared: dict[Row, Row] = {}  # models repeat a few shapes
         # As in NumPy, a member that was appended replaces an earlier one of its name.
-        for info in members:
-            name = info.filename.removesuffix(".npy")
-            member = Member(file, info, name)
-            head = member.head(HEADER_LIMIT)
-            if head.startswith(MAGIC) or name != info.filename:
+        for record in list_members(file):
+            if record.filename.endswith("/data.pkl"):
+                raise BadValue(f"{file.path}: this is a PyTorch pickle, which tfbuf never loads")
+            name = record.filename.removesuffix(".npy")
+            head = Member(file, record, name).head(HEADER_LIMIT)
+            if head.startswith(MAGIC) or name != record.filename:
                 if name.startswith("__MACOSX/") and not head.startswith(MAGIC):
                     continue
-                array = StoredArray.parse(file.path, name, head, member.size)
-                self._arrays[name] = member, array
-                entries[name] = array.entry()
+                self._records[name] = tuple(record)
+                row = StoredArray.parse(file.path, name, head, record.size).entry()[:]
+                rows[name] = shared.setdefault(row, row)
             elif not name.endswith("/"):
-                entries.setdefault(name, Entry("file", (), member.size))
-        if entries and not self._arrays:
+                rows.setdefault(name, ("file", (), record.size))
+        if rows and not self._records:
             raise BadValue(f"{file.path}: this is a zip archive with no .npy members")
-        self.entries = entries
+        self.entries = Listing(rows)
         self.metadata = {}
 
     def _inflate(self, member: Member, array: StoredArray) -> Tensor:
@@ -58,15 +59,17 @@ class _NpzSource(Source):
         return vector
 
     def read(self, name: str) -> Tensor:
-        if name not in self._arrays:
+        if name not in self._records:
             raise unreadable(self._file.path, name, "this member of the archive is not an array")
-        member, array = self._arrays[name]
         self._file.check_unchanged(name)
+        member = Member(self._file, Record(*self._records[name]), name)
+        head = member.head(HEADER_LIMIT)
+        array = StoredArray.parse(self._file.path, name, head, member.size)
         if member.is_compressed:
             vector = self._inflate(member, array)
         else:
             vector = array.fetch(self._file, member.offset + array.header_bytes)
-        member.verify([member.head(array.header_bytes), bytes_of(vector)])
+        member.verify([head[: array.header_bytes], bytes_of(vector)])
         return array.decode(vector, readonly=self._file.mapped)
 
     def close(self) -> None:

@@ -4,13 +4,14 @@ from __future__ import annotations
 
 import json
 import math
+from collections import Counter
 from typing import Any
 
 from tfbuf.io._atomic import atomic_file
 from tfbuf.io._elements import pieces_of
 from tfbuf.io._errors import corrupt, unreadable
 from tfbuf.io._input import InputFile, checked_shape
-from tfbuf.io._interface import DTYPES, Entry, Format, Source
+from tfbuf.io._interface import DTYPES, Entry, Format, Listing, Row, Source
 from tfbuf_ext.errors import BadValue
 from tfbuf_ext.tensor import Tensor
 from tfbuf_ext.views import reshaped
@@ -43,12 +44,17 @@ _HEADER_LIMIT = 100_000_000  # the format's own
 _ALIGNMENT = 64
 
 
-def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
-    fields = {}
-    for key, value in pairs:
-        if key in fields:
-            raise ValueError(f"the key {key!r} appears twice")
-        fields[key] = value
+def _parse_object(pairs: list[tuple[str, Any]]) -> object:
+    """A tensor's entry at once becomes a flat tuple: `Listing` says why. JSON itself has none."""
+    fields = dict(pairs)
+    if len(fields) < len(pairs):
+        ((key, _),) = Counter(key for key, _ in pairs).most_common(1)
+        raise ValueError(f"the key {key!r} appears twice")
+    tag, dims, offsets = fields.get("dtype"), fields.get("shape"), fields.get("data_offsets")
+    if type(tag) is str and type(dims) is type(offsets) is list and len(offsets) == 2:
+        begin, end = offsets
+        if type(begin) is type(end) is int and 0 <= begin <= end and tag not in DTYPES:
+            return tag, begin, end - begin, *dims
     return fields
 
 
@@ -63,7 +69,7 @@ def _read_header(file: InputFile) -> tuple[dict[str, Any], int]:
         )
     try:
         text = file.bytes_at(_LENGTH_BYTES, length).decode()
-        header = json.loads(text, object_pairs_hook=_without_repeats)
+        header = json.loads(text, object_pairs_hook=_parse_object)
     except (ValueError, RecursionError) as error:
         raise corrupt(file.path, None, f"corrupt header: {error}") from None
     if not isinstance(header, dict):
@@ -71,24 +77,20 @@ def _read_header(file: InputFile) -> tuple[dict[str, Any], int]:
     return header, _LENGTH_BYTES + length
 
 
-def _parse_entry(path: str, name: str, fields: object) -> tuple[Entry, int]:
+def _parse_entry(path: str, name: str, fields: object) -> tuple[Row, int]:
     """The entry, and its offset within the data."""
-    match fields:
-        case {"dtype": str(tag), "shape": dims, "data_offsets": [begin, end]} if (
-            type(begin) is type(end) is int and 0 <= begin <= end and tag not in DTYPES
-        ):
-            pass
-        case _:
-            raise corrupt(path, name, f"corrupt header entry {fields!r:.120}")
+    if not isinstance(fields, tuple):
+        raise corrupt(path, name, f"corrupt header entry {fields!r:.120}")
+    tag, begin, stored, *dims = fields
     if tag not in _DTYPE_OF_TAG:
-        return Entry(tag, checked_shape(path, name, dims, 1), end - begin), begin
+        return (tag, checked_shape(path, name, dims, 1), stored), begin
     dtype = DTYPES[_DTYPE_OF_TAG[tag]]
     shape = checked_shape(path, name, dims, dtype.itemsize)
     nbytes = math.prod(shape) * dtype.itemsize
-    if nbytes != end - begin:
-        why = f"corrupt: {dtype} of shape {shape} takes {nbytes} bytes, not {end - begin}"
+    if nbytes != stored:
+        why = f"corrupt: {dtype} of shape {shape} takes {nbytes} bytes, not {stored}"
         raise corrupt(path, name, why)
-    return Entry(dtype.name, shape, nbytes), begin
+    return (dtype.name, shape, nbytes), begin
 
 
 class _SafetensorsSource(Source):
@@ -101,18 +103,21 @@ class _SafetensorsSource(Source):
             isinstance(value, str) for value in self.metadata.values()
         ):
             raise corrupt(file.path, None, "corrupt header: the metadata is not a map of strings")
-        entries = {}
+        rows = {}
+        shared: dict[Row, Row] = {}  # models repeat a few shapes
+        spans = []
         self._offsets = {}
         for name, fields in header.items():
-            entries[name], begin = _parse_entry(file.path, name, fields)
-            self._offsets[name] = start + begin
-        self.entries = entries
-        self._check_tiling(start)
+            row, begin = _parse_entry(file.path, name, fields)
+            rows[name] = shared.setdefault(row, row)
+            self._offsets[name] = offset = start + begin
+            spans.append((offset, row[2], name))
+        self.entries = Listing(rows)
+        self._check_tiling(spans, start)
 
-    def _check_tiling(self, position: int) -> None:
+    def _check_tiling(self, spans: list[tuple[int, int, str]], position: int) -> None:
         """The format has no checksum, but every byte of the data must belong to one tensor."""
         path = self._file.path
-        spans = [(self._offsets[name], entry.nbytes, name) for name, entry in self.entries.items()]
         for offset, nbytes, name in sorted(spans):
             self._file.check_holds(name, offset, nbytes)
             if offset != position:
