@@ -1,5 +1,5 @@
-// The core's parsers, as targets for the fuzzer. run.py builds and starts this, in a folder that
-// holds `sample.index` and its data file.
+// The core's parsers, as targets for the fuzzer. __main__.py builds and starts this, in a folder
+// that holds `sample.index` and its data file.
 //
 //   fuzzer TARGET SEED RUNS INPUT...
 #include <map>
