@@ -114,5 +114,9 @@ def test_tracing_time_for_each_node(compare):
         elapsed = seconds(traced, x)
         return elapsed / len(traced.trace(x).op_names())
 
-    cases = {"100,000 nodes": lambda: per_node(100_002), "10,000": lambda: per_node(10_002)}
+    # Ten short traces, so that both cases span as much of the machine's drift.
+    cases = {
+        "100,000 nodes": lambda: per_node(100_002),
+        "10,000": lambda: sum(per_node(10_002) for _ in range(10)) / 10,
+    }
     compare(cases, measured=True, rounds=3, target=0.7, note="linear if near 1")

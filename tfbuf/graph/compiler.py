@@ -51,7 +51,7 @@ def _add_step(
         local: dict[Value, int] = {value: index for index, value in enumerate(node.inputs)}
         instructions = []
         for member in node.attrs["body"]:
-            operands = [local[value] for value in member.inputs]
+            operands = tuple([local[value] for value in member.inputs])
             instructions.append((member.name, get_op(member.op), operands, member.attrs))
             local[member.outputs[0]] = len(local)
         outputs = [local[value] for value in node.outputs]
