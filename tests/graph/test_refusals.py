@@ -42,6 +42,7 @@ READS = {
     "data_ptr": lambda x: x.data_ptr(),
     "to": lambda x: tfbuf.to(x, "numpy"),
     "to copy": lambda x: tfbuf.to(x, "numpy", copy=True),
+    "explain": lambda x: tfbuf.explain(x, "numpy"),
     "lend": lambda x: lend(x),
     "pickle": lambda x: pickle.dumps(x),
     "pickle 5": lambda x: pickle.dumps(x, 5),

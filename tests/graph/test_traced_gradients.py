@@ -321,3 +321,32 @@ def test_a_model_that_holds_its_traced_function_and_its_tape_is_collected():
     del model
     gc.collect()
     assert reference() is None
+
+
+def test_a_fork_while_another_thread_traces_a_gradient(run_python):
+    program = """
+        import os, signal, threading, time, warnings, tfbuf
+        warnings.simplefilter("ignore")
+        inside = threading.Event()
+
+        @tfbuf.register_op("Slow", inputs="x: double", outputs="y: double")
+        def slow(x):
+            return x.copy()
+
+        @tfbuf.register_gradient("Slow")
+        def slow_gradient(op, g):
+            inside.set()
+            time.sleep(0.3)
+            return g
+
+        def slope(function):
+            return tfbuf.grad(tfbuf.function(function))(tfbuf.asarray(3.0)).item()
+
+        threading.Thread(target=slope, args=[lambda x: tfbuf.execute("Slow", x)]).start()
+        assert inside.wait(60)
+        if os.fork() == 0:
+            signal.alarm(20)
+            os._exit(int(slope(tfbuf.square)))
+        print(os.waitstatus_to_exitcode(os.wait()[1]))
+    """
+    assert run_python(program) == "6\n"

@@ -12,10 +12,10 @@ that are dear, or that may differ the second time. The forward call hands those 
 from __future__ import annotations
 
 from collections.abc import Hashable, Sequence
-from threading import RLock
 from typing import Any
 
 from tfbuf import _dtypes as dtypes
+from tfbuf.graph import locks
 from tfbuf.graph.compiler import compiled, optimised
 from tfbuf.graph.graphs import COND, Graph, Value
 from tfbuf.graph.tracer import Tracer
@@ -167,7 +167,7 @@ class Bundle:
     ) -> tuple[Bundle, list[int]]:
         """The bundle that pulls cotangents of these forms back, and the forms of its results."""
         key = (tuple(map(_form_of, incoming)), wanted)
-        with _reopening:
+        with locks.reopening:
             if key not in self._gradients:
                 self._gradients[key] = self._trace_gradient(incoming, wanted)
             return self._gradients[key]
@@ -187,10 +187,6 @@ class Bundle:
                     for tensor in _in_form(result, form, part.tracer.types[value]):
                         part.add_result(tensor)
         return Bundle(parts, self._skipped_passes, is_gradient=True), forms
-
-
-# A tracer is open on one thread at a time.
-_reopening = RLock()
 
 
 def _kept(predicate: Tensor) -> Tensor:

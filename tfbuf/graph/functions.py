@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Callable, Hashable, Iterable, Sequence
 from functools import update_wrapper
-from threading import Lock
 from types import MethodType
 from typing import Any, NamedTuple
 
+from tfbuf.graph import locks
 from tfbuf.graph.bundles import Bundle, Part
 from tfbuf.graph.compiler import compiled, optimised
 from tfbuf.graph.inspection import Trace
@@ -57,7 +57,6 @@ class Function(CachedCalls):
         self._name = getattr(fn, "__name__", type(fn).__name__)
         self._max_traces = max_traces
         self._skipped = skipped
-        self._storing = Lock()
 
     def __get__(self, instance: object, owner: type | None = None) -> Any:
         return self if instance is None else MethodType(self, instance)
@@ -149,7 +148,7 @@ class Function(CachedCalls):
 
         That may be a weight that is made on first use, which the next trace will capture.
         """
-        with self._storing:
+        with locks.storing:
             is_first = self._cache.pop((_TRIED, key), None) is None and key not in self._cache
             if is_first and bundle.parts[0].tracer.scope.live_constants:
                 key, entry = (_TRIED, key), _TRIED

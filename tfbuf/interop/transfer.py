@@ -16,6 +16,7 @@ from tfbuf_ext.errors import BadBuffer, BadType, BadValue
 from tfbuf_ext.handoff import ON_DEVICE, signature_of, traits_of
 from tfbuf_ext.pending import PendingCopy
 from tfbuf_ext.tensor import Tensor
+from tfbuf_ext.tracing import check_readable
 
 __all__ = ["explain", "to"]
 
@@ -179,6 +180,7 @@ def explain(x: TensorLike, target: Target) -> Explanation:
     consumer, module = _consumer(target)
     found = survey(x)
     if not isinstance(found, PendingCopy):
+        check_readable(found)
         return Explanation([why for _, why in _reasons(consumer, module, found)])
     if found.form is None:
         reasons = _reasons(consumer, module, found.make())
