@@ -1,10 +1,10 @@
 """The layering, and the build's guard against code that would never run."""
 
 import re
-import runpy
 
 import pytest
 
+from build_commands.initialisers import reject_initialisers
 from tests.support.native import ROOT
 
 # Lowest first. A module may use its own layer and those below it.
@@ -59,7 +59,6 @@ def test_each_layer_uses_only_those_below_it():
     "source", ["cdef int x = 64", "cdef int *a, *b = NULL", "cdef int x\nx = 1", "import os"]
 )
 def test_the_build_rejects_module_level_code_in_the_library(source, tmp_path):
-    reject_initialisers = runpy.run_path(str(ROOT / "setup.py"))["reject_initialisers"]
     module = tmp_path / "module.pyx"
     module.write_text('"""Fine."""\ncdef enum:\n    A = 1\ncdef int zeroed\n')
     reject_initialisers(module)
