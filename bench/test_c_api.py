@@ -29,7 +29,7 @@ def test_c_call(compare, program, call, target):
     def seconds(directory):
         return float(native.run(program, call, library_path=directory))
 
-    compare(on_each_runtime(seconds), measured=True, target=target, rounds=5)
+    compare(on_each_runtime(seconds), measured=True, target=target)
 
 
 def test_c_start_to_first_result(compare, program):
