@@ -100,6 +100,16 @@ def test_strided(compare, case, side):
     compare(candidates(STRIDED_CASES[case], side, np.float32), measured=True, rounds=FEW_ROUNDS)
 
 
+@pytest.mark.parametrize("side", SIDES)
+@pytest.mark.parametrize("layout", ["y", "transposed", "spaced", "row"])
+def test_the_shortest_fused_chain(compare, layout, side):
+    """Two ops have the least to gain from fusion."""
+    names = operands("tfbuf", side, np.float32)
+    traced = partial(tfbuf.function, lambda x, y: y * 2 + x)
+    functions = {"fused": traced(), "unfused": traced(skip_passes=["fusion"])}
+    compare({name: partial(f, names["x"], names[layout]) for name, f in functions.items()})
+
+
 @pytest.mark.parametrize("case", CASES)
 def test_share_of_copy_bandwidth(compare, report, case):
     import torch

@@ -92,6 +92,14 @@ def test_sum_strided(race, size, axes):
 
 
 @pytest.mark.parametrize("axes", AXES)
+@pytest.mark.parametrize("dtype", ["bool", "uint8", "int32"])
+def test_sum_widening(race, dtype, axes):
+    array = np.ones((2048, 2048), dtype)
+    ours = tfbuf.asarray(array)
+    race({"tfbuf": lambda: ours.sum(AXES[axes]), "numpy": lambda: array.sum(AXES[axes])})
+
+
+@pytest.mark.parametrize("axes", AXES)
 def test_sum_share_of_copy_bandwidth(race, report, axes):
     source, target = (operands(2048, 2048)[2] for _ in range(2))
     times = race({"tfbuf": sums(2048, axes)["tfbuf"], "torch copy": lambda: target.copy_(source)})
