@@ -1,6 +1,6 @@
 """Hiding work from tracing."""
 
-from tfbuf_ext.dispatch import swap_tracer, unrecorded
+from tfbuf_ext.recorders import swap_tracer, unrecorded
 from tfbuf_ext.tracing import SUSPENDED
 
 

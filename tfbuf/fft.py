@@ -16,10 +16,16 @@ from tfbuf import _dtypes as dtypes
 from tfbuf._typing import DTypeLike, Shape, TensorLike
 from tfbuf.ops.indexing import Array
 from tfbuf.ops.joining import concat, roll
-from tfbuf.ops.promotion import as_inexact, cast, common_dtype, projected
+from tfbuf.ops.promotion import (
+    WIDE_FLOATS,
+    as_inexact,
+    at_least_float32,
+    cast,
+    common_dtype,
+    numeric,
+    projected,
+)
 from tfbuf.ops.ranges import arange
-from tfbuf.ops.reductions import numeric
-from tfbuf.ops.spread import WIDE_FLOATS, at_least_float32
 from tfbuf.tape.cotangents import conjugated, filled
 from tfbuf.tape.registry import define_gradient
 from tfbuf_ext.axes import along, as_integer, normalize_axes, normalize_axis

@@ -10,7 +10,7 @@ cimport numpy as cnp
 from tfbuf_ext.convert cimport as_tensor
 from tfbuf_ext.copies cimport plain_clone
 from tfbuf_ext.core.copy cimport may_overlap
-from tfbuf_ext.dispatch cimport is_recording, recorder_count
+from tfbuf_ext.recorders cimport is_recording, recorder_count
 from tfbuf_ext.sharing cimport check_writable, write
 from tfbuf_ext.tensor cimport wrap
 from tfbuf_ext.tracing cimport tracer_for

@@ -17,15 +17,5 @@ cdef class Op:
     cdef object apply(self, tuple inputs, dict attrs)
 
 
-cdef class Recorder:
-    cdef public bint paused
-    cpdef record(self, Op op, tuple inputs, dict attrs, tuple outputs)
-
-
-# Over all threads. While it is 0, which is the usual case, nobody needs to be told of an op.
-cdef int recorder_count
-
 cpdef Op get_op(str name)
 cpdef Tensor as_destination(object out)
-cpdef bint is_recording() except -1
-cpdef notify(Op op, tuple inputs, dict attrs, tuple outputs)

@@ -1,8 +1,7 @@
-"""Running ops from Python, and telling this thread's recorders about them."""
+"""Running ops from Python."""
 
 cimport cython
 from cpython.mem cimport PyMem_Free, PyMem_Malloc
-from cpython.ref cimport Py_XDECREF, Py_XINCREF, PyObject
 from libc.stdint cimport int64_t
 
 from tfbuf_ext.attrs cimport attr_from_python, attr_to_python
@@ -21,24 +20,18 @@ from tfbuf_ext.core.types cimport TF_STRING
 from tfbuf_ext.dtypes cimport dtype_code, dtype_object
 from tfbuf_ext.hooks cimport hooks
 from tfbuf_ext.numpy_ops cimport run_numpy
+from tfbuf_ext.recorders cimport is_recording, recorder_count, tell_recorders
 from tfbuf_ext.sharing cimport begin_write, check_writable
 from tfbuf_ext.status cimport checked, raise_status
 from tfbuf_ext.tensor cimport wrap
-from tfbuf_ext.tracing cimport current_tracer, exchange_tracer, tracer_count, tracer_for
+from tfbuf_ext.tracing cimport concerns_tracing, tracer_for
 
 from tfbuf_ext.errors import AlreadyExistsError, BadType, OutOfMemory, UnknownName, with_builtin
-
-cdef extern from *:
-    """
-    /* An owned tuple, or NULL. */
-    static __thread PyObject* recorder_stack;
-    """
-    PyObject* recorder_stack
+from tfbuf_ext.recorders import unrecorded
 
 cdef enum:
     INLINE_INPUTS = 16
 
-recorder_count = 0
 cdef dict OPS = {}
 
 # Built-ins whose work depends on the values of their inputs, and not just on their sizes.
@@ -241,17 +234,6 @@ cdef class Op:
         }
 
 
-cdef inline bint concerns_tracing(tuple tensors) noexcept:
-    for tensor in tensors:
-        if (<Tensor>tensor)._symbol is not None:
-            return True
-    return tracer_count != 0 and is_tracing()
-
-
-cdef bint is_tracing() noexcept:
-    return current_tracer() is not None
-
-
 cdef str attr_name(const OpDef* op, int index):
     return None if index < 0 else op.attrs[index].name.decode()
 
@@ -317,83 +299,3 @@ def define_op(str name not None, forward, *, bint runs_numpy=True):
 
 def op_names():
     return sorted({*native_names(), *OPS})
-
-
-cdef class Recorder:
-    """Is told of each op that runs on a thread where it has been pushed, unless it is paused."""
-
-    cpdef record(self, Op op, tuple inputs, dict attrs, tuple outputs):
-        raise NotImplementedError
-
-
-cdef inline tuple thread_recorders():
-    return () if recorder_stack == NULL else <tuple>recorder_stack
-
-
-cdef int set_thread_recorders(tuple recorders) except -1:
-    global recorder_count, recorder_stack
-    cdef PyObject* previous = recorder_stack
-    recorder_count += len(recorders) - len(thread_recorders())
-    recorder_stack = <PyObject*>recorders if recorders else NULL
-    Py_XINCREF(recorder_stack)
-    Py_XDECREF(previous)
-    return 0
-
-
-def push_recorder(Recorder recorder not None):
-    set_thread_recorders(thread_recorders() + (recorder,))
-
-
-def remove_recorder(Recorder recorder not None):
-    """Wherever it is in the stack, since generators can leave their blocks out of order."""
-    set_thread_recorders(tuple([other for other in thread_recorders() if other is not recorder]))
-
-
-def swap_tracer(tracer):
-    """Makes a tracer, `tracing.SUSPENDED` or None this thread's, and returns the previous one."""
-    global recorder_count
-    previous = exchange_tracer(tracer)
-    recorder_count += (tracer is not None) - (previous is not None)
-    return previous
-
-
-def active_recorders():
-    return [recorder for recorder in thread_recorders() if not (<Recorder>recorder).paused]
-
-
-cpdef bint is_recording() except -1:
-    if recorder_count:
-        for recorder in thread_recorders():
-            if not (<Recorder>recorder).paused:
-                return True
-    return tracer_count != 0 and is_tracing()
-
-
-cpdef notify(Op op, tuple inputs, dict attrs, tuple outputs):
-    """Reports an op that has run. Each output must be a new tensor object."""
-    tracer = tracer_for(inputs) if concerns_tracing(inputs) else None
-    if tracer is not None:
-        tracer.record(op, inputs, attrs, outputs)
-    tell_recorders(op, inputs, attrs, outputs)
-
-
-cpdef tell_recorders(Op op, tuple inputs, dict attrs, tuple outputs):
-    for recorder in thread_recorders():
-        if not (<Recorder>recorder).paused:
-            (<Recorder>recorder).record(op, inputs, attrs, outputs)
-
-
-@cython.final
-cdef class unrecorded:
-    """A block in which this thread's recorders see nothing. A tracer still sees everything."""
-
-    cdef tuple hidden
-
-    def __enter__(self):
-        self.hidden = thread_recorders()
-        if self.hidden:
-            set_thread_recorders(())
-
-    def __exit__(self, kind, error, traceback):
-        if self.hidden:
-            set_thread_recorders(self.hidden + thread_recorders())

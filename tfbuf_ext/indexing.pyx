@@ -10,7 +10,8 @@ cimport numpy as cnp
 from tfbuf_ext.core.handle cimport Handle, Layout, itemsize, layout_of, new_view
 from tfbuf_ext.core.status cimport TF_Status, init_status
 from tfbuf_ext.core.types cimport MAX_RANK
-from tfbuf_ext.dispatch cimport get_op, is_recording, notify, recorder_count
+from tfbuf_ext.dispatch cimport get_op
+from tfbuf_ext.recorders cimport is_recording, notify, recorder_count
 from tfbuf_ext.status cimport checked
 from tfbuf_ext.tensor cimport wrap
 

@@ -8,12 +8,11 @@ from tfbuf_ext.core.copy cimport may_overlap
 from tfbuf_ext.core.dtype cimport DTYPE_LIMIT
 from tfbuf_ext.core.handle cimport Handle, release
 from tfbuf_ext.core.types cimport TF_BOOL, TF_DOUBLE, TF_FLOAT
-from tfbuf_ext.dispatch cimport (
-    Op, as_destination, get_op, is_recording, notify, recorder_count
-)
+from tfbuf_ext.dispatch cimport Op, as_destination, get_op
 from tfbuf_ext.dtypes cimport dtype_code, dtype_object
 from tfbuf_ext.hooks cimport hooks
 from tfbuf_ext.literals cimport scalar_tensor
+from tfbuf_ext.recorders cimport is_recording, notify, recorder_count
 from tfbuf_ext.sharing cimport begin_write, same_elements
 from tfbuf_ext.tensor cimport wrap
 from tfbuf_ext.tracing cimport tracer_count

@@ -18,8 +18,8 @@ from tfbuf_ext.owner cimport run_with_gil
 from tfbuf_ext.status cimport checked, raise_status
 from tfbuf_ext.tensor cimport Tensor, wrap
 
-from tfbuf_ext.dispatch import unrecorded
 from tfbuf_ext.errors import _CAUSES, BadType, BadValue, Error, error_class
+from tfbuf_ext.recorders import unrecorded
 
 cdef struct Attempt:
     Call* call

@@ -6,9 +6,9 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from tfbuf_ext.dispatch import unrecorded
 from tfbuf_ext.errors import Error
 from tfbuf_ext.ndarray import lend
+from tfbuf_ext.recorders import unrecorded
 
 if TYPE_CHECKING:
     from numpy.typing import NDArray

@@ -1,6 +1,7 @@
 from typing import Any, final
 
-from tfbuf_ext.dispatch import Op, Recorder
+from tfbuf_ext.dispatch import Op
+from tfbuf_ext.recorders import Recorder
 from tfbuf_ext.rules import Gradient
 from tfbuf_ext.tensor import Tensor
 

@@ -8,12 +8,12 @@ from cpython.tuple cimport PyTuple_New, PyTuple_SET_ITEM
 
 from tfbuf_ext.core.dtype cimport DTYPES, KIND_COMPLEX, KIND_FLOAT
 from tfbuf_ext.core.handle cimport same_shape
-from tfbuf_ext.dispatch cimport Recorder
+from tfbuf_ext.recorders cimport Recorder
 from tfbuf_ext.rules cimport Rule
 from tfbuf_ext.sharing cimport ensure_identity, set_identity
 
-from tfbuf_ext.dispatch import active_recorders, push_recorder, remove_recorder
 from tfbuf_ext.errors import BadState, NotFoundError, OutOfMemory, with_builtin
+from tfbuf_ext.recorders import active_recorders, push_recorder, remove_recorder
 
 cdef extern from "Python.h":
     void PyObject_GC_UnTrack(void* obj)

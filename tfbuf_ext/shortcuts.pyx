@@ -9,11 +9,14 @@ from libc.string cimport memcpy, memset
 from tfbuf_ext.core.handle cimport Handle, allocate_handle, byte_size, itemsize
 from tfbuf_ext.core.observer cimport finish_op, start_op
 from tfbuf_ext.core.status cimport TF_Status, init_status
-from tfbuf_ext.core.types cimport TF_BOOL, TF_DOUBLE, TF_INT32, TF_INT64, TF_STRING
-from tfbuf_ext.dispatch cimport Op, get_op, recorder_count
+from tfbuf_ext.core.types cimport (
+    MAX_RANK, TF_BOOL, TF_DOUBLE, TF_FLOAT, TF_INT32, TF_INT64, TF_STRING
+)
+from tfbuf_ext.dispatch cimport Op, get_op
 from tfbuf_ext.dtypes cimport DType
-from tfbuf_ext.literals cimport scalar_tensor
+from tfbuf_ext.literals cimport scalar_tensor, vector_of
 from tfbuf_ext.numpy_ops cimport run_numpy
+from tfbuf_ext.recorders cimport notify, recorder_count
 from tfbuf_ext.status cimport checked
 from tfbuf_ext.tensor cimport wrap
 from tfbuf_ext.tracing cimport tracer_count
@@ -128,3 +131,34 @@ def try_concat(arrays, axis):
         return None
     cdef Op op = get_op("ConcatV2")
     return unshared(op.apply(tensors + (scalar_tensor(axis, TF_INT64),), None))
+
+
+cpdef Tensor try_reduce(
+    str op_name, object x, object axis, object dtype, object keepdims, object out
+):
+    """For a float32 or float64 tensor, over all axes or one, with no options."""
+    if not isinstance(x, Tensor) or dtype is not None or keepdims is not False or out is not None:
+        return None
+    cdef Handle* source = (<Tensor>x).handle
+    if source.dtype != TF_FLOAT and source.dtype != TF_DOUBLE:
+        return None
+    cdef int64_t chosen[MAX_RANK]
+    cdef int count = 1
+    cdef int index
+    if axis is None:
+        count = source.ndim
+        for index in range(count):
+            chosen[index] = index
+    elif type(axis) is int and -source.ndim <= axis < source.ndim:
+        chosen[0] = axis
+    else:
+        return None
+    cdef Op op = get_op(op_name)
+    cdef Tensor axes = vector_of(chosen, count)
+    cdef Handle* inputs[2]
+    inputs[0] = source
+    inputs[1] = axes.handle
+    cdef Tensor result = wrap(op.run_simple(inputs, 2, NULL))
+    if recorder_count or (<Tensor>x)._symbol is not None:
+        notify(op, (x, axes), None, (result,))
+    return result

@@ -5,6 +5,7 @@ from libc.stdint cimport int64_t
 
 from tfbuf_ext.core.handle cimport allocate_handle
 from tfbuf_ext.core.status cimport TF_Status, init_status
+from tfbuf_ext.core.string_elements cimport string_at
 from tfbuf_ext.core.tstring cimport TF_StringGetDataPointer, TF_StringGetSize, assign_string
 from tfbuf_ext.core.types cimport TF_STRING, TF_TString
 from tfbuf_ext.shapes cimport dims_tuple
@@ -46,18 +47,6 @@ cdef Tensor strings_from_array(cnp.ndarray array):
         if assign_string(strings + index, text, len(text), &status) < 0:
             raise_status(&status)
     return tensor
-
-
-cdef const TF_TString* string_at(const Handle* handle, int64_t position) noexcept:
-    """The element at a row-major position."""
-    cdef int64_t offset = 0
-    cdef int axis
-    if handle.compact:
-        return <const TF_TString*>handle.data + position
-    for axis in range(handle.ndim - 1, -1, -1):
-        offset += position % handle.shape[axis] * handle.strides[axis]
-        position //= handle.shape[axis]
-    return <const TF_TString*>handle.data + offset
 
 
 cdef cnp.ndarray strings_to_array(Handle* handle):

@@ -21,10 +21,9 @@ from tfbuf_ext.memory cimport export_buffer
 from tfbuf_ext.ndarray cimport to_ndarray, to_ndarray_as
 from tfbuf_ext.operators cimport Dispatcher, matmul_operator
 from tfbuf_ext.owner cimport release_with_gil
-from tfbuf_ext.reducing cimport try_reduce
 from tfbuf_ext.shapes cimport device_text, dims_tuple
 from tfbuf_ext.sharing cimport is_readonly, unlist
-from tfbuf_ext.shortcuts cimport try_gather
+from tfbuf_ext.shortcuts cimport try_gather, try_reduce
 from tfbuf_ext.tracing cimport check_readable, current_tracer
 from tfbuf_ext.views cimport bitcast, counted_copy, duplicate, permuted, reshape_view
 

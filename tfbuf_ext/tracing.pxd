@@ -7,3 +7,5 @@ cdef object exchange_tracer(object tracer)
 cpdef object current_tracer()
 cdef object tracer_for(tuple tensors)
 cpdef int check_readable(Tensor tensor) except -1
+cdef bint concerns_tracing(tuple tensors) noexcept
+cdef bint is_tracing() noexcept

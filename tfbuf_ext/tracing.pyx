@@ -26,7 +26,7 @@ cdef object thread_tracer():
 
 
 cdef object exchange_tracer(object tracer):
-    """Returns the previous one. Use `dispatch.swap_tracer`, which keeps its own count too."""
+    """Returns the previous one. Use `recorders.swap_tracer`, which keeps its own count too."""
     global tracer_count
     previous = thread_tracer()
     (<dict>PyThreadState_GetDict())[TRACER_KEY] = tracer
@@ -56,3 +56,14 @@ cpdef int check_readable(Tensor tensor) except -1:
         if tracer is not None:
             tracer.check_readable(tensor)
     return 0
+
+
+cdef bint concerns_tracing(tuple tensors) noexcept:
+    for tensor in tensors:
+        if (<Tensor>tensor)._symbol is not None:
+            return True
+    return tracer_count != 0 and is_tracing()
+
+
+cdef bint is_tracing() noexcept:
+    return current_tracer() is not None

@@ -11,9 +11,10 @@ from tfbuf_ext.core.views cimport (
     bitcast_view, broadcast_view, check_bitcast, reshaped_strides, resolve_shape, restride,
     transpose_view
 )
-from tfbuf_ext.dispatch cimport get_op, is_recording, notify, recorder_count
+from tfbuf_ext.dispatch cimport get_op
 from tfbuf_ext.dtypes cimport dtype_object
 from tfbuf_ext.literals cimport vector_of
+from tfbuf_ext.recorders cimport is_recording, notify, recorder_count
 from tfbuf_ext.shapes cimport read_dims
 from tfbuf_ext.status cimport checked, raise_status
 from tfbuf_ext.tensor cimport wrap

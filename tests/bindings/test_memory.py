@@ -4,16 +4,15 @@ import ctypes
 import io
 import sys
 import weakref
-from pathlib import Path
 
 import numpy as np
 import pytest
 
 import tfbuf
-import tfbuf_ext
 from tests.support.layouts import LAYOUTS, address_of, counting
+from tests.support.native import load_library
 
-library = ctypes.CDLL(str(Path(tfbuf_ext.__file__).with_name("lib") / "libtfbuf.so"))
+library = load_library()
 library.TF_TensorData.restype = ctypes.c_void_p
 
 BufferDeallocator = ctypes.CFUNCTYPE(None, ctypes.c_void_p, ctypes.c_size_t)

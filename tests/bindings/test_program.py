@@ -3,12 +3,12 @@
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
-from pathlib import Path
 
 import numpy as np
 import pytest
 
 import tfbuf
+from tests.support.native import ROOT
 from tfbuf import errors
 from tfbuf_ext.dispatch import define_op, get_op
 from tfbuf_ext.program import ProgramBuilder, can_fuse
@@ -17,7 +17,6 @@ ADD, MUL, TANH, LESS, SELECT, CAST, FLOOR_DIV, SUM = map(
     get_op, ["AddV2", "Mul", "Tanh", "Less", "SelectV2", "Cast", "FloorDiv", "Sum"]
 )
 F32 = tfbuf.float32
-ROOT = Path(__file__).parents[2]
 
 
 def checked_sqrt(x):

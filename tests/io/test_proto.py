@@ -9,13 +9,13 @@ import pytest
 
 import tfbuf
 from tests.support.checkpoints import TEXTS, assert_same, examples
+from tests.support.native import load_library
 from tests.support.protos import field, mutations, tensor_proto, varint
 from tfbuf import errors
-from tfbuf._paths import library_dir
 from tfbuf.io import from_proto, to_proto
 
 EXAMPLES = examples()
-C = ctypes.CDLL(str(library_dir() / "libtfbuf.so"))
+C = load_library()
 C.TF_NewStatus.restype = ctypes.c_void_p
 C.TF_Message.restype = ctypes.c_char_p
 

@@ -1,5 +1,6 @@
 """Building and running C and C++ against libtfbuf.so, the drop-in or real TensorFlow."""
 
+import ctypes
 import importlib.util
 import os
 import shlex
@@ -19,6 +20,11 @@ UNDER_ASAN = "asan" in os.environ.get("LD_PRELOAD", "")
 
 def without_asan(why):
     return pytest.mark.skipif(UNDER_ASAN, reason=f"not under AddressSanitizer: {why}")
+
+
+def load_library():
+    """The copy that the bindings use, with signatures that the caller alone sets."""
+    return ctypes.CDLL(str(library_dir() / "libtfbuf.so"))
 
 
 def tensorflow_dir():

@@ -8,16 +8,14 @@ import ctypes
 import os
 import subprocess
 import sys
-from pathlib import Path
 
 import numpy as np
 import pytest
 
 import tfbuf
-import tfbuf_ext
+from tests.support.native import ROOT, load_library
 
-ROOT = Path(__file__).parents[2]
-LIBRARY = ctypes.CDLL(str(Path(tfbuf_ext.__file__).parent / "lib" / "libtfbuf.so"))
+LIBRARY = load_library()
 LIBRARY.tfbuf_cpu_target_name.restype = ctypes.c_char_p
 ALL_TARGETS = ["baseline", "avx2", "avx512"]
 CURRENT_TARGET = LIBRARY.tfbuf_cpu_target_name().decode()

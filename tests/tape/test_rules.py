@@ -10,7 +10,7 @@ import pytest
 import tfbuf
 from tests.support.gradient_rows import all_rows
 from tfbuf.tape import trees
-from tfbuf_ext import dispatch
+from tfbuf_ext import dispatch, recorders
 
 ROWS = all_rows()
 each_row = pytest.mark.parametrize("row", ROWS, ids=lambda row: row.name)
@@ -98,7 +98,7 @@ def test_against_jax(row):
         np.testing.assert_allclose(ours.numpy(), np.conj(theirs), rtol=1e-6, atol=1e-9)
 
 
-class Census(dispatch.Recorder):
+class Census(recorders.Recorder):
     def __init__(self):
         self.seen = set()
 
@@ -116,12 +116,12 @@ def built_in_ops():
 
 def test_every_differentiable_op_has_a_row():
     census = Census()
-    dispatch.push_recorder(census)
+    recorders.push_recorder(census)
     try:
         for row in ROWS:
             our_gradients(row, list(filter(is_inexact, row.args)))
     finally:
-        dispatch.remove_recorder(census)
+        recorders.remove_recorder(census)
     ops = [dispatch.get_op(name) for name in built_in_ops()]
     rules = {op.gradient for op in ops if op.gradient is not None and not op.gradient.is_constant}
     # Ops that differ only in dtypes or in edge cases share one rule, and one row covers it.

@@ -25,15 +25,16 @@ from tfbuf.tape.registry import define_gradient
 from tfbuf_ext.backward import walk
 from tfbuf_ext.cached_calls import check_apart, run_program
 from tfbuf_ext.convert import asarray
-from tfbuf_ext.dispatch import define_op, tell_recorders, unrecorded
+from tfbuf_ext.dispatch import define_op
 from tfbuf_ext.graph_builder import Node, Type
 from tfbuf_ext.program import Program
+from tfbuf_ext.recorders import tell_recorders, unrecorded
 from tfbuf_ext.recording import active_tapes
 from tfbuf_ext.sharing import require_writable, write
 from tfbuf_ext.tensor import Tensor
 from tfbuf_ext.tracing import current_tracer
 
-_DEAR_OPS = frozenset([COND, "MatMul", "BatchMatMulV2", "TfbufNumpyMatMul"])
+_DEAR_OPS = frozenset([COND, "MatMul", "BatchMatMulV2", "TfbufNumpyMatmul"])
 
 # The forms of a cotangent, which are also the number of tensors in it.
 _ABSENT, _PLAIN, _MASKED = range(3)

@@ -7,8 +7,9 @@ from collections.abc import Callable, Sequence
 from tfbuf.graph.graphs import Attrs
 from tfbuf.ops.creation import ones, zeros
 from tfbuf.ops.diagonals import eye
-from tfbuf_ext.dispatch import Op, swap_tracer, unrecorded
+from tfbuf_ext.dispatch import Op
 from tfbuf_ext.graph_builder import Type
+from tfbuf_ext.recorders import swap_tracer, unrecorded
 from tfbuf_ext.symbols import Symbol
 from tfbuf_ext.tensor import Tensor
 from tfbuf_ext.tracing import SUSPENDED

@@ -16,8 +16,8 @@ from tfbuf.graph.tracer import Tracer
 from tfbuf.tape import trees
 from tfbuf_ext.cached_calls import SLOT, CachedCalls, Compiled, fill, is_array, signature
 from tfbuf_ext.convert import as_tensor
-from tfbuf_ext.dispatch import unrecorded
 from tfbuf_ext.errors import BadState, BadType, BadValue
+from tfbuf_ext.recorders import unrecorded
 from tfbuf_ext.recording import active_tapes
 from tfbuf_ext.tensor import Tensor
 from tfbuf_ext.tracing import current_tracer

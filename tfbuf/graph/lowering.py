@@ -193,7 +193,7 @@ LOWERINGS: dict[str, Callable[..., Ref]] = {
     "TfbufMin": partial(_extreme, "Min"),
     "TfbufNeg": _negative,
     "TfbufNumpyGather": index_lowering.index,
-    "TfbufNumpyMatMul": _matmul,
+    "TfbufNumpyMatmul": _matmul,
     "TfbufNumpyReplace": index_lowering.replace,
     "TfbufNumpyScatterAdd": index_lowering.scatter,
     "TfbufPow": _power,

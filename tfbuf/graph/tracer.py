@@ -12,9 +12,10 @@ from tfbuf.graph.examples import run_on_examples, zeros_of
 from tfbuf.graph.graphs import LOADED, Attrs, Value
 from tfbuf.graph.shape_inputs import shape_inputs
 from tfbuf.tape.variable import Variable
-from tfbuf_ext.dispatch import Op, swap_tracer, unrecorded
+from tfbuf_ext.dispatch import Op
 from tfbuf_ext.graph_builder import GraphBuilder, Type, contents
 from tfbuf_ext.literals import int_vector
+from tfbuf_ext.recorders import swap_tracer, unrecorded
 from tfbuf_ext.recording import Feed, Recording, active_tapes
 from tfbuf_ext.refusals import described, refusal
 from tfbuf_ext.sharing import is_exposed, is_fresh, is_same_view, viewed_among, write

@@ -9,13 +9,13 @@ from typing import Any, NoReturn
 import numpy as np
 
 from tfbuf_ext.convert import survey
-from tfbuf_ext.dispatch import unrecorded
 from tfbuf_ext.dtypes import DType, as_dtype
 from tfbuf_ext.errors import BadBuffer, BadType, BadValue
 from tfbuf_ext.literals import allocate
 from tfbuf_ext.memory import from_buffer
 from tfbuf_ext.ndarray import lend
 from tfbuf_ext.pending import PendingCopy
+from tfbuf_ext.recorders import unrecorded
 from tfbuf_ext.tensor import Tensor
 
 

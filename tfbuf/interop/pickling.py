@@ -19,11 +19,11 @@ import numpy as np
 from tfbuf.tape.variable import Variable
 from tfbuf_ext.buffer import Buffer
 from tfbuf_ext.copies import check_copy, record_copy
-from tfbuf_ext.dispatch import unrecorded
 from tfbuf_ext.dtypes import as_dtype
 from tfbuf_ext.errors import BadValue, DataLossError, with_builtin
 from tfbuf_ext.memory import from_buffer
 from tfbuf_ext.ndarray import adopt_array, lend
+from tfbuf_ext.recorders import unrecorded
 from tfbuf_ext.tensor import Tensor
 from tfbuf_ext.views import reshaped
 

@@ -10,11 +10,11 @@ from tfbuf.interop.consumers import CONSUMERS, NUMPY, Consumer
 from tfbuf_ext import handoff
 from tfbuf_ext.convert import survey
 from tfbuf_ext.copies import check_copy, copy_flag, record_copy
-from tfbuf_ext.dispatch import unrecorded
 from tfbuf_ext.dtypes import DType
 from tfbuf_ext.errors import BadBuffer, BadType, BadValue
 from tfbuf_ext.handoff import ON_DEVICE, signature_of, traits_of
 from tfbuf_ext.pending import PendingCopy
+from tfbuf_ext.recorders import unrecorded
 from tfbuf_ext.tensor import Tensor
 from tfbuf_ext.tracing import check_readable
 

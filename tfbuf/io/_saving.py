@@ -11,8 +11,8 @@ from tfbuf.io._formats import FORMATS, format_of_suffix, path_text, suffixes
 from tfbuf.io._interface import DTYPES, Entry, Format, Source
 from tfbuf.io._loading import TensorFile
 from tfbuf_ext.convert import as_tensor
-from tfbuf_ext.dispatch import unrecorded
 from tfbuf_ext.errors import BadType, BadValue, Error
+from tfbuf_ext.recorders import unrecorded
 from tfbuf_ext.tensor import Tensor
 
 

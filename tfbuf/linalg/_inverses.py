@@ -8,8 +8,7 @@ from tfbuf._typing import Shape, TensorLike
 from tfbuf.linalg._matrices import adjoint, for_lapack, matrices
 from tfbuf.linalg._singular import tolerance
 from tfbuf.ops.diagonals import eye
-from tfbuf.ops.promotion import as_inexact, promote
-from tfbuf.ops.reductions import numeric
+from tfbuf.ops.promotion import as_inexact, numeric, promote
 from tfbuf.tape.cotangents import conjugated, sum_to
 from tfbuf.tape.registry import define_gradient
 from tfbuf_ext.axes import as_integer

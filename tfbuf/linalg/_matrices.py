@@ -10,10 +10,8 @@ import math
 from tfbuf import _dtypes as dtypes
 from tfbuf._typing import TensorLike
 from tfbuf.ops.diagonals import EMBED_DIAGONAL, eye, tril
-from tfbuf.ops.promotion import as_inexact
-from tfbuf.ops.reductions import numeric
+from tfbuf.ops.promotion import WIDE_FLOATS, as_inexact, numeric
 from tfbuf.ops.selection import where
-from tfbuf.ops.spread import WIDE_FLOATS
 from tfbuf.tape.cotangents import conjugated, filled
 from tfbuf_ext.errors import BadType, BadValue
 from tfbuf_ext.tensor import Tensor

@@ -9,10 +9,10 @@ from typing import Literal
 from tfbuf._typing import Axes, TensorLike
 from tfbuf.linalg._matrices import for_lapack, matrices
 from tfbuf.linalg._singular import svdvals
-from tfbuf.ops.promotion import as_inexact, cast
-from tfbuf.ops.reductions import count_nonzero, max, min, numeric, sum
+from tfbuf.ops.promotion import as_inexact, at_least_float32, cast, numeric, real_dtype
+from tfbuf.ops.reductions import count_nonzero, max, min, sum
 from tfbuf.ops.selection import where
-from tfbuf.ops.spread import at_least_float32, real_dtype, root, squared_magnitude
+from tfbuf.ops.spread import root, squared_magnitude
 from tfbuf_ext.errors import BadValue
 from tfbuf_ext.tensor import Tensor
 

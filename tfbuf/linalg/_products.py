@@ -7,7 +7,8 @@ from tfbuf.linalg._matrices import matrices
 from tfbuf.ops.contraction import paired_vectors
 from tfbuf.ops.diagonals import DIAGONAL
 from tfbuf.ops.joining import stack
-from tfbuf.ops.reductions import numeric, sum
+from tfbuf.ops.promotion import numeric
+from tfbuf.ops.reductions import sum
 from tfbuf_ext.axes import as_integer
 from tfbuf_ext.errors import BadValue
 from tfbuf_ext.tensor import Tensor

@@ -19,8 +19,8 @@ from tfbuf.linalg._matrices import (
 )
 from tfbuf.ops.arithmetic import imag
 from tfbuf.ops.diagonals import DIAGONAL
-from tfbuf.ops.promotion import cast
-from tfbuf.ops.reductions import count_nonzero, numeric
+from tfbuf.ops.promotion import cast, numeric
+from tfbuf.ops.reductions import count_nonzero
 from tfbuf.tape.cotangents import conjugated
 from tfbuf.tape.registry import define_gradient
 from tfbuf_ext.dispatch import define_op

@@ -8,10 +8,9 @@ import numpy as np
 
 from tfbuf._typing import TensorLike
 from tfbuf.ops.elementwise import Elementwise
-from tfbuf.ops.promotion import as_inexact, cast
-from tfbuf.ops.reductions import numeric, sum
+from tfbuf.ops.promotion import as_inexact, at_least_float32, cast, numeric
+from tfbuf.ops.reductions import sum
 from tfbuf.ops.selection import clip, maximum
-from tfbuf.ops.spread import at_least_float32
 from tfbuf.ops.transcendental import SIGMOID, exp, log1p
 from tfbuf.tape.cotangents import filled
 from tfbuf.tape.registry import define_gradient

@@ -8,17 +8,16 @@ from typing import Any
 from tfbuf import _dtypes as dtypes
 from tfbuf._typing import Axes, DTypeLike, TensorLike
 from tfbuf.nn._activations import real_floats
-from tfbuf.ops.axes import as_integer, normalize_axis
 from tfbuf.ops.logic import isfinite
 from tfbuf.ops.manipulation import moveaxis
-from tfbuf.ops.promotion import cast
-from tfbuf.ops.reductions import reduce, sum, widened
+from tfbuf.ops.promotion import at_least_float32, cast, widened
+from tfbuf.ops.reductions import reduce, sum
 from tfbuf.ops.selection import where
-from tfbuf.ops.spread import at_least_float32
 from tfbuf.ops.transcendental import exp, log
 from tfbuf.tape.cotangents import Cotangent, only_where, value_of
 from tfbuf.tape.custom import stop_gradient
 from tfbuf.tape.registry import define_gradient
+from tfbuf_ext.axes import as_integer, normalize_axis
 from tfbuf_ext.convert import as_tensor
 from tfbuf_ext.dispatch import Op, get_op
 from tfbuf_ext.dtypes import as_dtype

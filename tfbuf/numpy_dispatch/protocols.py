@@ -13,8 +13,8 @@ import numpy as np
 
 from tfbuf.numpy_dispatch.functions import EQUIVALENTS, WRITERS
 from tfbuf.ops.elementwise import BY_UFUNC
-from tfbuf_ext.dispatch import is_recording
 from tfbuf_ext.errors import BadType, NotAnArray
+from tfbuf_ext.recorders import is_recording
 from tfbuf_ext.recording import active_tapes
 from tfbuf_ext.sharing import known_views
 from tfbuf_ext.tensor import Tensor

@@ -6,12 +6,11 @@ import numpy as np
 
 from tfbuf._typing import TensorLike
 from tfbuf.ops.elementwise import ALL_KINDS, Elementwise, flat
-from tfbuf.ops.promotion import cast
+from tfbuf.ops.promotion import cast, numeric
 from tfbuf.tape.cotangents import conjugated, filled, only_where
 from tfbuf.tape.registry import define_gradient
 from tfbuf_ext.convert import as_tensor
 from tfbuf_ext.dispatch import define_op, get_op
-from tfbuf_ext.errors import BadType
 from tfbuf_ext.rules import unchanged
 from tfbuf_ext.tensor import Tensor
 from tfbuf_ext.views import duplicate
@@ -272,16 +271,9 @@ def conj(x: TensorLike, /, *, out: TensorLike = None) -> Tensor:
 CONJ = Elementwise("conj", np.conjugate, gradient=[lambda g: conjugated(g)])
 
 
-def _numeric(x: TensorLike, name: str) -> Tensor:
-    tensor = as_tensor(x)
-    if tensor.dtype._kind not in ALL_KINDS:
-        raise BadType(f"{name}: cannot be applied to {tensor.dtype}")
-    return tensor
-
-
 def real(x: TensorLike, /) -> Tensor:
     """A view of the real parts."""
-    tensor = _numeric(x, "real")
+    tensor = numeric(x, "real")
     return _REAL(tensor) if tensor.dtype._kind == "complex" else tensor
 
 
@@ -291,7 +283,7 @@ define_gradient(_REAL, lambda g, x_dtype: cast(g, x_dtype), kind="elementwise")
 
 def imag(x: TensorLike, /) -> Tensor:
     """A view of the imaginary parts, or zeros for a real tensor."""
-    tensor = _numeric(x, "imag")
+    tensor = numeric(x, "imag")
     if tensor.dtype._kind != "complex":
         return duplicate(filled(0, tensor.shape, tensor.dtype))
     result: Tensor = _IMAG(tensor)

@@ -6,15 +6,16 @@ from collections.abc import Sequence
 from typing import Any
 
 from tfbuf import _dtypes as dtypes
-from tfbuf._typing import TensorLike
+from tfbuf._typing import Shape, TensorLike
 from tfbuf.ops.indexing import GATHER, REPLACE, assign_at, split_key
 from tfbuf.ops.promotion import cast
 from tfbuf.tape.registry import define_gradient
 from tfbuf.tape.variable import Variable
 from tfbuf_ext.convert import as_tensor, asarray
-from tfbuf_ext.dispatch import define_op, is_recording, unrecorded
+from tfbuf_ext.dispatch import as_destination, define_op
 from tfbuf_ext.errors import BadState, BadType, BadValue
 from tfbuf_ext.indexing import basic_index
+from tfbuf_ext.recorders import is_recording, unrecorded
 from tfbuf_ext.recording import active_tapes
 from tfbuf_ext.sharing import (
     begin_write,
@@ -47,6 +48,20 @@ def store_result(out: Tensor, result: Tensor, operands: Sequence[Tensor | None])
     else:
         write(out, result)
     return out
+
+
+def deliver(result: Tensor, out: TensorLike, name: str, *operands: Tensor) -> Tensor:
+    """`result`, or `out` with the result in it. Unlike an elementwise one, it never broadcasts."""
+    if out is None:
+        return result
+    return store_result(destination(out, result.shape, name), result, operands)
+
+
+def destination(out: TensorLike, shape: Shape, name: str) -> Tensor:
+    target = as_destination(out)
+    if target.shape != shape:
+        raise BadValue(f"{name}: the result has shape {shape}, but out has shape {target.shape}")
+    return target
 
 
 def _broadcasts(shape: tuple[int, ...], to: tuple[int, ...]) -> bool:

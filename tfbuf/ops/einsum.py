@@ -9,12 +9,13 @@ from itertools import combinations
 from typing import TypeAlias
 
 from tfbuf._typing import TensorLike
+from tfbuf.ops.assignment import deliver
 from tfbuf.ops.contraction import grouped
 from tfbuf.ops.diagonals import DIAGONAL
 from tfbuf.ops.manipulation import moveaxis
 from tfbuf.ops.matmul import matmul
-from tfbuf.ops.promotion import promote
-from tfbuf.ops.reductions import deliver, numeric, sum
+from tfbuf.ops.promotion import numeric, promote
+from tfbuf.ops.reductions import sum
 from tfbuf_ext.errors import BadType, BadValue
 from tfbuf_ext.tensor import Tensor
 from tfbuf_ext.views import permuted, reshaped

@@ -8,8 +8,8 @@ import numpy as np
 
 from tfbuf import _dtypes as dtypes
 from tfbuf._typing import Shape, TensorLike
-from tfbuf.ops.promotion import cast, promote
-from tfbuf.ops.reductions import deliver, destination, numeric, widened
+from tfbuf.ops.assignment import deliver, destination
+from tfbuf.ops.promotion import cast, numeric, promote, widened
 from tfbuf.tape.cotangents import conjugated, sum_to
 from tfbuf.tape.registry import define_gradient
 from tfbuf_ext.dispatch import Op, define_op, get_op
@@ -103,7 +103,7 @@ def _right_gradient(
 
 
 _BATCH_MATMUL = get_op("BatchMatMulV2")
-_NUMPY_MATMUL = define_op("TfbufNumpyMatMul", np.matmul)
+_NUMPY_MATMUL = define_op("TfbufNumpyMatmul", np.matmul)
 define_gradient([_BATCH_MATMUL, _NUMPY_MATMUL], _left_gradient, _right_gradient)
 
 

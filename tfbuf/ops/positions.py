@@ -6,7 +6,8 @@ import numpy as np
 
 from tfbuf import _dtypes as dtypes
 from tfbuf._typing import TensorLike
-from tfbuf.ops.reductions import deliver, numeric, widened
+from tfbuf.ops.assignment import deliver
+from tfbuf.ops.promotion import numeric, widened
 from tfbuf.tape.registry import define_gradient
 from tfbuf_ext.axes import normalize_axis
 from tfbuf_ext.dispatch import define_op, get_op

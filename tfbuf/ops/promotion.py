@@ -24,6 +24,9 @@ OperandClass: TypeAlias = DType | type
 NUMPY_DTYPES = frozenset(as_dtype(code).name for code in "?bhilBHILefdFD")
 # What the native kernels compute on.
 NATIVE_DTYPES = NUMPY_DTYPES | {"bfloat16"}
+# What LAPACK and the Fourier transforms compute on.
+WIDE_FLOATS = frozenset([dtypes.float32, dtypes.float64, dtypes.complex64, dtypes.complex128])
+_REAL_DTYPES = {dtypes.complex64: dtypes.float32, dtypes.complex128: dtypes.float64}
 
 # NumPy's promotion does not know the other dtypes, so a like one of its own stands in for each.
 _STAND_INS: dict[str, np.dtype[Any]] = {
@@ -107,6 +110,29 @@ def promote(*operands: TensorLike) -> list[Tensor]:
         cast(value, dtype) if isinstance(value, Tensor) else scalar(value, dtype)
         for value in values
     ]
+
+
+def numeric(x: TensorLike, name: str) -> Tensor:
+    tensor = as_tensor(x)
+    if tensor.dtype._kind in ("string", "quantized"):
+        raise BadType(f"{name}: cannot be applied to {tensor.dtype}")
+    return tensor
+
+
+def widened(x: Tensor) -> Tensor:
+    """`x`, in a dtype that the native kernels compute on."""
+    if x.dtype.name in NATIVE_DTYPES:
+        return x
+    return cast(x, dtypes.float32 if x.dtype._kind == "float" else dtypes.int8)
+
+
+def real_dtype(dtype: DType) -> DType:
+    return _REAL_DTYPES.get(dtype, dtype)
+
+
+def at_least_float32(x: Tensor) -> Tensor:
+    """For sums of squares and exponentials, which overflow the narrow floats."""
+    return cast(x, dtypes.float32) if x.dtype.itemsize < 4 else x
 
 
 def as_inexact(x: TensorLike) -> Tensor:

@@ -10,37 +10,21 @@ import numpy as np
 
 from tfbuf import _dtypes as dtypes
 from tfbuf._typing import Axes, DTypeLike, Shape, TensorLike
-from tfbuf.ops.assignment import store_result
-from tfbuf.ops.axes import normalize_axes
-from tfbuf.ops.promotion import NATIVE_DTYPES, as_inexact, cast
+from tfbuf.ops.assignment import deliver
+from tfbuf.ops.promotion import as_inexact, cast, numeric, widened
 from tfbuf.tape.cotangents import Masked, only_where
 from tfbuf.tape.registry import define_gradient
-from tfbuf_ext.convert import as_tensor
-from tfbuf_ext.dispatch import Op, as_destination, define_op, get_op
+from tfbuf_ext.axes import normalize_axes
+from tfbuf_ext.dispatch import Op, define_op, get_op
 from tfbuf_ext.dtypes import DType, as_dtype
-from tfbuf_ext.errors import BadType, BadValue
 from tfbuf_ext.literals import int_vector
-from tfbuf_ext.reducing import try_reduce
+from tfbuf_ext.shortcuts import try_reduce
 from tfbuf_ext.tensor import Tensor
 from tfbuf_ext.views import broadcast, reshaped
 
 __all__ = ["all", "any", "count_nonzero", "max", "mean", "min", "sum"]
 
 _TOTALS = {"bool": dtypes.int64, "int": dtypes.int64, "uint": dtypes.uint64}
-
-
-def numeric(x: TensorLike, name: str) -> Tensor:
-    tensor = as_tensor(x)
-    if tensor.dtype._kind in ("string", "quantized"):
-        raise BadType(f"{name}: cannot be applied to {tensor.dtype}")
-    return tensor
-
-
-def widened(x: Tensor) -> Tensor:
-    """`x`, in a dtype that the native kernels compute on."""
-    if x.dtype.name in NATIVE_DTYPES:
-        return x
-    return cast(x, dtypes.float32 if x.dtype._kind == "float" else dtypes.int8)
 
 
 def total_dtype(x: Tensor, dtype: DTypeLike) -> DType:
@@ -53,20 +37,6 @@ def accumulator(x: Tensor, dtype: DType) -> Tensor:
     if x.dtype is not dtype:
         x = cast(x, dtype)
     return cast(x, dtypes.int64) if dtype is dtypes.bool else widened(x)
-
-
-def deliver(result: Tensor, out: TensorLike, name: str, *operands: Tensor) -> Tensor:
-    """`result`, or `out` with the result in it. Unlike an elementwise one, it never broadcasts."""
-    if out is None:
-        return result
-    return store_result(destination(out, result.shape, name), result, operands)
-
-
-def destination(out: TensorLike, shape: Shape, name: str) -> Tensor:
-    target = as_destination(out)
-    if target.shape != shape:
-        raise BadValue(f"{name}: the result has shape {shape}, but out has shape {target.shape}")
-    return target
 
 
 def reduce(

@@ -9,21 +9,14 @@ import numpy as np
 
 from tfbuf import _dtypes as dtypes
 from tfbuf._typing import Axes, DTypeLike, TensorLike
-from tfbuf.ops.axes import along, normalize_axis
+from tfbuf.ops.assignment import deliver
 from tfbuf.ops.joining import concat
 from tfbuf.ops.manipulation import flip, moveaxis
-from tfbuf.ops.promotion import cast
-from tfbuf.ops.reductions import (
-    accumulate,
-    accumulator,
-    deliver,
-    numeric,
-    reduced_axes,
-    total_dtype,
-    with_kept_axes,
-)
+from tfbuf.ops.promotion import cast, numeric
+from tfbuf.ops.reductions import accumulate, accumulator, reduced_axes, total_dtype, with_kept_axes
 from tfbuf.tape.cotangents import filled
 from tfbuf.tape.registry import define_gradient
+from tfbuf_ext.axes import along, normalize_axis
 from tfbuf_ext.dispatch import define_op, get_op
 from tfbuf_ext.errors import BadValue
 from tfbuf_ext.literals import scalar

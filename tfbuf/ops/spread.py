@@ -2,31 +2,17 @@
 
 from __future__ import annotations
 
-from tfbuf import _dtypes as dtypes
 from tfbuf._typing import Axes, TensorLike
 from tfbuf.ops.arithmetic import imag, real, square
-from tfbuf.ops.axes import normalize_axes
-from tfbuf.ops.promotion import as_inexact, cast
-from tfbuf.ops.reductions import deliver, mean, numeric, sum
+from tfbuf.ops.assignment import deliver
+from tfbuf.ops.promotion import as_inexact, at_least_float32, cast, numeric, real_dtype
+from tfbuf.ops.reductions import mean, sum
 from tfbuf.ops.selection import where
 from tfbuf.ops.transcendental import sqrt
-from tfbuf_ext.dtypes import DType
+from tfbuf_ext.axes import normalize_axes
 from tfbuf_ext.tensor import Tensor
 
 __all__ = ["std", "var"]
-
-# What LAPACK and the Fourier transforms compute on.
-WIDE_FLOATS = frozenset([dtypes.float32, dtypes.float64, dtypes.complex64, dtypes.complex128])
-_REAL_DTYPES = {dtypes.complex64: dtypes.float32, dtypes.complex128: dtypes.float64}
-
-
-def real_dtype(dtype: DType) -> DType:
-    return _REAL_DTYPES.get(dtype, dtype)
-
-
-def at_least_float32(x: Tensor) -> Tensor:
-    """For sums of squares and exponentials, which overflow the narrow floats."""
-    return cast(x, dtypes.float32) if x.dtype.itemsize < 4 else x
 
 
 def squared_magnitude(x: Tensor) -> Tensor:

@@ -11,9 +11,10 @@ from __future__ import annotations
 
 from typing import Any, TypeAlias
 
-from tfbuf_ext.dispatch import get_op, unrecorded
+from tfbuf_ext.dispatch import get_op
 from tfbuf_ext.dtypes import DType
 from tfbuf_ext.literals import int_vector, scalar
+from tfbuf_ext.recorders import unrecorded
 from tfbuf_ext.recording import Node
 from tfbuf_ext.tensor import Tensor
 from tfbuf_ext.views import broadcast, duplicate, reshaped

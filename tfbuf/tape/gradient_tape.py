@@ -14,9 +14,10 @@ from tfbuf.tape.cotangents import conjugated, filled, is_inexact, own_zeros, val
 from tfbuf.tape.variable import Variable
 from tfbuf_ext.backward import walk
 from tfbuf_ext.convert import as_tensor
-from tfbuf_ext.dispatch import get_op, unrecorded
+from tfbuf_ext.dispatch import get_op
 from tfbuf_ext.errors import BadState, BadType, BadValue
 from tfbuf_ext.literals import allocate
+from tfbuf_ext.recorders import unrecorded
 from tfbuf_ext.recording import Feed, Recording
 from tfbuf_ext.sharing import alias, stamp_of
 from tfbuf_ext.tensor import Tensor, tick

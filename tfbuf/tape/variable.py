@@ -7,8 +7,8 @@ from typing import Self
 from tfbuf._dtypes import keeps_kind
 from tfbuf._typing import DTypeLike, TensorLike
 from tfbuf_ext.convert import as_tensor, asarray
-from tfbuf_ext.dispatch import unrecorded
 from tfbuf_ext.errors import BadType, BadValue
+from tfbuf_ext.recorders import unrecorded
 from tfbuf_ext.sharing import write
 from tfbuf_ext.tensor import Tensor
 

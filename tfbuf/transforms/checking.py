@@ -11,9 +11,9 @@ from tfbuf.tape import trees
 from tfbuf.tape.cotangents import is_inexact
 from tfbuf.transforms.derivatives import Evaluation
 from tfbuf_ext.convert import as_tensor
-from tfbuf_ext.dispatch import unrecorded
 from tfbuf_ext.errors import BadValue, FailedPreconditionError, with_builtin
 from tfbuf_ext.ndarray import lend
+from tfbuf_ext.recorders import unrecorded
 from tfbuf_ext.tensor import Tensor
 
 __all__ = ["check_gradients"]

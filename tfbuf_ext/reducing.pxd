@@ -1,5 +1,0 @@
-from tfbuf_ext.tensor cimport Tensor
-
-cpdef Tensor try_reduce(
-    str op_name, object x, object axis, object dtype, object keepdims, object out
-)
