@@ -35,7 +35,7 @@ test-aarch64: build
 	CC=aarch64-linux-gnu-gcc CXX=aarch64-linux-gnu-g++ $(VENV)/bin/python setup.py --quiet build_cross
 	$(VENV)/bin/python -m pytest -q tests/release/on_aarch64.py $(ARGS)
 
-# The other kernel tests round ties to float16, which Bochs 2.7 gets wrong.
+# Bochs 2.7 fails some elementwise tests by faults of its own: see docs/platforms.md.
 EMULATED = $(patsubst %,tests/kernels/test_%.py,reduce matmul softmax line_targets) tests/core/test_copy.py
 test-avx512: build
 	$(VENV)/bin/python -m tests.release.on_avx512 $(or $(LINUX),$(error LINUX must name a kernel image)) \
