@@ -7,6 +7,7 @@ cimport numpy as cnp
 
 from tfbuf_ext.copies cimport allow_copy
 from tfbuf_ext.core.counters cimport COPY_SOURCE, count_copy
+from tfbuf_ext.core.dtype cimport DTYPES, KIND_QUANTIZED
 from tfbuf_ext.core.handle cimport Handle, allocate_handle, byte_size
 from tfbuf_ext.core.status cimport TF_Status, init_status
 from tfbuf_ext.core.types cimport (
@@ -76,7 +77,10 @@ cdef Tensor from_numbers(object obj, int dtype):
         # This way needs no ml_dtypes.
         return hooks.cast(from_numbers(obj, TF_DOUBLE), dtype_object(dtype))
     options = {"obj": obj, "dtype": None if dtype == 0 else numpy_dtype(dtype)}
-    return run_numpy("asarray", numbers_to_array, (), options)[0]
+    cdef Tensor tensor = run_numpy("asarray", numbers_to_array, (), options)[0]
+    if DTYPES[dtype].kind == KIND_QUANTIZED:  # which NumPy has made as plain integers
+        tensor.handle.dtype = dtype
+    return tensor
 
 
 cdef Tensor from_literal(object obj, int dtype, object copy):

@@ -94,6 +94,31 @@ def test_elements_of_any_dtype_can_be_moved(name, dtype):
     assert result.tolist() == MOVES[name](np, np.array(values, object)).tolist()
 
 
+def assigned(x, key, value):
+    x[key] = value
+    return x
+
+
+MAKERS = {
+    "asarray": (lambda dtype: tfbuf.asarray([1, 2], dtype=dtype), [1, 2]),
+    "scalar": (lambda dtype: tfbuf.asarray(3, dtype=dtype), 3),
+    "few zeros": (lambda dtype: tfbuf.zeros(2, dtype=dtype), [0, 0]),
+    "many zeros": (lambda dtype: tfbuf.zeros(5000, dtype=dtype), [0] * 5000),
+    "full": (lambda dtype: tfbuf.full([2], 7, dtype=dtype), [7, 7]),
+    "traced": (lambda dtype: tfbuf.function(lambda: tfbuf.ones(2, dtype=dtype))(), [1, 1]),
+    "assigned": (lambda dtype: assigned(tfbuf.zeros(2, dtype=dtype), 0, 5), [5, 0]),
+}
+
+
+@pytest.mark.parametrize("name", MAKERS)
+@pytest.mark.parametrize("dtype", ["qint8", "quint8", "qint16", "quint16", "qint32"])
+def test_numbers_take_the_quantized_dtype_that_was_asked_for(name, dtype):
+    make, expected = MAKERS[name]
+    result = make(dtype)
+    assert result.dtype is getattr(tfbuf, dtype)
+    assert result.tolist() == expected
+
+
 @pytest.mark.parametrize("name", MOVES)
 def test_no_input_is_copied(name):
     x = np.arange(8.0).reshape(2, 4)[:, ::-2]
