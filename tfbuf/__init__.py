@@ -6,18 +6,18 @@ import typing as _typing_module
 from tfbuf import errors as errors
 from tfbuf import nn as nn
 from tfbuf._accounting import no_copy as no_copy
+from tfbuf._accounting import profile as profile
 from tfbuf._accounting import stats as stats
 from tfbuf._dtypes import *
 from tfbuf._lazy import LazyModule as _LazyModule
+from tfbuf._lazy import lazy_hook as _lazy_hook
 from tfbuf._paths import get_include as get_include
 from tfbuf._plugins import load_library as load_library
 from tfbuf._plugins import register_op as register_op
-from tfbuf._profiling import profile as profile
 from tfbuf.graph.interface import *
 from tfbuf.interop import pickling as _pickling
 from tfbuf.interop import sources as _sources
 from tfbuf.interop.transfer import *
-from tfbuf.numpy_dispatch import protocols as _numpy_dispatch
 from tfbuf.ops import arithmetic as _arithmetic
 from tfbuf.ops import assignment as _assignment
 from tfbuf.ops import indexing as _indexing
@@ -108,8 +108,8 @@ _hooks.install(
     reduce_tensor=_pickling.reduce_tensor,
     copy_tensor=_pickling.copy_tensor,
     stack_nested=_joining.stack_nested,
-    array_ufunc=_numpy_dispatch.array_ufunc,
-    array_function=_numpy_dispatch.array_function,
+    array_ufunc=_lazy_hook("tfbuf.numpy_dispatch.protocols", "array_ufunc"),
+    array_function=_lazy_hook("tfbuf.numpy_dispatch.protocols", "array_function"),
     cast=_promotion.cast,
     matmul=_matmul.matmul,
     get_item=_indexing.get_item,

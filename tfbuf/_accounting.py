@@ -4,8 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from typing import TYPE_CHECKING
 
 from tfbuf_ext.copies import copies_forbidden, read_counters
+
+if TYPE_CHECKING:
+    from tfbuf._profiling import Profile
 
 
 class Stats:
@@ -43,6 +47,13 @@ class Stats:
 def stats() -> Stats:
     """Reads the counters: memory that is held now, and the copies and snapshots made so far."""
     return Stats()
+
+
+def profile() -> Profile:
+    """Within a `with` block, records the ops, allocations and copies of every thread."""
+    from tfbuf._profiling import Profile  # here, to keep `import tfbuf` quick
+
+    return Profile()
 
 
 @contextmanager

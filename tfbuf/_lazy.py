@@ -1,7 +1,11 @@
-"""Submodules that load at first use, to keep `import tfbuf` quick."""
+"""Submodules and hooks that load at first use, to keep `import tfbuf` quick."""
 
+from collections.abc import Callable
 from importlib import import_module
 from types import ModuleType
+from typing import Any
+
+from tfbuf_ext import hooks
 
 
 class LazyModule(ModuleType):
@@ -19,3 +23,14 @@ class LazyModule(ModuleType):
 
     def __dir__(self) -> list[str]:
         return dir(import_module(self.__name__))
+
+
+def lazy_hook(module: str, name: str) -> Callable[..., Any]:
+    """A hook whose first call replaces it with the module's function of the same name."""
+
+    def first_call(*arguments: Any) -> Any:
+        function = getattr(import_module(module), name)
+        hooks.install(**{name: function})
+        return function(*arguments)
+
+    return first_call

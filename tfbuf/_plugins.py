@@ -8,7 +8,6 @@ from typing import Any, TypeVar
 
 from tfbuf_ext.dispatch import op_names
 from tfbuf_ext.errors import AlreadyExistsError, BadType, BadValue, with_builtin
-from tfbuf_ext.plugins import load_plugin, register_function
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -28,6 +27,8 @@ def load_library(path: str | os.PathLike[str]) -> tuple[str, ...]:
 
     Run them with `tfbuf.execute`. Loading a plugin again only returns the names.
     """
+    from tfbuf_ext.plugins import load_plugin  # here, to keep `import tfbuf` quick
+
     return load_plugin(_c_text(os.fsencode(os.path.abspath(path))))
 
 
@@ -45,6 +46,8 @@ def register_op(
     that are not inferred from the inputs. It returns an array for each output, in a tuple if there
     are several. An exception in it becomes the op's status.
     """
+    from tfbuf_ext.plugins import register_function
+
     if not isinstance(name, str):
         raise BadType(f"the op's name must be a str, not {type(name).__name__}")
 

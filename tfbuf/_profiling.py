@@ -1,4 +1,4 @@
-"""`profile`: what tfbuf did within a block."""
+"""`Profile`: what tfbuf did within a block."""
 
 from __future__ import annotations
 
@@ -112,8 +112,3 @@ def _trace_event(event: Event) -> dict[str, Any]:
     if event.kind == "copy":
         details |= {"reason": event.name, "line": event.line}
     return common | {"name": event.kind, "ph": "i", "s": "t", "args": details}
-
-
-def profile() -> Profile:
-    """Within a `with` block, records the ops, allocations and copies of every thread."""
-    return Profile()

@@ -10,6 +10,7 @@ from types import ModuleType
 import tfbuf
 from tests.support import native
 from tfbuf._paths import library_dir
+from tfbuf._profiling import Profile
 from tfbuf.io._loading import TensorFile
 
 PINS = Path(__file__).with_name("pins")
@@ -118,7 +119,7 @@ def python_names():
     lines, exported = [], set()
     # Results that no annotation leads to.
     results = [tfbuf.zeros(1).to_c(), tfbuf.Buffer(b"").to_c(), tfbuf.function(tfbuf.exp)]
-    reached = {TensorFile, *map(type, results)}
+    reached = {TensorFile, Profile, *map(type, results)}
 
     def describe(path, value):
         if isinstance(value, ModuleType):

@@ -11,7 +11,7 @@ from time import perf_counter
 from timeit import Timer
 from typing import Any, TypeAlias, overload
 
-from tfbuf._profiling import profile
+from tfbuf._accounting import profile
 from tfbuf.timing.results import Comparison, Sweep, Timing
 from tfbuf_ext.errors import BadType, BadValue
 
