@@ -21,6 +21,7 @@ class Node:
     attrs: dict[str, Any]
     # Whether it runs a user's op, which must run once each time that the program says so.
     has_effects: bool
+    body: tuple[Node, ...]
     def __new__(
         cls,
         number: int,
@@ -29,6 +30,7 @@ class Node:
         outputs: tuple[int, ...],
         attrs: dict[str, Any],
         has_effects: bool,
+        body: tuple[Node, ...] = (),
     ) -> Node: ...
     @property
     def name(self) -> str: ...

@@ -42,24 +42,30 @@ cdef class Node:
     cdef readonly tuple outputs
     cdef readonly dict attrs
     cdef readonly bint has_effects
+    # The nodes that a fused one runs. Not an attr, as the collector would see a dict for each.
+    cdef readonly tuple body
 
-    def __cinit__(self, number, str op, tuple inputs, tuple outputs, dict attrs, bint has_effects):
+    def __cinit__(
+        self, number, str op, tuple inputs, tuple outputs, dict attrs, bint has_effects,
+        tuple body=()
+    ):
         self.number = number
         self.op = op
         self.inputs = inputs
         self.outputs = outputs
-        self.attrs = attrs
+        self.attrs = attrs or NO_ATTRS
         self.has_effects = has_effects
+        self.body = body
 
     @property
     def name(self):
         return f"{self.op}_{self.number}"
 
     def reading(self, tuple inputs):
-        return Node(self.number, self.op, inputs, self.outputs, self.attrs, self.has_effects)
+        return Node(self.number, self.op, inputs, self.outputs, self.attrs, self.has_effects, self.body)
 
     def with_attrs(self, dict attrs):
-        return Node(self.number, self.op, self.inputs, self.outputs, attrs, self.has_effects)
+        return Node(self.number, self.op, self.inputs, self.outputs, attrs, self.has_effects, self.body)
 
 
 cdef Tensor unseen_copy(Tensor tensor):
@@ -138,7 +144,7 @@ cdef class GraphBuilder:
 
     cpdef Node add_node(self, str op, tuple inputs, kinds, dict attrs=None, bint has_effects=False):
         outputs = tuple([self.new_value(kind) for kind in kinds])
-        cdef Node node = Node(len(self.nodes), op, inputs, outputs, attrs or NO_ATTRS, has_effects)
+        cdef Node node = Node(len(self.nodes), op, inputs, outputs, attrs, has_effects)
         self.nodes.append(node)
         return node
 

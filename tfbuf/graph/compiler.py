@@ -50,7 +50,7 @@ def _add_step(
     if node.op == FUSED:
         local: dict[Value, int] = {value: index for index, value in enumerate(node.inputs)}
         instructions = []
-        for member in node.attrs["body"]:
+        for member in node.body:
             operands = tuple([local[value] for value in member.inputs])
             instructions.append((member.name, get_op(member.op), operands, member.attrs))
             local[member.outputs[0]] = len(local)

@@ -74,9 +74,7 @@ class Writer:
     def written(self, graph: Graph) -> list[bytes]:
         graph = graph.copy()
         graph.nodes = [
-            member
-            for node in graph.nodes
-            for member in (node.attrs["body"] if node.op == FUSED else [node])
+            member for node in graph.nodes for member in (node.body if node.op == FUSED else [node])
         ]
         remove_dead_code(graph)
         if any(map(lacks_lowering, graph.nodes)):

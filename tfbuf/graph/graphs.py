@@ -17,7 +17,7 @@ Attrs: TypeAlias = dict[str, Any]
 
 # The nodes that are not ops of the registry.
 COND = "Cond"  # the predicate, then the inputs of the graphs in attrs["branches"]
-FUSED = "Fused"  # the nodes in attrs["body"], block by block
+FUSED = "Fused"  # the nodes in its `body`, block by block
 # The op that runs a loaded FunctionDef.
 LOADED = "TfbufLoadedFunction"
 
@@ -62,7 +62,7 @@ def op_nodes(nodes: list[Node]) -> Iterator[Node]:
     """In order, with the contents of fused nodes in their place, and those of branches after it."""
     for node in nodes:
         if node.op == FUSED:
-            yield from node.attrs["body"]
+            yield from node.body
             continue
         yield node
         if node.op == COND:

@@ -75,7 +75,7 @@ def _lines(name: str, graph: Graph, captured: int = 0, assigned: int = 0) -> Ite
     for node in graph.nodes:
         if node.op == FUSED:
             yield "  fused:"
-            yield from (f"    {statement(member)}" for member in node.attrs["body"])
+            yield from (f"    {statement(member)}" for member in node.body)
             continue
         yield f"  {statement(node)}"
         if node.op == COND:

@@ -96,5 +96,5 @@ class _Grouping:
             self.nodes += members
             return
         outputs = tuple([value for value in results if self.uses[value]] or results[-1:])
-        attrs = {"body": tuple(members)}
-        self.nodes.append(Node(len(self.nodes), FUSED, tuple(group.inputs), outputs, attrs, False))
+        inputs = tuple(group.inputs)
+        self.nodes.append(Node(len(self.nodes), FUSED, inputs, outputs, {}, False, tuple(members)))
