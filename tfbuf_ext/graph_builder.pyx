@@ -62,10 +62,14 @@ cdef class Node:
         return f"{self.op}_{self.number}"
 
     def reading(self, tuple inputs):
-        return Node(self.number, self.op, inputs, self.outputs, self.attrs, self.has_effects, self.body)
+        return Node(
+            self.number, self.op, inputs, self.outputs, self.attrs, self.has_effects, self.body
+        )
 
     def with_attrs(self, dict attrs):
-        return Node(self.number, self.op, self.inputs, self.outputs, attrs, self.has_effects, self.body)
+        return Node(
+            self.number, self.op, self.inputs, self.outputs, attrs, self.has_effects, self.body
+        )
 
 
 cdef Tensor unseen_copy(Tensor tensor):
