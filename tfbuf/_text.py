@@ -1,6 +1,13 @@
-"""Times and tables, as text."""
+"""Names, times and tables, as text."""
 
 from collections.abc import Sequence
+
+
+def printable(text: str) -> str:
+    """Escapes whatever could move the cursor, break the line or reorder the text."""
+    if text.isprintable():
+        return text
+    return "".join(char if char.isprintable() else ascii(char)[1:-1] for char in text)
 
 
 def seconds_text(seconds: float) -> str:
@@ -11,5 +18,7 @@ def seconds_text(seconds: float) -> str:
 
 
 def table_text(rows: Sequence[Sequence[str]]) -> str:
+    """Aligned columns. The cells may hold any names, since they are escaped here."""
+    rows = [[printable(cell) for cell in row] for row in rows]
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     return "\n".join("  ".join(map(str.ljust, row, widths)).rstrip() for row in rows)

@@ -6,15 +6,10 @@ import time
 import unicodedata
 from typing import Self
 
+from tfbuf._text import printable
+
 _REDRAW_SECONDS = 0.1
 _BAR_COLUMNS = 24
-
-
-def printable(text: str) -> str:
-    """Escapes whatever could move the cursor, break the line or reorder the text."""
-    if text.isprintable():
-        return text
-    return "".join(char if char.isprintable() else ascii(char)[1:-1] for char in text)
 
 
 def columns_of(text: str) -> int:

@@ -3,7 +3,8 @@
 import argparse
 import os
 
-from tfbuf.cli._terminal import ProgressBar, complain, printable, total_text
+from tfbuf._text import printable
+from tfbuf.cli._terminal import ProgressBar, complain, total_text
 from tfbuf.io._errors import place
 from tfbuf.io._formats import format_of_suffix, path_text
 from tfbuf.io._loading import TensorFile

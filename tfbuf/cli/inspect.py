@@ -5,8 +5,9 @@ import json
 import math
 from collections.abc import Iterator, Mapping
 
+from tfbuf._text import printable
 from tfbuf.cli._statistics import Statistics, statistics_of
-from tfbuf.cli._terminal import ProgressBar, columns_of, printable, size_text, total_text
+from tfbuf.cli._terminal import ProgressBar, columns_of, size_text, total_text
 from tfbuf.io._formats import path_text
 from tfbuf.io._interface import DTYPES, Entry
 from tfbuf.io._loading import TensorFile
