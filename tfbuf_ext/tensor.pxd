@@ -19,6 +19,14 @@ cdef class Tensor:
     cdef bint listed
     cdef PyObject* previous
     cdef PyObject* following
+    # None, or how the value derives from what tapes on other threads record. See escapes.pyx.
+    cdef tuple escapes
+    # Links in the storage's list of all its tensors: the next one, and what points to this one.
+    cdef void* next_view
+    cdef void** view_link
+    # The storage's owner, if the garbage collector must see it. See cycles.pyx.
+    cdef PyObject* keeper
+    cdef bint has_gc_header
     # For `x[key]` made while recording: a weak reference to `x`, and the key.
     cdef readonly object _origin
     # What a tracer knows of the value, or None. See tracing.pyx.
@@ -29,3 +37,17 @@ cdef class Tensor:
 # Consumes `handle`, on failure too.
 cdef Tensor wrap(Handle* handle)
 cpdef uint64_t tick() noexcept
+
+
+cdef inline void link_view(Tensor tensor) noexcept:
+    tensor.view_link = &tensor.handle.storage.first_view
+    tensor.next_view = tensor.view_link[0]
+    tensor.view_link[0] = <void*>tensor
+    if tensor.next_view != NULL:
+        (<Tensor>tensor.next_view).view_link = &tensor.next_view
+
+
+cdef inline void unlink_view(Tensor tensor) noexcept:
+    tensor.view_link[0] = tensor.next_view
+    if tensor.next_view != NULL:
+        (<Tensor>tensor.next_view).view_link = tensor.view_link

@@ -69,6 +69,7 @@ cdef inline void hold(Tensor tensor, Handle* handle) noexcept:
     tensor.handle = handle
     tensor.stamp = tick()
     handle.storage.live_views += 1
+    link_view(tensor)
 
 
 cdef inline object operate(object function, object x, object y, object out):
@@ -113,6 +114,8 @@ cdef class Tensor:
         raise BadType("use tfbuf.asarray to make a Tensor")
 
     def __dealloc__(self):
+        if self.view_link != NULL:
+            unlink_view(self)
         if self.handle == &no_handle and not self.listed:
             return
         if self.listed:
@@ -130,6 +133,7 @@ cdef class Tensor:
             current_tracer().refuse_variable()
         hold(self, retain(value.handle))
         self.variable = True
+        self.handle.storage.changing = True
 
     @property
     def shape(self):

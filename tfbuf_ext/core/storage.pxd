@@ -1,4 +1,4 @@
-from libc.stdint cimport int64_t
+from libc.stdint cimport int64_t, uint64_t
 
 from tfbuf_ext.core.builtins cimport atomic_add, drop_reference
 from tfbuf_ext.core.status cimport TF_Status
@@ -22,8 +22,13 @@ cdef struct Storage:
     Storage* next_to_free
     # The rest belongs to the bindings, and is guarded by the GIL.
     bint exposed  # foreign or ever exported, so the bytes can change without our knowing
+    bint collectable  # its owner is a Python object that can be part of a cycle
+    bint changing  # known to be written, so that a consumer of immutable arrays gets a copy
+    void* first_view  # of all the Python tensors that were made over these bytes
     int64_t live_views  # Python tensors over these bytes, other than those that tapes hold
     void* saved_views  # the first of those that tapes hold
+    uint64_t written_at  # the tick of tfbuf's last write
+    int writers  # tfbuf's writes that are under way, on threads that have let go of the GIL
 
 cdef extern nogil:
     # Both return one reference, with `extra` bytes of room after the struct.

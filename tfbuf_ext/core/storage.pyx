@@ -30,8 +30,13 @@ cdef inline Storage* new_storage(size_t block_size, size_t nbytes) noexcept nogi
         storage.references = 1
         storage.block_size = block_size
         storage.holds_strings = False
+        storage.collectable = False
+        storage.changing = False
+        storage.first_view = NULL
         storage.live_views = 0
         storage.saved_views = NULL
+        storage.written_at = 0
+        storage.writers = 0
         count_new_storage(nbytes)
     return storage
 
