@@ -9,6 +9,7 @@
 from libc.stdint cimport int64_t
 
 from tfbuf_ext.core.attr cimport ATTR_BOOL, ATTR_TYPE, ATTR_UNSET, AttrValue, integer_attr
+from tfbuf_ext.core.float_mode cimport has_default_float_mode
 from tfbuf_ext.core.handle cimport HOST, Handle, release
 from tfbuf_ext.core.observer cimport finish_op, start_op
 from tfbuf_ext.core.op cimport AttrDef, Call, OpDef, allows_dtype
@@ -27,6 +28,8 @@ cdef extern nogil:
     Handle* apply_op "tfbuf_apply_op"(
         const OpDef* op, Handle** inputs, int count, Handle* destination, TF_Status* status
     ) noexcept
+    # The slow half of invoke_kernel.
+    int invoke_in_default_mode "tfbuf_invoke_in_default_mode"(Call* call) noexcept
 
 
 cdef inline void begin_call(
@@ -102,9 +105,14 @@ cdef inline void release_outputs(Call* call) noexcept nogil:
         release(take_output(call, index))
 
 
+cdef inline int invoke_kernel(Call* call) noexcept nogil:
+    """Calls the op's kernel in the default floating-point mode, whatever the caller's is."""
+    return call.op.kernel(call) if has_default_float_mode() else invoke_in_default_mode(call)
+
+
 cdef inline int run_kernel(Call* call) noexcept nogil:
     cdef int64_t started = start_op()
-    cdef int outcome = call.op.kernel(call)
+    cdef int outcome = invoke_kernel(call)
     finish_op(call.op.name, started)
     if outcome == 0:
         return 0

@@ -6,6 +6,7 @@ from libc.stdlib cimport calloc, free, malloc
 from tfbuf_ext.core.attr cimport ATTR_INT, ATTR_TYPE, AttrValue, integer_attr, list_attr
 from tfbuf_ext.core.attr_check cimport check_attr
 from tfbuf_ext.core.dtype cimport dtype_name
+from tfbuf_ext.core.float_mode cimport FloatMode, set_default_float_mode, set_float_mode
 from tfbuf_ext.core.handle cimport check_on_host
 from tfbuf_ext.core.op cimport (
     INLINE_OUTPUTS, ArgDef, AttrDef, arg_dtype, arg_length, is_list_arg, length_attr
@@ -153,6 +154,13 @@ cdef int prepare_call(Call* call) noexcept nogil:
         return prefix_failure(call.status, call.op.name)
     call.is_prepared = True
     return 0
+
+
+cdef int invoke_in_default_mode(Call* call) noexcept nogil:
+    cdef FloatMode previous = set_default_float_mode()
+    cdef int outcome = call.op.kernel(call)
+    set_float_mode(previous)
+    return outcome
 
 
 cdef int run_call(Call* call) noexcept nogil:
