@@ -9,19 +9,9 @@ from tfbuf_ext.core.attr cimport (
     float_attr, integer_attr, is_integer_kind, list_attr, pointer_attr
 )
 from tfbuf_ext.core.dtype cimport DTYPE_LIMIT, DTYPES
+from tfbuf_ext.core.float_mode cimport FloatMode, set_default_float_mode, set_float_mode
+from tfbuf_ext.core.locale cimport LC_ALL_MASK, freelocale, locale_t, newlocale, strtod_l
 from tfbuf_ext.core.status cimport BAD_VALUE, fail, out_of_memory
-
-cdef extern from "<strings.h>" nogil:
-    int strncasecmp(const char* first, const char* second, size_t length) noexcept
-
-cdef extern from "<locale.h>" nogil:
-    ctypedef void* locale_t
-    int LC_ALL_MASK
-    locale_t newlocale(int mask, const char* name, locale_t base) noexcept
-    void freelocale(locale_t locale) noexcept
-
-cdef extern from "<stdlib.h>" nogil:
-    double strtod_l(const char* text, char** end, locale_t locale) noexcept
 
 
 cdef char peek(Scanner* scanner) noexcept nogil:
@@ -61,12 +51,18 @@ cdef bint is_word(Word word, const char* text) noexcept nogil:
     return strncmp(word.text, text, word.length) == 0 and text[word.length] == 0
 
 
+cdef inline char lower_case(char c) noexcept nogil:
+    """Of ASCII alone: the C library's follows the locale, and in Turkish "I" is not "i"."""
+    return c + (c"a" - c"A") if c"A" <= c <= c"Z" else c
+
+
 cdef inline bint spells(Word word, const char* name) noexcept nogil:
-    return (
-        word.text[0] | 32 == name[0]
-        and strncasecmp(word.text, name, word.length) == 0
-        and name[word.length] == 0
-    )
+    """Whether the word, in any case, is `name`, which is in lower case."""
+    cdef size_t index
+    for index in range(word.length):
+        if lower_case(word.text[index]) != name[index]:
+            return False
+    return word.length > 0 and name[word.length] == 0
 
 
 cdef int dtype_named(Word word) noexcept nogil:
@@ -93,7 +89,9 @@ cdef int scan_float(Scanner* scanner, AttrValue* value) noexcept nogil:
     cdef locale_t plain = newlocale(LC_ALL_MASK, "C", NULL)
     if plain == NULL:
         return out_of_memory(scanner.status, 0)
+    cdef FloatMode previous = set_default_float_mode()
     value[0] = float_attr(strtod_l(scanner.at, &end, plain))
+    set_float_mode(previous)
     freelocale(plain)
     if end == scanner.at:
         return fail_expecting(scanner, "a number")

@@ -9,6 +9,7 @@ from tfbuf_ext.core.call cimport allocate_output, read_int, read_ints
 from tfbuf_ext.core.copy cimport copy_axes
 from tfbuf_ext.core.dtype cimport DTYPES, KIND_FLOAT, KIND_INT
 from tfbuf_ext.core.handle cimport Handle, itemsize
+from tfbuf_ext.core.locale cimport LC_ALL_MASK, freelocale, locale_t, newlocale, uselocale
 from tfbuf_ext.core.op cimport Call, define_op
 from tfbuf_ext.core.status cimport BAD_VALUE, fail
 from tfbuf_ext.core.strides cimport element_count
@@ -143,10 +144,17 @@ cdef int one_hot(Call* call) noexcept nogil:
 
 
 cdef int fail_range(const Call* call, double start, double limit, double delta) noexcept nogil:
-    return fail(
+    # The program's own locale may write its decimal point as a comma.
+    cdef locale_t plain = newlocale(LC_ALL_MASK, "C", NULL)
+    cdef locale_t previous = uselocale(plain)
+    fail(
         call.status, BAD_VALUE, "cannot count from %.17g to %.17g in steps of %.17g", start, limit,
         delta
     )
+    uselocale(previous)
+    if plain != NULL:
+        freelocale(plain)
+    return -1
 
 
 cdef int float_range(Call* call, int dtype) noexcept nogil:
