@@ -7,7 +7,7 @@ from libc.stdint cimport uintptr_t
 from libc.string cimport memmove
 from posix.mman cimport MADV_HUGEPAGE, madvise
 
-from tfbuf_ext.core.locks cimport lock, unlock
+from tfbuf_ext.core.locks cimport lock_unless_forking, unlock
 from tfbuf_ext.core.pthread cimport pthread_mutex_t
 
 cdef extern from "core/sanitizer.h":
@@ -55,7 +55,8 @@ cdef void* take_cached(size_t size) noexcept nogil:
     """The newest, which is the likeliest to be in the processor's cache."""
     cdef void* block = NULL
     cdef int index
-    lock(&cache.lock)
+    if not lock_unless_forking(&cache.lock):
+        return NULL
     for index in range(cache.count - 1, -1, -1):
         if cache.blocks[index].size == size:
             block = remove(index)
@@ -65,7 +66,8 @@ cdef void* take_cached(size_t size) noexcept nogil:
 
 
 cdef void purge_blocks() noexcept nogil:
-    lock(&cache.lock)
+    if not lock_unless_forking(&cache.lock):
+        return
     while cache.count > 0:
         free(remove(cache.count - 1))
     unlock(&cache.lock)
@@ -93,11 +95,10 @@ cdef void* allocate_large_block(size_t size) noexcept nogil:
 
 
 cdef void free_large_block(void* block, size_t size) noexcept nogil:
-    if size > CACHE_BYTES:
+    if size > CACHE_BYTES or not lock_unless_forking(&cache.lock):
         free(block)
         return
     size = size_class(size)
-    lock(&cache.lock)
     while cache.count == CACHE_BLOCKS or cache.nbytes + size > CACHE_BYTES:
         free(remove(0))
     cache.blocks[cache.count] = Block(block, size)

@@ -10,17 +10,16 @@ from libc.string cimport memset
 from posix.unistd cimport usleep
 
 from tfbuf_ext.core.builtins cimport atomic_add, atomic_exchange, atomic_load, atomic_store
+from tfbuf_ext.core.float_mode cimport set_default_float_mode
+from tfbuf_ext.core.locks cimport is_forking
 from tfbuf_ext.core.observer cimport nanoseconds
-from tfbuf_ext.core.pthread cimport pthread_atfork, pthread_once, pthread_once_t
 
 cdef extern from "core/pool_platform.h" nogil:
     ctypedef struct PaddedCount:
         int64_t value
 
     void relax() noexcept
-    unsigned int float_mode() noexcept
-    void set_float_mode(unsigned int mode) noexcept
-    void sleep_while_equal(int64_t* word, int64_t seen) noexcept
+    bint sleep_while_equal(int64_t* word, int64_t seen, int seconds) noexcept
     void wake_sleepers(int64_t* word, int count) noexcept
     int sched_yield() noexcept
     long usable_cpus() noexcept
@@ -32,6 +31,8 @@ cdef enum:
     # Long enough to bridge the gap between ops in a Python loop; waking a sleeper takes longer
     # than a mid-sized op does.
     WORKER_SPIN_NANOSECONDS = 100000
+    # Then a worker ends, since a process lives for as long as any of its threads does.
+    WORKER_IDLE_SECONDS = 1
     CALLER_SPIN_NANOSECONDS = 20000
     CALLER_YIELD_NANOSECONDS = 2000000
 
@@ -42,7 +43,6 @@ cdef struct Loop:
     int64_t grain
     int64_t chunks
     int shares
-    unsigned int float_mode  # rounding and flushing must not depend on which thread has a chunk
 
 cdef struct Pool:
     PaddedCount taken  # by the caller whose loop this is
@@ -51,21 +51,16 @@ cdef struct Pool:
     PaddedCount generation  # counts loops; what idle workers watch
     PaddedCount gate
     Loop loop
-    int workers
+    int64_t is_running[MAX_THREADS]  # for each worker; they count from 1
     # Each thread starts on the same share of the chunks every time, which keeps data in its cache
     # from one op to the next. Then it helps with the other shares.
     PaddedCount next_chunk[MAX_THREADS]
 
 cdef Pool pool
-cdef pthread_once_t fork_handler_once
 
 
 cdef void forget_workers() noexcept nogil:
     memset(&pool, 0, sizeof(pool))
-
-
-cdef void register_fork_handler() noexcept nogil:
-    pthread_atfork(NULL, NULL, forget_workers)
 
 
 cdef long configured_threads() noexcept nogil:
@@ -80,7 +75,6 @@ cdef long configured_threads() noexcept nogil:
 cdef int thread_count() noexcept nogil:
     cdef int64_t threads = atomic_load(&pool.threads.value)
     if threads == 0:
-        pthread_once(&fork_handler_once, register_fork_handler)
         threads = configured_threads()
         atomic_store(&pool.threads.value, threads)
     return <int>threads
@@ -109,36 +103,45 @@ cdef void run_shares(const Loop* loop, int thread) noexcept nogil:
                 run_chunk(loop, chunk)
 
 
-cdef void await_loop(int64_t seen) noexcept nogil:
+cdef bint await_loop(int64_t seen) noexcept nogil:
+    """Returns false if none has come in WORKER_IDLE_SECONDS."""
     cdef int64_t deadline = nanoseconds() + WORKER_SPIN_NANOSECONDS
     cdef unsigned int spins = 0
-    while atomic_load(&pool.generation.value) == seen:
+    cdef bint is_wanted = True
+    while is_wanted and atomic_load(&pool.generation.value) == seen:
         relax()
         spins += 1
         if spins % 64 == 0 and nanoseconds() > deadline:
             atomic_add(&pool.sleepers.value, 1)
-            sleep_while_equal(&pool.generation.value, seen)
+            is_wanted = sleep_while_equal(&pool.generation.value, seen, WORKER_IDLE_SECONDS)
             atomic_add(&pool.sleepers.value, -1)
+    return is_wanted
 
 
-cdef void* work(void* thread) noexcept nogil:
+cdef void* work(void* argument) noexcept nogil:
+    cdef int worker = <int><intptr_t>argument
     cdef int64_t seen
+    set_default_float_mode()  # a thread starts with its creator's
     while True:
         seen = atomic_load(&pool.generation.value)
         if atomic_add(&pool.gate.value, 1) & OPEN:
-            if float_mode() != pool.loop.float_mode:
-                set_float_mode(pool.loop.float_mode)
-            run_shares(&pool.loop, <int><intptr_t>thread)
+            run_shares(&pool.loop, worker)
         atomic_add(&pool.gate.value, -1)
-        await_loop(seen)
+        if not await_loop(seen):
+            atomic_store(&pool.is_running[worker], False)
+            return NULL
 
 
 cdef void start_workers(int wanted) noexcept nogil:
-    while pool.workers < wanted:
-        if not start_detached_thread(work, <void*><intptr_t>(pool.workers + 1)):
-            atomic_store(&pool.threads.value, pool.workers + 1)
+    cdef int worker
+    for worker in range(1, wanted + 1):
+        if atomic_load(&pool.is_running[worker]):
+            continue
+        atomic_store(&pool.is_running[worker], True)
+        if not start_detached_thread(work, <void*><intptr_t>worker):
+            atomic_store(&pool.is_running[worker], False)
+            atomic_store(&pool.threads.value, worker)
             return
-        pool.workers += 1
 
 
 cdef void close_gate() noexcept nogil:
@@ -161,7 +164,6 @@ cdef void run_in_pool(const Loop* loop) noexcept nogil:
     cdef int share
     start_workers(loop.shares - 1)
     pool.loop = loop[0]
-    pool.loop.float_mode = float_mode()
     for share in range(loop.shares):
         atomic_store(&pool.next_chunk[share].value, first_chunk(loop, share))
     atomic_add(&pool.gate.value, OPEN)
@@ -178,9 +180,10 @@ cdef void parallel_for(int64_t count, int64_t grain, Task task, void* context) n
             task(context, 0, count)
         return
     cdef int64_t chunks = (count - 1) // grain + 1
-    cdef Loop loop = Loop(task, context, count, grain, chunks, min(chunks, thread_count()), 0)
+    cdef Loop loop = Loop(task, context, count, grain, chunks, min(chunks, thread_count()))
     cdef int64_t chunk
-    if loop.shares > 1 and atomic_exchange(&pool.taken.value, 1) == 0:
+    # A child's fork handler may get here while the pool still lists the parent's workers.
+    if loop.shares > 1 and not is_forking() and atomic_exchange(&pool.taken.value, 1) == 0:
         run_in_pool(&loop)
         atomic_store(&pool.taken.value, 0)
     else:

@@ -2,12 +2,14 @@
 #ifndef TFBUF_CORE_POOL_PLATFORM_H_
 #define TFBUF_CORE_POOL_PLATFORM_H_
 
+#include <errno.h>
 #include <linux/futex.h>
 #include <pthread.h>
 #include <sched.h>
 #include <signal.h>
 #include <stdint.h>
 #include <sys/syscall.h>
+#include <time.h>
 #include <unistd.h>
 
 /* Alone on its cache line, so that threads which write different ones do not slow each other. */
@@ -17,23 +19,18 @@ typedef struct {
 
 #if defined(__x86_64__)
 #define relax() __builtin_ia32_pause()
-#define float_mode() __builtin_ia32_stmxcsr()
-#define set_float_mode(mode) __builtin_ia32_ldmxcsr(mode)
 #elif defined(__aarch64__)
 #define relax() __asm__ volatile("yield")
-static inline unsigned float_mode(void) {
-  uint64_t mode;
-  __asm__ volatile("mrs %0, fpcr" : "=r"(mode));
-  return (unsigned)mode;
-}
-#define set_float_mode(mode) __asm__ volatile("msr fpcr, %0" : : "r"((uint64_t)(mode)))
 #else
 #error "tfbuf runs on x86-64 and aarch64"
 #endif
 
-/* A futex has 32 bits: on these little-endian processors, the low half of the word. */
-static inline void sleep_while_equal(int64_t* word, int64_t seen) {
-  syscall(SYS_futex, word, FUTEX_WAIT_PRIVATE, (uint32_t)seen, NULL, NULL, 0);
+/* Returns false if the time ran out. A futex has 32 bits: on these little-endian processors, the
+ * low half of the word. */
+static inline int sleep_while_equal(int64_t* word, int64_t seen, int seconds) {
+  struct timespec limit = {seconds, 0};
+  long outcome = syscall(SYS_futex, word, FUTEX_WAIT_PRIVATE, (uint32_t)seen, &limit, NULL, 0);
+  return outcome == 0 || errno != ETIMEDOUT;
 }
 
 static inline void wake_sleepers(int64_t* word, int count) {
