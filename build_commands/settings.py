@@ -19,9 +19,12 @@ INCLUDE_DIRS = [str(SOURCES / "include"), str(SOURCES)]
 SECTION_FLAGS = ["-fPIC", "-ffunction-sections", "-fdata-sections", "-fno-semantic-interposition"]
 LIBRARY_FLAGS = [*SECTION_FLAGS, *(f"-I{path}" for path in INCLUDE_DIRS)]
 C_FLAGS = ["-O2", "-g0", "-fno-plt", "-fno-strict-aliasing", "-fwrapv", "-DNDEBUG"]
+# A frame that is larger than a thread's guard page must fault there, and not step over it.
+STACK_FLAGS = ["-fstack-clash-protection"]
+C_FLAGS += STACK_FLAGS
 C_FLAGS += ["-Werror=implicit-function-declaration", "-Werror=incompatible-pointer-types"]
 CXX_FLAGS = ["-std=c++17", "-O3", "-fno-exceptions", "-fno-rtti", "-fno-threadsafe-statics"]
-CXX_FLAGS += ["-fno-math-errno", "-fno-trapping-math"]
+CXX_FLAGS += ["-fno-math-errno", "-fno-trapping-math", *STACK_FLAGS]
 CXX_FLAGS += ["-ffp-contract=off", "-fvisibility=hidden", "-Wall"]
 # Dropping unused sections drops each module's Python initialiser, and `-z defs` turns any
 # reference to Python that is left into a link error.

@@ -20,7 +20,7 @@ from tfbuf_ext.kernels.tiling cimport (
 from tfbuf_ext.kernels.traversal cimport divide_up
 
 cdef enum:
-    STACK_BYTES = 48 << 10
+    STACK_BYTES = 20 << 10  # more comes from the heap, so that a small stack will do
     NO_FAULT = -1
 
 cdef struct Job:

@@ -14,7 +14,8 @@ from tfbuf_ext.kernels.element_loops cimport MAX_LOOP_INPUTS
 cdef enum:
     MAX_OPERANDS = 4  # the inputs, then the output
     MAX_AXES = 64  # of two or more elements each, in a tensor whose count is an int64
-    BUFFER_BYTES = 16384
+    BUFFER_BYTES = 16384  # on the stack, and shared by the operands that need it
+    CACHE_LINE = 64
     SHORT_ROW = 16  # below this, packing rows together costs less than a call for each
     FEW_ROWS = 8
     SMALL_TILE = 64
@@ -136,8 +137,8 @@ cdef int long_enough_axis(const Plan* plan) noexcept nogil:
 
 
 cdef int64_t choose_buffers(Plan* plan) noexcept nogil:
-    """Returns the largest element size that needs a buffer, or 0."""
-    cdef int64_t largest = 0
+    """Returns the bytes of buffer that each element of a tile takes."""
+    cdef int64_t buffered_bytes = 0
     cdef int64_t step
     cdef Operand* operand
     cdef bint even
@@ -152,8 +153,8 @@ cdef int64_t choose_buffers(Plan* plan) noexcept nogil:
             plan.repeated |= 1 << index
         elif not even or step != operand.itemsize:
             operand.buffered = True
-            largest = max(largest, operand.itemsize)
-    return largest
+            buffered_bytes += operand.itemsize
+    return buffered_bytes
 
 
 cdef void plan_tiles(Plan* plan, int64_t grain) noexcept nogil:
@@ -164,8 +165,11 @@ cdef void plan_tiles(Plan* plan, int64_t grain) noexcept nogil:
     )
     plan.rows = take_axis(plan, dense_axis if transposed else long_enough_axis(plan))
     plan.joins_rows = plan.columns.size < SHORT_ROW and plan.rows.size > 1
-    cdef int64_t largest = choose_buffers(plan)
-    cdef int64_t capacity = grain if largest == 0 else BUFFER_BYTES // largest
+    cdef int64_t buffered_bytes = choose_buffers(plan)
+    # A multiple of 64 elements, so that each operand's part of the buffer is whole cache lines.
+    cdef int64_t capacity = (
+        grain if buffered_bytes == 0 else (BUFFER_BYTES // buffered_bytes) & -CACHE_LINE
+    )
     plan.tile_columns = min(plan.columns.size, capacity)
     if transposed:
         plan.tile_columns = min(
@@ -186,7 +190,8 @@ cdef inline void copy_grid(
 
 
 cdef void run_tile(Plan* plan, const Grid* grids, int64_t rows, int64_t columns) noexcept nogil:
-    cdef char buffers[MAX_OPERANDS][BUFFER_BYTES]
+    cdef char buffer[BUFFER_BYTES]
+    cdef char* unused = buffer
     cdef Grid staged[MAX_OPERANDS]
     cdef const char* inputs[MAX_LOOP_INPUTS]
     cdef int last = plan.input_count
@@ -196,7 +201,8 @@ cdef void run_tile(Plan* plan, const Grid* grids, int64_t rows, int64_t columns)
         staged[index] = grids[index]
         if plan.operands[index].buffered:
             size = plan.operands[index].itemsize
-            staged[index] = Grid(&buffers[index][0], columns * size, size)
+            staged[index] = Grid(unused, columns * size, size)
+            unused += (rows * columns * size + CACHE_LINE - 1) & -CACHE_LINE
             if index < last:
                 copy_grid(&staged[index], &grids[index], rows, columns, size)
     for row in range(1 if plan.joins_rows else rows):

@@ -162,7 +162,10 @@ struct Staged {
   __attribute__((noinline, noclone)) int run(char* out, const char* const* inputs, int64_t count,
                                              unsigned repeated) const {
     constexpr int64_t kBlock = 256;
-    alignas(kVectorBytes) char blocks[MAX_LOOP_INPUTS + 1][kBlock * sizeof(Complex<double>)];
+    // A cast stages only its one input, which may fill all of this. The other loops stage floats.
+    constexpr int64_t kPitch = kBlock * sizeof(float);
+    alignas(kVectorBytes) char blocks[(MAX_LOOP_INPUTS + 1) * kPitch];
+    static_assert(sizeof blocks >= kBlock * sizeof(Complex<double>));
     for (int64_t done = 0; done < count; done += kBlock, out += kBlock * output_size) {
       int64_t size = count - done < kBlock ? count - done : kBlock;
       const char* staged[MAX_LOOP_INPUTS];
@@ -170,10 +173,10 @@ struct Staged {
         bool single = repeated >> index & 1;
         staged[index] = inputs[index] + (single ? 0 : done * input_size);
         if (!before) continue;
-        before(blocks[index], &staged[index], single ? 1 : size, 0);
-        staged[index] = blocks[index];
+        before(blocks + index * kPitch, &staged[index], single ? 1 : size, 0);
+        staged[index] = blocks + index * kPitch;
       }
-      char* results = after ? blocks[MAX_LOOP_INPUTS] : out;
+      char* results = after ? blocks + MAX_LOOP_INPUTS * kPitch : out;
       loop(results, staged, size, repeated);
       if (after) after(out, &results, size, 0);
     }
