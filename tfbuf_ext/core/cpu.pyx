@@ -1,11 +1,12 @@
 # Chooses, once, which build of the inner loops to run.
 
 from libc.stdint cimport int64_t
-from libc.stdio cimport fprintf, stderr
+from libc.stdio cimport snprintf
 from libc.stdlib cimport getenv
 from libc.string cimport strcmp
 
 from tfbuf_ext.core.builtins cimport atomic_load, atomic_store
+from tfbuf_ext.core.log cimport print_warning
 from tfbuf_ext.core.pthread cimport pthread_once, pthread_once_t
 
 cdef extern from * nogil:
@@ -36,13 +37,17 @@ cdef int best_target() noexcept nogil:
 
 cdef int highest_allowed() noexcept nogil:
     cdef const char* wanted = getenv("TFBUF_CPU")
+    cdef char warning[160]
     cdef int target
     if wanted == NULL or wanted[0] == 0:
         return CPU_AVX512
     for target in range(CPU_BASELINE, CPU_AVX512 + 1):
         if strcmp(wanted, TARGET_NAMES[target]) == 0:
             return target
-    fprintf(stderr, "tfbuf: ignoring TFBUF_CPU=%s: use baseline, avx2 or avx512\n", wanted)
+    snprintf(
+        warning, sizeof(warning), "ignoring TFBUF_CPU=%.80s: use baseline, avx2 or avx512", wanted
+    )
+    print_warning(warning)  # a listener that ran an op would wait for this very choice
     return CPU_AVX512
 
 
