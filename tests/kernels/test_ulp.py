@@ -14,8 +14,8 @@ MANUAL = Path(__file__).parents[2] / "docs" / "kernels.md"
 SAMPLES = 20000
 
 
-def erf(x):
-    return np.array([math.erf(value) for value in x.astype(np.float64)], x.dtype)
+def from_math(function):
+    return lambda x: np.array([function(value) for value in x.astype(np.float64)], x.dtype)
 
 
 REFERENCES = {
@@ -27,7 +27,8 @@ REFERENCES = {
     "Cos": np.cos,
     "Tanh": np.tanh,
     "Sigmoid": lambda x: 1 / (1 + np.exp(-x)),
-    "Erf": erf,
+    "Erf": from_math(math.erf),
+    "Erfc": from_math(math.erfc),
 }
 
 

@@ -166,6 +166,9 @@ SIGMOID: Elementwise = Elementwise(
 )
 
 define_gradient("Erf", lambda g, x: g * (2 / math.sqrt(math.pi)) * exp(-x * x), kind="elementwise")
+define_gradient(
+    "Erfc", lambda g, x: g * (-2 / math.sqrt(math.pi)) * exp(-x * x), kind="elementwise"
+)
 
 
 def sin(x: TensorLike, /, *, out: TensorLike = None) -> Tensor:

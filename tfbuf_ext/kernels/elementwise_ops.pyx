@@ -134,6 +134,7 @@ cdef void register_unary() noexcept nogil:
     unary("Tanh", T_INEXACT, fn.FN_TANH)
     unary("Sigmoid", T_INEXACT, fn.FN_SIGMOID)
     unary("Erf", T_FLOAT, fn.FN_ERF)
+    unary("Erfc", T_FLOAT, fn.FN_ERFC)
     define_op(
         "Relu", "features: T", "activations: T", "T: {realnumbertype, qint8}", map_kernel,
         fn.FN_RELU

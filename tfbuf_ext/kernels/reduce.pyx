@@ -18,6 +18,7 @@ from tfbuf_ext.core.op cimport Call, define_op
 from tfbuf_ext.core.status cimport BAD_TYPE, BAD_VALUE, TF_Status, fail, shape_text
 from tfbuf_ext.core.types cimport MAX_RANK, TF_BOOL, TF_DOUBLE, TF_FLOAT, TF_INT64, TF_UINT64
 from tfbuf_ext.kernels.indices cimport existing_axis
+from tfbuf_ext.kernels.refolding cimport REFOLD_MEAN, REFOLD_PROD, REFOLD_SUM, refold_lost_results
 from tfbuf_ext.kernels.sweep cimport (
     MAX_AXES, SWEEP_CHUNK, Axis, LineLoops, Lines, Sweep, add_axis, is_better_inner, run_sweep,
     sweeps_across
@@ -257,6 +258,7 @@ cdef int reduce_kernel(Call* call) noexcept nogil:
         return copy_unreduced(source, output, call.status)
     if output.count == 1 and source.compact and length <= SWEEP_CHUNK:
         fold_line(folder, source.data, length, itemsize(source), output.data)
+        recover_range(call, kind, reduced, output)
         return 0
 
     cdef Remainder rest
@@ -268,7 +270,21 @@ cdef int reduce_kernel(Call* call) noexcept nogil:
         rest.axes[rest.count] = Axis(1, 0, 0)
         rest.reduced[rest.count] = True
         rest.count += 1
-    return run_passes(&rest, kind, folder, output, length, call.status)
+    if run_passes(&rest, kind, folder, output, length, call.status) < 0:
+        return -1
+    recover_range(call, kind, reduced, output)
+    return 0
+
+
+cdef inline void recover_range(
+    const Call* call, FoldKind kind, const char* reduced, Handle* output
+) noexcept nogil:
+    if kind == FOLD_SUM or kind == FOLD_WIDE_SUM:
+        refold_lost_results(REFOLD_SUM, call.inputs[0], reduced, output)
+    elif kind == FOLD_PROD:
+        refold_lost_results(REFOLD_PROD, call.inputs[0], reduced, output)
+    elif kind == FOLD_WIDE_MEAN or call.op.variant == LIKE_NUMPY + <int>FOLD_MEAN:
+        refold_lost_results(REFOLD_MEAN, call.inputs[0], reduced, output)
 
 
 cdef int copy_unreduced(const Handle* source, Handle* output, TF_Status* status) noexcept nogil:

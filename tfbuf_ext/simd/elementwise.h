@@ -73,6 +73,7 @@ typedef enum ElementFunction {
   FN_TANH,
   FN_SIGMOID,
   FN_ERF,
+  FN_ERFC,
 
   FN_LIMIT,
   FN_FIRST_LOGIC = FN_EQUAL,

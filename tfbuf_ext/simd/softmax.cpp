@@ -76,15 +76,30 @@ struct Softmax {
     map_line<A, T>(exponentials, sizeof(A), count, into, [=](auto x) { return x / total; });
   }
 
-  void write_logarithms(int64_t line, A top, A total) const {
-    map_line<T, T>(source(line), lines.step, lines.length, target(line),
-                   [=, offset = scalar_log(total)](auto x) { return x - top - offset; });
+  // The greatest element adds 1 to a line's total. If the others add little, that rounds their
+  // share away, though the logarithm and the loss consist of nothing else. So they are added again.
+  bool needs_others(A total) const { return (lines.option || labels) && total < A{1.03125}; }
+
+  static A sum_of_others(A* exponentials, int64_t count) {
+    map_line<A, A>(exponentials, sizeof(A), count, exponentials,
+                   [](auto x) { return x == 1 ? decltype(x){} : x; });
+    return sum(exponentials, count);
   }
 
-  void write_loss(int64_t line, A top, A total, A exponential) const {
+  A log_total(A total, A others) const {
+    return needs_others(total) ? scalar_log1p(others) : scalar_log(total);
+  }
+
+  void write_logarithms(int64_t line, A top, A offset) const {
+    map_line<T, T>(source(line), lines.step, lines.length, target(line),
+                   [=](auto x) { return x - top - offset; });
+  }
+
+  void write_loss(int64_t line, A top, A total, A others, A exponential) const {
     A shifted = read<T, A>(source(line, labels[line])) - top;
-    write<T>(losses + line * sizeof(T), scalar_log(total) - shifted);
-    write<T>(target(line, labels[line]), exponential / total - 1);
+    write<T>(losses + line * sizeof(T), log_total(total, others) - shifted);
+    A slope = exponential == 1 ? (0 - others) / total : exponential / total - 1;
+    write<T>(target(line, labels[line]), slope);
   }
 
   // Short lines share a block, so that few lanes go unused.
@@ -97,11 +112,13 @@ struct Softmax {
     }
     exponentiate(block, count * length);
     for (int64_t index = 0, line = first; index < count; ++index, ++line) {
-      const A* exponentials = block + index * length;
+      A* exponentials = block + index * length;
       A total = sum(exponentials, length);
-      if (lines.option) write_logarithms(line, tops[index], total);
-      else divide(exponentials, length, total, target(line));
-      if (labels) write_loss(line, tops[index], total, exponentials[labels[line]]);
+      A at_label = labels ? exponentials[labels[line]] : 0;
+      if (!lines.option) divide(exponentials, length, total, target(line));
+      A others = needs_others(total) ? sum_of_others(exponentials, length) : total - 1;
+      if (lines.option) write_logarithms(line, tops[index], log_total(total, others));
+      if (labels) write_loss(line, tops[index], total, others, at_label);
     }
   }
 
@@ -113,22 +130,24 @@ struct Softmax {
   // The target holds a long line's exponentials meanwhile, unless it would round them.
   bool keeps_exponentials() const { return std::is_same_v<T, A> && !lines.option; }
 
-  A sum_long(int64_t line, int64_t from, int64_t count, A top) {
+  A sum_long(int64_t line, int64_t from, int64_t count, A top, bool others_only) {
     if (count > kBlock) {
       int64_t half = (count / 2 + kBlock - 1) / kBlock * kBlock;
-      A first = sum_long(line, from, half, top);
-      return first + sum_long(line, from + half, count - half, top);
+      A first = sum_long(line, from, half, top, others_only);
+      return first + sum_long(line, from + half, count - half, top, others_only);
     }
     fill_block(line, from, count, top);
+    if (others_only) return sum_of_others(block, count);
     if (keeps_exponentials()) __builtin_memcpy(target(line, from), block, count * sizeof(A));
     return sum(block, count);
   }
 
   void run_long(int64_t line) {
     A top = greatest(line);
-    A total = sum_long(line, 0, lines.length, top);
+    A total = sum_long(line, 0, lines.length, top, false);
+    A others = needs_others(total) ? sum_long(line, 0, lines.length, top, true) : total - 1;
     if (lines.option) {
-      write_logarithms(line, top, total);
+      write_logarithms(line, top, log_total(total, others));
     } else if (keeps_exponentials()) {
       divide(target(line), lines.length, total, target(line));
     } else {
@@ -140,7 +159,7 @@ struct Softmax {
     }
     if (labels) {
       fill_block(line, labels[line], 1, top);
-      write_loss(line, top, total, block[0]);
+      write_loss(line, top, total, others, block[0]);
     }
   }
 

@@ -134,7 +134,8 @@ TFBUF_INLINE Vec<T> real_function(ElementFunction function, Vec<T> x) {
     case FN_COS: return Math::cos(x);
     case FN_TANH: return Math::tanh(x);
     case FN_SIGMOID: return Math::sigmoid(x);
-    default: return Math::erf(x);
+    case FN_ERF: return Math::erf(x);
+    default: return Math::erfc(x);
   }
 }
 
@@ -169,6 +170,11 @@ struct DoubleErf {
   static double apply(double value) { return __builtin_erf(value); }
 };
 
+struct DoubleErfc {
+  static constexpr bool kOneByOne = true;
+  static double apply(double value) { return __builtin_erfc(value); }
+};
+
 ElementLoop find(int function, int dtype) {
   switch (function) {
     case FN_NEG: return pick<Neg, kInexact | kSignless>(dtype);
@@ -191,6 +197,8 @@ ElementLoop find(int function, int dtype) {
     case FN_TANH: return Transcendental<FN_TANH>::find(dtype);
     case FN_SIGMOID: return Transcendental<FN_SIGMOID>::find(dtype);
     case FN_ERF: return float_loop<Transcendental<FN_ERF>::OnVectors<float>, Map<DoubleErf>>(dtype);
+    case FN_ERFC:
+      return float_loop<Transcendental<FN_ERFC>::OnVectors<float>, Map<DoubleErfc>>(dtype);
     default: return nullptr;
   }
 }

@@ -208,6 +208,21 @@ struct VecMath : MathConstants<T> {
     V far = 1 - normal_exp(polynomial(size - 1, kFar));
     return with_sign(size < 1 ? near : far, x);
   }
+
+  // For float alone. The fit is to erfc(z) * e^(z^2) / t, as a function of t = 2 / (2 + z).
+  static TFBUF_INLINE V erfc(V x) {
+    static constexpr T kFit[] = {-0.06020521f, 0.04908348f, 0.095478736f,
+                                 -0.10315584f, -0.17187051f, 0.14575014f,
+                                 0.5589391f,   0.68716085f, 0.51079136f};
+    static constexpr T kDecay[] = {1.0f / 24, -1.0f / 6, 0.5f, -1, 1};
+    V size = at_most(abs(x), 10.5);
+    V t = 2 / (size + 2);
+    // Rounding z^2 would spoil its exponential, but a multiple of 1/256 has an exact square.
+    V coarse = (size + C::kRounder / 256) - C::kRounder / 256;
+    V rest = polynomial((size - coarse) * (size + coarse), kDecay);
+    V tail = t * polynomial(t - T{0.5}, kFit) * rest * exp(-coarse * coarse);
+    return x < 0 ? 2 - tail : tail;
+  }
 };
 
 }  // namespace TFBUF_TARGET

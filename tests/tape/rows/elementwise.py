@@ -120,4 +120,5 @@ ROWS = [
     Row("Rsqrt", native("Rsqrt"), (positive(4),), peer=lambda xp, x: x**-0.5),
     Row("Sigmoid", native("Sigmoid"), (real(4),), peer=lambda xp, x: 1 / (1 + xp.exp(-x))),
     Row("Erf", native("Erf"), (real(4),), peer=erf),
+    Row("Erfc", native("Erfc"), (real(4),), peer=lambda xp, x: 1 - erf(xp, x)),
 ]

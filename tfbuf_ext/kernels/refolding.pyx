@@ -1,0 +1,201 @@
+"""A second try for the sums, means and products whose partial results went out of range.
+
+The mean of 3e38 and 3e38 fits in float32, though their sum does not. The fast loops ignore that.
+Each result that they may have lost is computed again here, element by element, in long double.
+"""
+
+from libc.stdint cimport int64_t, uint16_t, uint32_t
+from libc.string cimport memcpy
+
+from tfbuf_ext.core.dtype cimport DTYPES, KIND_COMPLEX, KIND_FLOAT
+from tfbuf_ext.core.handle cimport itemsize
+from tfbuf_ext.core.types cimport (
+    MAX_RANK, TF_BFLOAT16, TF_COMPLEX64, TF_COMPLEX128, TF_DOUBLE, TF_FLOAT, TF_HALF
+)
+from tfbuf_ext.kernels.element_loops cimport CAST_NUMPY, cast_loop
+
+cdef extern from "<math.h>" nogil:
+    bint isfinite(long double value)
+    long double fabsl(long double value)
+    long double frexpl(long double value, int* exponent)
+    long double ldexpl(long double value, int exponent)
+
+cdef enum:
+    BLOCK = 16  # results that are checked at once, in a loop that the compiler can vectorise
+    LAST_EXPONENT = 4000  # far beyond the range of double, and well within that of long double
+
+cdef struct Number:
+    long double real
+    long double imag
+
+
+cdef inline double read_real(int dtype, const char* address) noexcept nogil:
+    cdef double wide
+    cdef float narrow
+    if dtype == TF_DOUBLE or dtype == TF_COMPLEX128:
+        memcpy(&wide, address, sizeof(wide))
+    elif dtype == TF_FLOAT or dtype == TF_COMPLEX64:
+        memcpy(&narrow, address, sizeof(narrow))
+        wide = narrow
+    else:
+        cast_loop(dtype, TF_DOUBLE, CAST_NUMPY)(<char*>&wide, &address, 1, 0)
+    return wide
+
+
+cdef inline Number read_number(int dtype, const char* address) noexcept nogil:
+    if DTYPES[dtype].kind != KIND_COMPLEX:
+        return Number(read_real(dtype, address), 0)
+    return Number(read_real(dtype, address), read_real(dtype, address + DTYPES[dtype].size // 2))
+
+
+cdef void write_number(int dtype, char* address, Number value) noexcept nogil:
+    cdef double[2] parts
+    parts[0] = <double>value.real
+    parts[1] = <double>value.imag
+    cdef const char* source = <const char*>parts
+    cdef int wide = TF_COMPLEX128 if DTYPES[dtype].kind == KIND_COMPLEX else TF_DOUBLE
+    if dtype == wide:
+        memcpy(address, source, DTYPES[dtype].size)
+    else:
+        cast_loop(wide, dtype, CAST_NUMPY)(address, &source, 1, 0)
+
+
+cdef inline uint32_t exponent_mask(int dtype) noexcept nogil:
+    """Of the highest 32 bits of a real number, or of all 16."""
+    if dtype == TF_DOUBLE or dtype == TF_COMPLEX128:
+        return 0x7FF00000
+    if dtype == TF_HALF:
+        return 0x7C00
+    return 0x7F80 if dtype == TF_BFLOAT16 else 0x7F800000
+
+
+cdef inline bint is_lost(Refold kind, const Handle* output, int64_t index) noexcept nogil:
+    """Whether a result is not finite, or is a product that may have underflowed."""
+    cdef int64_t parts = 2 if DTYPES[output.dtype].kind == KIND_COMPLEX else 1
+    cdef int64_t size = itemsize(output) // parts
+    cdef const char* end = output.data + index * itemsize(output)
+    cdef uint32_t mask = exponent_mask(output.dtype)
+    cdef uint32_t word, exponents = 0
+    cdef uint16_t half_word
+    for _ in range(parts):
+        end += size  # the exponent is in the last bytes
+        if size == 2:
+            memcpy(&half_word, end - 2, 2)
+            word = half_word
+        else:
+            memcpy(&word, end - 4, 4)
+        if word & mask == mask:
+            return True
+        exponents |= word & mask
+    return kind == REFOLD_PROD and exponents == 0
+
+
+cdef int64_t skip_sound_results(Refold kind, const Handle* output) noexcept nogil:
+    """How many results at the start need no closer look."""
+    cdef uint32_t[BLOCK] words
+    cdef uint32_t mask = exponent_mask(output.dtype)
+    cdef uint32_t other_mask = mask << 16 if itemsize(output) == 2 else mask
+    cdef uint32_t high_words = output.dtype == TF_DOUBLE or output.dtype == TF_COMPLEX128
+    cdef uint32_t alarm, position
+    cdef int64_t each = sizeof(words) // itemsize(output)
+    cdef int64_t done = 0
+    while kind != REFOLD_PROD and output.count - done >= each:
+        memcpy(words, output.data + done * itemsize(output), sizeof(words))
+        alarm = 0
+        for position in range(BLOCK):
+            alarm |= (
+                ((words[position] & mask == mask) | (words[position] & other_mask == other_mask))
+                & (position | ~high_words)
+            )
+        if alarm:
+            break
+        done += each
+    return done
+
+
+cdef inline bint advance(
+    const Handle* source, const char* reduced, bint wanted, int64_t* position, const char** address
+) noexcept nogil:
+    """Steps along the axes that are reduced, or along the others. False after the last element."""
+    cdef int64_t step
+    cdef int axis
+    for axis in range(source.ndim - 1, -1, -1):
+        if (reduced[axis] != 0) != wanted:
+            continue
+        step = source.strides[axis] * itemsize(source)
+        if position[axis] + 1 < source.shape[axis]:
+            position[axis] += 1
+            address[0] += step
+            return True
+        address[0] -= position[axis] * step
+        position[axis] = 0
+    return False
+
+
+cdef inline Number product(Number total, Number factor, int64_t* exponent) noexcept nogil:
+    """Keeps the product within range, by moving powers of two into `exponent`."""
+    cdef Number result = Number(total.real * factor.real, 0)
+    cdef int moved
+    if total.imag != 0 or factor.imag != 0:
+        result.real -= total.imag * factor.imag
+        result.imag = total.real * factor.imag + total.imag * factor.real
+    cdef long double size = fabsl(result.real) + fabsl(result.imag)
+    if size != 0 and not 1e-300 < size < 1e300:
+        frexpl(size, &moved)
+        exponent[0] += moved
+        result = Number(ldexpl(result.real, -moved), ldexpl(result.imag, -moved))
+    return result
+
+
+cdef void refold(
+    Refold kind, const Handle* source, const char* reduced, const char* address, int dtype,
+    char* target
+) noexcept nogil:
+    """Leaves `target` alone if an element is not finite, since that explains the result."""
+    cdef int64_t[MAX_RANK] position
+    cdef Number total = Number(kind == REFOLD_PROD, 0)
+    cdef Number element
+    cdef int64_t count = 0, exponent = 0
+    cdef int axis
+    for axis in range(source.ndim):
+        position[axis] = 0
+    while True:
+        element = read_number(source.dtype, address)
+        if not (isfinite(element.real) and isfinite(element.imag)):
+            return
+        if kind == REFOLD_PROD:
+            total = product(total, element, &exponent)
+        else:
+            total = Number(total.real + element.real, total.imag + element.imag)
+        count += 1
+        if not advance(source, reduced, True, position, &address):
+            break
+    if kind == REFOLD_MEAN:
+        total = Number(total.real / count, total.imag / count)
+    exponent = max(-<int64_t>LAST_EXPONENT, min(exponent, <int64_t>LAST_EXPONENT))
+    total = Number(ldexpl(total.real, <int>exponent), ldexpl(total.imag, <int>exponent))
+    write_number(dtype, target, total)
+
+
+cdef void refold_lost_results(
+    Refold kind, const Handle* source, const char* reduced, Handle* output
+) noexcept nogil:
+    if DTYPES[source.dtype].kind != KIND_FLOAT and DTYPES[source.dtype].kind != KIND_COMPLEX:
+        return
+    cdef int64_t first = 0 if output.count < BLOCK else skip_sound_results(kind, output)
+    while first < output.count and not is_lost(kind, output, first):
+        first += 1
+    if first == output.count:
+        return
+    cdef int64_t[MAX_RANK] position
+    cdef const char* address = source.data
+    cdef int64_t index
+    cdef int axis
+    for axis in range(source.ndim):
+        position[axis] = 0
+    for index in range(output.count):
+        if index >= first and is_lost(kind, output, index):
+            refold(
+                kind, source, reduced, address, output.dtype, output.data + index * itemsize(output)
+            )
+        advance(source, reduced, False, position, &address)
