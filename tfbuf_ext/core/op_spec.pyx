@@ -11,6 +11,7 @@ from tfbuf_ext.core.attr_check cimport check_attr
 from tfbuf_ext.core.dtype cimport (
     DTYPE_LIMIT, DTYPES, KIND_COMPLEX, KIND_FLOAT, KIND_INT, KIND_QUANTIZED, KIND_UINT, is_dtype
 )
+from tfbuf_ext.core.names cimport Name, Names, add_name, clear_names
 from tfbuf_ext.core.op cimport MAX_ATTRS, ArgDef, AttrDef, is_list_arg
 from tfbuf_ext.core.spec_text cimport (
     Scanner, Word, dtype_named, expect, fail_expecting, is_word, peek, scan_integer, scan_list,
@@ -19,10 +20,14 @@ from tfbuf_ext.core.spec_text cimport (
 from tfbuf_ext.core.status cimport BAD_VALUE, fail, out_of_memory, prefix_failure
 from tfbuf_ext.core.types cimport TF_UINT64
 
+cdef enum:
+    FEW_ARGS = 16  # searched one by one, so that most ops need no table
+
 cdef struct Builder:
     OpDef* op
     char* names  # the free part of the op's block
     Scanner scanner
+    Names later_args  # those after the first FEW_ARGS
 
 
 cdef const char* keep_name(Builder* builder, Word word) noexcept nogil:
@@ -40,13 +45,20 @@ cdef int attr_named(const OpDef* op, Word word) noexcept nogil:
     return -1
 
 
-cdef bint is_taken(const OpDef* op, Word word) noexcept nogil:
+cdef int claim_name(Builder* builder, Word word) noexcept nogil:
+    """Returns 1 if no attr or argument has the name yet, 0 if one has, or -1."""
+    cdef const OpDef* op = builder.op
     cdef int index
+    if attr_named(op, word) >= 0:
+        return 0
     # The outputs follow the inputs in one array.
-    for index in range(op.input_count + op.output_count):
+    for index in range(min(op.input_count + op.output_count, <int>FEW_ARGS)):
         if is_word(word, op.inputs[index].name):
-            return True
-    return attr_named(op, word) >= 0
+            return 0
+    if op.input_count + op.output_count < FEW_ARGS:
+        return 1
+    cdef Name name = Name(word.text, word.length, 0)
+    return add_name(&builder.later_args, name, 0, builder.scanner.status)
 
 
 cdef const char* scan_name(Builder* builder) noexcept nogil:
@@ -55,11 +67,13 @@ cdef const char* scan_name(Builder* builder) noexcept nogil:
     cdef Word word = scan_word(&builder.scanner)
     if word.length == 0 or word.text[0] <= c"9":
         fail_expecting(&start, "a name")
-    elif is_taken(builder.op, word):
+        return NULL
+    cdef int is_new = claim_name(builder, word)
+    if is_new == 0:
         fail_expecting(&start, "a name that is not in use")
-    elif expect(&builder.scanner, ":") == 0:
-        return keep_name(builder, word)
-    return NULL
+    if is_new <= 0 or expect(&builder.scanner, ":") < 0:
+        return NULL
+    return keep_name(builder, word)
 
 
 cdef uint64_t types_named(Word word) noexcept nogil:
@@ -259,14 +273,18 @@ cdef OpDef* parse_op(
         return NULL
     op.attrs = <AttrDef*>(op + 1)
     op.inputs = <ArgDef*>(op.attrs + attr_room)
-    cdef Builder builder = Builder(op, <char*>(op.inputs + arg_room), Scanner(NULL, status))
+    cdef Builder builder = Builder(
+        op, <char*>(op.inputs + arg_room), Scanner(NULL, status), Names(NULL, 0, 0)
+    )
     op.name = keep_name(&builder, Word(name, strlen(name)))
-    if (
+    cdef bint has_failed = (
         scan_specs(&builder, attrs, NULL) < 0
         or scan_specs(&builder, inputs, &op.input_count) < 0
         or scan_specs(&builder, outputs, &op.output_count) < 0
         or finish(op, status) < 0
-    ):
+    )
+    clear_names(&builder.later_args)
+    if has_failed:
         prefix_failure(status, name)
         free_op(op)
         return NULL

@@ -102,7 +102,8 @@ cdef inline bint prepare_simple(Call* call) noexcept nogil:
 cdef inline void release_outputs(Call* call) noexcept nogil:
     cdef int index
     for index in range(call.output_count):
-        release(take_output(call, index))
+        if call.outputs[index] != NULL:  # a long list that was never filled stays untouched
+            release(take_output(call, index))
 
 
 cdef inline int invoke_kernel(Call* call) noexcept nogil:

@@ -16,6 +16,9 @@ from tfbuf_ext.core.status cimport (
 )
 from tfbuf_ext.core.types cimport TF_NOT_FOUND
 
+cdef enum:
+    MAX_OUTPUTS = 1 << 24
+
 
 cdef int64_t open_list_length(const Call* call) noexcept nogil:
     """Checks the number of inputs. Returns the length of the lists whose attr is unset, or -1."""
@@ -115,8 +118,11 @@ cdef int make_room_for_outputs(Call* call) noexcept nogil:
     cdef int index
     for index in range(call.op.output_count):
         count += min(arg_length(&call.op.outputs[index], call.attrs), INT32_MAX)
-    if count >= INT32_MAX:
-        return fail(call.status, BAD_VALUE, "the attrs ask for too many outputs")
+    if count > MAX_OUTPUTS:
+        return fail(
+            call.status, BAD_VALUE, "the attrs ask for too many outputs: an op can have at most %d",
+            <int>MAX_OUTPUTS
+        )
     if count > INLINE_OUTPUTS:
         call.outputs = <Handle**>calloc(count, sizeof(Handle*))
         if call.outputs == NULL:
