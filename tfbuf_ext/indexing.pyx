@@ -1,26 +1,57 @@
-"""Basic indexing: integers, slices, None and the ellipsis, which give views."""
+"""Basic indexing: integers, slices, None and the ellipsis.
 
+As in NumPy, an integer for every axis gives a copy of that element, and any other key a view.
+"""
+
+from cpython.exc cimport PyErr_CheckSignals
 from cpython.number cimport PyIndex_Check, PyNumber_Index
 from cpython.slice cimport PySlice_AdjustIndices, PySlice_Unpack
 from cpython.weakref cimport PyWeakref_NewRef
 from libc.stdint cimport int64_t
+from libc.string cimport memcpy
 
 cimport numpy as cnp
 
-from tfbuf_ext.core.handle cimport Handle, Layout, itemsize, layout_of, new_view
+from tfbuf_ext.copies cimport plain_clone
+from tfbuf_ext.core.handle cimport (
+    HOST, Handle, Layout, allocate_handle, itemsize, layout_of, new_view
+)
 from tfbuf_ext.core.status cimport TF_Status, init_status
-from tfbuf_ext.core.types cimport MAX_RANK
+from tfbuf_ext.core.types cimport MAX_RANK, TF_STRING
 from tfbuf_ext.dispatch cimport get_op
 from tfbuf_ext.recorders cimport is_recording, notify, recorder_count
 from tfbuf_ext.status cimport checked
 from tfbuf_ext.tensor cimport wrap
 
-from tfbuf_ext.errors import BadIndex, BadType, BadValue
+from tfbuf_ext.errors import BadIndex, BadType, BadValue, quoted
 
 cnp.import_array()
 
 cdef enum:
     SHORT_RANK = 8
+
+# The `_origin` of an element.
+cdef object ELEMENT = object()
+
+
+cpdef bint is_element(Tensor tensor) noexcept:
+    return tensor is not None and tensor._origin is ELEMENT
+
+
+cpdef object as_element(object result):
+    """Marks an op's new result as an element, if it is a 0-d tensor."""
+    if isinstance(result, Tensor) and (<Tensor>result).handle.ndim == 0:
+        (<Tensor>result)._origin = ELEMENT
+    return result
+
+
+cpdef refuse_element(Tensor target):
+    """A write to an element is meant for the tensor that it came from, and would be lost."""
+    if is_element(target):
+        raise BadType(
+            "cannot write to `t[i]`, which is a copy of one element: assign with `t[i] = value`, "
+            "write to the view `t[i, ...]`, or write to a copy()"
+        )
 
 
 cdef bint is_position(object entry) except -1:
@@ -58,7 +89,9 @@ cdef int64_t read_position(object entry, int axis, int64_t size) except -1:
     if index < 0:
         index += size
     if not 0 <= index < size:
-        raise BadIndex(f"index {position} is out of bounds for axis {axis} with size {size}")
+        raise BadIndex(
+            f"index {quoted(position)} is out of bounds for axis {axis} with size {size}"
+        )
     return index
 
 
@@ -66,7 +99,8 @@ cdef int read_slice(object entry, Py_ssize_t* start, Py_ssize_t* stop, Py_ssize_
     try:
         return PySlice_Unpack(entry, start, stop, step)
     except TypeError:
-        raise BadType(f"the bounds of a slice must be integers or None, not {entry}") from None
+        bounds = quoted((entry.start, entry.stop, entry.step))
+        raise BadType(f"the bounds of a slice must be integers or None, not {bounds}") from None
     except ValueError:
         raise BadValue("the step of a slice cannot be zero") from None
 
@@ -91,14 +125,40 @@ cdef Tensor slice_first_axis(const Handle* source, object entry):
     return wrap(checked(new_view(&layout, source.storage, &status), &status))
 
 
-cpdef Tensor basic_index(Tensor tensor, object key):
+cdef Tensor basic_index(Tensor tensor, object key):
     if type(key) is slice and 0 < tensor.handle.ndim <= SHORT_RANK:
         if not recorder_count and tensor._symbol is None:
             return slice_first_axis(tensor.handle, key)
-    return apply_entries(tensor, key)
+    return apply_entries(tensor, key, False)
 
 
-cdef Tensor apply_entries(Tensor tensor, object key):
+def basic_view(Tensor tensor not None, key):
+    """What `tensor[key] = value` writes to, or None for a key that holds an array or a mask."""
+    return apply_entries(tensor, key, True)
+
+
+def region_of(Tensor view not None):
+    """Equal for two views just if they have the same elements in the same order."""
+    cdef Handle* handle = view.handle
+    cdef size_t size = handle.ndim * sizeof(int64_t)
+    return <size_t>handle.data, (<char*>handle.shape)[:size], (<char*>handle.strides)[:size]
+
+
+cdef Tensor copied_element(const Layout* layout, Tensor source):
+    cdef TF_Status status
+    cdef Tensor view, element
+    init_status(&status)
+    if layout.dtype == TF_STRING:
+        view = wrap(checked(new_view(layout, source.handle.storage, &status), &status))
+        return wrap(plain_clone(view.handle))
+    element = wrap(checked(allocate_handle(layout.dtype, layout.shape, 0, &status), &status))
+    memcpy(element.handle.data, layout.data, itemsize(element.handle))
+    return element
+
+
+cdef Tensor apply_entries(Tensor tensor, object key, bint always_view):
+    # Iteration comes here, and builtins such as sum() would not stop for Ctrl-C by themselves.
+    PyErr_CheckSignals()
     cdef tuple entries = <tuple>key if isinstance(key, tuple) else (key,)
     cdef int indexed = count_indexed_axes(entries)
     if indexed < 0:
@@ -154,9 +214,18 @@ cdef Tensor apply_entries(Tensor tensor, object key):
     layout.ndim = ndim
     if not empty:
         layout.data += offset * itemsize(source)
-    cdef Tensor result = wrap(checked(new_view(&layout, source.storage, &status), &status))
+    cdef Tensor result
+    # We can neither read nor write a device's memory, so its elements stay views.
+    if ndim == 0 and len(entries) == indexed and source.device.kind == HOST and not always_view:
+        result = copied_element(&layout, tensor)
+        # `x[()]` is also how array libraries end a function whose result may be 0-d.
+        if indexed > 0:
+            result._origin = ELEMENT
+    else:
+        result = wrap(checked(new_view(&layout, source.storage, &status), &status))
+        if recording:
+            result._origin = (PyWeakref_NewRef(tensor, None), entries)
     if recording:
-        result._origin = (PyWeakref_NewRef(tensor, None), entries)
         notify(get_op("TfbufIndex"), (tensor,), {"key": entries}, (result,))
     return result
 
@@ -173,5 +242,9 @@ cdef inline void copy_axes(
 cdef object frozen_entry(object entry):
     """In plain integers, which cannot change before a gradient rule reads them."""
     if type(entry) is slice:
-        return slice(frozen_entry(entry.start), frozen_entry(entry.stop), frozen_entry(entry.step))
-    return PyNumber_Index(entry) if PyIndex_Check(entry) else entry
+        return slice(frozen_bound(entry.start), frozen_bound(entry.stop), frozen_bound(entry.step))
+    return frozen_bound(entry)
+
+
+cdef object frozen_bound(object bound):
+    return PyNumber_Index(bound) if PyIndex_Check(bound) else bound

@@ -16,9 +16,11 @@ from tests.support.layouts import assert_same_view, counting, strided_arrays
 @given(strided_arrays(), st.data())
 def test_basic_indexing(array, data):
     key = data.draw(hnp.basic_indices(array.shape, allow_newaxis=True))
-    entries = key if isinstance(key, tuple) else (key,)
-    expected = array[entries if Ellipsis in entries else (*entries, ...)]
-    view = tfbuf.asarray(array)[key]
+    expected, view = array[key], tfbuf.asarray(array)[key]
+    if isinstance(expected, np.generic):
+        assert view.numpy().tobytes() == expected.tobytes()
+        assert not np.may_share_memory(view.numpy(), array)
+        return
     assert_same_view(view.numpy(), expected)
     assert view.readonly == (not array.flags.writeable)
 

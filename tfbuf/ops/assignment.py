@@ -9,12 +9,13 @@ from tfbuf import _dtypes as dtypes
 from tfbuf._typing import Shape, TensorLike
 from tfbuf.ops.indexing import GATHER, REPLACE, assign_at, split_key
 from tfbuf.ops.promotion import cast
+from tfbuf.ops.swaps import check_assignment, check_assignment_by_array, forget_moves
 from tfbuf.tape.registry import define_gradient
 from tfbuf.tape.variable import Variable
 from tfbuf_ext.convert import as_tensor, asarray
 from tfbuf_ext.dispatch import as_destination, define_op
 from tfbuf_ext.errors import BadState, BadType, BadValue
-from tfbuf_ext.indexing import basic_index
+from tfbuf_ext.indexing import basic_view, is_element, refuse_element
 from tfbuf_ext.recorders import is_recording, unrecorded
 from tfbuf_ext.recording import active_tapes
 from tfbuf_ext.sharing import (
@@ -43,6 +44,7 @@ def store_result(out: Tensor, result: Tensor, operands: Sequence[Tensor | None])
         if not _broadcasts(result.shape, out.shape):
             raise BadValue(f"cannot store a result of shape {result.shape} in shape {out.shape}")
         result = broadcast(result, out.shape)
+    forget_moves()
     if _concerns_a_tape(out, result):
         _overwrite(out, result, _family(out, operands))
     else:
@@ -71,16 +73,21 @@ def _broadcasts(shape: tuple[int, ...], to: tuple[int, ...]) -> bool:
 
 def set_item(x: Tensor, key: object, value: TensorLike) -> None:
     require_writable(x)
+    if is_element(x) and not split_key(key)[1]:
+        refuse_element(x)
     value = _converted(value, x)
     if _concerns_a_tape(x, value):
         family = _family(x, [value])
         _overwrite(x, _replaced(x, key, value), family)
         return
     with unrecorded():
-        view = basic_index(x, key)
+        view = basic_view(x, key)
         if view is not None:
+            check_assignment(x, view, value)
             write(view, _fitted(value, view.shape))
-        elif x.dtype is dtypes.string or current_tracer() is not None:
+            return
+        check_assignment_by_array(x, key, value)
+        if x.dtype is dtypes.string or current_tracer() is not None:
             # NumPy is lent a copy of strings, and a graph's ops do not work in place.
             write(x, _replaced(x, key, value))
         else:
@@ -110,6 +117,8 @@ def _converted(value: TensorLike, x: Tensor) -> Tensor:
 
 def _fitted(value: Tensor, shape: tuple[int, ...]) -> Tensor:
     """As in NumPy, leading dimensions of size 1 are dropped."""
+    if value.ndim == 0 or value.shape == shape:
+        return value
     extra = value.ndim - len(shape)
     if extra > 0 and value.shape[:extra] == (1,) * extra:
         value = reshaped(value, value.shape[extra:])
@@ -139,7 +148,7 @@ def _concerns_a_tape(target: Tensor, value: Tensor) -> bool:
 
 
 def _parent(view: Tensor) -> Tensor | None:
-    return None if view._origin is None else view._origin[0]()
+    return None if view._origin is None or is_element(view) else view._origin[0]()
 
 
 def _ancestry(view: Tensor) -> list[Tensor]:

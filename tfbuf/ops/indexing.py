@@ -19,6 +19,7 @@ from tfbuf_ext.axes import as_integer
 from tfbuf_ext.convert import as_tensor
 from tfbuf_ext.dispatch import define_op
 from tfbuf_ext.errors import BadIndex, NotAnArray
+from tfbuf_ext.indexing import as_element
 from tfbuf_ext.tensor import Tensor
 from tfbuf_ext.views import unshared
 
@@ -81,7 +82,7 @@ def join_key(key: Key, arrays: Sequence[Array]) -> Key:
 
 def get_item(x: Tensor, key: object) -> Tensor:
     template, arrays = split_key(key)
-    return unshared(GATHER(x, *arrays, key=template))
+    return as_element(unshared(GATHER(x, *arrays, key=template)))
 
 
 def _gather(x: Array, *arrays: Array, key: Key) -> Array:

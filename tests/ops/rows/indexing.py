@@ -88,9 +88,15 @@ ROWS = [
     *[row for kind in KEYS for row in rows_for(kind)],
     Row(
         "iteration",
-        lambda xp, x: [len(x), *map(xp.asarray, x)],
+        lambda xp, x: [len(x), *map(xp.asarray, x[..., None])],
         lambda d: (d.array(),),
         view=True,
+        standard=False,
+    ),
+    Row(
+        "iteration-elements",
+        lambda xp, x: [*map(xp.asarray, xp.reshape(x, (-1,)))],
+        lambda d: (d.array(),),
         standard=False,
     ),
     Row("T", lambda xp, x: x.T, lambda d: (d.array(),), view=True),
