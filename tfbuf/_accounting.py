@@ -2,11 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ContextDecorator
 from typing import TYPE_CHECKING
 
-from tfbuf_ext.copies import copies_forbidden, read_counters
+from tfbuf_ext.copies import CopyBan, read_counters
 
 if TYPE_CHECKING:
     from tfbuf._profiling import Profile
@@ -56,11 +55,12 @@ def profile() -> Profile:
     return Profile()
 
 
-@contextmanager
-def no_copy() -> Iterator[None]:
+class _NoCopy(CopyBan, ContextDecorator):
+    def _recreate_cm(self) -> _NoCopy:
+        """As a decorator, it gives each call a block of its own."""
+        return _NoCopy()
+
+
+def no_copy() -> _NoCopy:
     """Within this block, on this thread, an exchange that would copy raises `errors.CopyError`."""
-    token = copies_forbidden.set(True)
-    try:
-        yield
-    finally:
-        copies_forbidden.reset(token)
+    return _NoCopy()

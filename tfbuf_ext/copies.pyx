@@ -1,5 +1,6 @@
 """Counting copies, and forbidding them."""
 
+cimport cython
 from libc.stdint cimport int64_t
 
 from tfbuf_ext.core.copy cimport clone
@@ -18,11 +19,50 @@ from contextvars import ContextVar
 
 import numpy as np
 
-from tfbuf_ext.errors import BadType, CopyError
+from tfbuf_ext.errors import BadState, BadType, CopyError, quoted
 
 copies_forbidden = ContextVar("tfbuf.no_copy", default=False)
 
 cdef list REASONS = [TFBUF_CopyReason(index, NULL).decode() for index in range(COPY_REASON_LIMIT)]
+
+
+@cython.final
+cdef class Switch:
+    """A truth value that can be changed from outside the context that holds it."""
+
+    cdef object value
+
+    def __bool__(self):
+        return bool(self.value)
+
+
+@cython.no_gc_clear
+cdef class CopyBan:
+    """A block in which an exchange that would copy raises.
+
+    Ctrl-C cannot land inside these methods, and a block that is dropped while open ends itself.
+    """
+
+    cdef Switch switch_state
+    cdef object outer
+    cdef object token  # while the block is open
+
+    def __enter__(self):
+        if self.token is not None:
+            raise BadState("the block is already open: call no_copy() again to nest another")
+        self.switch_state = Switch()
+        self.switch_state.value = True
+        self.outer = copies_forbidden.get()
+        self.token = copies_forbidden.set(self.switch_state)
+
+    def __exit__(self, kind, error, traceback):
+        token, self.token = self.token, None
+        copies_forbidden.reset(token)
+
+    def __dealloc__(self):
+        # This may run in another context, so the variable cannot be reset.
+        if self.token is not None:
+            self.switch_state.value = self.outer
 
 
 cpdef object copy_flag(object copy):
@@ -31,7 +71,7 @@ cpdef object copy_flag(object copy):
         return copy
     if isinstance(copy, np.bool_):
         return bool(copy)
-    raise BadType(f"copy must be True, False or None, not {copy!r}")
+    raise BadType(f"copy must be True, False or None, not {quoted(copy)}")
 
 
 cdef int allow_copy(str why, object copy) except -1:

@@ -2,7 +2,7 @@
 
 cimport cython
 from cpython.mem cimport PyMem_Free, PyMem_Malloc
-from libc.stdint cimport int64_t
+from libc.stdint cimport int64_t, uint64_t
 
 from tfbuf_ext.attrs cimport attr_from_python, attr_to_python
 from tfbuf_ext.convert cimport as_tensor
@@ -18,15 +18,19 @@ from tfbuf_ext.core.runner cimport (
 from tfbuf_ext.core.status cimport TF_Status, clear_status, init_status
 from tfbuf_ext.core.types cimport TF_STRING
 from tfbuf_ext.dtypes cimport dtype_code, dtype_object
+from tfbuf_ext.escapes cimport note_write
 from tfbuf_ext.hooks cimport hooks
 from tfbuf_ext.numpy_ops cimport run_numpy
+from tfbuf_ext.races cimport add_writer, note_start, remove_writer
 from tfbuf_ext.recorders cimport is_recording, recorder_count, tell_recorders
 from tfbuf_ext.sharing cimport begin_write, check_writable
 from tfbuf_ext.status cimport checked, raise_status
-from tfbuf_ext.tensor cimport wrap
+from tfbuf_ext.tensor cimport tick, wrap
 from tfbuf_ext.tracing cimport concerns_tracing, tracer_for
 
-from tfbuf_ext.errors import AlreadyExistsError, BadType, OutOfMemory, UnknownName, with_builtin
+from tfbuf_ext.errors import (
+    AlreadyExistsError, BadType, OutOfMemory, UnknownName, quoted, with_builtin
+)
 from tfbuf_ext.recorders import unrecorded
 
 cdef enum:
@@ -96,10 +100,10 @@ cdef class NativeCall:
             return 0
         self.attr_memory = []
         for name, value in attrs.items():
-            index = find_attr(op, (<str?>name).encode())
+            index = find_attr(op, c_name(name))
             if index < 0:
                 known = ", ".join([op.attrs[i].name.decode() for i in range(op.attr_count)])
-                raise BadType(f"{op.name.decode()}: no attr named {name!r}; it has: {known}")
+                raise BadType(f"{op.name.decode()}: no attr named {quoted(name)}; it has: {known}")
             self.call.attrs[index] = attr_from_python(op, index, value, self.attr_memory)
         return 0
 
@@ -123,12 +127,20 @@ cdef class Op:
     cdef Handle* run_simple(self, Handle** inputs, int count, Handle* destination) except NULL:
         cdef TF_Status status
         cdef Handle* result
+        cdef uint64_t started = 0
         init_status(&status)
         if is_large(inputs, count) and not has_strings(inputs, count):
+            started = tick()
+            if destination != NULL:
+                add_writer(destination.storage)
             with nogil:
                 result = apply_op(self.native, inputs, count, destination, &status)
+            if destination != NULL:
+                remove_writer(destination.storage)
         else:
             result = apply_op(self.native, inputs, count, destination, &status)
+        if recorder_count:
+            note_start(self, started or tick())
         return checked(result, &status)
 
     cdef tuple run_native(self, tuple inputs, dict attrs, Handle* destination):
@@ -139,8 +151,12 @@ cdef class Op:
         call.destination = destination
         cdef bint slow = self.may_be_slow or is_large(call.inputs, call.input_count)
         if slow and not has_strings(call.inputs, call.input_count):
+            if destination != NULL:
+                add_writer(destination.storage)
             with nogil:
                 outcome = run_call(call)
+            if destination != NULL:
+                remove_writer(destination.storage)
         else:
             outcome = run_call(call)
         if outcome < 0:
@@ -160,10 +176,12 @@ cdef class Op:
 
     cdef object apply(self, tuple inputs, dict attrs):
         tracer = tracer_for(inputs) if concerns_tracing(inputs) else None
+        cdef uint64_t started = tick() if recorder_count and tracer is None else 0
         cdef tuple outputs = (
             self.run(inputs, attrs, NULL) if tracer is None else tracer.run(self, inputs, attrs)
         )
         if recorder_count:
+            note_start(self, started)
             tell_recorders(self, inputs, attrs, outputs)
         if len(outputs) != 1 or (self.native != NULL and is_list_arg(&self.native.outputs[0])):
             return outputs
@@ -185,6 +203,7 @@ cdef class Op:
         for tensor in inputs:
             if may_overlap(tensor.handle, target.handle):
                 return hooks.store_result(target, self.apply(inputs, attrs), inputs)
+        note_write(target, inputs)
         begin_write(target)
         tensor = self.run_native(inputs, attrs, target.handle)[0]
         return target if tensor.handle == target.handle else hooks.store_result(target, tensor, ())
@@ -253,12 +272,15 @@ cpdef Tensor as_destination(object out):
     return out
 
 
+cdef bytes c_name(str name):
+    """One that C cannot be given, for a NUL or a surrogate, becomes one that nothing has."""
+    return name.replace("\0", "?").encode("utf-8", "replace")
+
+
 cdef const OpDef* find_native(str name) except? NULL:
     cdef TF_Status status
     init_status(&status)
-    if "\0" in name:
-        return NULL
-    cdef const OpDef* native = find_op(name.encode(), &status)
+    cdef const OpDef* native = find_op(c_name(name), &status)
     clear_status(&status)
     return native
 
@@ -273,9 +295,9 @@ cpdef Op get_op(str name):
     if op.native == NULL:
         from difflib import get_close_matches
 
-        close = get_close_matches(name, op_names())
+        close = get_close_matches(name[:100], op_names())
         hint = f"; did you mean {' or '.join(close)}?" if close else ""
-        raise UnknownName(f"no op is named {name!r}{hint}")
+        raise UnknownName(f"no op is named {quoted(name)}{hint}")
     op.may_be_slow = name in GROWING or name not in BUILT_IN
     return OPS.setdefault(name, op)
 

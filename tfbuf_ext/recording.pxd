@@ -39,11 +39,20 @@ cdef class Recording:
     cdef Py_ssize_t slot_count
     cdef set watched_slots  # those that no recorded op computed
     cdef list nodes
+    # This many of the first slots are for views that were made for this tape alone.
+    cdef public Py_ssize_t private_slots
+    # What other threads have done with its values. See escapes.pyx.
+    cdef uint64_t serial
+    cdef dict escapes  # by thread
 
     cdef int grow_table(self) except -1
     cdef Py_ssize_t add_slot(self, Tensor tensor) except -1
+    cdef Py_ssize_t add_identity(self, uint64_t identity) except -1
+    cdef Py_ssize_t find_identity(self, uint64_t identity) noexcept
     cdef Py_ssize_t find_slot(self, Tensor tensor) noexcept
     cdef bint is_stale(self, Tensor tensor) except -1
+    cdef list escapes_on(self, Tensor tensor)
+    cdef int admit(self, Tensor tensor) except -1
     cpdef bint tracks(self, Tensor tensor) except -1
     cpdef check_current(self, Tensor tensor)
     cpdef Py_ssize_t watch(self, Tensor tensor) except -1

@@ -16,6 +16,7 @@ class Node:
 @final
 class Recording:
     enclosing: list[Recording]
+    private_slots: int
     def __new__(cls, snapshot: bool) -> Recording: ...
     @property
     def snapshot(self) -> bool: ...

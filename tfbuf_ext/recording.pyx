@@ -8,12 +8,17 @@ from cpython.tuple cimport PyTuple_New, PyTuple_SET_ITEM
 
 from tfbuf_ext.core.dtype cimport DTYPES, KIND_COMPLEX, KIND_FLOAT
 from tfbuf_ext.core.handle cimport same_shape
-from tfbuf_ext.recorders cimport Recorder
+from tfbuf_ext.dispatch cimport get_op
+from tfbuf_ext.escapes cimport Escape
+from tfbuf_ext.races cimport was_moved_during
+from tfbuf_ext.recorders cimport (
+    Recorder, push_recorder, remove_recorder, this_thread, thread_recorders
+)
 from tfbuf_ext.rules cimport Rule
 from tfbuf_ext.sharing cimport ensure_identity, set_identity
+from tfbuf_ext.tensor cimport tick
 
 from tfbuf_ext.errors import BadState, NotFoundError, OutOfMemory, with_builtin
-from tfbuf_ext.recorders import active_recorders, push_recorder, remove_recorder
 
 cdef extern from "Python.h":
     void PyObject_GC_UnTrack(void* obj)
@@ -29,11 +34,17 @@ cdef inline bint is_differentiable(Tensor tensor) noexcept:
 cdef inline object call_rule(Rule rule, object cotangent, tuple arguments):
     if len(arguments) == 0:
         return cotangent if rule.is_unchanged else rule.function(cotangent)
-    if len(arguments) == 1:
-        return rule.function(cotangent, arguments[0])
-    if len(arguments) == 2:
-        return rule.function(cotangent, arguments[0], arguments[1])
-    return rule.function(cotangent, *arguments)
+    cdef uint64_t started
+    while True:
+        started = tick()
+        if len(arguments) == 1:
+            result = rule.function(cotangent, arguments[0])
+        elif len(arguments) == 2:
+            result = rule.function(cotangent, arguments[0], arguments[1])
+        else:
+            result = rule.function(cotangent, *arguments)
+        if not was_moved_during(arguments, started):
+            return result
 
 
 @cython.final
@@ -79,6 +90,14 @@ cdef inline SlotEntry* entry_for(SlotEntry* table, size_t size, uint64_t identit
     return &table[index & (size - 1)]
 
 
+def refuse_other_thread(cotangent):
+    raise BadState(
+        "the target depends on a value that another thread computed from this tape's tensors or "
+        "variables, and a tape records only its own thread: compute it on that thread, give the "
+        "worker a tape of its own, or pass the value through tfbuf.stop_gradient"
+    )
+
+
 @cython.final
 cdef class Recording:
     """Records the ops that depend on what it watches."""
@@ -88,6 +107,7 @@ cdef class Recording:
         self.enclosing = []
         self.watched_slots = set()
         self.nodes = []
+        self.serial = tick()
 
     def __dealloc__(self):
         PyMem_Free(self.table)
@@ -99,6 +119,9 @@ cdef class Recording:
         self.slot_count = 0
         self.watched_slots = set()
         self.nodes = []
+        self.private_slots = 0
+        self.serial = tick()
+        self.escapes = None
 
     cdef int grow_table(self) except -1:
         cdef size_t size = max(4 * self.table_size, <size_t>FIRST_TABLE_SIZE)
@@ -115,22 +138,59 @@ cdef class Recording:
         return 0
 
     cdef Py_ssize_t add_slot(self, Tensor tensor) except -1:
-        cdef uint64_t identity
+        return self.add_identity(ensure_identity(tensor) if is_differentiable(tensor) else 0)
+
+    cdef Py_ssize_t add_identity(self, uint64_t identity) except -1:
         if 2 * <size_t>self.slot_count >= self.table_size:
             self.grow_table()
-        if is_differentiable(tensor):
-            identity = ensure_identity(tensor)
+        if identity != 0:
             entry_for(self.table, self.table_size, identity)[0] = SlotEntry(
                 identity, self.slot_count
             )
         self.slot_count += 1
         return self.slot_count - 1
 
-    cdef Py_ssize_t find_slot(self, Tensor tensor) noexcept:
-        if tensor.identity == 0 or self.table == NULL:
+    cdef Py_ssize_t find_identity(self, uint64_t identity) noexcept:
+        if identity == 0 or self.table == NULL:
             return NO_SLOT
-        cdef SlotEntry* entry = entry_for(self.table, self.table_size, tensor.identity)
+        cdef SlotEntry* entry = entry_for(self.table, self.table_size, identity)
         return NO_SLOT if entry.identity == 0 else entry.slot
+
+    cdef Py_ssize_t find_slot(self, Tensor tensor) noexcept:
+        return self.find_identity(tensor.identity)
+
+    cdef list escapes_on(self, Tensor tensor):
+        """How other threads have derived the tensor from this tape's values. May be None."""
+        if tensor.escapes is None:
+            return None
+        return [escape for escape in tensor.escapes if (<Escape>escape).tape == self.serial]
+
+    cdef int admit(self, Tensor tensor) except -1:
+        """Gives a value that another thread derived a node, which refuses to be differentiated."""
+        if tensor.escapes is None or (self.find_slot(tensor) != NO_SLOT and not tensor.overwritten):
+            return 0
+        cdef list escapes = self.escapes_on(tensor)
+        if not escapes:
+            return 0
+        cdef list sources = list(set().union(*[(<Escape>escape).sources for escape in escapes]))
+        cdef Node node = empty_node(len(sources))
+        cdef Py_ssize_t index, slot
+        for index in range(len(sources)):
+            slot = self.find_identity(sources[index])
+            if slot == NO_SLOT:  # a variable that this thread has not read
+                slot = self.add_identity(sources[index])
+                self.watched_slots.add(slot)
+            node.input_slots[index] = slot
+        node.op = get_op("StopGradient")
+        node.gradient = Gradient((), refuse_other_thread, (), "other")
+        node.arguments = ()
+        node.output_count = 1
+        if tensor.overwritten:
+            set_identity(tensor, 0)
+        node.first_output = self.add_slot(tensor)
+        self.watched_slots.add(node.first_output)
+        self.nodes.append(node)
+        return 0
 
     cdef bint is_stale(self, Tensor tensor) except -1:
         """Whether the op that this tape has for the tensor no longer accounts for its value."""
@@ -146,6 +206,7 @@ cdef class Recording:
             )
 
     cpdef Py_ssize_t watch(self, Tensor tensor) except -1:
+        self.admit(tensor)
         if self.is_stale(tensor):
             set_identity(tensor, 0)
         cdef Py_ssize_t slot = self.find_slot(tensor)
@@ -156,12 +217,15 @@ cdef class Recording:
 
     def slot_of(self, Tensor tensor not None):
         """None if the tensor's value is not on this tape."""
+        self.admit(tensor)
         cdef Py_ssize_t slot = self.find_slot(tensor)
         return None if slot == NO_SLOT else slot
 
     cpdef bint tracks(self, Tensor tensor) except -1:
         """Whether an op on the tensor would be recorded."""
         if self.find_slot(tensor) != NO_SLOT or (tensor.variable and is_differentiable(tensor)):
+            return True
+        if tensor.escapes is not None and self.escapes_on(tensor):
             return True
         for outer in self.enclosing:
             if (<Recording?>outer).tracks(tensor):
@@ -192,6 +256,8 @@ cdef Node new_node(Recording recording, Gradient gradient, tuple inputs):
         if tensor.variable and is_differentiable(tensor):
             slot = recording.watch(tensor)
         else:
+            if tensor.escapes is not None:
+                recording.admit(tensor)
             slot = recording.find_slot(tensor)
             if tensor.overwritten:
                 recording.check_current(tensor)
@@ -291,27 +357,72 @@ cdef class Feed(Recorder):
         push_recorder(self)
 
     def close(self):
-        """A generator's block can end on another thread, or while the recorders are hidden.
-
-        The stack that holds the feed is then out of reach, and its next op takes the feed off.
-        """
         self.recording = None
-        self.paused = False
         remove_recorder(self)
 
     cpdef record(self, Op op, tuple inputs, dict attrs, tuple outputs):
-        if self.recording is None:
-            remove_recorder(self)
-            return
         cdef Node node = record(self.recording, op, op.gradient, inputs, attrs, outputs)
         # The collector's time would grow with them all. Only a joint rule, such as that of a
         # traced call, keeps anything that can lead back to a tape.
         if node is not None and (node.gradient is None or node.gradient.joint is None):
             PyObject_GC_UnTrack(<void*>node)
 
+    cdef bint tracks(self, Tensor tensor) except -1:
+        cdef Recording recording = self.recording
+        return recording is not None and recording.tracks(tensor)
+
+    cdef bint has_lent(self, Tensor tensor) except -1:
+        cdef Recording recording = self.recording
+        if recording is None or self.paused:
+            return False
+        if is_private(recording, tensor):
+            return True
+        escapes = recording.escapes_on(tensor) or ()
+        return any([(<Escape>escape).is_worker for escape in escapes])
+
+    cdef int add_escapes(self, Tensor tensor, list escapes) except -1:
+        cdef Recording recording = self.recording
+        if recording is None or not is_differentiable(tensor):
+            return 0
+        if tensor.escapes is not None:
+            for escape in tensor.escapes:
+                if (<Escape>escape).tape == recording.serial and escape not in escapes:
+                    escapes.append(escape)
+        if not self.paused and (tensor.variable or recording.find_slot(tensor) != NO_SLOT):
+            escape = note_read(recording, tensor)
+            if escape not in escapes:
+                escapes.append(escape)
+        return 0
+
+
+cdef bint is_private(Recording recording, Tensor tensor) except -1:
+    """Whether the value exists only for this tape. Any thread may share one that is watched."""
+    if tensor.variable or tensor.saved:
+        return False
+    cdef Py_ssize_t slot = recording.find_slot(tensor)
+    if slot == NO_SLOT:
+        return False
+    return slot < recording.private_slots or slot not in recording.watched_slots
+
+
+cdef Escape note_read(Recording recording, Tensor tensor):
+    """Notes that the calling thread, which is not the tape's, has read one of its values."""
+    if recording.escapes is None:
+        recording.escapes = {}
+    cdef Escape escape = recording.escapes.get(this_thread())
+    if escape is None:
+        escape = Escape.__new__(Escape)
+        escape.tape = recording.serial
+        escape.sources = set()
+        recording.escapes[this_thread()] = escape
+    escape.sources.add(ensure_identity(tensor))
+    escape.is_worker |= is_private(recording, tensor)
+    return escape
+
 
 def active_tapes():
+    """The recordings that this thread's ops go to."""
     return [
-        (<Feed>recorder).recording for recorder in active_recorders()
-        if type(recorder) is Feed and (<Feed>recorder).recording is not None
+        (<Feed>recorder).recording for recorder in thread_recorders()
+        if type(recorder) is Feed and (<Feed>recorder).is_open and not (<Feed>recorder).paused
     ]

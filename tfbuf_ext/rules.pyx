@@ -7,6 +7,7 @@ A rule's first parameter is the cotangent. The names of the others say what it n
     x_shape, x_dtype    those of an input, which cost nothing to keep
     out, out_shape      the first output
     inputs, outputs, shapes, out_shapes, attrs      all of them
+    noted               what the parameter's default returns, if called as the op is recorded
     any other name      that attr, or the parameter's default if the call gave none
 """
 
@@ -17,9 +18,11 @@ from cpython.tuple cimport PyTuple_New, PyTuple_SET_ITEM
 from tfbuf_ext.sharing cimport save
 from tfbuf_ext.tensor cimport Tensor
 
+import numpy as np
+
 cdef enum Source:
     INPUT, INPUT_SHAPE, INPUT_DTYPE, OUTPUT, OUTPUT_SHAPE
-    INPUTS, OUTPUTS, INPUT_SHAPES, OUTPUT_SHAPES, ATTRS, ATTR
+    INPUTS, OUTPUTS, INPUT_SHAPES, OUTPUT_SHAPES, ATTRS, ATTR, NOTED
 
 cdef dict FIXED_NAMES = {
     "out": OUTPUT,
@@ -29,6 +32,7 @@ cdef dict FIXED_NAMES = {
     "shapes": INPUT_SHAPES,
     "out_shapes": OUTPUT_SHAPES,
     "attrs": ATTRS,
+    "noted": NOTED,
 }
 
 
@@ -68,6 +72,17 @@ cdef Tensor keep(Tensor tensor, dict kept, bint snapshot):
     if key not in kept:
         kept[key] = save(tensor, snapshot)
     return kept[key]
+
+
+cdef object frozen(object attr, bint snapshot):
+    """An attr as it is now, since its caller may go on to change it."""
+    if type(attr) in (list, tuple):
+        return type(attr)([frozen(item, snapshot) for item in attr])
+    if isinstance(attr, Tensor):
+        return save(attr, snapshot)
+    if isinstance(attr, np.ndarray) and snapshot:
+        return attr.copy()
+    return attr
 
 
 @cython.final
@@ -113,9 +128,13 @@ cdef class Rule:
             elif need.source == OUTPUT_SHAPES:
                 value = [tensor.shape for tensor in outputs]
             elif need.source == ATTRS:
-                value = dict(attrs or ())
+                value = {name: frozen(attrs[name], snapshot) for name in attrs or ()}
+            elif need.source == NOTED:
+                value = need.default() if snapshot else None
             else:
                 value = attrs.get(need.name, need.default) if attrs else need.default
+                if type(value) is list:
+                    value = list(value)
             Py_INCREF(value)
             PyTuple_SET_ITEM(values, position, value)
         return values

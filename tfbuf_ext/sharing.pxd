@@ -8,6 +8,8 @@ cdef void unlist(Tensor tensor) noexcept
 cdef void set_identity(Tensor tensor, uint64_t identity) noexcept
 cdef uint64_t ensure_identity(Tensor tensor) noexcept
 cpdef Tensor save(Tensor tensor, bint snapshot)
+cdef Tensor private_copy(Tensor tensor)
+cdef list views_of(Tensor tensor)
 cpdef Tensor alias(Tensor tensor)
 cdef int snapshot_saved(Tensor written) except -1
 cdef int check_writable(Tensor tensor) except -1

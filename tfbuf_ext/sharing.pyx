@@ -14,6 +14,7 @@ from tfbuf_ext.core.handle cimport byte_size, check_on_host, release, retain, sa
 from tfbuf_ext.core.status cimport TF_Status, init_status
 from tfbuf_ext.core.types cimport MAX_RANK
 from tfbuf_ext.core.views cimport broadcast_view, restride
+from tfbuf_ext.races cimport add_writer, note_change, remove_writer
 from tfbuf_ext.status cimport checked, raise_status
 from tfbuf_ext.tensor cimport tick, wrap
 from tfbuf_ext.tracing cimport current_tracer, tracer_count, tracer_for
@@ -62,6 +63,17 @@ cdef list listed_tensors(Tensor tensor):
     return found
 
 
+cdef list views_of(Tensor tensor):
+    """All the live tensors over the same storage, leaving out the tapes' own."""
+    found = []
+    cdef void* entry = tensor.handle.storage.first_view
+    while entry != NULL:
+        if reference_count(<PyObject*>entry) > 0 and not (<Tensor>entry).saved:
+            found.append(<object>entry)
+        entry = (<Tensor>entry).next_view
+    return found
+
+
 cdef void set_identity(Tensor tensor, uint64_t identity) noexcept:
     tensor.identity = identity
     tensor.overwritten = False
@@ -90,6 +102,7 @@ cpdef Tensor alias(Tensor tensor):
     if tensor.variable:
         ensure_identity(tensor)
     set_identity(twin, tensor.identity)
+    twin.escapes = tensor.escapes
     return twin
 
 
@@ -117,14 +130,28 @@ cpdef Tensor save(Tensor tensor, bint snapshot):
     symbol = None if tracer is None else tracer.frozen_symbol(tensor)
     if symbol is not None and not symbol.is_known:
         snapshot = False  # a graph's values never change, and the example is not read
-    cdef bint copy_now = snapshot and tensor.handle.storage.exposed
-    cdef Tensor kept = wrap(snapshot_of(tensor.handle) if copy_now else retain(tensor.handle))
+    cdef bint copy_now = snapshot and (
+        tensor.handle.storage.exposed or tensor.handle.storage.writers > 0
+    )
+    cdef Tensor kept = private_copy(tensor) if copy_now else saved(tensor, retain(tensor.handle))
     kept._symbol = symbol
+    if snapshot and not copy_now:
+        enlist(kept)
+    return kept
+
+
+cdef Tensor private_copy(Tensor tensor):
+    """A saved value in memory of its own."""
+    return saved(tensor, snapshot_of(tensor.handle))
+
+
+cdef inline Tensor saved(Tensor tensor, Handle* handle):
+    """Consumes `handle`, which holds the tensor's value."""
+    cdef Tensor kept = wrap(handle)
     kept.saved = True
     kept.handle.storage.live_views -= 1
     kept.identity = ensure_identity(tensor) if tensor.variable else tensor.identity
-    if snapshot and not copy_now:
-        enlist(kept)
+    kept.escapes = tensor.escapes
     return kept
 
 
@@ -161,6 +188,7 @@ cdef int snapshot_saved(Tensor written) except -1:
                 # Code further up the stack may still be reading the old handle.
                 tensor.replaced_handle = tensor.handle
                 tensor.handle = retain(copy.handle)
+                note_change(tensor.handle.storage)
     return 0
 
 
@@ -205,7 +233,7 @@ cpdef begin_write(Tensor tensor):
         current_tracer().refuse_write()
     before_write(tensor)
     mark_overwritten(tensor)
-    tensor.stamp = tick() | WRITTEN
+    tensor.stamp = note_change(tensor.handle.storage) | WRITTEN
 
 
 cdef bint same_elements(const Handle* first, const Handle* second) noexcept:
@@ -247,8 +275,10 @@ cpdef write(Tensor target, Tensor source):
         if to.count < RELEASE_GIL_ELEMENTS or to.storage.holds_strings:
             outcome = copy_elements(to, spread, &status)
         else:
+            add_writer(to.storage)
             with nogil:
                 outcome = copy_elements(to, spread, &status)
+            remove_writer(to.storage)
     finally:
         release(spread)
     if outcome < 0:
@@ -257,6 +287,11 @@ cpdef write(Tensor target, Tensor source):
 
 def require_writable(Tensor tensor not None):
     check_writable(tensor)
+
+
+def holds_same_value(Tensor kept not None, Tensor tensor not None):
+    """Whether `kept`, which was saved from the tensor, is known to equal it with no comparison."""
+    return kept.listed and kept.handle == tensor.handle
 
 
 def is_same_view(Tensor first not None, Tensor second not None):
@@ -305,4 +340,5 @@ def viewed_among(Tensor tensor not None, tuple others not None):
 def take_identity(Tensor tensor not None, Tensor source):
     """Tells tapes that `tensor` now holds the value of `source`, or one that they never saw."""
     set_identity(tensor, 0 if source is None else source.identity)
+    tensor.escapes = None if source is None else source.escapes
     tensor.stamp = tick() | (tensor.stamp & WRITTEN)

@@ -14,7 +14,7 @@ from tfbuf_ext.core.views cimport (
 from tfbuf_ext.dispatch cimport get_op
 from tfbuf_ext.dtypes cimport dtype_object
 from tfbuf_ext.literals cimport vector_of
-from tfbuf_ext.recorders cimport is_recording, notify, recorder_count
+from tfbuf_ext.recorders cimport is_observed, notify, recorder_count
 from tfbuf_ext.shapes cimport read_dims
 from tfbuf_ext.status cimport checked, raise_status
 from tfbuf_ext.tensor cimport wrap
@@ -48,7 +48,7 @@ cdef Tensor reported(
     Handle* view, str op_name, Tensor source, const int64_t* argument, int length
 ):
     cdef Tensor result = wrap(view)
-    if (recorder_count and is_recording()) or source._symbol is not None:
+    if (recorder_count and is_observed(source)) or source._symbol is not None:
         notify(get_op(op_name), (source, vector_of(argument, length)), None, (result,))
     return result
 

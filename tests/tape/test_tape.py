@@ -172,7 +172,8 @@ def test_tapes_on_different_threads_are_independent():
         for thread in threads:
             thread.join()
     assert results == {1: 1, 2: 4, 3: 12, 4: 32}
-    assert bystander.gradient(elsewhere[0], x) is None
+    with pytest.raises(tfbuf.errors.FailedPreconditionError, match="another thread"):
+        bystander.gradient(elsewhere[0], x)
 
 
 def test_an_exception_leaves_no_state_behind():
@@ -213,14 +214,16 @@ def test_a_block_that_ends_out_of_its_threads_reach_leaves_nothing_there(elsewhe
 
 
 def test_a_tape_that_moves_to_another_thread_records_only_that_one():
-    x, tape = Variable(1.0), GradientTape()
+    x, tape = Variable(1.0), GradientTape(persistent=True)
     first, second = steps(tape), steps(tape)
     next(first)
     with ThreadPoolExecutor(1) as pool:
         pool.submit(lambda: (first.close(), next(second))).result()
         here, there = 2 * x, pool.submit(lambda: 3 * x).result()
         pool.submit(second.close).result()
-    assert tape.gradient([here, there], x).item() == 3
+    assert tape.gradient(there, x).item() == 3
+    with pytest.raises(tfbuf.errors.FailedPreconditionError, match="another thread"):
+        tape.gradient(here, x)
 
 
 def test_a_reset_does_not_end_a_pause_and_forgets_earlier_blocks():

@@ -10,20 +10,11 @@ from itertools import product
 from tfbuf.tape.variable import Variable
 from tfbuf_ext.dispatch import Op
 from tfbuf_ext.errors import BadState
-from tfbuf_ext.recorders import Recorder, push_recorder, remove_recorder
+from tfbuf_ext.recorders import Recorder, listening
 from tfbuf_ext.recording import Recording
 from tfbuf_ext.sharing import is_saved, overlaps, save_if_view, stamp_of
 from tfbuf_ext.tensor import Tensor, tick
 from tfbuf_ext.tracing import current_tracer
-
-
-@contextmanager
-def listening(recorder: Recorder) -> Iterator[None]:
-    push_recorder(recorder)
-    try:
-        yield
-    finally:
-        remove_recorder(recorder)
 
 
 class Captures(Recorder):

@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
+from contextlib import AbstractContextManager
 from itertools import product
 from math import inf
-from typing import Any, Literal, Self
+from typing import Any, Literal
 from weakref import ReferenceType, ref
 
 from tfbuf.tape import cotangents, trees
@@ -15,12 +15,12 @@ from tfbuf.tape.variable import Variable
 from tfbuf_ext.backward import walk
 from tfbuf_ext.convert import as_tensor
 from tfbuf_ext.dispatch import get_op
-from tfbuf_ext.errors import BadState, BadType, BadValue
+from tfbuf_ext.errors import BadState, BadType, BadValue, quoted
 from tfbuf_ext.literals import allocate
 from tfbuf_ext.recorders import unrecorded
-from tfbuf_ext.recording import Feed, Recording
 from tfbuf_ext.sharing import alias, stamp_of
-from tfbuf_ext.tensor import Tensor, tick
+from tfbuf_ext.tape_block import Pause, TapeBlock
+from tfbuf_ext.tensor import Tensor
 from tfbuf_ext.tracing import current_tracer
 from tfbuf_ext.views import broadcast, duplicate, reshaped, unshared
 
@@ -38,7 +38,7 @@ def differentiable(value: object, role: str) -> Tensor:
     return value
 
 
-class GradientTape:
+class GradientTape(TapeBlock):
     """Records ops on watched tensors and variables, to differentiate them afterwards.
 
     A tape that is not `persistent` gives one answer, and frees what it kept as it does. With
@@ -46,29 +46,10 @@ class GradientTape:
     """
 
     def __init__(self, persistent: bool = False, snapshot: bool = True) -> None:
+        super().__init__(snapshot)
         self._persistent = persistent
-        self._recording = Recording(snapshot)
         # The slot that each watched tensor had then, which an in-place change does not move.
         self._watched: dict[int, tuple[ReferenceType[Tensor], int]] = {}
-        # The stamps between which the block was open.
-        self._periods: list[tuple[int, float]] = []
-        self._feed: Feed | None = None  # while the block is open
-        self._pauses = 0
-        self._spent = False
-
-    def __enter__(self) -> Self:
-        if self._feed is not None:
-            raise BadState("the tape is already recording: nest a new GradientTape instead")
-        self._check_unspent()
-        self._periods.append((tick(), inf))
-        self._feed = Feed(self._recording)
-        return self
-
-    def __exit__(self, *error: object) -> None:
-        feed, self._feed = self._feed, None
-        if feed is not None:
-            feed.close()
-            self._periods[-1] = (self._periods[-1][0], tick())
 
     def watch(self, tensor: Any) -> None:
         """Records the ops on a tensor, or on each of those in nested lists and dicts."""
@@ -78,28 +59,18 @@ class GradientTape:
             slot = self._recording.watch(differentiable(leaf, "a watched value"))
             self._watched[id(leaf)] = (ref(leaf), slot)
 
-    @contextmanager
-    def stop_recording(self) -> Iterator[None]:
+    def stop_recording(self) -> AbstractContextManager[None]:
         """Within this block, the tape records nothing."""
-        if self._feed is None:
+        if not self._is_open:
             raise BadState("the tape is not recording, so it cannot stop")
         self._check_same_trace("stop recording")
-        self._pauses += 1
-        self._update_feed()
-        try:
-            yield
-        finally:
-            self._pauses -= 1
-            self._update_feed()
+        return Pause(self)
 
     def reset(self) -> None:
         """Forgets all that was recorded and watched."""
         self._check_same_trace("be reset")
-        self._recording.clear()
         self._watched.clear()
-        self._periods = [] if self._feed is None else self._periods[-1:]
-        self._spent = False
-        self._update_feed()
+        self._forget()
 
     def gradient(
         self,
@@ -133,23 +104,9 @@ class GradientTape:
         results = self._jacobians(target, flat_sources, consume=not self._persistent)
         return trees.rebuild(sources, finished(results, flat_sources, target.shape, zeros))
 
-    def _check_unspent(self) -> None:
-        if self._spent:
-            raise BadState(
-                "this tape has already given its one answer: use GradientTape(persistent=True)"
-            )
-
-    def _spend(self) -> None:
-        self._spent = True
-        self._update_feed()
-
-    def _update_feed(self) -> None:
-        if self._feed is not None:
-            self._feed.paused = self._spent or self._pauses > 0
-
     def _check_same_trace(self, action: str) -> None:
         tracer = current_tracer()
-        if tracer is not None and self._feed is not None:
+        if tracer is not None and self._is_open:
             tracer.check_tape_inside(self._periods[-1][0], inf, action)
 
     def _watched_slot(self, tensor: Tensor) -> int | None:
@@ -230,7 +187,7 @@ def _wants_zeros(choice: object) -> bool:
     # TensorFlow's enum has these values too.
     choice = getattr(choice, "value", choice)
     if choice not in ("none", "zero"):
-        raise BadValue(f'unconnected_gradients must be "none" or "zero", not {choice!r}')
+        raise BadValue(f'unconnected_gradients must be "none" or "zero", not {quoted(choice)}')
     return choice == "zero"
 
 

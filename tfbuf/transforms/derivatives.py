@@ -58,6 +58,7 @@ class Evaluation:
         self.tape = GradientTape()
         with self.tape:
             self.tape.watch(self.sources)
+            self.tape._recording.private_slots = len(self.sources)
             result = function(*arguments, **kwargs)
         self.aux = None
         if has_aux:
