@@ -14,6 +14,7 @@ import numpy as np
 
 from tfbuf import _dtypes as dtypes
 from tfbuf._typing import DTypeLike, Shape, TensorLike
+from tfbuf.ops.arithmetic import divide
 from tfbuf.ops.indexing import Array
 from tfbuf.ops.joining import concat, roll
 from tfbuf.ops.promotion import (
@@ -28,11 +29,12 @@ from tfbuf.ops.promotion import (
 from tfbuf.ops.ranges import arange
 from tfbuf.tape.cotangents import conjugated, filled
 from tfbuf.tape.registry import define_gradient
-from tfbuf_ext.axes import along, as_integer, normalize_axes, normalize_axis
+from tfbuf_ext.axes import along, as_integer, as_integers, normalize_axes, normalize_axis
 from tfbuf_ext.convert import as_tensor
 from tfbuf_ext.dispatch import Op, define_op
 from tfbuf_ext.dtypes import DType, as_dtype
-from tfbuf_ext.errors import BadType, BadValue
+from tfbuf_ext.errors import BadType, BadValue, quoted
+from tfbuf_ext.magnitudes import is_array_in_range
 from tfbuf_ext.tensor import Tensor
 from tfbuf_ext.views import duplicate
 
@@ -59,8 +61,8 @@ _OPPOSITE_NORMS: dict[str, _Norm] = {"backward": "forward", "ortho": "ortho", "f
 
 
 def _signal(x: TensorLike, norm: _Norm, name: str) -> Tensor:
-    if norm not in _OPPOSITE_NORMS:
-        raise BadValue(f"{name}: norm must be 'backward', 'ortho' or 'forward', not {norm!r}")
+    if not isinstance(norm, str) or norm not in _OPPOSITE_NORMS:
+        raise BadValue(f"{name}: norm must be 'backward', 'ortho' or 'forward', not {quoted(norm)}")
     if isinstance(x, Tensor) and x.dtype in WIDE_FLOATS:
         return x
     return at_least_float32(as_inexact(numeric(x, name)))
@@ -157,6 +159,13 @@ def _define_transform(name: str, result_codes: str) -> Op:
         shape = list(x.shape)
         shape[axis] = n // 2 + 1 if name == "rfft" else n
         result: Array = transform(x, n, axis, norm, np.empty(shape, result_dtypes[x.dtype.char]))
+        if is_array_in_range(result) or not np.isfinite(x).all():
+            return result
+        # A partial sum overflowed, which the result need not. Powers of two change no digit.
+        headroom = 2.0 ** (2 * n.bit_length())
+        transform(x / headroom, n, axis, norm, result)
+        parts = result.view(result.real.dtype)
+        parts *= headroom
         return result
 
     return define_op(f"TfbufNumpy{name.title()}", forward)
@@ -192,11 +201,14 @@ def _transform_axes(
 ) -> Tensor:
     """Runs `last` along the last of the axes, and `others` along the rest."""
     signal = _signal(x, norm, name)
+    if s is not None:
+        s = as_integers(name, "a length", s)
     if axes is None:
         axes = range(signal.ndim) if s is None else range(-len(s), 0)
+    axes = as_integers(name, "axis", axes)
     chosen = [normalize_axis(name, axis, signal.shape) for axis in axes]
     if s is not None and len(s) != len(chosen):
-        raise BadValue(f"{name}: s={s!r} does not give one length for each of the axes {axes!r}")
+        raise BadValue(f"{name}: s={quoted(s)} does not give one length for each of {quoted(axes)}")
     if not chosen:
         if last is not others:
             raise BadValue(f"{name}: needs an axis to transform, but got none of {signal.shape}")
@@ -244,8 +256,10 @@ def _frequencies(cycles: Tensor, n: int, d: float, dtype: DTypeLike, name: str) 
     if wanted._kind != "float":
         raise BadType(f"{name}: needs a real floating dtype, not {wanted}")
     if n < 1 or d == 0:
-        raise BadValue(f"{name}: needs a positive n and a nonzero d, but got {n} and {d}")
-    return cast(cycles * (1.0 / (n * d)), wanted)
+        raise BadValue(f"{name}: needs a positive n and a nonzero d, but got {n} and {quoted(d)}")
+    if type(d) is float and 1e-280 < abs(d) < 1e280:
+        return cast(cycles * (1.0 / (n * d)), wanted)  # NumPy's digits
+    return cast(divide(cycles / n, d), wanted)
 
 
 def fftfreq(

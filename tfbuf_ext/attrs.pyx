@@ -17,9 +17,14 @@ from tfbuf_ext.shapes cimport dims_tuple
 from tfbuf_ext.tensor cimport Tensor, wrap
 from tfbuf_ext.tracing cimport check_readable
 
+from itertools import islice
+
 import numpy as np
 
-from tfbuf_ext.errors import BadType
+from tfbuf_ext.errors import BadType, BadValue, quoted
+
+cdef enum:
+    MOST_ITEMS = 1 << 20  # of a list attr that is not given as a list or a tuple
 
 
 cdef void* reserve(size_t nbytes, list memory) except NULL:
@@ -28,10 +33,19 @@ cdef void* reserve(size_t nbytes, list memory) except NULL:
     return PyBytes_AS_STRING(block)
 
 
+cdef tuple items_of(object values):
+    if isinstance(values, (list, tuple)):
+        return tuple(values)
+    cdef tuple items = tuple(islice(values, MOST_ITEMS + 1))
+    if len(items) > MOST_ITEMS:
+        raise BadValue(f"an attr of more than {<int>MOST_ITEMS} items must be given as a list")
+    return items
+
+
 cdef AttrValue shape_value(object value, list memory) except *:
     if value is None:
         return pointer_attr(ATTR_SHAPE, NULL, -1)
-    cdef tuple given = tuple(value)
+    cdef tuple given = items_of(value)
     cdef int64_t* dims = <int64_t*>reserve(len(given) * sizeof(int64_t), memory)
     cdef Py_ssize_t axis
     for axis in range(len(given)):
@@ -66,7 +80,7 @@ cdef AttrValue single_value(int kind, object value, list memory) except *:
 cdef AttrValue list_value(int kind, object values, list memory) except *:
     if isinstance(values, (str, bytes)):
         raise TypeError
-    cdef tuple given = tuple(values)
+    cdef tuple given = items_of(values)
     cdef void* items = reserve(len(given) * sizeof(AttrValue), memory)
     cdef AttrValue item
     cdef Py_ssize_t index
@@ -87,10 +101,10 @@ cdef AttrValue attr_from_python(const OpDef* op, int index, object value, list m
         if attr.is_list:
             return list_value(attr.kind, value, memory)
         return single_value(attr.kind, value, memory)
-    except (TypeError, OverflowError):
+    except (TypeError, OverflowError, UnicodeError):
         raise BadType(
             f"{op.name.decode()}: attr {attr.name.decode()!r} must be of kind "
-            f"{attr_kind_name(attr.kind, attr.is_list).decode()}, but is {value!r:.80}"
+            f"{attr_kind_name(attr.kind, attr.is_list).decode()}, but is {quoted(value)}"
         ) from None
 
 

@@ -2,27 +2,45 @@
 
 from cpython.number cimport PyNumber_Index
 
+from itertools import islice
+
 from numpy.exceptions import AxisError
 
-from tfbuf_ext.errors import BadType, BadValue, InvalidArgumentError, with_builtin
+from tfbuf_ext.errors import BadType, BadValue, InvalidArgumentError, quoted, with_builtin
 
 BadAxis = with_builtin(InvalidArgumentError, AxisError)
 
+cdef extern from "Python.h":
+    long long PyLong_AsLongLongAndOverflow(object value, int* overflowed)
+
+cdef enum:
+    MOST_BITS = 2048  # Python may refuse to print a longer integer
+    MOST_INTEGERS = 4096  # far more than any rank
+
 
 cpdef object as_integer(str name, str what, object value):
+    cdef int overflowed
     try:
-        return PyNumber_Index(value)
+        integer = PyNumber_Index(value)
     except TypeError:
-        raise BadType(f"{name}: {what} must be an integer, not {value!r}") from None
+        raise BadType(f"{name}: {what} must be an integer, not {quoted(value)}") from None
+    PyLong_AsLongLongAndOverflow(integer, &overflowed)
+    if overflowed and integer.bit_length() > MOST_BITS:
+        raise BadValue(f"{name}: {what} is {quoted(integer)}, and the limit is {<int>MOST_BITS}")
+    return integer
 
 
 cpdef tuple as_integers(str name, str what, object values):
     """Takes an integer or a sequence of them."""
     if type(values) is int:
-        return (values,)
-    if isinstance(values, (tuple, list, range)) or getattr(values, "ndim", 0) == 1:
-        return tuple([as_integer(name, what, value) for value in values])
-    return (as_integer(name, what, values),)
+        return (as_integer(name, what, values),)
+    if not isinstance(values, (tuple, list)):
+        if not (isinstance(values, range) or getattr(values, "ndim", 0) == 1):
+            return (as_integer(name, what, values),)
+        values = tuple(islice(values, MOST_INTEGERS + 1))
+    if len(values) > MOST_INTEGERS:
+        raise BadValue(f"{name}: {what} is given more than {<int>MOST_INTEGERS} times")
+    return tuple([as_integer(name, what, value) for value in values])
 
 
 cpdef object normalize_axis(str name, object axis, tuple shape, Py_ssize_t added=0):

@@ -1,6 +1,6 @@
 """Tensors from Python's scalars and nested sequences."""
 
-from libc.stdint cimport int32_t
+from libc.stdint cimport INT64_MAX, INT64_MIN, UINT64_MAX, int32_t
 from libc.string cimport memcpy
 
 cimport numpy as cnp
@@ -8,8 +8,9 @@ cimport numpy as cnp
 from tfbuf_ext.copies cimport allow_copy
 from tfbuf_ext.core.counters cimport COPY_SOURCE, count_copy
 from tfbuf_ext.core.dtype cimport DTYPES, KIND_QUANTIZED
-from tfbuf_ext.core.handle cimport Handle, allocate_handle, byte_size
-from tfbuf_ext.core.status cimport TF_Status, init_status
+from tfbuf_ext.core.float_mode cimport double_to_float
+from tfbuf_ext.core.handle cimport Handle, allocate_handle, byte_size, release
+from tfbuf_ext.core.status cimport TF_Status, clear_status, init_status
 from tfbuf_ext.core.types cimport (
     MAX_RANK, TF_BFLOAT16, TF_BOOL, TF_COMPLEX64, TF_COMPLEX128, TF_DOUBLE, TF_FLOAT, TF_INT32,
     TF_INT64, TF_STRING
@@ -23,48 +24,120 @@ from tfbuf_ext.tensor cimport wrap
 
 import numpy as np
 
-from tfbuf_ext.errors import BadType, BadValue
+from tfbuf_ext.errors import BadType, BadValue, OutOfMemory, quoted
 
 cnp.import_array()
 
 cdef extern from "Python.h":
     long long PyLong_AsLongLongAndOverflow(object value, int* overflowed)
 
-# What a nested sequence holds besides real numbers.
+# What a nested sequence holds besides integers.
 cdef enum:
     HAS_STRINGS = 1
     HAS_ARRAYS = 2
     HAS_COMPLEX = 4
+    HAS_FLOATS = 8
+
+cdef enum:
+    MANY_ELEMENTS = 1 << 24
+    SHORT_ROW = 64
+
+cdef int64_t EXACT_INTEGERS = 2**53  # as doubles
+
+cdef struct Contents:
+    int kinds
+    int height  # how deeply the sequences are nested
+    double count  # of elements; an empty sequence counts as one, since it too must be visited
 
 
 cdef bint is_literal(object obj) except -1:
     return isinstance(obj, (list, tuple, int, float, complex, str, bytes, range, cnp.generic))
 
 
-cdef int contents_of(object obj, int depth) except -1:
-    cdef int found = 0
-    if isinstance(obj, (int, float, range)):
-        return 0
+cdef Contents leaf_contents(object obj) except *:
+    if type(obj) is float:
+        return Contents(HAS_FLOATS, 0, 1)
+    if isinstance(obj, (int, cnp.integer)):
+        return Contents(0, 0, 1)
     if isinstance(obj, (complex, cnp.complexfloating)):
-        return HAS_COMPLEX
+        return Contents(HAS_COMPLEX, 0, 1)
     if isinstance(obj, (str, bytes)):
-        return HAS_STRINGS
-    if isinstance(obj, cnp.generic):
-        return 0
+        return Contents(HAS_STRINGS, 0, 1)
+    if isinstance(obj, (float, cnp.generic)):
+        return Contents(0 if type(obj) is np.bool_ else HAS_FLOATS, 0, 1)
+    if isinstance(obj, range):
+        return Contents(0, 0, max(1, min((obj.stop - obj.start) // obj.step, INT64_MAX)))
+    if isinstance(obj, (Tensor, cnp.ndarray)):
+        return Contents(HAS_ARRAYS, 0, max(1, obj.size))
+    return Contents(HAS_ARRAYS, 0, 1)
+
+
+cdef Contents contents_of(object obj, int depth, dict seen) except *:
+    """A row may be shared, as in `[row] * 1000`. `seen` has those that are dear to visit again."""
     if not isinstance(obj, (list, tuple)):
-        return HAS_ARRAYS
-    if depth > MAX_RANK:
+        return leaf_contents(obj)
+    cdef Contents part, found = Contents(0, 1, 0)
+    if seen and id(obj) in seen:
+        _, found.kinds, found.height, found.count = seen[id(obj)]
+    if depth + found.height > MAX_RANK:
         raise BadValue("the sequence is nested too deeply, or holds itself")
+    if found.count:
+        return found
     for item in obj:
-        found |= contents_of(item, depth + 1)
+        if type(item) is float:
+            part = Contents(HAS_FLOATS, 0, 1)
+        elif type(item) is int:
+            part = Contents(0, 0, 1)
+        else:
+            part = contents_of(item, depth + 1, seen)
+        found.kinds |= part.kinds
+        found.height = max(found.height, part.height + 1)
+        found.count += part.count
+    found.count = max(found.count, 1.0)
+    if found.count > SHORT_ROW:
+        seen[id(obj)] = (obj, found.kinds, found.height, found.count)
     return found
 
 
-def numbers_to_array(obj, dtype):
+cdef int check_room(double count, int dtype) except -1:
+    """NumPy visits every element before it allocates, which could take hours."""
+    cdef TF_Status status
+    cdef int64_t length = <int64_t>min(count, 2.0 ** 62)
+    init_status(&status)
+    cdef int stand_in = TF_DOUBLE if dtype == 0 or dtype == TF_STRING else dtype
+    cdef Handle* trial = allocate_handle(stand_in, &length, 1, &status)
+    if trial == NULL:
+        clear_status(&status)
+        raise OutOfMemory(f"asarray: there is no room for a sequence of {count:.3g} elements")
+    release(trial)
+    return 0
+
+
+def numbers_to_array(obj, dtype, int kinds):
     array = np.array(obj, dtype=dtype)
-    if array.dtype == object:
-        raise OverflowError("an integer does not fit in 64 bits; ask for a floating dtype")
+    if dtype is not None:
+        return array
+    if kinds & (HAS_FLOATS | HAS_COMPLEX):
+        if array.dtype == object:  # for an integer of more than 64 bits
+            return np.array(obj, np.complex128 if kinds & HAS_COMPLEX else np.float64)
+    elif array.size and array.dtype.kind in "fO":
+        return exact_integers(obj)
     return array
+
+
+cdef object exact_integers(object obj):
+    """NumPy rounds them to float64 if it takes some for int64 and others for uint64."""
+    objects = np.array(obj, dtype=object)
+    values = [int(value) for value in objects.ravel()]
+    lowest, highest = min(values), max(values)
+    if lowest >= 0 and highest <= UINT64_MAX:
+        return np.array(values, np.uint64).reshape(objects.shape)
+    if lowest >= INT64_MIN and highest <= INT64_MAX:
+        return np.array(values, np.int64).reshape(objects.shape)
+    raise OverflowError(
+        f"integers from {quoted(lowest)} to {quoted(highest)} do not fit in 64 bits; ask for a "
+        "floating dtype"
+    )
 
 
 def as_objects(obj):
@@ -72,11 +145,11 @@ def as_objects(obj):
     return np.array(obj, dtype=object)
 
 
-cdef Tensor from_numbers(object obj, int dtype):
+cdef Tensor from_numbers(object obj, int dtype, int kinds=0):
     if dtype == TF_BFLOAT16:
         # This way needs no ml_dtypes.
         return hooks.cast(from_numbers(obj, TF_DOUBLE), dtype_object(dtype))
-    options = {"obj": obj, "dtype": None if dtype == 0 else numpy_dtype(dtype)}
+    options = {"obj": obj, "dtype": None if dtype == 0 else numpy_dtype(dtype), "kinds": kinds}
     cdef Tensor tensor = run_numpy("asarray", numbers_to_array, (), options)[0]
     if DTYPES[dtype].kind == KIND_QUANTIZED:  # which NumPy has made as plain integers
         tensor.handle.dtype = dtype
@@ -89,7 +162,10 @@ cdef Tensor from_literal(object obj, int dtype, object copy):
     cdef int overflowed = 0
     if copy is False:
         allow_copy(f"a {type(obj).__name__} has no block of elements to share", copy)
-    cdef int found = contents_of(obj, 0)
+    cdef Contents contents = contents_of(obj, 0, {})
+    cdef int found = contents.kinds
+    if contents.count > MANY_ELEMENTS:
+        check_room(contents.count, dtype)
     if found & HAS_COMPLEX and dtype not in (0, TF_BOOL, TF_COMPLEX64, TF_COMPLEX128):
         raise BadType(f"cannot convert complex numbers to {dtype_object(dtype)}: take real() first")
     if found & HAS_ARRAYS:
@@ -112,7 +188,7 @@ cdef Tensor from_literal(object obj, int dtype, object copy):
         dtype = 0 if overflowed else TF_INT64
     if dtype != 0 and type(obj) in (bool, int, float):
         return scalar_tensor(obj, dtype)
-    return from_numbers(obj, dtype)
+    return from_numbers(obj, dtype, found)
 
 
 cdef inline Tensor small_tensor(int dtype, const int64_t* shape, int ndim, const void* values):
@@ -143,6 +219,8 @@ cdef Tensor scalar_tensor(object value, int dtype):
         if dtype == TF_BOOL:
             flag = wide_int != 0
             return small_tensor(dtype, NULL, 0, &flag)
+        if not -EXACT_INTEGERS <= wide_int <= EXACT_INTEGERS:
+            return from_numbers(value, dtype)
         wide_float = <double>wide_int
     elif type(value) is float:
         wide_float = value
@@ -151,7 +229,7 @@ cdef Tensor scalar_tensor(object value, int dtype):
     if dtype == TF_DOUBLE:
         return small_tensor(dtype, NULL, 0, &wide_float)
     if dtype == TF_FLOAT:
-        narrow_float = <float>wide_float
+        narrow_float = double_to_float(wide_float)
         return small_tensor(dtype, NULL, 0, &narrow_float)
     return from_numbers(value, dtype)
 

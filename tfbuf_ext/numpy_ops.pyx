@@ -14,6 +14,9 @@ cimport numpy as cnp
 
 from tfbuf_ext.core.blocks cimport allocate_block, free_block
 from tfbuf_ext.core.dtype cimport DTYPES, KIND_QUANTIZED
+from tfbuf_ext.core.float_mode cimport (
+    FloatMode, has_default_float_mode, set_default_float_mode, set_float_mode
+)
 from tfbuf_ext.core.observer cimport EVENT_ALLOCATION, finish_op, observe, start_op
 from tfbuf_ext.core.strides cimport ALIGNMENT
 from tfbuf_ext.dtypes cimport numpy_dtype
@@ -150,6 +153,16 @@ cdef tuple lend_all(tuple tensors):
 
 
 cdef tuple run_numpy(str name, object forward, tuple inputs, dict attrs):
+    if has_default_float_mode():
+        return run_in_context(name, forward, inputs, attrs)
+    cdef FloatMode previous = set_default_float_mode()
+    try:
+        return run_in_context(name, forward, inputs, attrs)
+    finally:
+        set_float_mode(previous)
+
+
+cdef tuple run_in_context(str name, object forward, tuple inputs, dict attrs):
     global spare_context
     cdef tuple arrays = lend_all(inputs)
     cdef tuple outputs

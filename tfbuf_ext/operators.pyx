@@ -2,6 +2,7 @@
 """The hot path of elementwise functions and operators: promotion and dispatch, with no frame."""
 
 cimport cython
+from libc.math cimport INFINITY, fabs
 
 from tfbuf_ext.convert cimport as_tensor
 from tfbuf_ext.core.copy cimport may_overlap
@@ -39,6 +40,10 @@ cdef class Plan:
     cdef Op op
     cdef int left
     cdef int right
+    # Whether one operand is a Python number, which is safe to round between these magnitudes.
+    cdef bint checks_number
+    cdef double least
+    cdef double greatest
 
 
 cdef inline int class_of(object operand) noexcept:
@@ -60,6 +65,20 @@ cdef inline Tensor as_input(object operand, int dtype):
     if (<Tensor>operand).handle.dtype == dtype:
         return <Tensor>operand
     return hooks.cast(operand, dtype_object(dtype))
+
+
+cdef inline bint part_fits(Plan plan, double part) noexcept:
+    cdef double size = fabs(part)
+    return not (0 < size < plan.least or plan.greatest < size < INFINITY)
+
+
+cdef inline bint number_fits(Plan plan, object number) except -1:
+    if type(number) is complex:
+        return part_fits(plan, number.real) and part_fits(plan, number.imag)
+    try:
+        return part_fits(plan, number)
+    except OverflowError:  # no dtype is any better, which the conversion reports
+        return True
 
 
 cdef inline bint may_be_traced(Tensor x, Tensor y) noexcept:
@@ -116,6 +135,14 @@ cdef class Dispatcher:
         """The operands to use when a Python integer does not fit the planned dtype."""
         raise error
 
+    def number_range(self, dtype):
+        """The magnitudes between which a Python number may be rounded to `dtype`. None for all."""
+        return None
+
+    def compute_wider(self, x, y, dtype, out):
+        """Gives the result when a Python number is outside the `number_range` of `dtype`."""
+        raise NotImplementedError
+
     cdef object plan_for(self, int left, int right):
         if self.plans is None:
             self.plans = [None] * (CLASS_LIMIT * CLASS_LIMIT)
@@ -130,6 +157,11 @@ cdef class Dispatcher:
         plan.op = op
         plan.left = dtype_code(dtypes[0])
         plan.right = dtype_code(dtypes[-1])
+        if right != ABSENT and (left >= WEAK_INT) != (right >= WEAK_INT):
+            limits = self.number_range(dtypes[0])
+            if limits is not None:
+                plan.checks_number = True
+                plan.least, plan.greatest = limits
         self.plans[left * CLASS_LIMIT + right] = plan
         return plan
 
@@ -169,6 +201,8 @@ cdef Tensor binary(Dispatcher function, object x, object y, object out):
     if class_of(y) < 0:
         y = as_tensor(y)
     cdef Plan plan = <Plan>function.plan_for(class_of(x), class_of(y))
+    if plan.checks_number and not number_fits(plan, y if class_of(y) >= WEAK_INT else x):
+        return function.compute_wider(x, y, dtype_object(plan.left), out)
     cdef Tensor left, right
     try:
         left = as_input(x, plan.left)

@@ -8,16 +8,18 @@ from tfbuf_ext.core.device cimport device_kind_name
 from tfbuf_ext.core.handle cimport HOST
 from tfbuf_ext.core.types cimport MAX_RANK
 
-from tfbuf_ext.errors import BadType, BadValue
+from itertools import islice
+
+from tfbuf_ext.errors import BadType, BadValue, quoted
 
 
 cdef int64_t read_integer(object value, str what) except? -1:
     try:
         return PyNumber_Index(value)
     except TypeError:
-        raise BadType(f"{what}: expected an integer, not {value!r}") from None
+        raise BadType(f"{what}: expected an integer, not {quoted(value)}") from None
     except OverflowError:
-        raise BadValue(f"{what}: {value} overflows 64 bits") from None
+        raise BadValue(f"{what}: {quoted(value)} overflows 64 bits") from None
 
 
 cdef int read_dims(object values, int64_t* dims, str what) except -1:
@@ -26,13 +28,15 @@ cdef int read_dims(object values, int64_t* dims, str what) except -1:
         if PyIndex_Check(values) and getattr(values, "ndim", 0) == 0:
             values = (values,)
         elif hasattr(values, "__iter__"):
-            values = tuple(values)
+            values = tuple(values if type(values) is list else islice(values, MAX_RANK + 1))
         else:
-            raise BadType(f"{what}: expected an integer or a sequence of them, not {values!r}")
+            raise BadType(
+                f"{what}: expected an integer or a sequence of them, not {quoted(values)}"
+            )
     cdef Py_ssize_t count = len(<tuple>values)
     cdef Py_ssize_t index
     if count > MAX_RANK:
-        raise BadValue(f"{what}: rank {count} is more than the limit of {<int>MAX_RANK}")
+        raise BadValue(f"{what}: the rank is more than the limit of {<int>MAX_RANK}")
     for index in range(count):
         dims[index] = read_integer((<tuple>values)[index], what)
     return count

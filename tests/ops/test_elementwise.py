@@ -39,7 +39,7 @@ def edge_operands(name, dtype):
 def test_edge_values(name):
     for dtype in NUMPY_DTYPES:
         # There NumPy is at odds with the standard, and test_special_cases.py decides.
-        if dtype.kind != "c" or name != "expm1":
+        if dtype.kind != "c" or name not in ("expm1", "tanh"):
             check(name, *edge_operands(name, dtype))
 
 
@@ -54,6 +54,8 @@ def test_python_numbers_adapt(name):
     for dtype, number in itertools.product(NUMPY_DTYPES, (True, 3, -3, 2**63, 2**70, 1.5, 2j)):
         if abs(number) >= 2**63 and (dtype.kind == "b" or name.startswith("logical")):
             continue  # NumPy overflows on its way to some of these answers
+        if abs(number) >= 2**63 and dtype == np.float16:
+            continue  # NumPy takes the number for infinity, and test_python_numbers.py decides
         array = np.array([1, 3, 2]).astype(dtype)
         check(name, array, number)
         check(name, number, array)

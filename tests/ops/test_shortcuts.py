@@ -41,6 +41,8 @@ def test_linspace():
     ):
         with np.errstate(all="ignore"):
             expected = np.linspace(start, stop, num, endpoint)
+            if {start, stop} == {1e308, -1e308}:  # whose difference overflows in NumPy
+                expected = 2 * np.linspace(start / 2, stop / 2, num, endpoint)
         actual = tfbuf.linspace(start, stop, num, endpoint=endpoint)
         np.testing.assert_array_equal(actual.numpy(), expected, strict=True)
 

@@ -100,7 +100,10 @@ COMPLEX_CASES = {
     "sign": [(0, 0, 0, 0), (nan, 1, nan, nan), (0, -2, 0, -1)],
     "sinh": [(0, 0, 0, 0), (1, inf, nan, nan), (inf, 0, inf, 0), (nan, 0, nan, 0)],
     "sqrt": [(-0.0, 0, 0, 0), (nan, inf, inf, inf), (-inf, 1, 0, inf), (inf, nan, inf, nan)],
-    "tanh": [(0, 0, 0, 0), (1, inf, nan, nan), (inf, 1, 1, 0), (nan, 0, nan, 0)],
+    "tanh": [
+        *[(0, 0, 0, 0), (1, inf, nan, nan), (inf, 1, 1, 0), (nan, 0, nan, 0), (inf, inf, 1, 0)],
+        *[(inf, 2, 1, 0), (-inf, 2, -1, 0), (inf, -2, 1, -0.0), (inf, 0, 1, 0)],
+    ],
 }
 
 

@@ -66,7 +66,8 @@ def _pinv_gradient(g: Tensor, x: Tensor, out: Tensor) -> Tensor:
     g, back = conjugated(g), adjoint(out)
     left = adjoint(g) @ out @ back
     right = back @ out @ adjoint(g)
-    return conjugated(left - x @ (out @ left) + right - right @ out @ x - back @ g @ back)
+    # The projections come first, since a third power of `out` may be out of range.
+    return conjugated(left - (x @ out) @ left + right - right @ (out @ x) - back @ g @ back)
 
 
 _PINV = define_op("TfbufNumpyPinv", lambda x, rtol: np.linalg.pinv(x, rtol=rtol))

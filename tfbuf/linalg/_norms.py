@@ -3,17 +3,34 @@
 from __future__ import annotations
 
 import math
+import sys
 from numbers import Real
 from typing import Literal
 
-from tfbuf._typing import Axes, TensorLike
+from tfbuf._typing import Axes, Shape, TensorLike
 from tfbuf.linalg._matrices import for_lapack, matrices
 from tfbuf.linalg._singular import svdvals
 from tfbuf.ops.promotion import as_inexact, at_least_float32, cast, numeric, real_dtype
 from tfbuf.ops.reductions import count_nonzero, max, min, sum
+from tfbuf.ops.scaling import is_normal
 from tfbuf.ops.selection import where
-from tfbuf.ops.spread import root, squared_magnitude
-from tfbuf_ext.errors import BadValue
+from tfbuf.ops.spread import (
+    MAX,
+    SUM,
+    are_squares_in_range,
+    flat_at_zero,
+    over_axes,
+    squared_magnitude,
+    unit_of_lines,
+    without_axes,
+)
+from tfbuf.ops.transcendental import sqrt
+from tfbuf.tape.cotangents import Cotangent, conjugated
+from tfbuf.tape.registry import define_gradient
+from tfbuf_ext.axes import normalize_axes
+from tfbuf_ext.dispatch import define_op, get_op
+from tfbuf_ext.errors import BadValue, quoted
+from tfbuf_ext.recorders import unrecorded
 from tfbuf_ext.tensor import Tensor
 
 
@@ -25,22 +42,68 @@ def vector_norm(
     An `ord` of inf or -inf gives the greatest or least magnitude, and 0 counts the nonzeros.
     """
     x = as_inexact(numeric(x, "vector_norm"))
-    if not isinstance(ord, Real) or math.isnan(ord):
-        raise BadValue(f"vector_norm: ord must be a number, not {ord!r}")
-    return cast(_norm(at_least_float32(x), axis, keepdims, float(ord)), real_dtype(x.dtype))
+    if not isinstance(ord, Real) or not (abs(ord) <= sys.float_info.max or abs(ord) == math.inf):
+        raise BadValue(f"vector_norm: ord must be a number, not {quoted(ord)}")
+    axes = normalize_axes("vector_norm", axis, x.shape)
+    return cast(_norm(at_least_float32(x), axes, keepdims, float(ord)), real_dtype(x.dtype))
 
 
-def _norm(x: Tensor, axis: Axes, keepdims: bool, ord: float) -> Tensor:
-    if ord == 2:
-        return root(sum(squared_magnitude(x), axis=axis, keepdims=keepdims))
+def _norm(x: Tensor, axes: Shape, keepdims: bool, ord: float) -> Tensor:
+    norm: Tensor
     if ord == 0:
-        return count_nonzero(x, axis=axis, keepdims=keepdims)
+        return count_nonzero(x, axis=axes, keepdims=keepdims)
     if ord == 1 or (ord == math.inf and x.size == 0):
-        return sum(abs(x), axis=axis, keepdims=keepdims)
+        return sum(abs(x), axis=axes, keepdims=keepdims)
     if math.isinf(ord):
-        return (max if ord > 0 else min)(abs(x), axis=axis, keepdims=keepdims)
-    norm = sum(abs(x) ** ord, axis=axis, keepdims=keepdims) ** (1 / ord)
-    return where(norm == 0, 0, norm)
+        return (max if ord > 0 else min)(abs(x), axis=axes, keepdims=keepdims)
+    if -0.5 <= ord < 1:  # such powers are nearer to 1 than the elements, and so are in range
+        norm = sum(abs(x) ** ord, axis=axes, keepdims=keepdims) ** (1 / ord)
+        return where(norm == 0, 0, norm)
+    norm = _LENGTH(x, axes=axes) if ord == 2 else _POWER_NORM(abs(x), axes=axes, ord=ord)
+    return norm if keepdims else without_axes(norm, axes)
+
+
+def _length(x: Tensor, axes: Shape) -> Tensor:
+    total = over_axes(SUM, squared_magnitude(x), axes)
+    if are_squares_in_range(total, x):
+        return sqrt(total)
+    unit = unit_of_lines(x, axes)
+    return sqrt(over_axes(SUM, squared_magnitude(x, unit), axes)) * unit
+
+
+def _length_gradient(g: Tensor, x: Tensor, out: Tensor, axes: Shape) -> Cotangent:
+    if not is_normal(out, zeros=True):
+        x = x / unit_of_lines(x, axes)  # which leaves the slopes as they are
+        out = _LENGTH(x, axes=axes)
+    return flat_at_zero(g * (conjugated(x) / out), out)
+
+
+def _dominant(sizes: Tensor, axes: Shape, ord: float) -> Tensor:
+    """The element with the greatest power, or 1 if that is no use as a unit. It has no gradient."""
+    with unrecorded():
+        size = over_axes(MAX if ord > 0 else _MIN, sizes, axes)
+        return size if is_normal(size) else where((size > 0) & (size < math.inf), size, 1)
+
+
+def _power_norm(sizes: Tensor, axes: Shape, ord: float) -> Tensor:
+    unit = _dominant(sizes, axes, ord)
+    return over_axes(SUM, (sizes / unit) ** ord, axes) ** (1 / ord) * unit
+
+
+def _power_norm_gradient(g: Tensor, x: Tensor, out: Tensor, axes: Shape, ord: float) -> Cotangent:
+    # Not `(x / out) ** (ord - 1)`, which would multiply the rounding error of `out` by `ord`.
+    ratios = x / _dominant(x, axes, ord)
+    powers = ratios ** (ord - 1)
+    terms = powers * ratios if ord > 0 else ratios**ord  # in which a ratio may be infinite
+    return flat_at_zero(g * over_axes(SUM, terms, axes) ** (1 / ord - 1) * powers, out)
+
+
+_MIN = get_op("Min")
+# Both keep their axes, so a mask on the result broadcasts as that of an elementwise op does.
+_LENGTH = define_op("TfbufEuclideanNorm", _length, runs_numpy=False)
+_POWER_NORM = define_op("TfbufPowerNorm", _power_norm, runs_numpy=False)
+define_gradient(_LENGTH, _length_gradient, kind="elementwise")
+define_gradient(_POWER_NORM, _power_norm_gradient, kind="elementwise")
 
 
 def matrix_norm(
@@ -60,7 +123,7 @@ def matrix_norm(
     elif ord in (1, -1, math.inf, -math.inf):
         parts = vector_norm(x, axis=-2 if ord in (1, -1) else -1, ord=1)
     else:
-        raise BadValue(f"matrix_norm: ord must be 'fro', 'nuc', ±1, ±2 or ±inf, not {ord!r}")
+        raise BadValue(f"matrix_norm: ord must be 'fro', 'nuc', ±1, ±2 or ±inf, not {quoted(ord)}")
     # The parts are magnitudes already, and taking them again leaves no gradient at zero.
     norm = vector_norm(parts, axis=-1, ord=1 if isinstance(ord, str) else ord * math.inf)
     return norm[..., None, None] if keepdims else norm

@@ -7,7 +7,7 @@ from tfbuf.linalg._matrices import matrices
 from tfbuf.ops.contraction import paired_vectors
 from tfbuf.ops.diagonals import DIAGONAL
 from tfbuf.ops.joining import stack
-from tfbuf.ops.promotion import numeric
+from tfbuf.ops.promotion import at_least_float32, cast, common_dtype, numeric
 from tfbuf.ops.reductions import sum
 from tfbuf_ext.axes import as_integer
 from tfbuf_ext.errors import BadValue
@@ -40,5 +40,8 @@ def cross(x1: TensorLike, x2: TensorLike, /, *, axis: int = -1) -> Tensor:
     a, b = paired_vectors(x1, x2, axis, "cross")
     if a.shape[-1] != 3:
         raise BadValue(f"cross: needs vectors of length 3, but axis {axis} has {a.shape[-1]}")
+    dtype = common_dtype(a.dtype, b.dtype)
+    if dtype._kind == "float":  # the products may overflow a narrow one, and their difference not
+        a, b = at_least_float32(cast(a, dtype)), at_least_float32(cast(b, dtype))
     parts = [a[..., i] * b[..., j] - a[..., j] * b[..., i] for i, j in ((1, 2), (2, 0), (0, 1))]
-    return stack(parts, axis=axis)
+    return cast(stack(parts, axis=axis), dtype)

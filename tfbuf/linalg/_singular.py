@@ -48,8 +48,9 @@ def _side_gradient(gradient: Tensor, basis: Tensor, values: Tensor) -> Tensor:
     gradient, basis = onto_leading_columns(gradient, basis, rank), basis[..., :rank]
     row = values[..., None, :]
     overlaps = adjoint(basis) @ gradient
-    turns = over_gaps(overlaps, values * values)
-    middle = (turns + adjoint(turns)) * row
+    turns = over_gaps(overlaps, values)
+    # The gaps are between the squares of the values, which may be out of range, so in two factors.
+    middle = (turns + adjoint(turns)) * quotient(0.5 * row, 0.5 * row + 0.5 * row.mT)
     if basis.dtype._kind == "complex":  # each side takes half of the change in phase
         phases = quotient(imag(DIAGONAL(overlaps, offset=0)), values)
         middle = middle + diagonal_matrix(0.5j * phases)

@@ -20,7 +20,7 @@ from tfbuf.ops.joining import concat
 from tfbuf.tape.cotangents import conjugated
 from tfbuf.tape.registry import define_gradient
 from tfbuf_ext.dispatch import define_op
-from tfbuf_ext.errors import BadValue
+from tfbuf_ext.errors import BadValue, quoted
 from tfbuf_ext.tensor import Tensor
 
 
@@ -60,7 +60,7 @@ def qr(x: TensorLike, /, *, mode: Literal["reduced", "complete"] = "reduced") ->
     `Q` is square if `mode` is "complete". The gradient needs the leading columns to be independent.
     """
     if mode not in ("reduced", "complete"):
-        raise BadValue(f"qr: mode must be 'reduced' or 'complete', not {mode!r}")
+        raise BadValue(f"qr: mode must be 'reduced' or 'complete', not {quoted(mode)}")
     return QRResult(*_QR(for_lapack(x, "qr"), mode=mode))
 
 

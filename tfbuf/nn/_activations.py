@@ -81,7 +81,7 @@ _GELU_LIMIT = 40.0
 # The approximate gate is sigmoid(_LINEAR * x + _CUBIC * x**3), which equals the usual tanh form.
 _LINEAR = 2 * math.sqrt(2 / math.pi)
 _CUBIC = 0.044715 * _LINEAR
-_ERF = get_op("Erf")
+_ERFC = get_op("Erfc")
 
 
 def gelu(x: TensorLike, /, *, approximate: bool = False, out: TensorLike = None) -> Tensor:
@@ -92,8 +92,9 @@ def gelu(x: TensorLike, /, *, approximate: bool = False, out: TensorLike = None)
 def _gate(x: Tensor, approximate: bool) -> Tensor:
     if approximate:
         return sigmoid(x * (_LINEAR + _CUBIC * x * x))
-    error_function: Tensor = _ERF(x * math.sqrt(0.5))
-    return 0.5 + 0.5 * error_function
+    # Not 1 + erf, which cancels in the negative tail.
+    complement: Tensor = _ERFC(x * -math.sqrt(0.5))
+    return 0.5 * complement
 
 
 def _gelu(x: Tensor, approximate: bool) -> Tensor:

@@ -12,8 +12,9 @@ from tfbuf.ops.logic import isfinite
 from tfbuf.ops.manipulation import moveaxis
 from tfbuf.ops.promotion import at_least_float32, cast, widened
 from tfbuf.ops.reductions import reduce, sum
+from tfbuf.ops.scaling import in_float32, is_normal, limits_of
 from tfbuf.ops.selection import where
-from tfbuf.ops.transcendental import exp, log
+from tfbuf.ops.transcendental import exp, log, log1p
 from tfbuf.tape.cotangents import Cotangent, only_where, value_of
 from tfbuf.tape.custom import stop_gradient
 from tfbuf.tape.registry import define_gradient
@@ -23,6 +24,7 @@ from tfbuf_ext.dispatch import Op, get_op
 from tfbuf_ext.dtypes import as_dtype
 from tfbuf_ext.errors import BadType, BadValue
 from tfbuf_ext.literals import scalar
+from tfbuf_ext.magnitudes import is_within
 from tfbuf_ext.tensor import Tensor
 from tfbuf_ext.views import reshaped
 
@@ -32,8 +34,17 @@ def softmax(x: TensorLike, /, axis: int = -1) -> Tensor:
     return _along(_SOFTMAX, real_floats(x, "softmax"), axis, "softmax")
 
 
+def _balanced(slopes: Tensor, probabilities: Tensor) -> Tensor:
+    """The slope of a nearly certain class cancels. A line's slopes sum to zero, which gives it."""
+    certain = 1 - min(limits_of(slopes.dtype).eps ** (1 / 3), 0.25)
+    if is_within(probabilities, 0, certain):
+        return slopes
+    is_certain = probabilities > certain
+    return where(is_certain, 0 - sum(where(is_certain, 0, slopes), axis=-1, keepdims=True), slopes)
+
+
 def _softmax_gradient(g: Tensor, out: Tensor) -> Tensor:
-    return out * (g - sum(g * out, axis=-1, keepdims=True))
+    return _balanced(out * (g - sum(g * out, axis=-1, keepdims=True)), out)
 
 
 _SOFTMAX = get_op("Softmax")
@@ -45,10 +56,13 @@ def log_softmax(x: TensorLike, /, axis: int = -1) -> Tensor:
     return _along(_LOG_SOFTMAX, real_floats(x, "log_softmax"), axis, "log_softmax")
 
 
+def _log_softmax_gradient(g: Tensor, out: Tensor) -> Tensor:
+    probabilities = exp(out)
+    return _balanced(g - probabilities * sum(g, axis=-1, keepdims=True), probabilities)
+
+
 _LOG_SOFTMAX = get_op("LogSoftmax")
-define_gradient(
-    _LOG_SOFTMAX, lambda g, out: g - exp(out) * sum(g, axis=-1, keepdims=True), kind="rows"
-)
+define_gradient(_LOG_SOFTMAX, lambda g, out: in_float32(_log_softmax_gradient, g, out), kind="rows")
 
 
 def _along(op: Op, x: Tensor, axis: int, name: str) -> Tensor:
@@ -63,11 +77,20 @@ def logsumexp(x: TensorLike, /, axis: Axes = None, *, keepdims: bool = False) ->
     x = real_floats(x, "logsumexp")
     wide = at_least_float32(x)
     greatest = reduce("logsumexp", _MAX, stop_gradient(wide), axis, keepdims=True)
-    shift = where(isfinite(greatest), greatest, 0)
-    total = sum(exp(wide - shift), axis=axis, keepdims=keepdims)
-    return cast(where(total == 0, -math.inf, log(total)) + reshaped(shift, total.shape), x.dtype)
+    shift = greatest if is_normal(greatest, zeros=True) else where(isfinite(greatest), greatest, 0)
+    terms = exp(wide - shift)
+    total = sum(terms, axis=axis, keepdims=keepdims)
+    shift = reshaped(shift, total.shape)
+    size = abs(shift) + abs(total - 1)
+    if is_normal(total) and is_within(size, _NEAR_ZERO, math.inf):
+        return cast(log(total) + shift, x.dtype)
+    # A result near zero consists of the lesser terms, which adding the greatest one rounds away.
+    others = sum(where(wide == greatest, terms - 1, terms), axis=axis, keepdims=keepdims)
+    logarithm = where(size < _NEAR_ZERO, log1p(others), where(total == 0, -math.inf, log(total)))
+    return cast(logarithm + shift, x.dtype)
 
 
+_NEAR_ZERO = 2.0**-7
 _MAX = get_op("Max")  # -inf for an empty axis
 
 

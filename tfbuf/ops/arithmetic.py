@@ -2,15 +2,23 @@
 
 from __future__ import annotations
 
+import math
+from typing import Any
+
 import numpy as np
 
 from tfbuf._typing import TensorLike
-from tfbuf.ops.elementwise import ALL_KINDS, Elementwise, flat
+from tfbuf.ops.elementwise import ALL_KINDS, BY_UFUNC, Elementwise, flat
 from tfbuf.ops.promotion import cast, numeric
+from tfbuf.ops.scaling import in_float32, limits_of
+from tfbuf.ops.selection import where
 from tfbuf.tape.cotangents import conjugated, filled, only_where
 from tfbuf.tape.registry import define_gradient
 from tfbuf_ext.convert import as_tensor
 from tfbuf_ext.dispatch import define_op, get_op
+from tfbuf_ext.dtypes import DType
+from tfbuf_ext.literals import scalar
+from tfbuf_ext.magnitudes import is_array_in_range, is_within
 from tfbuf_ext.rules import unchanged
 from tfbuf_ext.tensor import Tensor
 from tfbuf_ext.views import duplicate
@@ -47,7 +55,13 @@ def add(x1: TensorLike, x2: TensorLike, /, *, out: TensorLike = None) -> Tensor:
 
 
 ADD = Elementwise(
-    "add", np.add, "AddV2", kinds=ALL_KINDS, gradient=[unchanged, unchanged], also="Add"
+    "add",
+    np.add,
+    "AddV2",
+    kinds=ALL_KINDS,
+    gradient=[unchanged, unchanged],
+    also="Add",
+    needs="sum",
 )
 
 define_gradient("AddN", joint=lambda g, shapes: [g] * len(shapes), kind="elementwise")
@@ -59,7 +73,7 @@ def subtract(x1: TensorLike, x2: TensorLike, /, *, out: TensorLike = None) -> Te
 
 
 SUBTRACT = Elementwise(
-    "subtract", np.subtract, "Sub", kinds=ALL_KINDS, gradient=[unchanged, lambda g: -g]
+    "subtract", np.subtract, "Sub", kinds=ALL_KINDS, gradient=[unchanged, lambda g: -g], needs="sum"
 )
 
 
@@ -82,11 +96,22 @@ def divide(x1: TensorLike, x2: TensorLike, /, *, out: TensorLike = None) -> Tens
     return DIVIDE.binary(x1, x2, out)
 
 
+def _divisor_gradient(g: Tensor, y: Tensor, out: Tensor) -> Tensor:
+    """If `y` is far from 1, `out / y` may be out of range though its product with `g` is not."""
+    far = limits_of(y.dtype).max ** (1 / 3)
+    if is_within(y, 1 / far, far):
+        return -g * (out / y)
+    size = abs(y)
+    is_near = (size >= 1 / far) & (size <= far)
+    return g * (out / where(is_near, y, 1)) / where(is_near, -1, -y)
+
+
 DIVIDE = Elementwise(
     "divide",
     np.divide,
     "RealDiv",
-    gradient=[lambda g, y: g / y, lambda g, y, out: -g * (out / y)],
+    kinds=ALL_KINDS,  # NumPy's complex division overflows on the way
+    gradient=[lambda g, y: g / y, lambda g, y, out: in_float32(_divisor_gradient, g, y, out)],
     also="Div",
 )
 
@@ -114,7 +139,12 @@ def floor_divide(x1: TensorLike, x2: TensorLike, /, *, out: TensorLike = None) -
 
 
 FLOOR_DIVIDE = Elementwise(
-    "floor_divide", np.floor_divide, "TfbufFloorDiv", gradient=[flat, flat], also="FloorDiv"
+    "floor_divide",
+    np.floor_divide,
+    "TfbufFloorDiv",
+    gradient=[flat, flat],
+    also="FloorDiv",
+    needs="whole",
 )
 
 
@@ -129,6 +159,7 @@ REMAINDER = Elementwise(
     "TfbufFloorMod",
     gradient=[unchanged, lambda g, x, y: -g * (x // y)],
     also="FloorMod",
+    needs="whole",
 )
 
 
@@ -171,13 +202,23 @@ def reciprocal(x: TensorLike, /, *, out: TensorLike = None) -> Tensor:
     return RECIPROCAL.unary(x, out)
 
 
+def _reciprocal(x: Any) -> Any:
+    """NumPy adds the parts of a complex number, and gives zero if that overflows."""
+    result = np.reciprocal(x)
+    if x.dtype.kind != "c" or is_array_in_range(result, normal=True):
+        return result
+    return np.where((result == 0) & np.isfinite(x), np.reciprocal(x / 2) / 2, result)
+
+
 RECIPROCAL = Elementwise(
     "reciprocal",
-    np.reciprocal,
+    _reciprocal,
     "Reciprocal",
+    like=np.reciprocal,
     kinds=["float"],
-    gradient=[lambda g, out: -g * (out * out)],
+    gradient=[lambda g, out: -g * out * out],
 )
+BY_UFUNC[np.reciprocal] = RECIPROCAL
 
 
 def abs(x: TensorLike, /, *, out: TensorLike = None) -> Tensor:
@@ -201,7 +242,21 @@ def sign(x: TensorLike, /, *, out: TensorLike = None) -> Tensor:
     return SIGN.unary(x, out)
 
 
-SIGN = Elementwise("sign", np.sign, "TfbufSign", gradient=[_sign_gradient], also="Sign")
+def _sign(x: Any) -> Any:
+    """The magnitude of a complex number may overflow or be subnormal, so its parts are scaled."""
+    if x.dtype.kind != "c":
+        return np.sign(x)
+    signs = np.sign(x)
+    if is_array_in_range(x, normal=True) and is_array_in_range(signs, normal=True):
+        return signs
+    shift = -np.frexp(np.maximum(np.abs(x.real), np.abs(x.imag)))[1]
+    scaled = np.empty_like(x)
+    scaled.real, scaled.imag = np.ldexp(x.real, shift), np.ldexp(x.imag, shift)
+    return np.sign(scaled)
+
+
+SIGN = Elementwise("sign", _sign, "TfbufSign", like=np.sign, gradient=[_sign_gradient], also="Sign")
+BY_UFUNC[np.sign] = SIGN
 
 
 def signbit(x: TensorLike, /, *, out: TensorLike = None) -> Tensor:
@@ -227,7 +282,16 @@ def nextafter(x1: TensorLike, x2: TensorLike, /, *, out: TensorLike = None) -> T
     return NEXTAFTER.binary(x1, x2, out)
 
 
-NEXTAFTER = Elementwise("nextafter", np.nextafter, gradient=[unchanged, flat])
+class _NextAfter(Elementwise):
+    def compute_wider(self, x: Any, y: Any, dtype: DType, out: Any) -> Tensor:
+        """The step is one of `dtype`. Only the direction needs the number as it was given."""
+        if isinstance(y, Tensor):
+            return self.binary(scalar(x, dtype), y, out)
+        infinity = scalar(math.inf, dtype)
+        return self.binary(x, where(x < y, infinity, where(x > y, -infinity, x)), out)
+
+
+NEXTAFTER = _NextAfter("nextafter", np.nextafter, gradient=[unchanged, flat], needs="order")
 
 
 def floor(x: TensorLike, /, *, out: TensorLike = None) -> Tensor:

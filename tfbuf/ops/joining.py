@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Any
 
+from tfbuf import _dtypes as dtypes
 from tfbuf._typing import Axes, Shape, TensorLike
 from tfbuf.ops.promotion import cast, promote
 from tfbuf.tape.cotangents import filled, sum_to
@@ -13,7 +14,7 @@ from tfbuf_ext.axes import along, as_integers, normalize_axis
 from tfbuf_ext.convert import as_tensor, asarray
 from tfbuf_ext.dispatch import get_op
 from tfbuf_ext.dtypes import DType
-from tfbuf_ext.errors import BadType, BadValue
+from tfbuf_ext.errors import BadType, BadValue, quoted
 from tfbuf_ext.literals import int_vector
 from tfbuf_ext.shortcuts import try_concat
 from tfbuf_ext.tensor import Tensor
@@ -95,7 +96,13 @@ define_gradient(_PACK, joint=lambda g, axis=0: unstack(g, axis=axis), kind="line
 def stack_nested(value: Any, dtype: DType | None) -> Tensor:
     """For `asarray`: nested sequences that hold arrays."""
     if isinstance(value, (list, tuple)) and value:
-        return stack([stack_nested(item, dtype) for item in value])
+        parts = [stack_nested(item, dtype) for item in value]
+        if {part.dtype for part in parts} == {dtypes.int64, dtypes.uint64}:
+            # Together these promote to float64, so Python's integers adapt to the unsigned ones.
+            for index, item in enumerate(value):
+                if type(item) is int and item >= 0:
+                    parts[index] = asarray(item, dtype=dtypes.uint64)
+        return stack(parts)
     if isinstance(value, (list, tuple, int, float, complex, str, bytes)):
         return asarray(value, dtype=dtype)
     return as_tensor(value) if dtype is None else cast(as_tensor(value), dtype)
@@ -156,7 +163,7 @@ def roll(x: TensorLike, /, shift: int | tuple[int, ...], *, axis: Axes = None) -
     elif len(axes) == 1:
         axes *= len(shifts)
     elif len(shifts) != len(axes):
-        raise BadValue(f"roll: shift {shift} and axis {axis} differ in length")
+        raise BadValue(f"roll: shift {quoted(shifts)} and axis {quoted(axes)} differ in length")
     result = x
     for places, each in zip(shifts, axes, strict=True):
         result = _rolled(result, places, normalize_axis("roll", each, x.shape))

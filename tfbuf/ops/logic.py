@@ -48,7 +48,7 @@ def equal(x1: TensorLike, x2: TensorLike, /, *, out: TensorLike = None) -> Tenso
     return EQUAL.binary(x1, x2, out)
 
 
-EQUAL = _Comparison("equal", np.equal, "Equal", kinds=ALL_KINDS)
+EQUAL = _Comparison("equal", np.equal, "Equal", kinds=ALL_KINDS, needs="order")
 
 
 def not_equal(x1: TensorLike, x2: TensorLike, /, *, out: TensorLike = None) -> Tensor:
@@ -56,7 +56,7 @@ def not_equal(x1: TensorLike, x2: TensorLike, /, *, out: TensorLike = None) -> T
     return NOT_EQUAL.binary(x1, x2, out)
 
 
-NOT_EQUAL = _Comparison("not_equal", np.not_equal, "NotEqual", kinds=ALL_KINDS)
+NOT_EQUAL = _Comparison("not_equal", np.not_equal, "NotEqual", kinds=ALL_KINDS, needs="order")
 
 
 def less(x1: TensorLike, x2: TensorLike, /, *, out: TensorLike = None) -> Tensor:
@@ -64,7 +64,7 @@ def less(x1: TensorLike, x2: TensorLike, /, *, out: TensorLike = None) -> Tensor
     return LESS.binary(x1, x2, out)
 
 
-LESS = _Comparison("less", np.less, "Less")
+LESS = _Comparison("less", np.less, "Less", needs="order")
 
 
 def less_equal(x1: TensorLike, x2: TensorLike, /, *, out: TensorLike = None) -> Tensor:
@@ -72,7 +72,7 @@ def less_equal(x1: TensorLike, x2: TensorLike, /, *, out: TensorLike = None) -> 
     return LESS_EQUAL.binary(x1, x2, out)
 
 
-LESS_EQUAL = _Comparison("less_equal", np.less_equal, "LessEqual")
+LESS_EQUAL = _Comparison("less_equal", np.less_equal, "LessEqual", needs="order")
 
 
 def greater(x1: TensorLike, x2: TensorLike, /, *, out: TensorLike = None) -> Tensor:
@@ -80,7 +80,7 @@ def greater(x1: TensorLike, x2: TensorLike, /, *, out: TensorLike = None) -> Ten
     return GREATER.binary(x1, x2, out)
 
 
-GREATER = _Comparison("greater", np.greater, "Greater")
+GREATER = _Comparison("greater", np.greater, "Greater", needs="order")
 
 
 def greater_equal(x1: TensorLike, x2: TensorLike, /, *, out: TensorLike = None) -> Tensor:
@@ -88,7 +88,7 @@ def greater_equal(x1: TensorLike, x2: TensorLike, /, *, out: TensorLike = None) 
     return GREATER_EQUAL.binary(x1, x2, out)
 
 
-GREATER_EQUAL = _Comparison("greater_equal", np.greater_equal, "GreaterEqual")
+GREATER_EQUAL = _Comparison("greater_equal", np.greater_equal, "GreaterEqual", needs="order")
 
 
 def isnan(x: TensorLike, /, *, out: TensorLike = None) -> Tensor:

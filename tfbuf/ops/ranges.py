@@ -2,11 +2,14 @@
 
 from __future__ import annotations
 
+import cmath
+import math
 from collections.abc import Sequence
 from typing import Any, Literal
 
 import numpy as np
 
+from tfbuf import _dtypes as dtypes
 from tfbuf._typing import DTypeLike, TensorLike
 from tfbuf.ops.creation import on_device
 from tfbuf.ops.indexing import Array
@@ -18,12 +21,16 @@ from tfbuf_ext.axes import as_integer
 from tfbuf_ext.convert import as_tensor
 from tfbuf_ext.dispatch import Op, define_op
 from tfbuf_ext.dtypes import DType, as_dtype
-from tfbuf_ext.errors import BadValue
+from tfbuf_ext.errors import BadValue, quoted
 from tfbuf_ext.shortcuts import try_arange
 from tfbuf_ext.tensor import Tensor
 from tfbuf_ext.views import duplicate, reshaped
 
 __all__ = ["arange", "linspace", "meshgrid"]
+
+_MOST_ELEMENTS = 2**59
+# Between integers up to these, NumPy's arithmetic in the dtype is exact.
+_WHOLE_UP_TO = {dtypes.float16: 2**11, dtypes.float32: 2**23, dtypes.complex64: 2**23}
 
 
 def generated(op: Op, dtype: DTypeLike, *inputs: TensorLike, **attrs: Any) -> Tensor:
@@ -72,10 +79,62 @@ def arange(
 
 
 def _arange(*bounds: Array, numbers: Sequence[Any] = (), dtype: Any = None) -> Any:
+    """NumPy takes the step from its first two elements, once it has rounded them to the dtype."""
     start, stop, step = numbers or _items(bounds)
     if not step:
         raise ValueError("step cannot be zero")
-    return np.arange(start, stop, step, dtype=dtype)
+    if complex in (type(start), type(stop), type(step)) or dtype is dtypes.bool:
+        return np.arange(start, stop, step, dtype=dtype)
+    if isinstance(start, int) and isinstance(stop, int) and isinstance(step, int):
+        if max(abs(start), abs(stop), abs(step)) <= _WHOLE_UP_TO.get(dtype, 2**51):
+            return np.arange(start, stop, step, dtype=dtype or np.int64)
+        return _whole_numbers(start, step, _checked_count(-((start - stop) // step)), dtype)
+    values = _real_numbers(float(start), float(stop), float(step))
+    return values if dtype is None else _converted(values, dtype)
+
+
+def _checked_count(count: float) -> int:
+    if count != count:
+        raise ValueError("the number of elements is NaN")
+    if count > _MOST_ELEMENTS:
+        raise ValueError(f"the result would have more than {_MOST_ELEMENTS} elements")
+    return math.ceil(max(count, 0))
+
+
+def _whole_numbers(start: int, step: int, count: int, dtype: Any) -> Array:
+    """Exact, whatever their size."""
+    lowest, highest = sorted([start, start + (count - 1) * step]) if count else (0, 0)
+    is_signed = lowest >= -(2**63) and highest < 2**63
+    if not is_signed and not (lowest >= 0 and highest < 2**64):
+        if dtype is None or dtype._kind in ("int", "uint"):
+            raise OverflowError("the integers do not fit in 64 bits; ask for a floating dtype")
+        return _converted(float(start) + np.arange(count) * float(step), dtype)
+    values = np.arange(count, dtype=np.uint64) * np.uint64(step % 2**64)
+    values += np.uint64(start % 2**64)
+    values = values.view(np.int64 if is_signed else np.uint64)
+    return values if dtype is None else _converted(values, dtype)
+
+
+def _real_numbers(start: float, stop: float, step: float) -> Array:
+    span = stop - start
+    if math.isinf(span) and math.isfinite(start) and math.isfinite(stop):
+        return 2 * _real_numbers(start / 2, stop / 2, step / 2)
+    count = _checked_count(span / step)
+    if count < 2:  # `start` is before `stop` even if the quotient underflows
+        return np.full(int(span != 0 and (span > 0) == (step > 0)), start)
+    # NumPy's own digits are kept wherever the error of its step does not add up.
+    if count * abs(start + step - start - step) <= 4 * math.ulp(max(abs(start), abs(stop))):
+        return np.arange(start, stop, step)
+    values = np.arange(float(count))
+    values *= step
+    values += start
+    return values
+
+
+def _converted(values: Array, dtype: DType) -> Array:
+    if dtype._kind in ("int", "uint") and values.size:
+        np.array([int(values[0]), int(values[-1])], dtype.dtype)  # raises if they do not fit
+    return values.astype(dtype.dtype, copy=False)
 
 
 def _weighted_total(g: Tensor, weights: Tensor, dtype: DType) -> Tensor:
@@ -114,20 +173,37 @@ def _linspace(
     *bounds: Array, num: int, endpoint: bool, numbers: Sequence[Any] = (), dtype: Any = None
 ) -> Any:
     start, stop = numbers or _items(bounds)
-    intervals = num - endpoint
+    intervals = _checked_count(num) - endpoint
+    gives_integers = dtype is not None and dtype._kind in ("int", "uint")
+    if gives_integers and type(start) is type(stop) is int and 0 < intervals < 2**32:
+        return _whole_steps(start, stop, num, intervals, dtype)
+    if type(start) is not complex and type(stop) is not complex:
+        start, stop = float(start), float(stop)
+    if cmath.isinf(stop - start) and cmath.isfinite(start) and cmath.isfinite(stop):
+        doubled = 2 * np.linspace(start / 2, stop / 2, num, endpoint)
+        return doubled if dtype is None else _converted(doubled, dtype)
     if numbers and dtype is None and intervals > 0:
         # NumPy's own arithmetic, without the checks that take most of its time.
-        step = (float(stop) - float(start)) / intervals
+        step = (stop - start) / intervals
         if step != 0:
             values = np.arange(float(num))
             values *= step
-            values += float(start)
+            values += start
             if endpoint:
                 values[-1] = stop
             return values
     if dtype is not None and dtype._kind != "complex" and complex in (type(start), type(stop)):
         raise TypeError(f"cannot convert complex bounds to {dtype}")
     return np.linspace(start, stop, num, endpoint, dtype=dtype)
+
+
+def _whole_steps(start: int, stop: int, num: int, intervals: int, dtype: DType) -> Array:
+    """The floor of each exact value. With a rounded step, a whole one could fall just short."""
+    np.array([start, start + (num - 1) * (stop - start) // intervals], dtype.dtype)  # must fit
+    whole, rest = divmod(stop - start, intervals)
+    counts = np.arange(num, dtype=np.uint64)
+    values = counts * rest // intervals + counts * (whole % 2**64) + start % 2**64
+    return values.astype(dtype.dtype)
 
 
 _LINSPACE = define_op("TfbufNumpyLinspace", _linspace)
@@ -149,7 +225,7 @@ def meshgrid(*arrays: TensorLike, indexing: Literal["xy", "ij"] = "xy") -> tuple
     The grid has an axis for each vector, in order. "xy" swaps the first two.
     """
     if indexing not in ("xy", "ij"):
-        raise BadValue(f"meshgrid: indexing must be 'xy' or 'ij', not {indexing!r}")
+        raise BadValue(f"meshgrid: indexing must be 'xy' or 'ij', not {quoted(indexing)}")
     count = len(arrays)
     axes = [1, 0, *range(2, count)] if indexing == "xy" and count > 1 else range(count)
     lines = [

@@ -12,7 +12,7 @@ from tfbuf._typing import Axes, DTypeLike, TensorLike
 from tfbuf.ops.assignment import deliver
 from tfbuf.ops.joining import concat
 from tfbuf.ops.manipulation import flip, moveaxis
-from tfbuf.ops.promotion import cast, numeric
+from tfbuf.ops.promotion import at_least_float32, cast, numeric
 from tfbuf.ops.reductions import accumulate, accumulator, reduced_axes, total_dtype, with_kept_axes
 from tfbuf.tape.cotangents import filled
 from tfbuf.tape.registry import define_gradient
@@ -20,6 +20,7 @@ from tfbuf_ext.axes import along, normalize_axis
 from tfbuf_ext.dispatch import define_op, get_op
 from tfbuf_ext.errors import BadValue
 from tfbuf_ext.literals import scalar
+from tfbuf_ext.magnitudes import is_array_in_range
 from tfbuf_ext.tensor import Tensor
 from tfbuf_ext.views import reshaped
 
@@ -86,8 +87,8 @@ def cumulative_prod(
     lines, axis = _lines(x, axis, "cumulative_prod")
     wanted = total_dtype(x, dtype)
     lines = accumulator(lines, wanted)
-    if lines.dtype is dtypes.bfloat16:  # which NumPy alone does not know
-        lines = cast(lines, dtypes.float32)
+    if lines.dtype._kind == "float":
+        lines = at_least_float32(lines)
     products = _CUMPROD(lines, axis=axis)
     products = _preceded(products, 1, axis) if include_initial else products
     return deliver(cast(products, wanted), out, "cumulative_prod", x)
@@ -99,7 +100,21 @@ def _carried_back(factors: Tensor, g: Tensor, axis: int) -> Tensor:
     return flip(_RECURRENCE(backward, flip(g, axis=axis), axis=axis), axis=axis)
 
 
-_CUMPROD = define_op("TfbufNumpyCumprod", lambda x, axis: x.cumprod(axis, x.dtype))
+def _extended(x: Any) -> Any:
+    """In long double, for partial products that leave the dtype's range and may come back."""
+    return x.astype(np.result_type(x.dtype, np.longdouble))
+
+
+def _cumprod(x: Any, axis: int) -> Any:
+    if x.size == 0:
+        return x.copy()
+    products = x.cumprod(axis, x.dtype)
+    if x.dtype.kind not in "fc" or is_array_in_range(products, normal=True):
+        return products
+    return _extended(x).cumprod(axis).astype(x.dtype)
+
+
+_CUMPROD = define_op("TfbufNumpyCumprod", _cumprod)
 define_gradient(
     _CUMPROD, lambda g, x, out, axis: _delayed(out, 1, axis) * _carried_back(x, g, axis)
 )
@@ -141,16 +156,45 @@ def prod(
     return accumulate("prod", _PROD, x, axis, dtype, keepdims, out)
 
 
+def _products_around(lines: Any) -> Any:
+    """For each position along the first axis, the products of what comes before and after it."""
+    products = np.ones((2, *lines.shape), lines.dtype)
+    if lines.size:
+        lines[:-1].cumprod(0, out=products[0, 1:])
+        lines[:0:-1].cumprod(0, out=products[1, -2::-1])
+    return products
+
+
+def _product_of_others(lines: Any) -> Any:
+    products = _products_around(lines)
+    if not is_array_in_range(products, normal=True):
+        products = _products_around(_extended(lines))
+    return (products[0] * products[1]).astype(lines.dtype, copy=False)
+
+
+def _product_of_others_gradient(g: Tensor, x: Tensor) -> Tensor:
+    """Each element gets a share from the positions before it, and one from those after it."""
+
+    def share_from_before(g: Tensor, x: Tensor, before: Tensor, after: Tensor) -> Tensor:
+        return _delayed(_RECURRENCE(x, g * before, axis=0), 0, 0) * after
+
+    before = _delayed(_CUMPROD(x, axis=0), 1, 0)
+    after = _delayed(_CUMPROD(x[::-1], axis=0), 1, 0)[::-1]
+    from_after = share_from_before(g[::-1], x[::-1], after[::-1], before[::-1])[::-1]
+    return share_from_before(g, x, before, after) + from_after
+
+
+_PRODUCT_OF_OTHERS = define_op("TfbufNumpyProductOfOthers", _product_of_others)
+define_gradient(_PRODUCT_OF_OTHERS, _product_of_others_gradient)
+
+
 def _prod_gradient(g: Tensor, x: Tensor, axes: Tensor) -> Tensor:
-    """For each element, the product of those before it times that of those after it."""
     reduced = tuple(reduced_axes(axes, x.shape))
     front = tuple(range(len(reduced)))
-    moved = moveaxis(x, reduced, front)
+    moved = moveaxis(at_least_float32(x), reduced, front)
     lines = reshaped(moved, (math.prod(moved.shape[: len(front)]), *moved.shape[len(front) :]))
-    before = cumulative_prod(lines, axis=0, include_initial=True)[:-1]
-    after = cumulative_prod(lines[::-1], axis=0, include_initial=True)[:-1][::-1]
-    others = moveaxis(reshaped(before * after, moved.shape), front, reduced)
-    return with_kept_axes(g, axes, x.shape) * others
+    others = moveaxis(reshaped(_PRODUCT_OF_OTHERS(lines), moved.shape), front, reduced)
+    return cast(with_kept_axes(g, axes, x.shape) * others, g.dtype)
 
 
 _PROD = get_op("Prod")

@@ -2,16 +2,20 @@
 
 from __future__ import annotations
 
+from functools import cache
+
 import numpy as np
 
 from tfbuf import _dtypes as dtypes
 from tfbuf._typing import TensorLike
+from tfbuf.ops.datatypes import iinfo
 from tfbuf.ops.elementwise import Elementwise
-from tfbuf.ops.promotion import cast, is_native, promote
+from tfbuf.ops.promotion import cast, common_dtype, is_native, is_weak, promote
 from tfbuf.tape.cotangents import Masked, only_where
 from tfbuf.tape.registry import define_gradient
 from tfbuf_ext.convert import as_tensor
 from tfbuf_ext.dispatch import define_op, get_op
+from tfbuf_ext.dtypes import DType
 from tfbuf_ext.tensor import Tensor
 
 __all__ = ["clip", "maximum", "minimum", "where"]
@@ -56,7 +60,7 @@ def maximum(x1: TensorLike, x2: TensorLike, /, *, out: TensorLike = None) -> Ten
     return MAXIMUM.binary(x1, x2, out)
 
 
-MAXIMUM = Elementwise("maximum", np.maximum, "Maximum", gradient=_WINNER_RULES)
+MAXIMUM = Elementwise("maximum", np.maximum, "Maximum", gradient=_WINNER_RULES, needs="order")
 
 
 def minimum(x1: TensorLike, x2: TensorLike, /, *, out: TensorLike = None) -> Tensor:
@@ -64,7 +68,7 @@ def minimum(x1: TensorLike, x2: TensorLike, /, *, out: TensorLike = None) -> Ten
     return MINIMUM.binary(x1, x2, out)
 
 
-MINIMUM = Elementwise("minimum", np.minimum, "Minimum", gradient=_WINNER_RULES)
+MINIMUM = Elementwise("minimum", np.minimum, "Minimum", gradient=_WINNER_RULES, needs="order")
 
 
 def clip(
@@ -72,7 +76,9 @@ def clip(
 ) -> Tensor:
     """`x`, held between the bounds that are not None. At a bound, the gradient goes to `x`."""
     x = as_tensor(x)
-    lowest, highest = _range_of(x)
+    min, max = (end if end is None or is_weak(end) else as_tensor(end) for end in (min, max))
+    classes = [getattr(end, "dtype", type(end)) for end in (min, max) if end is not None]
+    lowest, highest = _range_of(common_dtype(x.dtype, *classes))
     # A Python integer that the dtype cannot hold may still be a bound that is never reached.
     if min is None or (type(min) is int and min < lowest):
         min = lowest
@@ -84,11 +90,13 @@ def clip(
     return minimum(maximum(x, low), high, out=out)
 
 
-def _range_of(x: Tensor) -> tuple[float, float]:
-    if x.dtype._kind in ("int", "uint") and is_native(x.dtype):
-        limits = np.iinfo(x.dtype.name)
+@cache
+def _range_of(dtype: DType) -> tuple[float, float]:
+    """Bounds that hold every value of `dtype`, and do not promote it."""
+    if dtype._kind in ("int", "uint"):
+        limits = iinfo(dtype)
         return limits.min, limits.max
-    return (False, True) if x.dtype is dtypes.bool else (-np.inf, np.inf)
+    return (False, True) if dtype is dtypes.bool else (-np.inf, np.inf)
 
 
 def _clip_gradient(g: Tensor, x: Tensor, low: Tensor, out: Tensor) -> list[Masked]:

@@ -9,9 +9,10 @@ import numpy as np
 
 from tfbuf._typing import TensorLike
 from tfbuf.ops.indexing import ARRAY, SCATTER_ADD, Array
-from tfbuf.ops.promotion import promote
-from tfbuf.ops.sorting import comparable
+from tfbuf.ops.promotion import is_weak
+from tfbuf.ops.sorting import beside, comparable, comparable_pair
 from tfbuf.tape.registry import define_gradient
+from tfbuf_ext.convert import as_tensor
 from tfbuf_ext.dispatch import define_op
 from tfbuf_ext.tensor import Tensor
 from tfbuf_ext.views import reshaped
@@ -99,14 +100,18 @@ define_gradient(_UNIQUE, _unique_gradient, kind="linear")
 
 def isin(x1: TensorLike, x2: TensorLike, /, *, invert: bool = False) -> Tensor:
     """Whether each element of `x1` is among those of `x2`, or with `invert`, is not."""
-    if float in (type(x1), type(x2)):
-        x1, x2 = promote(x1, x2)
+    if is_weak(x1):
+        x2 = as_tensor(x2)
+        x1 = beside(x1, x2)
+    else:
+        x1 = as_tensor(x1)
+        x2 = beside(x2, x1)
     result: Tensor = _ISIN(x1, x2, invert=bool(invert))
     return result
 
 
 def _isin(x1: Array, x2: Array, invert: bool) -> Any:
-    x1, x2 = comparable(x1), comparable(x2)
+    x1, x2 = comparable_pair(x1, x2)
     if x1.size * x2.size > _FEW_PAIRS:
         return np.isin(x1, x2, invert=invert)
     found = (x1.reshape(-1, 1) == x2.reshape(-1)).any(axis=1).reshape(x1.shape)

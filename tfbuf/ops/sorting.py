@@ -6,15 +6,17 @@ from typing import Any, Literal
 
 import numpy as np
 
+from tfbuf import _dtypes as dtypes
 from tfbuf._typing import TensorLike
+from tfbuf.ops.elementwise import survives_rounding
 from tfbuf.ops.gathering import take_along_axis
 from tfbuf.ops.indexing import Array
-from tfbuf.ops.promotion import promote
 from tfbuf.tape.registry import define_gradient
 from tfbuf_ext.axes import along, normalize_axis
 from tfbuf_ext.convert import as_tensor
 from tfbuf_ext.dispatch import define_op
-from tfbuf_ext.errors import BadValue
+from tfbuf_ext.errors import BadValue, quoted
+from tfbuf_ext.literals import scalar
 from tfbuf_ext.tensor import Tensor
 from tfbuf_ext.views import unshared
 
@@ -26,6 +28,23 @@ _USER_DEFINED = 2
 def comparable(x: Array) -> Array:
     """NumPy does not order the NaNs of dtypes that are not its own."""
     return x.astype(np.float32) if x.dtype.isbuiltin == _USER_DEFINED else x
+
+
+def comparable_pair(x1: Array, x2: Array) -> tuple[Array, Array]:
+    """NumPy would round int64 and uint64 to float64. A long double holds them both."""
+    if {x1.dtype.kind, x2.dtype.kind} == {"i", "u"} and np.result_type(x1, x2).kind == "f":
+        if not (x1 < 0).any() and not (x2 < 0).any():
+            return x1.astype(np.uint64, copy=False), x2.astype(np.uint64, copy=False)
+        return x1.astype(np.longdouble), x2.astype(np.longdouble)
+    return comparable(x1), comparable(x2)
+
+
+def beside(value: TensorLike, other: Tensor) -> TensorLike:
+    """A Python float is rounded to the dtype of `other`, as for `==`, if it survives that."""
+    if type(value) not in (int, float) or other.dtype._kind not in ("float", "complex"):
+        return value
+    survives = survives_rounding(value, other.dtype, "order")
+    return scalar(value, other.dtype if survives and type(value) is float else dtypes.float64)
 
 
 def argsort(
@@ -91,14 +110,18 @@ def searchsorted(
     x1 = as_tensor(x1)
     if x1.ndim != 1:
         raise BadValue(f"searchsorted: x1 must be a vector, but has shape {x1.shape}")
-    if type(x2) is float:
-        x1, x2 = promote(x1, x2)
-    result: Tensor = _SEARCHSORTED(x1, x2, *([] if sorter is None else [sorter]), side=side)
+    if side not in ("left", "right"):
+        raise BadValue(f"searchsorted: side must be 'left' or 'right', not {quoted(side)}")
+    result: Tensor = _SEARCHSORTED(
+        x1, beside(x2, x1), *([] if sorter is None else [sorter]), side=side
+    )
     return result
 
 
-_SEARCHSORTED = define_op(
-    "TfbufNumpySearchsorted",
-    lambda x1, x2, *sorter, side: comparable(x1).searchsorted(comparable(x2), side, *sorter),
-)
+def _searchsorted(x1: Array, x2: Array, *sorter: Array, side: Literal["left", "right"]) -> Any:
+    x1, x2 = comparable_pair(x1, x2)
+    return x1.searchsorted(x2, side, *sorter)
+
+
+_SEARCHSORTED = define_op("TfbufNumpySearchsorted", _searchsorted)
 define_gradient(_SEARCHSORTED)

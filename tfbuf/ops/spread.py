@@ -1,43 +1,137 @@
-"""Variance and standard deviation."""
+"""Variance and standard deviation, and the sums of squares that they share with the norms."""
 
 from __future__ import annotations
 
-from tfbuf._typing import Axes, TensorLike
-from tfbuf.ops.arithmetic import imag, real, square
+import math
+
+from tfbuf._typing import Axes, Shape, TensorLike
+from tfbuf.ops.arithmetic import divide_or_zero, imag, real, square
 from tfbuf.ops.assignment import deliver
 from tfbuf.ops.promotion import as_inexact, at_least_float32, cast, numeric, real_dtype
-from tfbuf.ops.reductions import mean, sum
-from tfbuf.ops.selection import where
+from tfbuf.ops.scaling import is_normal, limits_of, power_of_two_near
+from tfbuf.ops.selection import maximum
 from tfbuf.ops.transcendental import sqrt
+from tfbuf.tape.cotangents import Cotangent, conjugated, only_where
+from tfbuf.tape.registry import define_gradient
 from tfbuf_ext.axes import normalize_axes
+from tfbuf_ext.dispatch import Op, define_op, get_op
+from tfbuf_ext.errors import BadValue, quoted
+from tfbuf_ext.literals import int_vector
+from tfbuf_ext.magnitudes import is_within
 from tfbuf_ext.tensor import Tensor
+from tfbuf_ext.views import reshaped
 
 __all__ = ["std", "var"]
 
+MAX = get_op("Max")  # -inf for an empty axis
+SUM = get_op("Sum")
+_MEAN = get_op("TfbufMean")
+_SQUARED_DIFFERENCE = get_op("SquaredDifference")
 
-def squared_magnitude(x: Tensor) -> Tensor:
-    """Smooth at zero, as `abs(x) ** 2` is not."""
-    return square(real(x)) + square(imag(x)) if x.dtype._kind == "complex" else square(x)
+
+def over_axes(op: Op, x: Tensor, axes: Shape) -> Tensor:
+    """A reduction that keeps its axes, so that the result broadcasts against `x`."""
+    result: Tensor = op(x, int_vector(axes), keep_dims=True)
+    return result
 
 
-def root(x: Tensor) -> Tensor:
-    """The square root, with no gradient at zero."""
-    return where(x == 0, 0, sqrt(x))
+def without_axes(x: Tensor, axes: Shape) -> Tensor:
+    return reshaped(x, [size for axis, size in enumerate(x.shape) if axis not in axes])
+
+
+def squared_magnitude(x: Tensor, unit: Tensor | None = None) -> Tensor:
+    """Of `x / unit`. The parts are divided apart, since a complex infinity would become NaN."""
+    if x.dtype._kind == "complex":
+        return squared_magnitude(real(x), unit) + squared_magnitude(imag(x), unit)
+    return square(x if unit is None else x / unit)
+
+
+def are_squares_in_range(total: Tensor, terms: Tensor) -> bool:
+    """Whether a sum of the squares of `terms` is known to have lost nothing that counts."""
+    eps, tiny, greatest = limits_of(total.dtype)
+    if is_within(total, tiny / eps, greatest):
+        return True
+    return is_within(total, 0, greatest) and is_within(terms, (tiny / eps) ** 0.5, greatest, True)
+
+
+def unit_of_lines(x: Tensor, axes: Shape) -> Tensor:
+    """A power of two for each line along `axes`, near its greatest element."""
+    size = maximum(abs(real(x)), abs(imag(x))) if x.dtype._kind == "complex" else abs(x)
+    return power_of_two_near(over_axes(MAX, size, axes))
+
+
+def flat_at_zero(slopes: Tensor, out: Tensor) -> Cotangent:
+    """The gradient of a root of a sum, which passes over the lines whose sum is zero."""
+    return slopes if is_normal(out) else only_where(out != 0, slopes)
+
+
+def _centred(x: Tensor, axes: Shape) -> Tensor:
+    return x - over_axes(_MEAN, x, axes)
+
+
+def _sum_of_squares(deviations: Tensor, axes: Shape) -> Tensor:
+    """The mean was rounded, by as much as close values differ, so the rest of it comes off too."""
+    if deviations.dtype._kind == "complex":
+        return over_axes(SUM, squared_magnitude(_centred(deviations, axes)), axes)
+    return over_axes(SUM, _SQUARED_DIFFERENCE(deviations, over_axes(_MEAN, deviations, axes)), axes)
+
+
+def _variance_and_unit(x: Tensor, axes: Shape, divisor: float) -> tuple[Tensor, Tensor | None]:
+    """The variance of `x / unit`. There is no unit if `x` can do without."""
+    deviations = _centred(x, axes)
+    total = _sum_of_squares(deviations, axes)
+    if are_squares_in_range(total, deviations):
+        return total / divisor, None
+    unit = unit_of_lines(x, axes)
+    return _sum_of_squares(_centred(x / unit, axes), axes) / divisor, unit
+
+
+def _var(x: Tensor, axes: Shape, divisor: float) -> Tensor:
+    variance, unit = _variance_and_unit(x, axes, divisor)
+    return variance if unit is None else variance * unit * unit
+
+
+def _var_gradient(g: Tensor, x: Tensor, axes: Shape, divisor: float) -> Tensor:
+    return g / (divisor / 2) * conjugated(_centred(_centred(x, axes), axes))
+
+
+def _std(x: Tensor, axes: Shape, divisor: float) -> Tensor:
+    variance, unit = _variance_and_unit(x, axes, divisor)
+    return sqrt(variance) if unit is None else sqrt(variance) * unit
+
+
+def _std_gradient(g: Tensor, x: Tensor, out: Tensor, axes: Shape, divisor: float) -> Cotangent:
+    far = limits_of(out.dtype).max ** 0.5
+    if not is_within(out, 1 / far, far, zeros=True):
+        x = x / unit_of_lines(x, axes)  # which leaves the slopes as they are
+        out = _STD(x, axes=axes, divisor=divisor)
+    deviations = conjugated(_centred(_centred(x, axes), axes))
+    return flat_at_zero(g / divisor * divide_or_zero(deviations, cast(out, x.dtype)), out)
+
+
+# Both keep their axes, so a mask on the result broadcasts as that of an elementwise op does.
+_VAR = define_op("TfbufVar", _var, runs_numpy=False)
+_STD = define_op("TfbufStd", _std, runs_numpy=False)
+define_gradient(_VAR, _var_gradient, kind="elementwise")
+define_gradient(_STD, _std_gradient, kind="elementwise")
 
 
 def _spread(
     name: str, x: TensorLike, axis: Axes, correction: float, keepdims: bool, out: TensorLike
 ) -> Tensor:
     x = numeric(x, name)
-    axes = tuple(normalize_axes(name, axis, x.shape))
+    shape = x.shape
+    axes = normalize_axes(name, axis, shape)
+    try:
+        divisor = max(math.prod([shape[each] for each in axes]) - float(correction), 0.0)
+    except (TypeError, ValueError, OverflowError):
+        raise BadValue(f"{name}: correction must be a float, not {quoted(correction)}") from None
     inexact = as_inexact(x)
-    values = at_least_float32(inexact)
-    deviations = values - mean(values, axis=axes, keepdims=True)
-    total = sum(squared_magnitude(deviations), axis=axes, keepdims=keepdims)
-    count = x.size // total.size if total.size else 0
-    variance = total / max(count - float(correction), 0.0)
-    spread = root(variance) if name == "std" else variance
-    return deliver(cast(spread, real_dtype(inexact.dtype)), out, name, x)
+    spread = (_STD if name == "std" else _VAR)(
+        at_least_float32(inexact), axes=axes, divisor=divisor
+    )
+    spread = cast(spread if keepdims else without_axes(spread, axes), real_dtype(inexact.dtype))
+    return deliver(spread, out, name, x)
 
 
 def var(

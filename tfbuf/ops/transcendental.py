@@ -8,10 +8,13 @@ from typing import Any
 import numpy as np
 
 from tfbuf._typing import TensorLike
-from tfbuf.ops.arithmetic import divide_or_zero
-from tfbuf.ops.elementwise import BY_UFUNC, Elementwise
-from tfbuf.ops.selection import where
+from tfbuf.ops.arithmetic import divide_or_zero, real, signbit
+from tfbuf.ops.elementwise import ALL_KINDS, BY_UFUNC, Elementwise
+from tfbuf.ops.logic import isfinite, isinf
+from tfbuf.ops.scaling import in_float32, is_normal, limits_of, power_of_two_near
+from tfbuf.ops.selection import maximum, where
 from tfbuf.tape.registry import define_gradient
+from tfbuf_ext.magnitudes import is_array_in_range, is_within
 from tfbuf_ext.tensor import Tensor
 
 __all__ = [
@@ -42,8 +45,14 @@ __all__ = [
 
 
 def _base_gradient(g: Tensor, x: Tensor, y: Tensor) -> Tensor:
-    # x ** 0 is flat even at 0, where the general formula gives 0 * inf.
-    return g * y * where((y == 0) & (x == 0), 1, x) ** (y - 1)
+    """`y * x ** (y - 1)`, or `y * x ** y / x` where `y - 1` would round or be the larger power."""
+    last_exact = 1 / limits_of(y.dtype).eps
+    if y.dtype._kind == "float" and is_within(y, 0.5, last_exact, positive=True):
+        return g * y * x ** (y - 1)
+    divides = ((real(y) < 0.5) | (real(y) > last_exact)) & (x != 0) & isfinite(x)
+    # x ** 0 is flat even at 0, where the first formula gives 0 * inf.
+    power = x ** where(divides | (y == 0), y, y - 1)
+    return g * power * y / where(divides, x, 1)
 
 
 def _exponent_gradient(g: Tensor, x: Tensor, out: Tensor) -> Tensor:
@@ -56,7 +65,16 @@ def pow(x1: TensorLike, x2: TensorLike, /, *, out: TensorLike = None) -> Tensor:
     return POW.binary(x1, x2, out)
 
 
-POW = Elementwise("pow", np.power, "Pow TfbufPow", gradient=[_base_gradient, _exponent_gradient])
+POW = Elementwise(
+    "pow",
+    np.power,
+    "Pow TfbufPow",
+    gradient=[
+        lambda g, x, y: in_float32(_base_gradient, g, x, y),
+        lambda g, x, out: in_float32(_exponent_gradient, g, x, out),
+    ],
+    needs="whole",
+)
 
 
 def sqrt(x: TensorLike, /, *, out: TensorLike = None) -> Tensor:
@@ -65,7 +83,7 @@ def sqrt(x: TensorLike, /, *, out: TensorLike = None) -> Tensor:
 
 
 SQRT = Elementwise("sqrt", np.sqrt, "Sqrt", gradient=[lambda g, out: g / (out + out)])
-define_gradient("Rsqrt", lambda g, out: g * (-0.5 * out * out * out), kind="elementwise")
+define_gradient("Rsqrt", lambda g, out: -0.5 * g * out * out * out, kind="elementwise")
 
 
 def hypot(x1: TensorLike, x2: TensorLike, /, *, out: TensorLike = None) -> Tensor:
@@ -73,13 +91,31 @@ def hypot(x1: TensorLike, x2: TensorLike, /, *, out: TensorLike = None) -> Tenso
     return HYPOT.binary(x1, x2, out)
 
 
+def _unit_for(x: Tensor, y: Tensor) -> Tensor:
+    """Measured in this, the distance of a point from the origin is a normal number."""
+    return power_of_two_near(maximum(abs(x), abs(y)))
+
+
+def _leg_gradient(g: Tensor, leg: Tensor, x: Tensor, y: Tensor, out: Tensor) -> Tensor:
+    """`leg` is `x` or `y`."""
+    if is_normal(out, zeros=True):
+        return g * divide_or_zero(leg, out)
+    return in_float32(_scaled_leg_gradient, g, leg, x, y)
+
+
+def _scaled_leg_gradient(g: Tensor, leg: Tensor, x: Tensor, y: Tensor) -> Tensor:
+    unit = _unit_for(x, y)
+    return g * divide_or_zero(leg / unit, hypot(x / unit, y / unit))
+
+
 HYPOT = Elementwise(
     "hypot",
     np.hypot,
     gradient=[
-        lambda g, x, out: g * divide_or_zero(x, out),
-        lambda g, y, out: g * divide_or_zero(y, out),
+        lambda g, x, y, out: _leg_gradient(g, x, x, y, out),
+        lambda g, x, y, out: _leg_gradient(g, y, x, y, out),
     ],
+    needs="order",
 )
 
 
@@ -96,16 +132,8 @@ def expm1(x: TensorLike, /, *, out: TensorLike = None) -> Tensor:
     return EXPM1.unary(x, out)
 
 
-def _expm1(x: Any) -> Any:
-    """NumPy's complex formula gives NaN for some infinities, where the standard has a value."""
-    result = np.expm1(x)
-    if x.dtype.kind != "c" or np.isfinite(x).all():
-        return result
-    return np.where(np.isfinite(x), result, np.exp(x) - 1)
-
-
-EXPM1 = Elementwise("expm1", _expm1, "Expm1", like=np.expm1, gradient=[lambda g, x: g * exp(x)])
-BY_UFUNC[np.expm1] = EXPM1
+# NumPy's complex formula gives NaN where the exponential overflows, and for some infinities.
+EXPM1 = Elementwise("expm1", np.expm1, "Expm1", kinds=ALL_KINDS, gradient=[lambda g, x: g * exp(x)])
 
 
 def log(x: TensorLike, /, *, out: TensorLike = None) -> Tensor:
@@ -121,7 +149,10 @@ def log1p(x: TensorLike, /, *, out: TensorLike = None) -> Tensor:
     return LOG1P.unary(x, out)
 
 
-LOG1P = Elementwise("log1p", np.log1p, "Log1p", gradient=[lambda g, x: g / (1 + x)])
+# NumPy's complex formula adds the 1 first, and so loses a small real part.
+LOG1P = Elementwise(
+    "log1p", np.log1p, "Log1p", kinds=ALL_KINDS, gradient=[lambda g, x: g / (1 + x)]
+)
 
 
 def log2(x: TensorLike, /, *, out: TensorLike = None) -> Tensor:
@@ -137,7 +168,7 @@ def log10(x: TensorLike, /, *, out: TensorLike = None) -> Tensor:
     return LOG10.unary(x, out)
 
 
-LOG10 = Elementwise("log10", np.log10, gradient=[lambda g, x: g / x * (1 / math.log(10))])
+LOG10 = Elementwise("log10", np.log10, gradient=[lambda g, x: g * (1 / math.log(10)) / x])
 
 
 def _share(x: Tensor, other: Tensor) -> Tensor:
@@ -154,6 +185,7 @@ LOGADDEXP = Elementwise(
     "logaddexp",
     np.logaddexp,
     gradient=[lambda g, x, y: g * _share(x, y), lambda g, x, y: g * _share(y, x)],
+    needs="sum",
 )
 
 # `tfbuf.nn.sigmoid`. The rule does not use 1 - out, which rounds to zero for large x.
@@ -192,7 +224,14 @@ def tan(x: TensorLike, /, *, out: TensorLike = None) -> Tensor:
     return TAN.unary(x, out)
 
 
-TAN = Elementwise("tan", np.tan, gradient=[lambda g, out: g * (1 + out * out)])
+def _tan_gradient(g: Tensor, x: Tensor) -> Tensor:
+    """Not `1 + out ** 2`, which cancels away from the real axis, where `out` nears 1j or -1j."""
+    cosine = cos(x)
+    slope = g / cosine / cosine
+    return where(isinf(cosine), 0, slope) if x.dtype._kind == "complex" else slope
+
+
+TAN = Elementwise("tan", np.tan, gradient=[_tan_gradient])
 
 
 def asin(x: TensorLike, /, *, out: TensorLike = None) -> Tensor:
@@ -200,7 +239,18 @@ def asin(x: TensorLike, /, *, out: TensorLike = None) -> Tensor:
     return ASIN.unary(x, out)
 
 
-ASIN = Elementwise("asin", np.arcsin, gradient=[lambda g, x: g / sqrt((1 - x) * (1 + x))])
+def _plus_one(x: Tensor) -> Tensor:
+    """Keeps an imaginary part of -0.0, which says on which side of a branch cut `x` lies."""
+    return x - -1
+
+
+def _asin_gradient(g: Tensor, x: Tensor) -> Tensor:
+    if x.dtype._kind == "complex":  # whose square may overflow
+        return g / sqrt(-(x - 1)) / sqrt(_plus_one(x))
+    return g / sqrt((1 - x) * (1 + x))
+
+
+ASIN = Elementwise("asin", np.arcsin, gradient=[_asin_gradient])
 
 
 def acos(x: TensorLike, /, *, out: TensorLike = None) -> Tensor:
@@ -208,7 +258,7 @@ def acos(x: TensorLike, /, *, out: TensorLike = None) -> Tensor:
     return ACOS.unary(x, out)
 
 
-ACOS = Elementwise("acos", np.arccos, gradient=[lambda g, x: -g / sqrt((1 - x) * (1 + x))])
+ACOS = Elementwise("acos", np.arccos, gradient=[lambda g, x: _asin_gradient(-g, x)])
 
 
 def atan(x: TensorLike, /, *, out: TensorLike = None) -> Tensor:
@@ -216,12 +266,26 @@ def atan(x: TensorLike, /, *, out: TensorLike = None) -> Tensor:
     return ATAN.unary(x, out)
 
 
-ATAN = Elementwise("atan", np.arctan, gradient=[lambda g, x: g / (1 + x * x)])
+def _atan_gradient(g: Tensor, x: Tensor) -> Tensor:
+    if x.dtype._kind == "complex":
+        return g / (x - 1j) / (x + 1j)
+    large = limits_of(x.dtype).max ** 0.25  # from here on the 1 no longer counts
+    if is_within(x, 0, large):
+        return g / (1 + x * x)
+    return where(abs(x) > large, g / x / x, g / (1 + x * x))
 
 
-def _over_radius_squared(top: Tensor, x: Tensor, y: Tensor) -> Tensor:
+ATAN = Elementwise("atan", np.arctan, gradient=[lambda g, x: in_float32(_atan_gradient, g, x)])
+
+
+def _angle_gradient(g: Tensor, leg: Tensor, x: Tensor, y: Tensor) -> Tensor:
+    """`g * leg / (x**2 + y**2)`."""
     radius = hypot(x, y)
-    return divide_or_zero(divide_or_zero(top, radius), radius)
+    if is_normal(radius, zeros=True):
+        return divide_or_zero(g * divide_or_zero(leg, radius), radius)
+    unit = _unit_for(x, y)
+    radius = hypot(x / unit, y / unit)
+    return divide_or_zero(g * divide_or_zero(leg / unit, radius), radius) / unit
 
 
 def atan2(x1: TensorLike, x2: TensorLike, /, *, out: TensorLike = None) -> Tensor:
@@ -233,8 +297,8 @@ ATAN2 = Elementwise(
     "atan2",
     np.arctan2,
     gradient=[
-        lambda g, x, y: g * _over_radius_squared(y, x, y),
-        lambda g, x, y: -g * _over_radius_squared(x, x, y),
+        lambda g, x, y: in_float32(_angle_gradient, g, y, x, y),
+        lambda g, x, y: in_float32(_angle_gradient, -g, x, x, y),
     ],
 )
 
@@ -260,9 +324,18 @@ def tanh(x: TensorLike, /, *, out: TensorLike = None) -> Tensor:
     return TANH.unary(x, out)
 
 
+def _tanh(x: Any) -> Any:
+    """At infinity the imaginary zero has the sign of `imag`, and not, as in C, of its sine."""
+    result = np.asarray(np.tanh(x))
+    if x.dtype.kind == "c" and not is_array_in_range(x):
+        np.copysign(0, x.imag, out=result.imag, where=np.isinf(x.real) & np.isfinite(x.imag))
+    return result
+
+
 TANH = Elementwise(
-    "tanh", np.tanh, "Tanh", gradient=[lambda g, out: _TANH_GRAD.binary(out, g, None)]
+    "tanh", _tanh, "Tanh", like=np.tanh, gradient=[lambda g, out: _TANH_GRAD.binary(out, g, None)]
 )
+BY_UFUNC[np.tanh] = TANH
 _TANH_GRAD: Elementwise = Elementwise(
     "tanh_grad",
     lambda y, dy: dy * (1 - y * y),
@@ -277,7 +350,17 @@ def asinh(x: TensorLike, /, *, out: TensorLike = None) -> Tensor:
     return ASINH.unary(x, out)
 
 
-ASINH = Elementwise("asinh", np.arcsinh, gradient=[lambda g, out: g / cosh(out)])
+def _asinh_gradient(g: Tensor, x: Tensor) -> Tensor:
+    if x.dtype._kind == "complex":
+        # The slope is even, and a product with 1j keeps the sign of a real part only if it is +0.
+        return _asin_gradient(g, 1j * where(signbit(real(x)), -x, x))
+    large = limits_of(x.dtype).max ** 0.25  # from here on the 1 no longer counts
+    if is_within(x, 0, large):
+        return g / sqrt(1 + x * x)
+    return g / where(abs(x) > large, abs(x), sqrt(1 + x * x))
+
+
+ASINH = Elementwise("asinh", np.arcsinh, gradient=[lambda g, x: in_float32(_asinh_gradient, g, x)])
 
 
 def acosh(x: TensorLike, /, *, out: TensorLike = None) -> Tensor:
@@ -285,7 +368,9 @@ def acosh(x: TensorLike, /, *, out: TensorLike = None) -> Tensor:
     return ACOSH.unary(x, out)
 
 
-ACOSH = Elementwise("acosh", np.arccosh, gradient=[lambda g, x: g / (sqrt(x - 1) * sqrt(x + 1))])
+ACOSH = Elementwise(
+    "acosh", np.arccosh, gradient=[lambda g, x: g / sqrt(x - 1) / sqrt(_plus_one(x))]
+)
 
 
 def atanh(x: TensorLike, /, *, out: TensorLike = None) -> Tensor:
@@ -293,4 +378,4 @@ def atanh(x: TensorLike, /, *, out: TensorLike = None) -> Tensor:
     return ATANH.unary(x, out)
 
 
-ATANH = Elementwise("atanh", np.arctanh, gradient=[lambda g, x: g / ((1 - x) * (1 + x))])
+ATANH = Elementwise("atanh", np.arctanh, gradient=[lambda g, x: g / (1 + x) / (1 - x)])

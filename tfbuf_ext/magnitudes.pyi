@@ -1,0 +1,6 @@
+from tfbuf_ext.tensor import Tensor
+
+def is_within(
+    x: Tensor, low: float, high: float, zeros: bool = False, positive: bool = False
+) -> bool: ...
+def is_array_in_range(values: object, normal: bool = False) -> bool: ...
