@@ -13,6 +13,7 @@ from tfbuf_ext.core.dtype cimport is_dtype
 from tfbuf_ext.core.handle cimport retain
 from tfbuf_ext.core.op cimport AttrDef
 from tfbuf_ext.dtypes cimport dtype_code, dtype_object
+from tfbuf_ext.export_check cimport check_export
 from tfbuf_ext.shapes cimport dims_tuple
 from tfbuf_ext.tensor cimport Tensor, wrap
 from tfbuf_ext.tracing cimport check_readable
@@ -69,6 +70,7 @@ cdef AttrValue single_value(int kind, object value, list memory) except *:
         return shape_value(value, memory)
     if kind == ATTR_TENSOR:
         tensor = as_tensor(value).compact()
+        check_export(tensor, "an attr")
         check_readable(tensor)
         memory.append(tensor)
         return pointer_attr(kind, tensor.handle, 0)

@@ -11,6 +11,7 @@ from tfbuf_ext.core.handle cimport Handle, release
 from tfbuf_ext.core.types cimport TF_BOOL, TF_DOUBLE, TF_FLOAT
 from tfbuf_ext.dispatch cimport Op, as_destination, get_op
 from tfbuf_ext.dtypes cimport dtype_code, dtype_object
+from tfbuf_ext.escapes cimport note_write
 from tfbuf_ext.hooks cimport hooks
 from tfbuf_ext.literals cimport scalar_tensor
 from tfbuf_ext.recorders cimport is_recording, notify, recorder_count
@@ -113,6 +114,8 @@ cdef Tensor run_into(Op op, Tensor x, Tensor y, Tensor out):
         or not (is_safe_input(x, out) and is_safe_input(y, out))
     ):
         return hooks.store_result(out, run(op, x, y), (x, y))
+    if recorder_count:
+        note_write(out, (x, y))
     begin_write(out)
     cdef Handle* inputs[2]
     inputs[0] = x.handle

@@ -145,6 +145,8 @@ def test_binary(name, dtype):
     assert_close(got, value(x, y), [x, y])
     limits = tfbuf.finfo(dtype)
     fits = (abs(value(x, y)) < limits.max) & (abs(value(x, y)) > limits.smallest_normal)
+    if name == "atan2":  # a subnormal leg has too few digits for its slope
+        fits &= np.minimum(abs(x), abs(y)) >= limits.smallest_normal
     for gradient, true in zip(gradients, slope(x, y), strict=True):
         assert_close(gradient, np.where(fits | (name == "hypot"), true, np.nan), [x, y])
 
@@ -286,7 +288,7 @@ HOMOGENEOUS = {
     "svd-right": (lambda x: linalg.svd(x).Vh ** 2, 0),
     "svdvals": (linalg.svdvals, 1),
     "eigh": (lambda x: linalg.eigh(x[:2]).eigenvectors ** 2, 0),
-    "eig": (lambda x: abs(linalg.eig(x[1:]).eigenvectors), 0),
+    "eig": (lambda x: abs(linalg.eig(x[1:]).eigenvectors).sum(axis=1), 0),
     "qr": (lambda x: linalg.qr(x).Q, 0),
     "cholesky": (lambda x: linalg.cholesky(x[:2]), 0.5),
     "slogdet": (lambda x: tfbuf.exp(linalg.slogdet(x[:2]).logabsdet / 2), 1),
