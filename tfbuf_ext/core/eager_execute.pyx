@@ -2,7 +2,8 @@
 
 from tfbuf_ext.core.attr cimport ATTR_UNSET
 from tfbuf_ext.core.builtins cimport atomic_load
-from tfbuf_ext.core.copy cimport clone
+from tfbuf_ext.core.copy cimport clone, counted_clone
+from tfbuf_ext.core.counters cimport COPY_UNALIGNED
 from tfbuf_ext.core.device cimport NAMES_HOST, classify_device
 from tfbuf_ext.core.eager_op cimport EagerOp, check_op, drop_inputs
 from tfbuf_ext.core.handle cimport Handle, release
@@ -13,7 +14,8 @@ from tfbuf_ext.core.runner cimport (
 from tfbuf_ext.core.status cimport (
     BAD_VALUE, TF_Status, check_given, fail, keep_first_failure, prefix_failure
 )
-from tfbuf_ext.core.types cimport TF_OK
+from tfbuf_ext.core.strides cimport ALIGNMENT, is_aligned
+from tfbuf_ext.core.types cimport TF_OK, TF_STRING
 
 
 cdef int check_list_lengths(const EagerOp* op, TF_Status* status) noexcept nogil:
@@ -43,15 +45,25 @@ cdef inline int check_ready(const EagerOp* op, TF_Status* status) noexcept nogil
     return 0 if op.next_arg == op.definition.input_count else check_list_lengths(op, status)
 
 
-cdef inline Handle* compacted(const Call* call, Handle* view) noexcept nogil:
-    """Consumes the view. Code written for TensorFlow takes a handle to be compact and writable."""
-    if view.compact and not view.readonly:
-        return view
-    cdef Handle* copy = clone(view, call.status)
+cdef Handle* copied(const Call* call, Handle* view) noexcept nogil:
+    """Consumes the view."""
+    cdef Handle* copy
+    if view.compact and not view.readonly and view.count > 0:
+        copy = counted_clone(view, COPY_UNALIGNED, call.status)
+    else:
+        copy = clone(view, call.status)
     release(view)
     if copy == NULL:
         prefix_failure(call.status, call.op.name)
     return copy
+
+
+cdef inline Handle* compacted(const Call* call, Handle* view) noexcept nogil:
+    """Consumes the view. Code for TensorFlow takes a result to be compact, writable and aligned."""
+    if view.compact and not view.readonly:
+        if is_aligned(view.data, ALIGNMENT) or view.dtype == TF_STRING:
+            return view
+    return copied(call, view)
 
 
 cdef int compact_outputs(Call* call) noexcept nogil:
@@ -78,6 +90,7 @@ cdef void execute(EagerOp* op, Call* call, Handle** outputs, int* room) noexcept
             call.status, BAD_VALUE, "%s: it has %d outputs, but there is room for %d",
             call.op.name, call.output_count, 0 if outputs == NULL else room[0]
         )
+        call.output_count = 0  # none was made, and there may be millions to look through
         return
     cdef bint succeeded = run_call(call) == 0 and compact_outputs(call) == 0
     for index in range(call.output_count):
