@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from math import prod
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from tfbuf import _dtypes as dtypes
 from tfbuf.graph.graphs import Shape
@@ -21,6 +21,15 @@ def index(w: Writer, x: Ref, kind: Type, result: Type, key: Key) -> Ref:
 
 def scatter(w: Writer, values: Ref, kind: Type, result: Type, key: Key, shape: Shape) -> Ref:
     return _among_zeros(w, values, shape, _ranges(key, shape))
+
+
+def add_at(w: Writer, x: Ref, *rest: Any, keys: tuple[Key, ...]) -> Ref:
+    """`rest` is a piece for each key, and then the two types."""
+    *pieces, kind, _ = rest
+    add = "LogicalOr" if kind.dtype is dtypes.bool else "AddV2"
+    for piece, key in zip(pieces, keys, strict=True):
+        x = w.op(add, x, _among_zeros(w, piece, kind.shape, _ranges(key, kind.shape)))
+    return x
 
 
 def replace(w: Writer, x: Ref, values: Ref, kind: Type, result: Type, key: Key) -> Ref:

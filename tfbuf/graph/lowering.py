@@ -178,6 +178,31 @@ def _matmul(w: Writer, x: Ref, y: Ref, kind: Type, _: Type) -> Ref:
     return w.cast(wide, kind.dtype)
 
 
+def _masked_matmul(w: Writer, x: Ref, x_mask: Ref, y: Ref, y_mask: Ref, kind: Type, _: Type) -> Ref:
+    """The same steps as `tfbuf.ops.matmul._masked_matmul`."""
+    zero = w.number(0, kind.dtype)
+
+    def used(mask: Ref, axis: int, new_axis: int) -> Ref:
+        anywhere = w.op("Any", mask, w.integers([axis]))
+        return w.op("ExpandDims", anywhere, w.number(new_axis, dtypes.int32))
+
+    def is_finite(z: Ref) -> Ref:
+        if kind.dtype._kind == "complex":  # which IsFinite does not take
+            return w.op("Equal", w.op("Sub", z, z), zero)
+        return w.op("IsFinite", z)
+
+    def meet(left: Ref, right: Ref) -> Ref:
+        counts = w.op("BatchMatMulV2", w.cast(left, dtypes.float32), w.cast(right, dtypes.float32))
+        return w.cast(counts, dtypes.bool)
+
+    x, y = w.select(used(y_mask, -1, -2), x, zero), w.select(used(x_mask, -2, -1), y, zero)
+    x_finite, y_finite = is_finite(x), is_finite(y)
+    from_x = meet(w.op("LogicalNot", x_finite), y_mask)
+    from_y = meet(x_mask, w.op("LogicalNot", y_finite))
+    finite = w.op("BatchMatMulV2", w.select(x_finite, x, zero), w.select(y_finite, y, zero))
+    return w.select(w.op("LogicalOr", from_x, from_y), w.op("BatchMatMulV2", x, y), finite)
+
+
 LOWERINGS: dict[str, Callable[..., Ref]] = {
     "TfbufAbs": _absolute,
     "TfbufArgMax": partial(_position, "Max"),
@@ -192,7 +217,9 @@ LOWERINGS: dict[str, Callable[..., Ref]] = {
     "TfbufMean": _mean,
     "TfbufMin": partial(_extreme, "Min"),
     "TfbufNeg": _negative,
+    "TfbufNumpyAddAt": index_lowering.add_at,
     "TfbufNumpyGather": index_lowering.index,
+    "TfbufNumpyMaskedMatmul": _masked_matmul,
     "TfbufNumpyMatmul": _matmul,
     "TfbufNumpyReplace": index_lowering.replace,
     "TfbufNumpyScatterAdd": index_lowering.scatter,
@@ -207,5 +234,5 @@ LOWERINGS: dict[str, Callable[..., Ref]] = {
 def lacks_lowering(node: Node) -> bool:
     """Of the ops that index, only those without index arrays have one."""
     if node.op in LOWERINGS:
-        return ARRAY in node.attrs.get("key", ())
+        return any(ARRAY in key for key in node.attrs.get("keys", [node.attrs.get("key", ())]))
     return node.op.startswith("Tfbuf")
