@@ -64,7 +64,9 @@ cdef class Draft:
         )
         return self.define(name, self.checked(value, name))
 
-    cdef int add_node(self, str name, str op, tuple inputs, object attrs) except -1:
+    cdef int add_node(
+        self, str name, str op, tuple inputs, object attrs, bint has_effects
+    ) except -1:
         cdef Call call
         cdef int first, index
         memory = []
@@ -74,7 +76,8 @@ cdef class Draft:
         )
         try:
             set_attrs(&call, attrs, memory)
-            first = self.checked(trace_node(&self.tracer, name.encode(), &call, values), name)
+            first = trace_node(&self.tracer, name.encode(), &call, values, has_effects)
+            self.checked(first, name)
             for index in range(call.output_count):
                 self.define((name, index), first + index)
         finally:
@@ -89,12 +92,12 @@ cdef class Draft:
         return PyBytes_FromStringAndSize(self.tracer.body.bytes.data, self.tracer.body.bytes.size)
 
 
-def build_function_def(str name not None, parameters, nodes, outputs):
+def build_function_def(str name not None, parameters, nodes, outputs, effects=()):
     cdef Draft draft = Draft()
     for parameter, dtype, shape in parameters:
         draft.add_parameter(<str?>parameter, dtype, shape)
     for node, op, inputs, attrs in nodes:
-        draft.add_node(<str?>node, <str?>op, tuple(inputs), attrs)
+        draft.add_node(<str?>node, <str?>op, tuple(inputs), attrs, node in effects)
     return draft.finish(name, tuple(outputs))
 
 

@@ -3,8 +3,9 @@
 cimport cython
 from cpython.mem cimport PyMem_Free, PyMem_Malloc
 
-from tfbuf_ext.core.executor cimport add_cond_step, blame_node, run_program
+from tfbuf_ext.core.executor cimport blame_node, run_program
 from tfbuf_ext.core.handle cimport Handle, release
+from tfbuf_ext.core.nested_steps cimport add_cond_step
 from tfbuf_ext.core.op cimport Call
 from tfbuf_ext.core.program cimport (
     add_constant, add_input, add_kernel_step, add_op_step, begin_op_step, check_values,
@@ -17,7 +18,7 @@ from tfbuf_ext.core.types cimport TF_STRING
 from tfbuf_ext.dispatch cimport Op
 from tfbuf_ext.dtypes cimport dtype_code
 from tfbuf_ext.status cimport raise_status
-from tfbuf_ext.steps cimport StepState, int_array, set_attrs, take_python_error
+from tfbuf_ext.steps cimport StepState, int_array, poll_signals, set_attrs, take_python_error
 from tfbuf_ext.tensor cimport Tensor, wrap
 
 from tfbuf_ext.errors import BadState, BadType, OutOfMemory
@@ -75,6 +76,7 @@ cdef NativeProgram* finished(Program program) except NULL:
 
 
 cdef int execute(Program program, tuple tensors, Handle** inputs, Handle** outputs) except -1:
+    cdef const NativeProgram* native = program.native
     cdef int count = len(tensors)
     cdef TF_Status status
     cdef int index, outcome
@@ -85,10 +87,10 @@ cdef int execute(Program program, tuple tensors, Handle** inputs, Handle** outpu
     for index in range(count):
         inputs[index] = (<Tensor>tensors[index]).handle
     if program.keeps_gil:
-        outcome = run_program(program.native, inputs, count, outputs, NULL, &status)
+        outcome = run_program(native, inputs, count, outputs, NULL, poll_signals, &status)
     else:
         with nogil:
-            outcome = run_program(program.native, inputs, count, outputs, NULL, &status)
+            outcome = run_program(native, inputs, count, outputs, NULL, poll_signals, &status)
     if outcome == 0:
         return 0
     error = take_python_error()

@@ -1,4 +1,5 @@
 from tfbuf_ext.core.op cimport Call, Kernel
+from tfbuf_ext.core.status cimport TF_Status
 
 
 cdef class StepState:
@@ -14,3 +15,5 @@ cdef int* int_array(list items, list memory) except NULL
 cdef int set_attrs(Call* call, object attrs, list memory) except -1
 
 cdef object take_python_error()
+# A program's Poll, which lets Python's signal handlers run.
+cdef int poll_signals(TF_Status* status) noexcept nogil

@@ -1,7 +1,8 @@
-"""The steps that only programs traced in Python have: Python ops and views."""
+"""What only the programs that Python runs have: Python ops, views, and a poll for signals."""
 
 cimport cython
 from cpython.bytearray cimport PyByteArray_AS_STRING
+from cpython.exc cimport PyErr_CheckSignals
 from cpython.number cimport PyNumber_Index
 from libc.stdint cimport int64_t
 
@@ -10,9 +11,10 @@ from tfbuf_ext.core.call cimport set_output
 from tfbuf_ext.core.handle cimport (
     Handle, Layout, check_on_host, itemsize, layout_of, new_view, retain, same_shape
 )
+from tfbuf_ext.core.observer cimport nanoseconds
 from tfbuf_ext.core.op cimport find_attr
 from tfbuf_ext.core.status cimport BAD_VALUE, TF_Status, fail, init_status, shape_text
-from tfbuf_ext.core.types cimport MAX_RANK, TF_ABORTED
+from tfbuf_ext.core.types cimport MAX_RANK, TF_ABORTED, TF_CANCELLED
 from tfbuf_ext.dispatch cimport Op
 from tfbuf_ext.dtypes cimport dtype_object
 from tfbuf_ext.status cimport raise_status
@@ -22,7 +24,24 @@ from _thread import _local
 
 from tfbuf_ext.errors import BadIndex, BadType
 
-# The exception of a Python op waits here while its program unwinds.
+cdef extern from * nogil:
+    """
+    #include <sys/syscall.h>
+    #include <unistd.h>
+    #define is_first_thread() (syscall(SYS_gettid) == getpid())
+    static __thread int64_t next_signal_check;
+    """
+    bint is_first_thread() noexcept
+    int64_t next_signal_check  # a time from nanoseconds()
+
+cdef enum:
+    # Between two checks for signals, in nanoseconds.
+    SHORTEST_PAUSE = 1000 * 1000
+    LONGEST_PAUSE = 250 * 1000 * 1000
+    # A busy thread is slow to give up the GIL. Waiting for it may take one part of this many.
+    GIL_WAIT_SHARE = 25
+
+# The exception of a Python op or a signal handler waits here while its program unwinds.
 cdef object pending = _local()
 
 
@@ -61,6 +80,28 @@ cdef int set_attrs(Call* call, object attrs, list memory) except -1:
 cdef object take_python_error():
     """The exception that stopped this thread's program, or None."""
     return pending.__dict__.pop("error", None)
+
+
+cdef int poll_signals(TF_Status* status) noexcept nogil:
+    global next_signal_check
+    cdef int64_t asked = nanoseconds()
+    cdef int64_t pause
+    if asked < next_signal_check:
+        return 0
+    # Handlers run on Python's main thread, which is another only if Python is embedded.
+    pause = SHORTEST_PAUSE if is_first_thread() else LONGEST_PAUSE
+    with gil:
+        pause = max(pause, GIL_WAIT_SHARE * (nanoseconds() - asked))
+        next_signal_check = asked + min(pause, <int64_t>LONGEST_PAUSE)
+        return run_signal_handlers(status)
+
+
+cdef int run_signal_handlers(TF_Status* status) noexcept:
+    try:
+        return PyErr_CheckSignals()
+    except BaseException as error:
+        pending.error = error
+        return fail(status, TF_CANCELLED, "a signal handler raised an exception")
 
 
 @cython.final

@@ -45,6 +45,7 @@ class Writer:
     def __init__(self, name: str) -> None:
         self._name = name
         self._nodes: list[tuple[str, str, Sequence[Ref], dict[str, Any]]] = []
+        self._effects: set[str] = set()  # the nodes that must run, and in order
         self._library: list[bytes] = []
 
     def op(self, op: str, /, *inputs: Ref, **attrs: Any) -> tuple[str, int]:
@@ -80,13 +81,18 @@ class Writer:
         if any(map(lacks_lowering, graph.nodes)):
             fold_constants(graph, inf)
         parameters = [(f"arg{i}", *graph.types[value]) for i, value in enumerate(graph.inputs)]
-        refs: dict[Value, Ref] = {value: f"arg{i}" for i, value in enumerate(graph.inputs)}
+        # TensorFlow runs a function on any shapes, whatever its parameters say.
+        refs: dict[Value, Ref] = {
+            value: self.op("EnsureShape", name, shape=shape)
+            for value, (name, _, shape) in zip(graph.inputs, parameters, strict=True)
+        }
         refs.update((value, self.constant(x)) for value, x in graph.used_constants().items())
         for node in graph.nodes:
             results = self._add(graph, node, [refs[value] for value in node.inputs])
             refs.update(zip(node.outputs, results, strict=True))
         outputs = [self.op("Identity", refs[value]) for value in graph.outputs]
-        return [build_function_def(self._name, parameters, self._nodes, outputs), *self._library]
+        own = build_function_def(self._name, parameters, self._nodes, outputs, self._effects)
+        return [own, *self._library]
 
     def _add(self, graph: Graph, node: Node, inputs: list[Ref]) -> list[Ref]:
         if lacks_lowering(node):
@@ -105,4 +111,6 @@ class Writer:
                 name = attrs[f"{label}_branch"] = f"{self._name}_{len(self._nodes)}_{label}"
                 self._library += Writer(name).written(branch)
         name, _ = self.op(op, *inputs, **attrs)
+        if node.has_effects:
+            self._effects.add(name)
         return [(name, index) for index in range(len(node.outputs))]

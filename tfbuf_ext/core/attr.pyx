@@ -5,7 +5,8 @@ from libc.string cimport memcmp, memcpy
 
 from tfbuf_ext.core.handle cimport HOST, byte_size, release, retain, same_shape
 from tfbuf_ext.core.status cimport out_of_memory
-from tfbuf_ext.core.types cimport TF_STRING
+from tfbuf_ext.core.tstring cimport TF_StringGetDataPointer, TF_StringGetSize
+from tfbuf_ext.core.types cimport TF_STRING, TF_TString
 
 cdef extern from *:
     """
@@ -73,18 +74,36 @@ cdef void clear_attr(AttrValue* value) noexcept nogil:
     value.kind = ATTR_UNSET
 
 
+cdef bint same_strings(
+    const TF_TString* first, const TF_TString* second, int64_t count
+) noexcept nogil:
+    cdef int64_t index
+    cdef size_t size
+    for index in range(count):
+        size = TF_StringGetSize(&first[index])
+        if size != TF_StringGetSize(&second[index]):
+            return False
+        if size > 0 and memcmp(
+            TF_StringGetDataPointer(&first[index]), TF_StringGetDataPointer(&second[index]), size
+        ) != 0:
+            return False
+    return True
+
+
 cdef bint same_tensor(const Handle* first, const Handle* second) noexcept nogil:
     if first == second:
         return True
-    if first.dtype != second.dtype or first.dtype == TF_STRING or not same_shape(first, second):
+    if first.dtype != second.dtype or not same_shape(first, second):
         return False
     if not (first.compact and second.compact and first.device.kind == second.device.kind == HOST):
         return False
+    if first.dtype == TF_STRING:
+        return same_strings(<TF_TString*>first.data, <TF_TString*>second.data, first.count)
     return first.count == 0 or memcmp(first.data, second.data, byte_size(first)) == 0
 
 
 cdef bint same_attr(const AttrValue* first, const AttrValue* second) noexcept nogil:
-    """Numbers compare by their bits. Tensors that are not plain bytes compare by identity."""
+    """Numbers compare by their bits. Tensors that are not compact compare by identity."""
     cdef int64_t index
     if first.kind == ATTR_UNSET or first.kind != second.kind:
         return first.kind == second.kind

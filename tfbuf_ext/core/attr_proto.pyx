@@ -8,6 +8,7 @@ from tfbuf_ext.core.attr cimport (
     ATTR_BOOL, ATTR_FLOAT, ATTR_FUNC, ATTR_SHAPE, ATTR_STRING, ATTR_TENSOR, ATTR_UNSET, float_attr,
     integer_attr, is_integer_kind, is_number_kind, list_attr, list_item, pointer_attr
 )
+from tfbuf_ext.core.float_mode cimport double_to_float, float_to_double
 from tfbuf_ext.core.handle cimport Handle, release
 from tfbuf_ext.core.shape_proto cimport PartialShape, read_shape_proto, write_shape_proto
 from tfbuf_ext.core.status cimport BAD_VALUE, fail
@@ -92,7 +93,7 @@ cdef AttrValue read_number(Cursor* content, int kind) noexcept nogil:
     if kind == ATTR_FLOAT:
         bits = read_fixed(content, 4)
         memcpy(&real, &bits, 4)
-        return float_attr(real)
+        return float_attr(float_to_double(real))
     cdef uint64_t number = read_varint(content)
     return integer_attr(kind, number != 0 if kind == ATTR_BOOL else <int64_t>number)
 
@@ -195,7 +196,7 @@ cdef void write_item(Writer* writer, const AttrValue* value, bint in_list) noexc
     if is_integer_kind(value.kind):
         write_number(writer, tag, value.integer)
     elif value.kind == ATTR_FLOAT:
-        real = value.real
+        real = double_to_float(value.real)
         memcpy(&bits, &real, 4)
         write_number(writer, tag, bits)
     elif value.kind == ATTR_STRING:

@@ -1,23 +1,26 @@
 """Turning a function into a program."""
 
 from libc.stdlib cimport free
-from libc.string cimport memset
 
-from tfbuf_ext.core.attr cimport ATTR_UNSET, AttrValue
+from tfbuf_ext.core.attr cimport ATTR_UNSET, AttrValue, same_attr
 from tfbuf_ext.core.context_functions cimport function_kernel
 from tfbuf_ext.core.dtype cimport dtype_name
-from tfbuf_ext.core.executor cimport add_call_step, add_cond_step, blame_node, fail_too_deep
+from tfbuf_ext.core.executed_ops cimport list_ops
+from tfbuf_ext.core.executor cimport blame_node
 from tfbuf_ext.core.function cimport Function, Node, Reference, blame_function
 from tfbuf_ext.core.graph_ops cimport (
-    CONST_DTYPE, CONST_VALUE, FIRST_CALLEE, GRAPH_CALL, GRAPH_CONST, GRAPH_IF, RESULT_DTYPES,
-    find_node_op
+    CONST_DTYPE, CONST_VALUE, ENSURED_SHAPE, FIRST_CALLEE, GRAPH_CALL, GRAPH_CONST, GRAPH_IF,
+    RESULT_DTYPES, find_node_op
 )
-from tfbuf_ext.core.library cimport find_entry
+from tfbuf_ext.core.library cimport find_entry, forget_calls, note_call
 from tfbuf_ext.core.names cimport Names, add_name, clear_names, look_up_name, name_of
-from tfbuf_ext.core.op cimport Call, OpDef, arg_length, find_attr
+from tfbuf_ext.core.nested_steps cimport add_call_step, add_cond_step, fail_too_deep
+from tfbuf_ext.core.op cimport ArgDef, Call, OpDef, arg_length, find_attr
+from tfbuf_ext.core.partial_shapes cimport ensure_shape
 from tfbuf_ext.core.program cimport (
     MAX_PROGRAM_DEPTH, MAX_VALUES, add_constant, add_input, add_op_step, begin_op_step,
-    finish_program, int_count, new_program, prepare_step, release_program, value_at, value_count
+    finish_program, int_count, new_program, prepare_step, release_program, require_shape, value_at,
+    value_count
 )
 from tfbuf_ext.core.runner cimport end_call
 from tfbuf_ext.core.status cimport BAD_TYPE, BAD_VALUE, UNKNOWN_NAME, fail, new_zeroed
@@ -31,13 +34,16 @@ cdef struct Span:
     int first
     int count
 
+# On the heap, since there is one for each level of nested calls.
 cdef struct Compiler:
     Library* library
+    Entry* entry
     const Function* function
     Program* program
     Vector spans  # Span
     Names outputs  # a node's number is the scope, and the index of a span is the result
     Vector gathered  # int: the inputs of the node in hand
+    Call call  # of the node in hand
     int edges
     int depth
     TF_Status* status
@@ -79,7 +85,7 @@ cdef int gather(Compiler* compiler, const Reference* reference) noexcept nogil:
         if found >= 0:
             span = (<Span*>compiler.spans.data)[found]
         if found < 0 or reference.index >= span.count:
-            return fail(compiler.status, BAD_VALUE, "there is no output '%s'", reference.text)
+            return fail(compiler.status, BAD_VALUE, "there is no output '%.200s'", reference.text)
         if reference.index >= 0:
             span = Span(span.first + reference.index, 1)
     compiler.edges += span.count
@@ -97,7 +103,7 @@ cdef int set_attrs(Call* call, const Node* node) noexcept nogil:
         index = find_attr(call.op, node.attrs[given].name)
         if index < 0:
             return fail(
-                call.status, BAD_VALUE, "%s has no attr '%s'", call.op.name, node.attrs[given].name
+                call.status, BAD_VALUE, "%s has no attr '%.200s'", call.op.name, node.attrs[given].name
             )
         call.attrs[index] = node.attrs[given].value
         if call.attrs[index].kind == ATTR_UNSET:  # an empty list, which is of every kind
@@ -108,7 +114,9 @@ cdef int set_attrs(Call* call, const Node* node) noexcept nogil:
 cdef Program* callee_named(Compiler* compiler, const char* name) noexcept nogil:
     cdef Entry* entry = find_entry(compiler.library, name)
     if entry == NULL:
-        fail(compiler.status, UNKNOWN_NAME, "no function named '%s' is registered", name)
+        fail(compiler.status, UNKNOWN_NAME, "no function named '%.200s' is registered", name)
+        return NULL
+    if note_call(compiler.entry, entry, compiler.status) < 0:
         return NULL
     return compile_entry(compiler.library, entry, compiler.depth + 1, compiler.status)
 
@@ -166,6 +174,16 @@ cdef int add_prepared(Compiler* compiler, const char* name, Call* call) noexcept
     return add_constant(compiler.program, value.tensor, call.status)
 
 
+cdef bint repeats_a_parameters_check(const Compiler* compiler, const Call* call) noexcept nogil:
+    """An export checks each parameter with a node, since TensorFlow would not."""
+    if call.op.kernel != ensure_shape:
+        return False
+    cdef int input = (<int*>compiler.gathered.data)[0]
+    return input < compiler.function.signature.input_count and same_attr(
+        &call.attrs[<int>ENSURED_SHAPE], &compiler.function.parameter_shapes[input]
+    )
+
+
 cdef int name_outputs(Compiler* compiler, int number, const Call* call, int first) noexcept nogil:
     cdef Span span = Span(first, 0)
     cdef int index
@@ -182,23 +200,26 @@ cdef int name_outputs(Compiler* compiler, int number, const Call* call, int firs
 cdef int add_node(Compiler* compiler, int number) noexcept nogil:
     cdef const Node* node = &compiler.function.nodes[number]
     cdef int first = value_count(compiler.program)
+    cdef Call* call = &compiler.call
     cdef int index
-    cdef Call call
     compiler.gathered.size = 0
     for index in range(node.input_count):
         if gather(compiler, &node.inputs[index]) < 0:
             return -1
     cdef bint failed = (
         begin_op_step(
-            compiler.program, &call, op_of(compiler, node), <int*>compiler.gathered.data,
+            compiler.program, call, op_of(compiler, node), <int*>compiler.gathered.data,
             int_count(&compiler.gathered), compiler.status
         ) < 0
-        or set_attrs(&call, node) < 0
-        or prepare_step(&call) < 0
-        or add_prepared(compiler, node.name, &call) < 0
-        or name_outputs(compiler, number, &call, first) < 0
+        or set_attrs(call, node) < 0
+        or prepare_step(call) < 0
     )
-    end_call(&call)
+    if not failed and repeats_a_parameters_check(compiler, call):
+        first = (<int*>compiler.gathered.data)[0]
+    elif not failed:
+        failed = add_prepared(compiler, node.name, call) < 0
+    failed = failed or name_outputs(compiler, number, call, first) < 0
+    end_call(call)
     return -1 if failed else 0
 
 
@@ -214,7 +235,7 @@ cdef int add_results(Compiler* compiler) noexcept nogil:
             dtype = value_at(compiler.program, (<int*>compiler.gathered.data)[index]).dtype
         if dtype != signature.outputs[index].dtype:
             return fail(
-                compiler.status, BAD_TYPE, "the result '%s' must be one tensor of %s",
+                compiler.status, BAD_TYPE, "the result '%.200s' must be one tensor of %s",
                 signature.outputs[index].name, dtype_name(signature.outputs[index].dtype)
             )
     return finish_program(
@@ -223,19 +244,32 @@ cdef int add_results(Compiler* compiler) noexcept nogil:
     )
 
 
+cdef int add_parameters(Compiler* compiler) noexcept nogil:
+    cdef const Function* function = compiler.function
+    cdef const ArgDef* parameter
+    cdef int index
+    for index in range(function.signature.input_count):
+        parameter = &function.signature.inputs[index]
+        if add_input(compiler.program, parameter.dtype, compiler.status) < 0 or require_shape(
+            compiler.program, parameter.name, &function.parameter_shapes[index], compiler.status
+        ) < 0:
+            return -1
+    return 0
+
+
 cdef int fill_program(Compiler* compiler, char* needed) noexcept nogil:
     cdef const Function* function = compiler.function
     cdef int index, number
-    if mark_needed(compiler, needed) < 0:
+    compiler.program.is_function = True
+    if mark_needed(compiler, needed) < 0 or add_parameters(compiler) < 0:
         return -1
-    for index in range(function.signature.input_count):
-        if add_input(compiler.program, function.signature.inputs[index].dtype, compiler.status) < 0:
-            return -1
     for index in range(function.node_count):
         number = function.order[index]
         if needed[number] and add_node(compiler, number) < 0:
             return blame_node(compiler.status, function.nodes[number].name)
-    return add_results(compiler)
+    if add_results(compiler) < 0:
+        return -1
+    return list_ops(&compiler.library.executed, compiler.program, compiler.status)
 
 
 cdef Program* compile_entry(
@@ -244,29 +278,33 @@ cdef Program* compile_entry(
     if entry.program != NULL:
         return entry.program
     if entry.is_compiling:
-        fail(status, BAD_VALUE, "a cycle: '%s' calls itself", entry.function.signature.name)
+        fail(status, BAD_VALUE, "a cycle: '%.200s' calls itself", entry.function.signature.name)
         return NULL
     if depth > MAX_PROGRAM_DEPTH:
         fail_too_deep(status)
         return NULL
-    cdef Compiler compiler
-    memset(&compiler, 0, sizeof(Compiler))
+    cdef size_t size = sizeof(Compiler) + entry.function.node_count
+    cdef Compiler* compiler = <Compiler*>new_zeroed(size, status)
+    if compiler == NULL:
+        return NULL
+    cdef char* needed = <char*>(compiler + 1)
     compiler.library = library
+    compiler.entry = entry
     compiler.function = entry.function
     compiler.program = new_program(status)
     compiler.depth = depth
     compiler.status = status
-    cdef char* needed = <char*>new_zeroed(entry.function.node_count, status)
     entry.is_compiling = True
-    if compiler.program != NULL and needed != NULL and fill_program(&compiler, needed) == 0:
+    if compiler.program != NULL and fill_program(compiler, needed) == 0:
         entry.program = compiler.program
     else:
         release_program(compiler.program)
+        forget_calls(entry)
         if depth > 0:
             blame_function(status, entry.function)
     entry.is_compiling = False
-    free(needed)
     clear_vector(&compiler.spans)
     clear_vector(&compiler.gathered)
     clear_names(&compiler.outputs)
+    free(compiler)
     return entry.program

@@ -1,5 +1,6 @@
 from libc.stdint cimport int64_t
 
+from tfbuf_ext.core.kernel_cache cimport KernelCache
 from tfbuf_ext.core.library cimport Library
 from tfbuf_ext.core.pthread cimport pthread_mutex_t
 from tfbuf_ext.core.types cimport Placement
@@ -14,3 +15,4 @@ cdef struct Context "TFE_Context":
     pthread_mutex_t lock
     ThreadPlacement* overrides
     Library library
+    KernelCache kernels

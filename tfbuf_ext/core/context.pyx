@@ -7,9 +7,9 @@ from posix.unistd cimport getpid
 from tfbuf_ext.core.builtins cimport atomic_add
 from tfbuf_ext.core.device cimport device_type_name, full_device_name
 from tfbuf_ext.core.handle cimport HOST
-from tfbuf_ext.core.library cimport clear_library
+from tfbuf_ext.core.kernel_cache cimport clear_kernel_cache
+from tfbuf_ext.core.library cimport clear_library, clear_node_kernels
 from tfbuf_ext.core.locks cimport lock, unlock
-from tfbuf_ext.core.plugin_kernels cimport forget_kernels
 from tfbuf_ext.core.status cimport (
     BAD_INDEX, BAD_VALUE, TF_Status, check_given, clear_status, fail, new_zeroed
 )
@@ -81,22 +81,23 @@ cdef public Context* TFE_NewContext(const Options* options, TF_Status* status) n
     return context
 
 
+cdef public void TFE_ContextClearCaches(Context* context) noexcept nogil:
+    if check_given(context, "the context", NULL) == 0:
+        clear_kernel_cache(&context.kernels)
+        clear_node_kernels(&context.library)
+
+
 cdef public void TFE_DeleteContext(Context* context) noexcept nogil:
     cdef ThreadPlacement* entry
     if context == NULL:
         return
-    forget_kernels(context)
+    TFE_ContextClearCaches(context)
     clear_library(&context.library)
     while context.overrides != NULL:
         entry = context.overrides
         context.overrides = entry.next
         free(entry)
     free(context)
-
-
-cdef public void TFE_ContextClearCaches(Context* context) noexcept nogil:
-    if check_given(context, "the context", NULL) == 0:
-        forget_kernels(context)
 
 
 cdef ThreadPlacement* own_override(Context* context) noexcept nogil:

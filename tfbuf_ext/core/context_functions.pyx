@@ -19,7 +19,7 @@ cdef int function_kernel(Call* call) noexcept nogil:
     if program == NULL:
         return -1
     cdef int outcome = run_program(
-        program, call.inputs, call.input_count, call.outputs, context, call.status
+        program, call.inputs, call.input_count, call.outputs, context, NULL, call.status
     )
     release_program(program)
     return outcome

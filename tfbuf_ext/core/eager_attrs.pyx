@@ -12,6 +12,7 @@ from tfbuf_ext.core.attr cimport (
 from tfbuf_ext.core.context cimport Context
 from tfbuf_ext.core.copy cimport clone
 from tfbuf_ext.core.eager_op cimport EagerOp
+from tfbuf_ext.core.float_mode cimport float_to_double
 from tfbuf_ext.core.handle cimport Handle, release
 from tfbuf_ext.core.log cimport log_warning
 from tfbuf_ext.core.op cimport OpDef, find_attr, find_op
@@ -19,7 +20,7 @@ from tfbuf_ext.core.status cimport (
     BAD_VALUE, TF_Status, check_given, clear_status, fail, new_zeroed
 )
 from tfbuf_ext.core.tensor cimport TF_Tensor, check_tensor
-from tfbuf_ext.core.types cimport MAX_RANK, TF_ATTR_INT, TF_AttrType, TF_DataType
+from tfbuf_ext.core.types cimport MAX_RANK, TF_ATTR_INT, TF_UNIMPLEMENTED, TF_AttrType, TF_DataType
 
 
 cdef inline TF_Status* deferred(EagerOp* op) noexcept nogil:
@@ -73,12 +74,30 @@ cdef inline AttrValue function_attr(const EagerOp* function) noexcept nogil:
     return text_attr(ATTR_FUNC, function.definition.name, strlen(function.definition.name))
 
 
+cdef int check_function(
+    const EagerOp* function, const char* name, TF_Status* status
+) noexcept nogil:
+    """A func holds only a name, so one that has attrs of its own would lose them."""
+    cdef int index
+    if function == NULL:
+        return 0
+    for index in range(function.definition.attr_count):
+        if function.attrs[index].kind != ATTR_UNSET:
+            return fail(
+                status, TF_UNIMPLEMENTED,
+                "attr %s is %s with attr %s set, but functions that take attrs are not supported: "
+                "wrap the op in a function, and give that", name, function.definition.name,
+                function.definition.attrs[index].name
+            )
+    return 0
+
+
 cdef public void TFE_OpSetAttrInt(EagerOp* op, const char* name, int64_t value) noexcept nogil:
     set_attr(op, name, integer_attr(ATTR_INT, value), deferred(op))
 
 
 cdef public void TFE_OpSetAttrFloat(EagerOp* op, const char* name, float value) noexcept nogil:
-    set_attr(op, name, float_attr(value), deferred(op))
+    set_attr(op, name, float_attr(float_to_double(value)), deferred(op))
 
 
 cdef public void TFE_OpSetAttrBool(
@@ -106,7 +125,8 @@ cdef public void TFE_OpSetAttrFunctionName(
 cdef public void TFE_OpSetAttrFunction(
     EagerOp* op, const char* name, const EagerOp* value
 ) noexcept nogil:
-    set_attr(op, name, function_attr(value), deferred(op))
+    if check_target(op, name, deferred(op)) == 0 and check_function(value, name, deferred(op)) == 0:
+        set_attr(op, name, function_attr(value), deferred(op))
 
 
 cdef public void TFE_OpSetAttrShape(
@@ -141,12 +161,14 @@ cdef int convert_item(
     elif kind == ATTR_TYPE:
         (<int64_t*>block)[index] = (<const TF_DataType*>values)[index]
     elif kind == ATTR_FLOAT:
-        (<double*>block)[index] = (<const float*>values)[index]
+        (<double*>block)[index] = float_to_double((<const float*>values)[index])
     else:
         if kind == ATTR_STRING:
             item[0] = text_attr(kind, (<void**>values)[index], (<const size_t*>sizes)[index])
         elif kind == ATTR_SHAPE:
             item[0] = shape_attr((<int64_t**>values)[index], (<const int*>sizes)[index])
+        elif check_function((<EagerOp**>values)[index], name, status) < 0:
+            return -1
         else:
             item[0] = function_attr((<EagerOp**>values)[index])
         return check_value(name, item, status)

@@ -1,44 +1,95 @@
-"""Running programs, and the steps that run one program within another."""
+"""Running programs.
+
+A call or branch recurses, but all that is large is shared by the levels of a run, so that the
+deepest nesting fits on a small stack.
+"""
 
 from libc.stdint cimport int64_t
 from libc.stdio cimport snprintf
-from libc.stdlib cimport calloc, free
-from libc.string cimport memcpy, memset
+from libc.stdlib cimport free, malloc
+from libc.string cimport memcpy, memset, strlen
 
-from tfbuf_ext.core.arena cimport arena_array, arena_copy
 from tfbuf_ext.core.attr cimport AttrValue
-from tfbuf_ext.core.builtins cimport atomic_add, atomic_load, atomic_store
+from tfbuf_ext.core.builtins cimport atomic_load, atomic_store
 from tfbuf_ext.core.copy cimport clone
-from tfbuf_ext.core.dtype cimport DTYPES, KIND_COMPLEX, KIND_FLOAT, dtype_name
-from tfbuf_ext.core.handle cimport check_on_host, itemsize, release, retain
-from tfbuf_ext.core.observer cimport finish_op, start_op
-from tfbuf_ext.core.op cimport Call, Kernel
-from tfbuf_ext.core.program cimport (
-    MAX_PROGRAM_DEPTH, Constant, Step, add_kernel_step, check_values, int_count, listed_value,
-    step_count, value_at, value_count
+from tfbuf_ext.core.dtype cimport DTYPES, KIND_COMPLEX, KIND_FLOAT
+from tfbuf_ext.core.float_mode cimport (
+    FloatMode, has_default_float_mode, set_default_float_mode, set_float_mode
 )
-from tfbuf_ext.core.status cimport BAD_TYPE, BAD_VALUE, fail, out_of_memory, prefix_failure
+from tfbuf_ext.core.handle cimport check_on_host, itemsize, release, retain
+from tfbuf_ext.core.kernel_cache cimport KernelCache
+from tfbuf_ext.core.observer cimport finish_op, start_op
+from tfbuf_ext.core.partial_shapes cimport fail_parameter_shape, fits_shape
+from tfbuf_ext.core.plugin_kernels cimport fail_missing_output, run_plugin_step
+from tfbuf_ext.core.program cimport (
+    MAX_PROGRAM_DEPTH, STEP_CALL, STEP_COND, STEP_PLUGIN, Constant, ShapedInput, Step, check_input,
+    check_input_count, int_count, slot_count, step_at, step_count, value_at, value_count
+)
+from tfbuf_ext.core.status cimport TF_Message, out_of_memory, prefix_failure
 from tfbuf_ext.core.tstring cimport TF_StringGetSize
 from tfbuf_ext.core.types cimport TF_STRING, TF_TString
-from tfbuf_ext.core.vector cimport Vector, append
 
 cdef enum:
     STACK_SLOTS = 128
+    LONG_MESSAGE_BYTES = 600
+    # A poll reads a clock, so it waits until the steps have worked on about this many elements.
+    WORK_BETWEEN_POLLS = 1 << 14
+    WORK_OF_ANY_STEP = 1 << 8
+
+# The state of one run of a program and of all that it calls.
+cdef struct Run:
+    Call call  # of the step in hand; first, for poll_run
+    Poll poll
+    int64_t work  # since the last poll
+    KernelCache* node_kernels  # or NULL
+    # The way to the step in hand: at each level, twice a step's number plus the branch taken.
+    int64_t path[MAX_PROGRAM_DEPTH + 1]
+    int depth
 
 
-cdef int blame_node(TF_Status* status, const char* name) noexcept nogil:
-    cdef char prefix[256]
-    snprintf(prefix, sizeof(prefix), "node '%.240s'", name)
+cdef int blame(TF_Status* status, const char* kind, const char* name) noexcept nogil:
+    cdef char prefix[128]
+    if status != NULL and strlen(TF_Message(status)) > LONG_MESSAGE_BYTES:
+        return -1
+    snprintf(prefix, sizeof(prefix), "%s '%.100s'", kind, name)
     return prefix_failure(status, prefix)
 
 
-cdef int run_step(
-    const Program* program, int number, Handle** slots, Call* call
-) noexcept nogil:
-    cdef const Step* step = <Step*>program.steps.data + number
+cdef int blame_node(TF_Status* status, const char* name) noexcept nogil:
+    return blame(status, "node", name)
+
+
+cdef int poll_run(Call* call) noexcept nogil:
+    cdef Run* run = <Run*>call
+    run.work = 0
+    return 0 if run.poll == NULL else run.poll(call.status)
+
+
+cdef int run_plugin_node(Run* run, const Program* program, int number) noexcept nogil:
+    cdef Call* call = &run.call
+    cdef int first = step_at(program, number).first_output
     cdef int index
+    run.work += WORK_BETWEEN_POLLS  # there is no telling how long it takes
+    run.path[run.depth] = 2 * number
+    if run_plugin_step(call, run.node_kernels, run.path, run.depth + 1) < 0:
+        return -1
+    # As in TensorFlow, a kernel need not set an output that nothing reads.
+    for index in range(call.output_count):
+        if call.outputs[index] == NULL and value_at(program, first + index).death != number:
+            return fail_missing_output(call.status, index)
+    return 0
+
+
+cdef inline int run_kernel_step(
+    Run* run, const Program* program, int number, Handle** slots
+) noexcept nogil:
+    cdef const Step* step = step_at(program, number)
+    cdef Call* call = &run.call
+    cdef int index, outcome
+    call.inputs = slots + value_count(program)
     for index in range(step.input_count):
         call.inputs[index] = slots[step.inputs[index]]
+        run.work += min(call.inputs[index].count, <int64_t>WORK_BETWEEN_POLLS)
         # A second reference keeps the kernel from overwriting what is still needed.
         if step.may_reuse_inputs and value_at(program, step.inputs[index]).death != number:
             retain(call.inputs[index])
@@ -49,133 +100,24 @@ cdef int run_step(
     call.may_reuse_inputs = step.may_reuse_inputs
     memcpy(call.attrs, step.attrs, step.op.attr_count * sizeof(AttrValue))
     cdef int64_t started = start_op()
-    cdef int outcome = step.op.kernel(call)
+    if step.kind == STEP_PLUGIN:
+        outcome = run_plugin_node(run, program, number)
+    else:
+        outcome = step.op.kernel(call)
     # The other steps with no op's name are views, or run ops that report themselves.
     if step.op.name != NULL:
         finish_op(step.op.name, started)
     elif step.name == NULL:
         finish_op("fused", started)
-    for index in range(step.input_count if step.may_reuse_inputs else 0):
-        if value_at(program, step.inputs[index]).death != number:
-            release(slots[step.inputs[index]])
+    if step.may_reuse_inputs:
+        for index in range(step.input_count):
+            if value_at(program, step.inputs[index]).death != number:
+                release(slots[step.inputs[index]])
     if outcome != 0:
-        if step.op.name != NULL:
-            prefix_failure(call.status, step.op.name)
-        return -1 if step.name == NULL else blame_node(call.status, step.name)
-    index = step.first_dying
-    while index >= 0:
-        release(slots[index])
-        slots[index] = NULL
-        index = value_at(program, index).next_dying
+        return -1 if step.op.name == NULL else prefix_failure(call.status, step.op.name)
+    if step.output_count > 0 and call.outputs[0] != NULL:
+        run.work += min(call.outputs[0].count, <int64_t>WORK_BETWEEN_POLLS)
     return 0
-
-
-cdef int run_steps(
-    const Program* program, Handle** inputs, Handle** outputs, const void* context,
-    TF_Status* status
-) noexcept nogil:
-    """Sets the outputs on success alone. They may share memory with anything."""
-    cdef Handle* on_stack[STACK_SLOTS]
-    cdef Handle** slots = on_stack
-    cdef size_t needed = <size_t>value_count(program) + program.widest_step
-    if needed <= STACK_SLOTS:
-        memset(slots, 0, needed * sizeof(Handle*))
-    else:
-        slots = <Handle**>calloc(needed, sizeof(Handle*))
-        if slots == NULL:
-            return out_of_memory(status, needed * sizeof(Handle*))
-    cdef const Constant* constants = <Constant*>program.constants.data
-    cdef int index
-    for index in range(int_count(&program.inputs)):
-        slots[(<int*>program.inputs.data)[index]] = retain(inputs[index])
-    for index in range(<int>(program.constants.size // sizeof(Constant))):
-        slots[constants[index].value] = retain(constants[index].tensor)
-
-    cdef Call call
-    call.inputs = slots + value_count(program)
-    call.status = status
-    call.destination = NULL
-    call.context = context
-    call.is_prepared = True
-    call.inferred_types = NULL
-    cdef int outcome = 0
-    for index in range(step_count(program)):
-        outcome = run_step(program, index, slots, &call)
-        if outcome < 0:
-            break
-    for index in range(int_count(&program.outputs) if outcome == 0 else 0):
-        outputs[index] = retain(slots[(<int*>program.outputs.data)[index]])
-    for index in range(value_count(program)):
-        release(slots[index])
-    if slots != on_stack:
-        free(slots)
-    if outcome == 0 and atomic_load(&program.has_run) == 0:
-        atomic_store(&(<Program*>program).has_run, 1)
-    return outcome
-
-
-cdef int check_input_count(const Program* program, int count, TF_Status* status) noexcept nogil:
-    if count == int_count(&program.inputs):
-        return 0
-    return fail(
-        status, BAD_VALUE, "expected %d inputs, but got %d", int_count(&program.inputs), count
-    )
-
-
-cdef int check_input(
-    const Program* program, int index, int dtype, TF_Status* status
-) noexcept nogil:
-    cdef int expected = listed_value(program, &program.inputs, index).dtype
-    if dtype == expected:
-        return 0
-    return fail(
-        status, BAD_TYPE, "input %d must be %s, but is %s", index, dtype_name(expected),
-        dtype_name(dtype)
-    )
-
-
-cdef inline bint stands_alone(const Handle* handle) noexcept nogil:
-    """Memory that is foreign but not exposed is what NumPy allocated for an op of ours."""
-    return (
-        atomic_load(&handle.references) == 1
-        and atomic_load(&handle.storage.references) == 1
-        and (handle.storage.allocated or not handle.storage.exposed)
-        and not handle.readonly
-    )
-
-
-cdef int run_program(
-    const Program* program, Handle** inputs, int input_count, Handle** outputs, const void* context,
-    TF_Status* status
-) noexcept nogil:
-    cdef int count = int_count(&program.outputs)
-    cdef int index
-    cdef Handle* shared
-    for index in range(count):
-        outputs[index] = NULL
-    if check_input_count(program, input_count, status) < 0:
-        return -1
-    for index in range(input_count):
-        if check_input(program, index, inputs[index].dtype, status) < 0:
-            return -1
-        if check_on_host(inputs[index], status) < 0:
-            return -1
-    if run_steps(program, inputs, outputs, context, status) < 0:
-        return -1
-    for index in range(count):
-        if stands_alone(outputs[index]):
-            continue
-        shared = outputs[index]
-        outputs[index] = clone(shared, status)
-        release(shared)
-        if outputs[index] == NULL:
-            break
-    else:
-        return 0
-    for index in range(count):
-        release(outputs[index])
-        outputs[index] = NULL
-    return -1
 
 
 cdef bint is_true(const Handle* predicate) noexcept nogil:
@@ -195,93 +137,165 @@ cdef bint is_true(const Handle* predicate) noexcept nogil:
     return False
 
 
-cdef int call_kernel(Call* call) noexcept nogil:
-    cdef Program* callee = (<Program**>call.op.state)[0]
-    return run_steps(callee, call.inputs, call.outputs, call.context, call.status)
-
-
-cdef int cond_kernel(Call* call) noexcept nogil:
-    cdef Program* branch = (<Program**>call.op.state)[0 if is_true(call.inputs[0]) else 1]
-    return run_steps(branch, call.inputs + 1, call.outputs, call.context, call.status)
-
-
-cdef int fail_too_deep(TF_Status* status) noexcept nogil:
-    return fail(
-        status, BAD_VALUE, "calls and branches nest past the limit of %d", <int>MAX_PROGRAM_DEPTH
-    )
-
-
-cdef int adopt_callee(
-    Program* program, Program* callee, const int* inputs, int count, TF_Status* status
+cdef inline int run_nested_step(
+    Run* run, const Program* program, int number, Handle** slots
 ) noexcept nogil:
+    cdef const Step* step = step_at(program, number)
+    cdef Handle** inputs = slots + value_count(program)
+    cdef int branch = 0
     cdef int index
-    if callee.depth >= MAX_PROGRAM_DEPTH:
-        return fail_too_deep(status)
-    if check_input_count(callee, count, status) < 0:
+    for index in range(step.input_count):
+        inputs[index] = slots[step.inputs[index]]
+    if step.kind == STEP_COND:
+        branch = 0 if is_true(inputs[0]) else 1
+        inputs += 1
+    run.path[run.depth] = 2 * number + branch
+    run.depth += 1
+    cdef int outcome = run_steps(
+        run, (<Program**>program.callees.data)[step.first_callee + branch], inputs,
+        slots + step.first_output, slots + value_count(program) + program.widest_step
+    )
+    run.depth -= 1
+    return outcome
+
+
+cdef inline int run_step(
+    Run* run, const Program* program, int number, Handle** slots
+) noexcept nogil:
+    cdef const Step* step = step_at(program, number)
+    cdef int outcome
+    if run.work >= WORK_BETWEEN_POLLS and poll_run(&run.call) < 0:
         return -1
-    for index in range(count):
-        if check_input(callee, index, value_at(program, inputs[index]).dtype, status) < 0:
-            return -1
-    if append(&program.callees, &callee, sizeof(Program*), status) < 0:
-        return -1
-    atomic_add(&callee.references, 1)
-    program.depth = max(program.depth, callee.depth + 1)
+    run.work += WORK_OF_ANY_STEP
+    if step.kind == STEP_CALL or step.kind == STEP_COND:
+        outcome = run_nested_step(run, program, number, slots)
+    else:
+        outcome = run_kernel_step(run, program, number, slots)
+    if outcome < 0:
+        return -1 if step.name == NULL else blame_node(run.call.status, step.name)
+    cdef int dying = step.first_dying
+    while dying >= 0:
+        release(slots[dying])
+        slots[dying] = NULL
+        dying = value_at(program, dying).next_dying
     return 0
 
 
-cdef int add_nested_step(
-    Program* program, const char* name, Program** callees, bint branches, const int* inputs,
-    int count, TF_Status* status
+cdef inline int check_shapes(
+    const Program* program, Handle** inputs, TF_Status* status
 ) noexcept nogil:
+    cdef const ShapedInput* shaped
+    cdef size_t index
+    for index in range(program.shaped_inputs.size // sizeof(ShapedInput)):
+        shaped = <ShapedInput*>program.shaped_inputs.data + index
+        if not fits_shape(inputs[shaped.input], shaped.shape.ints, shaped.shape.count):
+            return fail_parameter_shape(shaped.name, &shaped.shape, inputs[shaped.input], status)
+    return 0
+
+
+cdef int run_steps(
+    Run* run, const Program* program, Handle** inputs, Handle** outputs, Handle** slots
+) noexcept nogil:
+    """Sets the outputs on success alone. They may share memory with anything.
+
+    `slots` has room for the program's values, the inputs of one step, and a callee's slots.
+    """
+    cdef const Constant* constants = <Constant*>program.constants.data
+    cdef int outcome = 0
     cdef int index
-    if check_values(program, inputs, count, status) < 0:
+    if check_shapes(program, inputs, run.call.status) < 0:
         return -1
-    for index in range(1 + branches):
-        if adopt_callee(program, callees[index], inputs + branches, count - branches, status) < 0:
-            return -1
-    cdef const Vector* outputs = &callees[0].outputs
-    cdef int* dtypes = <int*>arena_array(&program.arena, int_count(outputs), sizeof(int), status)
-    cdef void* state = arena_copy(
-        &program.arena, callees, (1 + branches) * sizeof(Program*), status
-    )
-    if dtypes == NULL or state == NULL:
-        return -1
-    for index in range(int_count(outputs)):
-        dtypes[index] = listed_value(callees[0], outputs, index).dtype
-    cdef Kernel kernel = cond_kernel if branches else call_kernel
-    return add_kernel_step(
-        program, name, kernel, state, inputs, count, dtypes, int_count(outputs), status
-    )
+    memset(slots, 0, value_count(program) * sizeof(Handle*))
+    for index in range(int_count(&program.inputs)):
+        slots[(<int*>program.inputs.data)[index]] = retain(inputs[index])
+    for index in range(<int>(program.constants.size // sizeof(Constant))):
+        slots[constants[index].value] = retain(constants[index].tensor)
+
+    for index in range(step_count(program)):
+        outcome = run_step(run, program, index, slots)
+        if outcome < 0:
+            break
+    if outcome == 0:
+        for index in range(int_count(&program.outputs)):
+            outputs[index] = retain(slots[(<int*>program.outputs.data)[index]])
+        if atomic_load(&program.has_run) == 0:
+            atomic_store(&(<Program*>program).has_run, 1)
+    for index in range(value_count(program)):
+        release(slots[index])
+    return outcome
 
 
-cdef int add_call_step(
-    Program* program, const char* name, Program* callee, const int* inputs, int count,
+cdef int run_outermost(
+    const Program* program, Handle** inputs, Handle** outputs, const void* context, Poll poll,
     TF_Status* status
 ) noexcept nogil:
-    return add_nested_step(program, name, &callee, False, inputs, count, status)
+    cdef Handle* on_stack[STACK_SLOTS]
+    cdef Handle** slots = on_stack
+    cdef Run run
+    cdef FloatMode callers_mode
+    if slot_count(program) > STACK_SLOTS:
+        slots = <Handle**>malloc(slot_count(program) * sizeof(Handle*))
+        if slots == NULL:
+            return out_of_memory(status, slot_count(program) * sizeof(Handle*))
+    run.call.status = status
+    run.call.destination = NULL
+    run.call.context = context
+    run.call.is_prepared = True
+    run.call.inferred_types = NULL
+    run.poll = poll
+    run.work = 0
+    run.node_kernels = &(<Program*>program).node_kernels if program.is_function else NULL
+    run.depth = 0
+    cdef bint changes_mode = not has_default_float_mode()
+    if changes_mode:
+        callers_mode = set_default_float_mode()
+    cdef int outcome = run_steps(&run, program, inputs, outputs, slots)
+    if changes_mode:
+        set_float_mode(callers_mode)
+    if slots != on_stack:
+        free(slots)
+    return outcome
 
 
-cdef int add_cond_step(
-    Program* program, const char* name, Program* if_true, Program* if_false, const int* inputs,
-    int count, TF_Status* status
+cdef inline bint stands_alone(const Handle* handle) noexcept nogil:
+    """Memory that is foreign but not exposed is what NumPy allocated for an op of ours."""
+    return (
+        atomic_load(&handle.references) == 1
+        and atomic_load(&handle.storage.references) == 1
+        and (handle.storage.allocated or not handle.storage.exposed)
+        and not handle.readonly
+    )
+
+
+cdef int run_program(
+    const Program* program, Handle** inputs, int input_count, Handle** outputs, const void* context,
+    Poll poll, TF_Status* status
 ) noexcept nogil:
-    cdef int index, first, second
-    if count == 0:
-        return fail(status, BAD_VALUE, "there is no predicate")
-    if if_true.outputs.size != if_false.outputs.size:
-        return fail(
-            status, BAD_VALUE, "one branch has %d results and the other %d",
-            int_count(&if_true.outputs), int_count(&if_false.outputs)
-        )
-    for index in range(int_count(&if_true.outputs)):
-        first = listed_value(if_true, &if_true.outputs, index).dtype
-        second = listed_value(if_false, &if_false.outputs, index).dtype
-        if first != second:
-            return fail(
-                status, BAD_TYPE, "result %d is %s in one branch and %s in the other", index,
-                dtype_name(first), dtype_name(second)
-            )
-    cdef Program* branches[2]
-    branches[0] = if_true
-    branches[1] = if_false
-    return add_nested_step(program, name, branches, True, inputs, count, status)
+    cdef int count = int_count(&program.outputs)
+    cdef int index
+    cdef Handle* shared
+    for index in range(count):
+        outputs[index] = NULL
+    if check_input_count(program, input_count, status) < 0:
+        return -1
+    for index in range(input_count):
+        if check_input(program, index, inputs[index].dtype, status) < 0:
+            return -1
+        if check_on_host(inputs[index], status) < 0:
+            return -1
+    if run_outermost(program, inputs, outputs, context, poll, status) < 0:
+        return -1
+    for index in range(count):
+        if stands_alone(outputs[index]):
+            continue
+        shared = outputs[index]
+        outputs[index] = clone(shared, status)
+        release(shared)
+        if outputs[index] == NULL:
+            break
+    else:
+        return 0
+    for index in range(count):
+        release(outputs[index])
+        outputs[index] = NULL
+    return -1

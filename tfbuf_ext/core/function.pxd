@@ -14,12 +14,16 @@ cdef enum:
     FUNCTION_SIGNATURE = DELIMITED + 8 * 1
     FUNCTION_NODE = DELIMITED + 8 * 3
     FUNCTION_RESULT = DELIMITED + 8 * 4
+    FUNCTION_ATTR = DELIMITED + 8 * 5
     FUNCTION_CONTROL_RESULT = DELIMITED + 8 * 6
     FUNCTION_ARG_ATTRS = DELIMITED + 8 * 7
+    NUMBERED_KEY = VARINT + 8 * 1  # of an entry of FUNCTION_ARG_ATTRS
+    ARG_ATTR = DELIMITED + 8 * 1  # in the value of that entry
     SIGNATURE_NAME = DELIMITED + 8 * 1
     SIGNATURE_INPUT = DELIMITED + 8 * 2
     SIGNATURE_OUTPUT = DELIMITED + 8 * 3
     SIGNATURE_IS_STATEFUL = VARINT + 8 * 17
+    SIGNATURE_CONTROL_OUTPUT = DELIMITED + 8 * 20
     ARG_NAME = DELIMITED + 8 * 1
     ARG_TYPE = VARINT + 8 * 3
     ARG_TYPE_ATTR = DELIMITED + 8 * 4
@@ -58,6 +62,7 @@ cdef struct Node:
 cdef struct Function "TF_Function":
     int64_t references
     OpDef signature
+    AttrValue* parameter_shapes  # one for each input; -1 is an unknown rank or dimension
     Cursor serialised
     Node* nodes
     int* order  # each node comes after those that it reads

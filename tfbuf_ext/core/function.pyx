@@ -1,11 +1,11 @@
 """TF_Function."""
 
-from libc.stdio cimport snprintf
 from libc.stdlib cimport free
 
 from tfbuf_ext.core.arena cimport arena_copy
 from tfbuf_ext.core.attr_proto cimport clear_attr_store
 from tfbuf_ext.core.builtins cimport drop_reference
+from tfbuf_ext.core.executor cimport blame
 from tfbuf_ext.core.function_order cimport order_nodes
 from tfbuf_ext.core.function_parser cimport parse_function
 from tfbuf_ext.core.status cimport (
@@ -18,11 +18,9 @@ from tfbuf_ext.core.wire cimport (
 
 
 cdef int blame_function(TF_Status* status, const Function* function) noexcept nogil:
-    cdef char prefix[256]
     if function.signature.name == NULL:
         return prefix_failure(status, "FunctionDef")
-    snprintf(prefix, sizeof(prefix), "function '%.240s'", function.signature.name)
-    return prefix_failure(status, prefix)
+    return blame(status, "function", function.signature.name)
 
 
 cdef Function* read_function(const void* data, size_t length, TF_Status* status) noexcept nogil:

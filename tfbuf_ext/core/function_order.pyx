@@ -40,7 +40,7 @@ cdef int sort_nodes(
             source = node.inputs[frame.next_input].node
             frame.next_input += 1
             if source >= 0 and visits[source] == OPEN:
-                return fail(status, BAD_VALUE, "node '%s' is part of a cycle", node.name)
+                return fail(status, BAD_VALUE, "node '%.200s' is part of a cycle", node.name)
             if source >= 0 and visits[source] == UNSEEN:
                 stack[depth] = Frame(source, 0)
                 depth += 1

@@ -13,6 +13,7 @@ from tfbuf_ext.core.function cimport (
     NODE_NAME, NODE_OP, SIGNATURE_INPUT, SIGNATURE_IS_STATEFUL, SIGNATURE_NAME, SIGNATURE_OUTPUT,
     Node, NodeAttr, Reference
 )
+from tfbuf_ext.core.function_shapes cimport read_parameter_shapes
 from tfbuf_ext.core.names cimport Name, Names, add_name, clear_names, look_up_name, name_of
 from tfbuf_ext.core.op cimport ArgDef, OpDef
 from tfbuf_ext.core.status cimport BAD_VALUE, fail, prefix_failure
@@ -65,7 +66,7 @@ cdef void* room_for(Reader* reader, Cursor message, int tag, size_t item_size) n
 cdef int declare(Reader* reader, const char* name, Scope scope, int number) noexcept nogil:
     cdef int outcome = add_name(&reader.names, name_of(name, scope), number, reader.status)
     if outcome == 0:
-        return fail(reader.status, BAD_VALUE, "the name '%s' is used twice", name)
+        return fail(reader.status, BAD_VALUE, "the name '%.200s' is used twice", name)
     return outcome
 
 
@@ -82,7 +83,7 @@ cdef int read_arg(Reader* reader, Cursor message, ArgDef* arg) noexcept nogil:
         ):
             return fail(
                 reader.status, TF_UNIMPLEMENTED,
-                "argument '%s' depends on an attr, and functions that take attrs are not supported",
+                "argument '%.200s' depends on an attr, and functions that take attrs are not supported",
                 arg.name
             )
     return prefix_failure(reader.status, arg.name) if check_dtype(arg.dtype, reader.status) else 0
@@ -215,7 +216,7 @@ cdef int resolve(Reader* reader, Reference* reference) noexcept nogil:
             reference.output.length = second - reference.output.text
         is_found = reference.node >= 0 and (second == NULL or reference.index >= 0)
     if not is_found:
-        return fail(reader.status, BAD_VALUE, "'%s' names no parameter and no node's output", text)
+        return fail(reader.status, BAD_VALUE, "'%.200s' names no parameter and no node's output", text)
     return 0
 
 
@@ -242,7 +243,7 @@ cdef int read_result(Reader* reader, const Field* entry) noexcept nogil:
     if entry.tag == FUNCTION_CONTROL_RESULT:
         number = look_up_name(&reader.names, name_of(text, NODES))
         if number < 0:
-            return fail(reader.status, BAD_VALUE, "the control result '%s' names no node", text)
+            return fail(reader.status, BAD_VALUE, "the control result '%.200s' names no node", text)
         function.nodes[number].is_needed = True
         return 0
     number = look_up_name(&reader.names, name_of(key, RESULTS))
@@ -268,7 +269,7 @@ cdef int read_results(Reader* reader, Cursor message) noexcept nogil:
         result = &function.results[index]
         if result.text == NULL or result.text[0] == c"^":
             return fail(
-                reader.status, BAD_VALUE, "the result '%s' has no value",
+                reader.status, BAD_VALUE, "the result '%.200s' has no value",
                 function.signature.outputs[index].name
             )
         if resolve(reader, result) < 0:
@@ -283,6 +284,7 @@ cdef int parse_function(Function* function, TF_Status* status) noexcept nogil:
     cdef Reader reader = Reader(function, Names(NULL, 0, 0), status)
     cdef bint failed = (
         read_signature(&reader, last_field(message, FUNCTION_SIGNATURE, status)) < 0
+        or read_parameter_shapes(function, status) < 0
         or read_nodes(&reader, message) < 0
         or resolve_inputs(&reader) < 0
         or read_results(&reader, message) < 0

@@ -1,4 +1,4 @@
-# The ops that only a function's nodes may have. They have no kernels: the compiler knows them.
+# The ops that only a function's nodes may have. The compiler knows them, so most have no kernel.
 
 from tfbuf_ext.core.op cimport OpDef
 from tfbuf_ext.core.status cimport TF_Status
@@ -9,11 +9,13 @@ cdef enum GraphOp:
     GRAPH_NO_OP
     GRAPH_IF
     GRAPH_CALL
+    GRAPH_ENSURE_SHAPE
 
 # Where their attrs lie.
 cdef enum:
     CONST_VALUE = 0
     CONST_DTYPE = 1
+    ENSURED_SHAPE = 0
     RESULT_DTYPES = 0
     FIRST_CALLEE = 1
 

@@ -1,10 +1,11 @@
-"""The definitions of Const, NoOp, If and PartitionedCall."""
+"""The definitions of Const, NoOp, EnsureShape, If and PartitionedCall."""
 
 from libc.string cimport strcmp
 
 from tfbuf_ext.core.locks cimport lock, unlock
 from tfbuf_ext.core.op cimport find_op
 from tfbuf_ext.core.op_spec cimport parse_op
+from tfbuf_ext.core.partial_shapes cimport ensure_shape
 from tfbuf_ext.core.pthread cimport pthread_mutex_t
 
 cdef struct Spec:
@@ -16,7 +17,7 @@ cdef struct Spec:
     bint is_stateful
 
 cdef enum:
-    SPEC_COUNT = 6
+    SPEC_COUNT = 7
 
 # Each is parsed when it is first asked for, so running out of memory fails that call alone.
 cdef OpDef* parsed[SPEC_COUNT]
@@ -31,6 +32,8 @@ cdef const OpDef* definition_of(const Spec* spec, OpDef** slot, TF_Status* statu
         if op != NULL:
             op.variant = spec.variant
             op.is_stateful = spec.is_stateful
+            if spec.variant == GRAPH_ENSURE_SHAPE:
+                op.kernel = ensure_shape
     unlock(&parsed_lock)
     return op
 
@@ -54,6 +57,9 @@ cdef const OpDef* find_node_op(const char* name, TF_Status* status) noexcept nog
     specs[4] = Spec("PartitionedCall", "args: Tin", "output: Tout", calling, GRAPH_CALL, False)
     specs[5] = Spec(
         "StatefulPartitionedCall", "args: Tin", "output: Tout", calling, GRAPH_CALL, True
+    )
+    specs[6] = Spec(
+        "EnsureShape", "input: T", "output: T", "shape: shape; T: type", GRAPH_ENSURE_SHAPE, False
     )
     for index in range(SPEC_COUNT):
         if strcmp(specs[index].name, name) == 0:

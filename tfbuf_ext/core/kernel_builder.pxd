@@ -1,5 +1,6 @@
 from libc.stdint cimport int32_t
 
+from tfbuf_ext.core.hash_table cimport HashTable, Link
 from tfbuf_ext.core.op cimport Call
 from tfbuf_ext.core.plugin_kernels cimport Construction, KernelContext
 
@@ -12,9 +13,9 @@ cdef struct Constraint:
     Constraint* next
     int dtype
 
-# Once registered, it never changes or dies. The op's name follows in the same block.
+# Once published, it never changes or dies. The op's name follows in the same block.
 cdef struct KernelBuilder "TF_KernelBuilder":
-    KernelBuilder* next
+    Link link  # in a table by the op's name
     Create create
     Compute compute
     Destroy destroy
@@ -26,3 +27,6 @@ cdef struct KernelBuilder "TF_KernelBuilder":
 cdef extern nogil:
     # The one registered kernel that serves the call, or NULL with its status set.
     const KernelBuilder* choose_kernel "tfbuf_choose_kernel"(const Call* call) noexcept
+    # Each empties a table of staged kernels.
+    void publish_kernels "tfbuf_publish_kernels"(HashTable* staged) noexcept
+    void delete_kernels "tfbuf_delete_kernels"(HashTable* staged) noexcept

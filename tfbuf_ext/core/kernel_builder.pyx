@@ -6,20 +6,25 @@ from libc.stdlib cimport free
 from libc.string cimport strcmp, strcpy, strlen
 
 from tfbuf_ext.core.attr cimport ATTR_TYPE, AttrValue
-from tfbuf_ext.core.builtins cimport atomic_load_pointer, atomic_store_pointer
 from tfbuf_ext.core.dtype cimport dtype_name
+from tfbuf_ext.core.hash_table cimport first_in_bucket, hash_text, insert_link, take_links
 from tfbuf_ext.core.locks cimport lock, unlock
 from tfbuf_ext.core.op cimport OpDef, find_attr, look_for_op
 from tfbuf_ext.core.plugin_kernels cimport run_plugin
-from tfbuf_ext.core.plugin_loader cimport note_registration
 from tfbuf_ext.core.pthread cimport pthread_mutex_t
+from tfbuf_ext.core.staging cimport Stage, current_stage, note_registration, set_current_stage
 from tfbuf_ext.core.status cimport (
     BAD_VALUE, CAUSE_TYPE, TF_Status, check_given, clear_status, fail, init_status, new_zeroed
 )
 from tfbuf_ext.core.types cimport TF_ALREADY_EXISTS, TF_NOT_FOUND, TF_DataType
 
-cdef KernelBuilder* registered
-cdef pthread_mutex_t writers
+# The kernel of highest priority among those seen so far that serve a call.
+cdef struct Choice:
+    const KernelBuilder* best
+    bint is_tied
+
+cdef HashTable published
+cdef pthread_mutex_t published_lock
 
 
 cdef inline char* op_name_of(const KernelBuilder* builder) noexcept nogil:
@@ -86,11 +91,22 @@ cdef int check_builder(const KernelBuilder* builder, TF_Status* status) noexcept
     cdef const OpDef* op
     if check_given(builder, "the kernel builder", status) < 0:
         return -1
-    if look_for_op(op_name_of(builder), &op, status) < 0:
+    cdef Stage* stage = current_stage()
+    # Only the published ops matter here, and finding a staged one would count as a use of it.
+    set_current_stage(NULL)
+    cdef int outcome = look_for_op(op_name_of(builder), &op, status)
+    set_current_stage(stage)
+    if outcome < 0:
         return -1
     if op != NULL and op.kernel != run_plugin and builder.is_for_host:
         return fail(status, TF_ALREADY_EXISTS, "%s has a kernel that cannot be replaced", op.name)
     return 0
+
+
+cdef void publish(KernelBuilder* builder) noexcept nogil:
+    lock(&published_lock)
+    insert_link(&published, &builder.link, hash_text(op_name_of(builder)))
+    unlock(&published_lock)
 
 
 cdef public void TF_RegisterKernelBuilder(
@@ -100,12 +116,29 @@ cdef public void TF_RegisterKernelBuilder(
     init_status(&outcome)
     if check_builder(builder, &outcome) < 0:
         TF_DeleteKernelBuilder(builder)
+    elif current_stage() != NULL:
+        insert_link(&current_stage().kernels, &builder.link, hash_text(op_name_of(builder)))
     else:
-        lock(&writers)
-        builder.next = registered
-        atomic_store_pointer(&registered, builder)
-        unlock(&writers)
-    note_registration(NULL, &outcome, status)
+        publish(builder)
+    note_registration(&outcome, status)
+
+
+cdef void publish_kernels(HashTable* staged) noexcept nogil:
+    cdef Link* link = take_links(staged)
+    cdef KernelBuilder* builder
+    while link != NULL:
+        builder = <KernelBuilder*>link
+        link = link.next
+        publish(builder)
+
+
+cdef void delete_kernels(HashTable* staged) noexcept nogil:
+    cdef Link* link = take_links(staged)
+    cdef KernelBuilder* builder
+    while link != NULL:
+        builder = <KernelBuilder*>link
+        link = link.next
+        TF_DeleteKernelBuilder(builder)
 
 
 cdef bint satisfies(const Call* call, const Constraint* constraint) noexcept nogil:
@@ -146,18 +179,32 @@ cdef void fail_without_kernel(const Call* call) noexcept nogil:
     fail(call.status, TF_NOT_FOUND + 256 * CAUSE_TYPE, "no CPU kernel is registered%s", types)
 
 
+cdef void consider(Choice* choice, const HashTable* kernels, const Call* call) noexcept nogil:
+    cdef const Link* link = first_in_bucket(kernels, hash_text(call.op.name))
+    cdef const KernelBuilder* kernel
+    while link != NULL:
+        kernel = <const KernelBuilder*>link
+        link = link.next
+        if not serves(kernel, call):
+            continue
+        if choice.best == NULL or kernel.priority > choice.best.priority:
+            choice[0] = Choice(kernel, False)
+        elif kernel.priority == choice.best.priority:
+            choice.is_tied = True
+
+
 cdef const KernelBuilder* choose_kernel(const Call* call) noexcept nogil:
-    cdef const KernelBuilder* kernel = <KernelBuilder*>atomic_load_pointer(&registered)
-    cdef const KernelBuilder* best = NULL
-    cdef bint is_tied = False
-    while kernel != NULL:
-        if serves(kernel, call) and (best == NULL or kernel.priority >= best.priority):
-            is_tied = best != NULL and kernel.priority == best.priority
-            best = kernel
-        kernel = kernel.next
-    if is_tied:
+    cdef Choice choice = Choice(NULL, False)
+    cdef Stage* stage = current_stage()
+    if stage != NULL:
+        consider(&choice, &stage.kernels, call)
+        stage.is_referred_to |= choice.best != NULL
+    lock(&published_lock)
+    consider(&choice, &published, call)
+    unlock(&published_lock)
+    if choice.is_tied:
         fail(call.status, BAD_VALUE, "more than one kernel of the same priority fits the call")
         return NULL
-    if best == NULL:
+    if choice.best == NULL:
         fail_without_kernel(call)
-    return best
+    return choice.best

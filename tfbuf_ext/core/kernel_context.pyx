@@ -3,22 +3,22 @@
 from libc.stdint cimport int64_t
 from libc.string cimport strcmp, strlen
 
-from tfbuf_ext.core.call cimport is_reusable, output_dtype
+from tfbuf_ext.core.call cimport is_reusable
 from tfbuf_ext.core.copy cimport counted_clone
 from tfbuf_ext.core.counters cimport COPY_STRIDED, COPY_UNALIGNED
 from tfbuf_ext.core.device cimport full_device_name
 from tfbuf_ext.core.dtype cimport dtype_name
 from tfbuf_ext.core.handle cimport HOST, Handle, allocate_handle, itemsize, release, retain
-from tfbuf_ext.core.op cimport Call, arg_length
-from tfbuf_ext.core.plugin_kernels cimport KernelContext
+from tfbuf_ext.core.op cimport Call, OpDef, arg_dtype, arg_length
+from tfbuf_ext.core.plugin_kernels cimport ArgPlace, KernelContext
 from tfbuf_ext.core.status cimport (
     BAD_TYPE, BAD_VALUE, CAUSE_INDEX, TF_Status, check_given, clear_status, fail, keep_first_failure
 )
-from tfbuf_ext.core.strides cimport checked_count, is_aligned
+from tfbuf_ext.core.strides cimport ALIGNMENT, checked_count, is_aligned
 from tfbuf_ext.core.tensor cimport TF_Tensor, check_tensor, tensor_over
 from tfbuf_ext.core.types cimport (
-    TF_FAILED_PRECONDITION, TF_OUT_OF_RANGE, TF_AllocatorAttributes, TF_DataType, TF_StringView,
-    cbool
+    TF_FAILED_PRECONDITION, TF_OUT_OF_RANGE, TF_STRING, TF_AllocatorAttributes, TF_DataType,
+    TF_StringView, cbool
 )
 from tfbuf_ext.core.views cimport restride
 
@@ -52,6 +52,18 @@ cdef int check_output(const KernelContext* context, int index, TF_Status* status
     return check_index("output", index, context.call.output_count, status)
 
 
+cdef int output_dtype(KernelContext* context, int index) noexcept nogil:
+    cdef const Call* call = context.call
+    cdef ArgPlace* place = &context.output
+    while index < place.first:
+        place.arg -= 1
+        place.first -= arg_length(&call.op.outputs[place.arg], call.attrs)
+    while index - place.first >= arg_length(&call.op.outputs[place.arg], call.attrs):
+        place.first += arg_length(&call.op.outputs[place.arg], call.attrs)
+        place.arg += 1
+    return arg_dtype(&call.op.outputs[place.arg], call.attrs, index - place.first)
+
+
 cdef public void TF_OpKernelContext_Failure(
     KernelContext* context, TF_Status* status
 ) noexcept nogil:
@@ -76,7 +88,7 @@ cdef public TF_DataType TF_InputDatatype(KernelContext* context, int index) noex
 cdef public TF_DataType TF_ExpectedOutputDataType(KernelContext* context, int index) noexcept nogil:
     if check_output(context, index, NULL) < 0:
         return <TF_DataType>0
-    return <TF_DataType>output_dtype(context.call, index)
+    return <TF_DataType>output_dtype(context, index)
 
 
 cdef public cbool TF_IsHostMemoryInput(
@@ -91,6 +103,13 @@ cdef public cbool TF_IsHostMemoryOutput(
     return check_output(context, index, status) == 0
 
 
+cdef inline size_t input_alignment(const Call* call, const Handle* input) noexcept nogil:
+    """TensorFlow's for a C caller. From Python that would copy nearly every NumPy array."""
+    if call.context == NULL or input.dtype == TF_STRING:
+        return min(itemsize(input), 8)
+    return ALIGNMENT
+
+
 cdef public void TF_GetInput(
     KernelContext* context, int index, TF_Tensor** tensor, TF_Status* status
 ) noexcept nogil:
@@ -99,7 +118,7 @@ cdef public void TF_GetInput(
     cdef Handle* input = context.call.inputs[index]
     if not input.compact:
         input = counted_clone(input, COPY_STRIDED, status)
-    elif not is_aligned(input.data, min(itemsize(input), 8)):
+    elif not is_aligned(input.data, input_alignment(context.call, input)):
         input = counted_clone(input, COPY_UNALIGNED, status)
     else:
         retain(input)
@@ -109,30 +128,34 @@ cdef public void TF_GetInput(
 cdef public void TF_InputRange(
     KernelContext* context, const char* name, TF_InputRange_Args* args
 ) noexcept nogil:
-    cdef int index
     if check_given(args, "`args`", NULL) < 0 or check_context(context, args.status) < 0:
         return
     if check_given(name, "the name", args.status) < 0:
         return
     cdef const Call* call = context.call
-    args.stop = 0
-    for index in range(call.op.input_count):
-        args.start = args.stop
-        args.stop += arg_length(&call.op.inputs[index], call.attrs)
-        if strcmp(call.op.inputs[index].name, name) == 0:
+    cdef const OpDef* op = call.op
+    cdef ArgPlace* place = &context.input
+    for _ in range(op.input_count):
+        args.start = place.first
+        args.stop = place.first + arg_length(&op.inputs[place.arg], call.attrs)
+        if strcmp(op.inputs[place.arg].name, name) == 0:
             return
+        place[0] = ArgPlace(place.arg + 1, args.stop)
+        if place.arg == op.input_count:
+            place[0] = ArgPlace(0, 0)
     args.start = args.stop = -1
     fail(args.status, BAD_VALUE, "there is no input named '%s'", name)
 
 
 cdef int check_output_dtype(
-    const KernelContext* context, int index, int dtype, TF_Status* status
+    KernelContext* context, int index, int dtype, TF_Status* status
 ) noexcept nogil:
     if check_output(context, index, status) < 0:
         return -1
-    cdef int expected = output_dtype(context.call, index)
+    cdef int expected = output_dtype(context, index)
     if dtype == expected:
         return 0
+    context.was_refused_an_output = True
     return fail(
         status, BAD_TYPE, "output %d must be %s, not %s", index, dtype_name(expected),
         dtype_name(dtype)
@@ -145,12 +168,13 @@ cdef void replace_output(Call* call, int index, Handle* output) noexcept nogil:
 
 
 cdef TF_Tensor* share_output(
-    Call* call, int index, Handle* output, TF_Status* status
+    KernelContext* context, int index, Handle* output, TF_Status* status
 ) noexcept nogil:
     """Consumes `output`, which is NULL if it could not be made."""
     if output == NULL:
+        context.was_refused_an_output = True
         return NULL
-    replace_output(call, index, output)
+    replace_output(context.call, index, output)
     return tensor_over(retain(output), status)
 
 
@@ -180,16 +204,7 @@ cdef public TF_Tensor* TF_AllocateOutput(
 ) noexcept nogil:
     if check_output_dtype(context, index, dtype, status) < 0:
         return NULL
-    return share_output(context.call, index, allocate_handle(dtype, dims, num_dims, status), status)
-
-
-cdef bint can_forward(const Call* call, int input) noexcept nogil:
-    """A function passes a value twice with one reference, and a plugin cannot tell."""
-    cdef int other
-    for other in range(call.input_count):
-        if other != input and call.inputs[other] == call.inputs[input]:
-            return False
-    return is_reusable(call, input)
+    return share_output(context, index, allocate_handle(dtype, dims, num_dims, status), status)
 
 
 cdef public TF_Tensor* TF_ForwardInputOrAllocateOutput(
@@ -201,7 +216,7 @@ cdef public TF_Tensor* TF_ForwardInputOrAllocateOutput(
     if check_output(context, index, status) < 0:
         return NULL
     cdef Call* call = context.call
-    cdef int dtype = output_dtype(call, index)
+    cdef int dtype = output_dtype(context, index)
     cdef int64_t count = checked_count(dims, num_dims, 1, status)
     cdef Handle* input
     cdef int candidate
@@ -211,11 +226,12 @@ cdef public TF_Tensor* TF_ForwardInputOrAllocateOutput(
         if check_input(context, candidate, status) < 0:
             return NULL
         input = call.inputs[candidate]
-        if input.dtype == dtype and input.count == count and can_forward(call, candidate):
+        if input.dtype == dtype and input.count == count and is_reusable(call, candidate):
             if forwarded != NULL:
                 forwarded[0] = candidate
-            return share_output(call, index, restride(input, dims, NULL, num_dims, status), status)
-    return share_output(call, index, allocate_handle(dtype, dims, num_dims, status), status)
+            input = restride(input, dims, NULL, num_dims, status)
+            return share_output(context, index, input, status)
+    return share_output(context, index, allocate_handle(dtype, dims, num_dims, status), status)
 
 
 cdef public TF_Tensor* TF_AllocateTemp(

@@ -1,27 +1,35 @@
 # The functions of one context, by name. All zero is an empty library.
 
 from tfbuf_ext.core.context_functions cimport function_kernel
+from tfbuf_ext.core.executed_ops cimport ExecutedOps
 from tfbuf_ext.core.function cimport Function, release_function
-from tfbuf_ext.core.names cimport Names, look_up_name, name_of
+from tfbuf_ext.core.hash_table cimport HashTable, Link
 from tfbuf_ext.core.op cimport OpDef
 from tfbuf_ext.core.program cimport Program
 from tfbuf_ext.core.pthread cimport pthread_mutex_t
 from tfbuf_ext.core.status cimport TF_Status
-from tfbuf_ext.core.vector cimport Vector
 from tfbuf_ext.core.wire cimport Writer
 
+# A place where one entry's program calls another's. It is in a list of each entry.
+cdef struct CallSite:
+    Entry* caller
+    CallSite* next_of_caller
+    CallSite* next_of_callee
+    CallSite** slot_in_callee  # the pointer that leads here
+
 cdef struct Entry:
+    Link link
     Function* function
     Program* program  # or NULL until it is first needed
+    CallSite* calls
+    CallSite* callers
     int registrations
     bint is_compiling
 
 cdef struct Library:
     pthread_mutex_t lock
-    Vector entries  # Entry
-    Names names
-    Names executed  # the ops of the programs that have run
-    Vector executed_text
+    HashTable entries
+    ExecutedOps executed
 
 cdef extern nogil:
     # Retains the function.
@@ -33,6 +41,8 @@ cdef extern nogil:
         Library* library, const Function* function, TF_Status* status
     ) noexcept
     void clear_library "tfbuf_clear_library"(Library* library) noexcept
+    # Deletes the kernels of the stateful nodes.
+    void clear_node_kernels "tfbuf_clear_node_kernels"(Library* library) noexcept
     # An op of the registry, or a function's signature. Give it back with release_definition.
     const OpDef* find_definition "tfbuf_find_definition"(
         Library* library, const char* name, TF_Status* status
@@ -43,11 +53,12 @@ cdef extern nogil:
     bint has_function "tfbuf_has_function"(Library* library, const char* name) noexcept
     void write_executed_ops "tfbuf_write_executed_ops"(Library* library, Writer* writer) noexcept
 
-
-cdef inline Entry* find_entry(const Library* library, const char* name) noexcept nogil:
-    """For a caller that holds the lock."""
-    cdef int index = look_up_name(&library.names, name_of(name, 0))
-    return NULL if index < 0 else <Entry*>library.entries.data + index
+# For a caller that holds the lock.
+cdef extern nogil:
+    Entry* find_entry "tfbuf_find_function_entry"(const Library* library, const char* name) noexcept
+    # So that removing `callee` drops the program of `caller`.
+    int note_call "tfbuf_note_call"(Entry* caller, Entry* callee, TF_Status* status) noexcept
+    void forget_calls "tfbuf_forget_calls"(Entry* caller) noexcept
 
 
 cdef inline void release_definition(const OpDef* definition) noexcept nogil:

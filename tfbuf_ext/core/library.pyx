@@ -1,28 +1,34 @@
 """A table of functions and their programs."""
 
-from libc.string cimport memcmp, strlen
+from libc.stdlib cimport free
+from libc.string cimport memcmp, strcmp
 
-from tfbuf_ext.core.builtins cimport atomic_add, atomic_load
+from tfbuf_ext.core.builtins cimport atomic_add
 from tfbuf_ext.core.compiler cimport compile_entry
+from tfbuf_ext.core.executed_ops cimport clear_executed_ops, mark_executed_ops, write_marked_ops
 from tfbuf_ext.core.graph_ops cimport find_node_op
+from tfbuf_ext.core.hash_table cimport (
+    first_in_bucket, hash_text, insert_link, next_link, remove_link, take_links
+)
+from tfbuf_ext.core.kernel_cache cimport release_instances, take_instances
 from tfbuf_ext.core.locks cimport lock, unlock
-from tfbuf_ext.core.names cimport add_name, clear_names, forget_names
 from tfbuf_ext.core.op cimport find_op, look_for_op
-from tfbuf_ext.core.program cimport Step, release_program, step_count
+from tfbuf_ext.core.program cimport release_program
 from tfbuf_ext.core.status cimport (
-    BAD_VALUE, NO_MEMORY, UNKNOWN_NAME, TF_Message, clear_status, fail, init_status
+    BAD_VALUE, NO_MEMORY, UNKNOWN_NAME, TF_Message, clear_status, fail, init_status, new_zeroed
 )
 from tfbuf_ext.core.types cimport TF_NOT_FOUND
-from tfbuf_ext.core.vector cimport append, clear_vector, extend, reserve
-from tfbuf_ext.core.wire cimport write_raw
 
 
-cdef inline int entry_count(const Library* library) noexcept nogil:
-    return library.entries.size // sizeof(Entry)
+cdef Entry* find_entry(const Library* library, const char* name) noexcept nogil:
+    cdef Entry* entry = <Entry*>first_in_bucket(&library.entries, hash_text(name))
+    while entry != NULL and strcmp(entry.function.signature.name, name) != 0:
+        entry = <Entry*>entry.link.next
+    return entry
 
 
-cdef inline Entry* entry_at(const Library* library, int index) noexcept nogil:
-    return <Entry*>library.entries.data + index
+cdef inline Entry* next_entry(const Library* library, const Entry* entry) noexcept nogil:
+    return <Entry*>next_link(&library.entries, <const Link*>entry)
 
 
 cdef bint same_function(const Function* first, const Function* second) noexcept nogil:
@@ -37,7 +43,7 @@ cdef int check_names_no_op(const char* name, TF_Status* status) noexcept nogil:
     cdef int outcome = 0
     init_status(&search)
     if find_node_op(name, &search) != NULL:
-        outcome = fail(status, BAD_VALUE, "an op is already named '%s'", name)
+        outcome = fail(status, BAD_VALUE, "an op is already named '%.200s'", name)
     elif search.code != TF_NOT_FOUND:
         outcome = fail(status, NO_MEMORY, "%s", TF_Message(&search))
     clear_status(&search)
@@ -49,16 +55,15 @@ cdef int add_entry(Library* library, Function* function, TF_Status* status) noex
     cdef Entry* entry = find_entry(library, name)
     if entry != NULL:
         if not same_function(entry.function, function):
-            return fail(status, BAD_VALUE, "another function is already named '%s'", name)
+            return fail(status, BAD_VALUE, "another function is already named '%.200s'", name)
         entry.registrations += 1
         return 0
-    entry = <Entry*>extend(&library.entries, sizeof(Entry), status)
+    entry = <Entry*>new_zeroed(sizeof(Entry), status)
     if entry == NULL:
         return -1
-    if add_name(&library.names, name_of(name, 0), entry_count(library) - 1, status) < 0:
-        library.entries.size -= sizeof(Entry)
-        return -1
-    entry[0] = Entry(function, NULL, 1, False)
+    entry.function = function
+    entry.registrations = 1
+    insert_link(&library.entries, &entry.link, hash_text(name))
     atomic_add(&function.references, 1)
     return 0
 
@@ -72,55 +77,53 @@ cdef int add_function(Library* library, Function* function, TF_Status* status) n
     return outcome
 
 
-cdef int note_executed_op(Library* library, const char* name, TF_Status* status) noexcept nogil:
-    cdef Vector* text = &library.executed_text
-    # Room first: a name that was noted but not written would be missing for good.
-    if reserve(text, strlen(name) + 1, status) < 0:
+cdef int note_call(Entry* caller, Entry* callee, TF_Status* status) noexcept nogil:
+    cdef CallSite* site = <CallSite*>new_zeroed(sizeof(CallSite), status)
+    if site == NULL:
         return -1
-    cdef int is_new = add_name(&library.executed, name_of(name, 0), 0, status)
-    if is_new <= 0:
-        return is_new
-    if text.size > 0:
-        append(text, b",", 1, status)
-    return append(text, name, strlen(name), status)
-
-
-cdef int note_executed_ops(Library* library, TF_Status* status) noexcept nogil:
-    cdef const Program* program
-    cdef const char* name  # the registry's, which never dies
-    cdef int index, step
-    for index in range(entry_count(library)):
-        program = entry_at(library, index).program
-        if program == NULL or not atomic_load(&program.has_run):
-            continue
-        for step in range(step_count(program)):
-            name = (<Step*>program.steps.data)[step].op.name
-            if name != NULL and note_executed_op(library, name, status) < 0:
-                return -1
+    site[0] = CallSite(caller, caller.calls, callee.callers, &callee.callers)
+    if callee.callers != NULL:
+        callee.callers.slot_in_callee = &site.next_of_callee
+    caller.calls = site
+    callee.callers = site
     return 0
 
 
-cdef int remove_entry(Library* library, const char* name, TF_Status* status) noexcept nogil:
+cdef void forget_calls(Entry* caller) noexcept nogil:
+    cdef CallSite* site
+    while caller.calls != NULL:
+        site = caller.calls
+        caller.calls = site.next_of_caller
+        site.slot_in_callee[0] = site.next_of_callee
+        if site.next_of_callee != NULL:
+            site.next_of_callee.slot_in_callee = site.slot_in_callee
+        free(site)
+
+
+cdef void drop_programs(Library* library, Entry* entry, Program** dropped) noexcept nogil:
+    """Moves the entry's program, and those that call it, to the list `dropped`."""
+    while entry.callers != NULL:
+        drop_programs(library, entry.callers.caller, dropped)
+    forget_calls(entry)
+    if entry.program != NULL:
+        mark_executed_ops(&library.executed, entry.program)
+        entry.program.next_dropped = dropped[0]
+        dropped[0] = entry.program
+        entry.program = NULL
+
+
+cdef int remove_entry(
+    Library* library, const char* name, Program** dropped, TF_Status* status
+) noexcept nogil:
     cdef Entry* entry = find_entry(library, name)
-    cdef int index
     if entry == NULL:
-        return fail(status, BAD_VALUE, "no function named '%s' is registered", name)
-    if entry.registrations > 1:
-        entry.registrations -= 1
-        return 0
-    if note_executed_ops(library, status) < 0:
-        return -1
-    release_program(entry.program)
-    release_function(entry.function)
-    entry[0] = entry_at(library, entry_count(library) - 1)[0]
-    library.entries.size -= sizeof(Entry)
-    forget_names(&library.names)
-    for index in range(entry_count(library)):
-        entry = entry_at(library, index)
-        add_name(&library.names, name_of(entry.function.signature.name, 0), index, NULL)
-        if entry.program != NULL and entry.program.depth > 0:  # it may call the one that has gone
-            release_program(entry.program)
-            entry.program = NULL
+        return fail(status, BAD_VALUE, "no function named '%.200s' is registered", name)
+    entry.registrations -= 1
+    if entry.registrations == 0:
+        drop_programs(library, entry, dropped)
+        remove_link(&library.entries, &entry.link)
+        release_function(entry.function)
+        free(entry)
     return 0
 
 
@@ -141,14 +144,30 @@ cdef Program* program_of(
 
 
 cdef void clear_library(Library* library) noexcept nogil:
-    cdef int index
-    for index in range(entry_count(library)):
-        release_program(entry_at(library, index).program)
-        release_function(entry_at(library, index).function)
-    clear_vector(&library.entries)
-    clear_vector(&library.executed_text)
-    clear_names(&library.names)
-    clear_names(&library.executed)
+    cdef Entry* entry = next_entry(library, NULL)
+    while entry != NULL:
+        forget_calls(entry)
+        entry = next_entry(library, entry)
+    cdef Link* waiting = take_links(&library.entries)
+    while waiting != NULL:
+        entry = <Entry*>waiting
+        waiting = waiting.next
+        release_program(entry.program)
+        release_function(entry.function)
+        free(entry)
+    clear_executed_ops(&library.executed)
+
+
+cdef void clear_node_kernels(Library* library) noexcept nogil:
+    cdef Link* taken = NULL
+    lock(&library.lock)
+    cdef Entry* entry = next_entry(library, NULL)
+    while entry != NULL:
+        if entry.program != NULL:
+            take_instances(&entry.program.node_kernels, &taken)
+        entry = next_entry(library, entry)
+    unlock(&library.lock)
+    release_instances(taken)
 
 
 cdef const OpDef* find_definition(
@@ -167,9 +186,16 @@ cdef const OpDef* find_definition(
 
 
 cdef int remove_function(Library* library, const char* name, TF_Status* status) noexcept nogil:
+    cdef Program* dropped = NULL
+    cdef Program* program
     lock(&library.lock)
-    cdef int outcome = remove_entry(library, name, status)
+    cdef int outcome = remove_entry(library, name, &dropped, status)
     unlock(&library.lock)
+    # Only now, since deleting their kernels runs a plugin's code.
+    while dropped != NULL:
+        program = dropped
+        dropped = program.next_dropped
+        release_program(program)
     return outcome
 
 
@@ -182,6 +208,9 @@ cdef bint has_function(Library* library, const char* name) noexcept nogil:
 
 cdef void write_executed_ops(Library* library, Writer* writer) noexcept nogil:
     lock(&library.lock)
-    writer.failed = note_executed_ops(library, writer.status) < 0
-    write_raw(writer, library.executed_text.data, library.executed_text.size)
+    cdef Entry* entry = next_entry(library, NULL)
+    while entry != NULL:
+        mark_executed_ops(&library.executed, entry.program)
+        entry = next_entry(library, entry)
+    write_marked_ops(&library.executed, writer)
     unlock(&library.lock)

@@ -6,6 +6,7 @@ from libc.stdlib cimport malloc
 from tfbuf_ext.core.builtins cimport atomic_load_pointer, atomic_store_pointer
 from tfbuf_ext.core.locks cimport lock, unlock
 from tfbuf_ext.core.pthread cimport pthread_mutex_t
+from tfbuf_ext.core.staging cimport current_stage
 from tfbuf_ext.core.status cimport check_given, out_of_memory
 
 ctypedef public void (*Listen)(const char* text) noexcept nogil
@@ -28,6 +29,8 @@ cdef public void TF_RegisterLogListener(Listen listen) noexcept nogil:
     if listener == NULL:
         out_of_memory(NULL, sizeof(Listener))
         return
+    if current_stage() != NULL:
+        current_stage().is_referred_to = True
     lock(&writers)
     listener[0] = Listener(listeners, listen)
     atomic_store_pointer(&listeners, listener)

@@ -26,8 +26,6 @@ cdef extern nogil:
     int look_up_name "tfbuf_look_up_name"(const Names* names, Name name) noexcept
     # Returns 1 if the name is new, 0 if it was there (and keeps its number), or -1.
     int add_name "tfbuf_add_name"(Names* names, Name name, int number, TF_Status* status) noexcept
-    # Keeps the memory, so that adding as many names again cannot fail.
-    void forget_names "tfbuf_forget_names"(Names* names) noexcept
     void clear_names "tfbuf_clear_names"(Names* names) noexcept
 
 

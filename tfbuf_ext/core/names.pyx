@@ -2,7 +2,7 @@
 
 from libc.stdint cimport uint8_t, uintptr_t
 from libc.stdlib cimport free
-from libc.string cimport memcmp, memset
+from libc.string cimport memcmp
 
 from tfbuf_ext.core.status cimport new_zeroed
 
@@ -67,12 +67,6 @@ cdef int add_name(Names* names, Name name, int number, TF_Status* status) noexce
     slot[0] = NameSlot(name, hash, number)
     names.count += 1
     return 1
-
-
-cdef void forget_names(Names* names) noexcept nogil:
-    if names.count > 0:
-        memset(names.slots, 0, names.capacity * sizeof(NameSlot))
-    names.count = 0
 
 
 cdef void clear_names(Names* names) noexcept nogil:

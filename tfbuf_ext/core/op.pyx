@@ -1,6 +1,6 @@
-"""The registry: a hash table that only grows, so that readers need no lock."""
+"""The registry of ops, which fills itself with the built-in ones when it is first needed."""
 
-from libc.stdint cimport int64_t, uint32_t, uintptr_t
+from libc.stdint cimport int64_t, uintptr_t
 from libc.string cimport strcmp
 
 from tfbuf_ext.core.builtins cimport (
@@ -8,55 +8,26 @@ from tfbuf_ext.core.builtins cimport (
 )
 from tfbuf_ext.core.locks cimport lock, unlock
 from tfbuf_ext.core.op_spec cimport free_op, parse_op
+from tfbuf_ext.core.op_table cimport first_published_op, publish_ops, published_op
 from tfbuf_ext.core.pthread cimport pthread_mutex_t
+from tfbuf_ext.core.staging cimport use_staged_op
 from tfbuf_ext.core.status cimport UNKNOWN_NAME, fail, move_status
-from tfbuf_ext.core.types cimport TF_ALREADY_EXISTS, TF_OK
+from tfbuf_ext.core.types cimport TF_OK
 from tfbuf_ext.kernels.catalog cimport register_builtin_ops
 
 cdef enum:
-    BUCKET_COUNT = 512
     HINT_COUNT = 1024
 
-cdef OpDef* buckets[BUCKET_COUNT]
 # What was last found by a name at each address. Most names are literals, so this spares the hash.
 cdef OpDef* hints[HINT_COUNT]
-cdef OpDef* first_op
-cdef OpDef* last_op
-cdef pthread_mutex_t writers
 cdef int64_t has_builtins
 cdef pthread_mutex_t builtins_lock
 cdef TF_Status builtins_failure
 
 
-cdef inline OpDef** bucket_of(const char* name) noexcept nogil:
-    cdef uint32_t mixed = 0
-    while name[0] != 0:
-        mixed = mixed * 31 + <unsigned char>name[0]
-        name += 1
-    return &buckets[mixed % BUCKET_COUNT]
-
-
-cdef inline OpDef* look_up(const char* name) noexcept nogil:
-    cdef OpDef* op = <OpDef*>atomic_load_pointer(bucket_of(name))
-    while op != NULL and strcmp(op.name, name) != 0:
-        op = op.next_in_bucket
-    return op
-
-
 cdef int publish(OpDef* op, TF_Status* status) noexcept nogil:
-    global last_op
-    cdef OpDef** bucket = bucket_of(op.name)
-    lock(&writers)
-    cdef bint is_new = look_up(op.name) == NULL
-    if is_new:
-        op.next_in_bucket = bucket[0]
-        atomic_store_pointer(bucket, op)
-        atomic_store_pointer(&first_op if last_op == NULL else &last_op.next_in_order, op)
-        last_op = op
-    unlock(&writers)
-    if is_new:
+    if publish_ops(op, status) == 0:
         return 0
-    fail(status, TF_ALREADY_EXISTS, "an op named %s is already registered", op.name)
     free_op(op)
     return -1
 
@@ -65,7 +36,7 @@ cdef void define_op(
     const char* name, const char* inputs, const char* outputs, const char* attrs, Kernel kernel,
     int variant
 ) noexcept nogil:
-    if builtins_failure.code != TF_OK or look_up(name) != NULL:
+    if builtins_failure.code != TF_OK or published_op(name) != NULL:
         return
     cdef OpDef* op = parse_op(name, inputs, outputs, attrs, &builtins_failure)
     if op != NULL:
@@ -103,23 +74,25 @@ cdef int look_for_op(const char* name, const OpDef** op, TF_Status* status) noex
     op[0] = NULL
     if define_builtins(status) < 0:
         return -1
-    op[0] = look_up(name)
+    op[0] = published_op(name)
     if op[0] != NULL:
         atomic_store_pointer(hint, <void*>op[0])
+    else:
+        op[0] = use_staged_op(name)
     return 0
 
 
 cdef const OpDef* find_op(const char* name, TF_Status* status) noexcept nogil:
     cdef const OpDef* op
     if look_for_op(name, &op, status) == 0 and op == NULL:
-        fail(status, UNKNOWN_NAME, "no op named '%s' is registered", name)
+        fail(status, UNKNOWN_NAME, "no op named '%.200s' is registered", name)
     return op
 
 
 cdef const OpDef* next_op(const OpDef* op) noexcept nogil:
     define_builtins(NULL)
     if op == NULL:
-        return <OpDef*>atomic_load_pointer(&first_op)
+        return first_published_op()
     return <OpDef*>atomic_load_pointer(&op.next_in_order)
 
 

@@ -1,23 +1,24 @@
 """TF_OpDefinitionBuilder, which gathers a plugin's specs for the one parser."""
 
-from libc.stdlib cimport free, realloc
-from libc.string cimport strcat, strlen
+from libc.stdlib cimport free
+from libc.string cimport strlen
 
-from tfbuf_ext.core.op cimport OpDef, register_op
+from tfbuf_ext.core.op cimport OpDef
 from tfbuf_ext.core.op_spec cimport parse_op
 from tfbuf_ext.core.plugin_kernels cimport run_plugin
-from tfbuf_ext.core.plugin_loader cimport note_registration
 from tfbuf_ext.core.shape_inference cimport ShapeFunction
+from tfbuf_ext.core.staging cimport note_registration, register_or_stage_op
 from tfbuf_ext.core.status cimport (
-    TF_Status, check_given, clear_status, init_status, keep_first_failure, new_zeroed, out_of_memory
+    TF_Status, check_given, clear_status, init_status, keep_first_failure, new_zeroed
 )
 from tfbuf_ext.core.types cimport TF_OK, cbool
+from tfbuf_ext.core.vector cimport Vector, append, clear_vector
 
 cdef enum Part:
     NAME, INPUTS, OUTPUTS, ATTRS, PART_COUNT
 
 cdef struct OpBuilder "TF_OpDefinitionBuilder":
-    char* parts[<int>PART_COUNT]  # NULL until something is added
+    Vector parts[<int>PART_COUNT]  # text with its NUL, or nothing
     ShapeFunction infer_shapes
     bint is_stateful
     TF_Status failure
@@ -27,25 +28,21 @@ cdef inline bint is_given(const OpBuilder* builder) noexcept nogil:
     return check_given(builder, "the op builder", NULL) == 0
 
 
-cdef void append(OpBuilder* builder, int part, const char* text) noexcept nogil:
+cdef void add_text(OpBuilder* builder, int part, const char* text) noexcept nogil:
     if not is_given(builder) or check_given(text, "a name or spec", &builder.failure) < 0:
         return
-    cdef size_t used = 0 if builder.parts[part] == NULL else strlen(builder.parts[part])
-    cdef size_t size = used + strlen(text) + 2
-    cdef char* joined = <char*>realloc(builder.parts[part], size)
-    if joined == NULL:
-        out_of_memory(&builder.failure, size)
+    cdef Vector* joined = &builder.parts[part]
+    cdef size_t used = joined.size
+    if used == 0 and text[0] == 0:
         return
-    joined[used] = 0
-    if used > 0:
-        strcat(joined, ";")
-    builder.parts[part] = strcat(joined, text)
+    if append(joined, text, strlen(text) + 1, &builder.failure) == 0 and used > 0:
+        joined.data[used - 1] = c";"
 
 
 cdef public OpBuilder* TF_NewOpDefinitionBuilder(const char* name) noexcept nogil:
     cdef OpBuilder* builder = <OpBuilder*>new_zeroed(sizeof(OpBuilder), NULL)
     if builder != NULL:
-        append(builder, NAME, name)
+        add_text(builder, NAME, name)
     return builder
 
 
@@ -53,7 +50,7 @@ cdef public void TF_DeleteOpDefinitionBuilder(OpBuilder* builder) noexcept nogil
     cdef int part
     if builder != NULL:
         for part in range(<int>PART_COUNT):
-            free(builder.parts[part])
+            clear_vector(&builder.parts[part])
         clear_status(&builder.failure)
         free(builder)
 
@@ -61,17 +58,17 @@ cdef public void TF_DeleteOpDefinitionBuilder(OpBuilder* builder) noexcept nogil
 cdef public void TF_OpDefinitionBuilderAddInput(
     OpBuilder* builder, const char* spec
 ) noexcept nogil:
-    append(builder, INPUTS, spec)
+    add_text(builder, INPUTS, spec)
 
 
 cdef public void TF_OpDefinitionBuilderAddOutput(
     OpBuilder* builder, const char* spec
 ) noexcept nogil:
-    append(builder, OUTPUTS, spec)
+    add_text(builder, OUTPUTS, spec)
 
 
 cdef public void TF_OpDefinitionBuilderAddAttr(OpBuilder* builder, const char* spec) noexcept nogil:
-    append(builder, ATTRS, spec)
+    add_text(builder, ATTRS, spec)
 
 
 cdef public void TF_OpDefinitionBuilderSetIsStateful(
@@ -113,31 +110,32 @@ cdef public void TF_OpDefinitionBuilderSetShapeInferenceFunction(
 
 
 cdef inline const char* text_of(const OpBuilder* builder, int part) noexcept nogil:
-    if builder.parts[part] == NULL:
+    if builder.parts[part].size == 0:
         return ""
-    return builder.parts[part]
+    return builder.parts[part].data
 
 
-cdef const OpDef* build(const OpBuilder* builder, TF_Status* status) noexcept nogil:
+cdef int build(const OpBuilder* builder, TF_Status* status) noexcept nogil:
     if check_given(builder, "the op builder", status) < 0:
-        return NULL
+        return -1
     if builder.failure.code != TF_OK:
         keep_first_failure(status, &builder.failure)
-        return NULL
+        return -1
     cdef OpDef* op = parse_op(
         text_of(builder, NAME), text_of(builder, INPUTS), text_of(builder, OUTPUTS),
         text_of(builder, ATTRS), status
     )
     if op == NULL:
-        return NULL
+        return -1
     op.kernel = run_plugin
     op.state = <void*>builder.infer_shapes
     op.is_stateful = builder.is_stateful
-    return NULL if register_op(op, status) < 0 else op
+    return register_or_stage_op(op, status)
 
 
 cdef public void TF_RegisterOpDefinition(OpBuilder* builder, TF_Status* status) noexcept nogil:
     cdef TF_Status outcome
     init_status(&outcome)
-    note_registration(build(builder, &outcome), &outcome, status)
+    build(builder, &outcome)
+    note_registration(&outcome, status)
     TF_DeleteOpDefinitionBuilder(builder)

@@ -1,138 +1,127 @@
 """Running a plugin's op: its shape function, its cached kernel, and a check of what that made."""
 
-from libc.stdint cimport int64_t
-from libc.stdlib cimport free
+from libc.stdint cimport uintptr_t
+from libc.stdlib cimport bsearch, free, malloc, qsort
 
-from tfbuf_ext.core.attr cimport AttrValue, clear_attr, copy_attr, same_attr
-from tfbuf_ext.core.builtins cimport atomic_add
+from tfbuf_ext.core.attr cimport ATTR_INT, AttrValue, list_attr
+from tfbuf_ext.core.context cimport Context
 from tfbuf_ext.core.handle cimport Handle, allocate_handle, is_sole_holder
 from tfbuf_ext.core.kernel_builder cimport KernelBuilder, choose_kernel
-from tfbuf_ext.core.locks cimport lock, unlock
-from tfbuf_ext.core.op cimport MAX_ATTRS, OpDef
-from tfbuf_ext.core.pthread cimport pthread_mutex_t
-from tfbuf_ext.core.shape_inference cimport Shape, check_output_shapes, infer_output_shapes
-from tfbuf_ext.core.status cimport init_status, move_status, new_zeroed
-from tfbuf_ext.core.types cimport TF_FLOAT, TF_OK
+from tfbuf_ext.core.kernel_cache cimport (
+    Instance, KernelKey, add_instance, find_instance, new_instance, release_instance
+)
+from tfbuf_ext.core.shape_inference cimport (
+    Inference, check_output_shapes, clear_inference, infer_output_shapes
+)
+from tfbuf_ext.core.status cimport fail, init_status, move_status
+from tfbuf_ext.core.types cimport TF_FLOAT, TF_INTERNAL, TF_OK
 
 cdef enum:
-    # An attr that differs in every call would otherwise fill memory with kernels.
-    MAX_STATELESS_INSTANCES = 1024
+    FEW_INPUTS = 16
 
-# A kernel that has been created for one context and set of attrs.
-cdef struct Instance:
-    Instance* next
-    int64_t references  # the cache's, and one for each call that is using it
-    const OpDef* op
-    const void* context
-    const KernelBuilder* kernel  # NULL until `create` has run
-    void* state
-    AttrValue attrs[MAX_ATTRS]
+# Where a call finds its kernel, or keeps it once it is created.
+cdef struct Home:
+    KernelCache* cache
+    KernelKey key
+    bint has_writable_tensors
 
-# Most recently used first. No code of a plugin's runs under the lock.
-cdef Instance* cache
-cdef pthread_mutex_t cache_lock
+cdef KernelCache python_kernels  # Python's calls have no context
 
 
-cdef void release_instance(Instance* instance) noexcept nogil:
-    cdef int index
-    if instance == NULL or atomic_add(&instance.references, -1) > 0:
-        return
-    if instance.kernel != NULL and instance.kernel.destroy != NULL:
-        instance.kernel.destroy(instance.state)
-    for index in range(instance.op.attr_count):
-        clear_attr(&instance.attrs[index])
-    free(instance)
+cdef inline Home shared_home(const Call* call) noexcept nogil:
+    """That of all the calls with this context, op and attrs."""
+    cdef Context* context = <Context*>call.context
+    cdef KernelCache* cache = &python_kernels if context == NULL else &context.kernels
+    return Home(cache, KernelKey(call.op, &call.attrs[0], call.op.attr_count), False)
 
 
-cdef bint matches(const Instance* instance, const Call* call) noexcept nogil:
-    cdef int index
-    if instance.op != call.op or instance.context != call.context:
-        return False
-    for index in range(call.op.attr_count):
-        if not same_attr(&instance.attrs[index], &call.attrs[index]):
-            return False
-    return True
-
-
-cdef Instance* unlink(Instance** slot) noexcept nogil:
-    cdef Instance* instance = slot[0]
-    slot[0] = instance.next
-    return instance
-
-
-cdef Instance* find_or_add(const Call* call, Instance* fresh) noexcept nogil:
-    """Consumes `fresh`, which may be NULL, and caches it unless another thread was first."""
-    global cache
-    cdef Instance** slot = &cache
-    cdef Instance** oldest = NULL
-    cdef Instance* spare = NULL
-    cdef Instance* instance = fresh
-    cdef int stateless = 0
-    lock(&cache_lock)
-    while slot[0] != NULL and not matches(slot[0], call):
-        if not slot[0].op.is_stateful:
-            stateless += 1
-            oldest = slot
-        slot = &slot[0].next
-    if slot[0] != NULL:
-        instance = unlink(slot)
-        spare = fresh
-    elif fresh != NULL and stateless >= MAX_STATELESS_INSTANCES:
-        spare = unlink(oldest)
-    if instance != NULL:
-        instance.next = cache
-        cache = instance
-        atomic_add(&instance.references, 1)
-    unlock(&cache_lock)
-    release_instance(spare)
-    return instance
-
-
-cdef Instance* create_instance(const Call* call) noexcept nogil:
-    cdef const KernelBuilder* kernel = choose_kernel(call)
+cdef Instance* create_instance(const Call* call, const Home* home) noexcept nogil:
+    cdef const KernelBuilder* builder = choose_kernel(call)
     cdef Construction construction = Construction(call, call.status)
-    cdef int index
-    if kernel == NULL:
+    if builder == NULL:
         return NULL
-    cdef Instance* instance = <Instance*>new_zeroed(sizeof(Instance), call.status)
+    cdef Instance* instance = new_instance(&home.key, home.has_writable_tensors, call.status)
     if instance == NULL:
         return NULL
-    instance.references = 1
-    instance.op = call.op
-    instance.context = call.context
-    for index in range(call.op.attr_count):
-        copy_attr(&instance.attrs[index], &call.attrs[index], call.status)
-    if call.status.code == TF_OK:
-        instance.kernel = kernel
-        if kernel.create != NULL:
-            instance.state = kernel.create(&construction)
+    instance.builder = builder
+    if builder.create != NULL:
+        instance.state = builder.create(&construction)
     if call.status.code != TF_OK:
         release_instance(instance)
         return NULL
-    return find_or_add(call, instance)
+    return add_instance(home.cache, instance)
 
 
-cdef void compute(Call* call) noexcept nogil:
-    cdef KernelContext context = KernelContext(call, call.status)
-    cdef Instance* instance = find_or_add(call, NULL)
+cdef int fail_missing_output(TF_Status* status, int index) noexcept nogil:
+    return fail(
+        status, TF_INTERNAL,
+        "the kernel did not set output %d: it must set each output, with the dtype that the op "
+        "declares, or report a failure", index
+    )
+
+
+cdef int require_outputs(const Call* call) noexcept nogil:
+    cdef int index
+    for index in range(call.output_count):
+        if call.outputs[index] == NULL:
+            return fail_missing_output(call.status, index)
+    return 0
+
+
+cdef void compute(Call* call, const Home* home) noexcept nogil:
+    cdef KernelContext context = KernelContext(
+        call, call.status, ArgPlace(0, 0), ArgPlace(0, 0), False
+    )
+    cdef Instance* instance = find_instance(home.cache, &home.key)
     if instance == NULL:
-        instance = create_instance(call)
-    if instance != NULL:
-        instance.kernel.compute(instance.state, &context)
-        release_instance(instance)
+        instance = create_instance(call, home)
+    if instance == NULL:
+        return
+    (<const KernelBuilder*>instance.builder).compute(instance.state, &context)
+    release_instance(instance)
+    if context.was_refused_an_output and call.status.code == TF_OK:
+        require_outputs(call)
 
 
-cdef void fill_missing_outputs(Call* call) noexcept nogil:
-    """As TensorFlow does."""
+cdef int fill_missing_outputs(Call* call) noexcept nogil:
+    """As TensorFlow's TFE_Execute does."""
     cdef int64_t empty = 0
     cdef int index
     for index in range(call.output_count):
         if call.outputs[index] == NULL:
             call.outputs[index] = allocate_handle(TF_FLOAT, &empty, 1, call.status)
+            if call.outputs[index] == NULL:
+                return -1
+    return 0
 
 
-cdef bint shares_an_input(const Call* call, const Handle* output) noexcept nogil:
+cdef int compare_addresses(const void* first, const void* second) noexcept nogil:
+    cdef uintptr_t one = (<const uintptr_t*>first)[0]
+    cdef uintptr_t other = (<const uintptr_t*>second)[0]
+    return (one > other) - (one < other)
+
+
+cdef uintptr_t* sorted_storages(const Call* call) noexcept nogil:
+    """Those of the inputs, or NULL if memory is short."""
+    cdef uintptr_t* storages = <uintptr_t*>malloc(call.input_count * sizeof(uintptr_t))
     cdef int index
+    if storages != NULL:
+        for index in range(call.input_count):
+            storages[index] = <uintptr_t>call.inputs[index].storage
+        qsort(storages, call.input_count, sizeof(uintptr_t), compare_addresses)
+    return storages
+
+
+cdef bint shares_an_input(
+    const Call* call, const Handle* output, const uintptr_t* storages
+) noexcept nogil:
+    """`storages` is from sorted_storages, or NULL."""
+    cdef uintptr_t wanted = <uintptr_t>output.storage
+    cdef int index
+    if storages != NULL:
+        return bsearch(
+            &wanted, storages, call.input_count, sizeof(uintptr_t), compare_addresses
+        ) != NULL
     for index in range(call.input_count):
         if call.inputs[index].storage == output.storage:
             return True
@@ -141,50 +130,58 @@ cdef bint shares_an_input(const Call* call, const Handle* output) noexcept nogil
 
 cdef void expose_kept_outputs(Call* call) noexcept nogil:
     """A kernel that holds on to an output, as its state, can write to it behind a tape's back."""
+    cdef uintptr_t* storages = NULL
     cdef Handle* output
     cdef int index
+    if min(call.input_count, call.output_count) > FEW_INPUTS:
+        storages = sorted_storages(call)
     for index in range(call.output_count):
         output = call.outputs[index]
-        if output != NULL and not is_sole_holder(output) and not shares_an_input(call, output):
+        if output == NULL or is_sole_holder(output):
+            continue
+        if not shares_an_input(call, output, storages):
             output.storage.exposed = True
+    free(storages)
 
 
-cdef int run_plugin(Call* call) noexcept nogil:
+cdef int run_in(Call* call, const Home* home) noexcept nogil:
     # The plugin's verdict is read from a status, and the caller's may be NULL or stale.
     cdef TF_Status* callers = call.status
     cdef TF_Status failure
-    cdef Shape* expected = NULL
+    cdef Inference inference
+    cdef bint has_shape_function = call.op.state != NULL
     init_status(&failure)
     call.status = &failure
-    if call.op.state != NULL:
-        expected = infer_output_shapes(call)
+    if has_shape_function:
+        infer_output_shapes(&inference, call)
     if failure.code == TF_OK:
-        compute(call)
-    if failure.code == TF_OK and expected != NULL:
-        check_output_shapes(call, expected)
-    if failure.code == TF_OK:
-        expose_kept_outputs(call)
-        fill_missing_outputs(call)
-    free(expected)
+        compute(call, home)
+    if has_shape_function:
+        if failure.code == TF_OK:
+            check_output_shapes(&inference)
+        clear_inference(&inference)
     call.status = callers
-    if failure.code == TF_OK:
-        return 0
-    move_status(callers, &failure)
-    return -1
+    if failure.code != TF_OK:
+        move_status(callers, &failure)
+        return -1
+    expose_kept_outputs(call)
+    return 0
 
 
-cdef void forget_kernels(const void* context) noexcept nogil:
-    cdef Instance** slot = &cache
-    cdef Instance* forgotten = NULL
-    cdef Instance* instance
-    lock(&cache_lock)
-    while slot[0] != NULL:
-        if slot[0].context == context:
-            instance = unlink(slot)
-            instance.next = forgotten
-            forgotten = instance
-        else:
-            slot = &slot[0].next
-    unlock(&cache_lock)
-    while forgotten != NULL:
-        release_instance(unlink(&forgotten))
+cdef int run_plugin(Call* call) noexcept nogil:
+    cdef bint is_from_python = call.context == NULL
+    cdef Home home = shared_home(call)
+    home.has_writable_tensors = is_from_python  # C's setters copy them
+    if run_in(call, &home) < 0:
+        return -1
+    return require_outputs(call) if is_from_python else fill_missing_outputs(call)
+
+
+cdef int run_plugin_step(
+    Call* call, KernelCache* node_kernels, const int64_t* path, int path_length
+) noexcept nogil:
+    cdef AttrValue place = list_attr(ATTR_INT, path, path_length)
+    cdef Home home = shared_home(call)
+    if node_kernels != NULL and call.op.is_stateful:
+        home = Home(node_kernels, KernelKey(call.op, &place, 1), False)
+    return run_in(call, &home)

@@ -1,23 +1,26 @@
-from tfbuf_ext.core.op cimport OpDef
+from libc.stdint cimport uint64_t
+
+from tfbuf_ext.core.staging cimport PluginOp, Stage
 from tfbuf_ext.core.status cimport TF_Status
 
-cdef struct PluginOp:
-    PluginOp* next
-    const OpDef* op
+cdef struct FileId:
+    uint64_t device
+    uint64_t inode
 
-# The record of one load. A plugin is never unloaded, so neither is this freed.
+cdef enum Progress:
+    LOAD_CONSTRUCTING  # its constructors have run or are running, so it cannot be loaded afresh
+    LOAD_INITIALISING  # only its TF_InitKernel has registered anything
+    LOAD_FINISHED
+
+# The record of one load, which lasts for as long as the plugin is in memory.
 cdef struct Library "TF_Library":
     Library* next
     void* handle
-    PluginOp* ops  # the latest first
-    int registrations  # of ops and of kernels
-    TF_Status failure
+    PluginOp* ops  # those that it published, the latest first
+    FileId file
+    Progress progress
+    bint is_abandoned  # by a fork, which left the thread that was loading it behind
+    Stage stage
 
 cdef extern nogil:
-    # Ends each of a plugin's registrations. It moves `outcome` to the plugin's `status`, and also
-    # tells the load that is under way, since a constructor has no way to pass a failure on.
-    void note_registration "tfbuf_note_registration"(
-        const OpDef* op, TF_Status* outcome, TF_Status* status
-    ) noexcept
-
     Library* TF_LoadLibrary(const char* path, TF_Status* status) noexcept

@@ -1,11 +1,13 @@
-# A program is a flat list of steps over numbered values. Every step is a kernel call. Once it is
-# finished it never changes, and a run keeps its state to itself, so threads can share one.
+# A program is a flat list of steps over numbered values. A step calls a kernel or another program.
+# Once it is finished its steps never change, and a run keeps its state to itself, so threads can
+# share one.
 
 from libc.stdint cimport int64_t
 
 from tfbuf_ext.core.arena cimport Arena
 from tfbuf_ext.core.attr cimport AttrValue
 from tfbuf_ext.core.handle cimport Handle
+from tfbuf_ext.core.kernel_cache cimport KernelCache
 from tfbuf_ext.core.op cimport Call, Kernel, OpDef
 from tfbuf_ext.core.status cimport TF_Status
 from tfbuf_ext.core.vector cimport Vector
@@ -23,6 +25,12 @@ cdef struct Value:
     int death  # the step after which it is released, or -1
     bint is_released
 
+cdef enum StepKind:
+    STEP_KERNEL
+    STEP_PLUGIN
+    STEP_CALL
+    STEP_COND
+
 cdef struct Step:
     const char* name  # or NULL, if the kernel's errors name the node
     const OpDef* op
@@ -33,10 +41,19 @@ cdef struct Step:
     int output_count
     int first_dying  # or -1
     bint may_reuse_inputs
+    bint forbids_reuse
+    StepKind kind
+    int first_callee  # of a call or cond, in the program's `callees`
 
 cdef struct Constant:
     Handle* tensor
     int value
+
+# An input that takes only some shapes.
+cdef struct ShapedInput:
+    const char* name
+    AttrValue shape
+    int input
 
 cdef struct Program:
     int64_t references
@@ -45,12 +62,19 @@ cdef struct Program:
     Vector constants  # Constant
     Vector inputs  # int
     Vector outputs  # int
+    Vector shaped_inputs  # ShapedInput
     Vector callees  # Program*, with a reference each
     Vector stand_ins  # Handle*, for the step that is being added
     Arena arena
     int widest_step
     int depth
-    int64_t has_run  # to its end; atomic, and the one thing that a run changes
+    size_t callee_slots  # the largest slot_count of a callee
+    # In a FunctionDef each stateful node has a kernel of its own. A trace from Python shares the
+    # kernels of eager calls, since it must give what they would.
+    bint is_function
+    KernelCache node_kernels  # those of its callees' nodes too, for each place that calls them
+    int64_t has_run  # to its end; atomic
+    Program* next_dropped  # for a library's list of those that it is about to release
 
 # Building. Those that make values return the first, and all give -1 on failure.
 cdef extern nogil:
@@ -60,6 +84,10 @@ cdef extern nogil:
         const Program* program, const int* values, int count, TF_Status* status
     ) noexcept
     int add_input "tfbuf_add_input"(Program* program, int dtype, TF_Status* status) noexcept
+    # Makes the latest input refuse what does not fit `shape`, in which -1 is unknown.
+    int require_shape "tfbuf_require_shape"(
+        Program* program, const char* name, const AttrValue* shape, TF_Status* status
+    ) noexcept
     int add_constant "tfbuf_add_constant"(
         Program* program, Handle* tensor, TF_Status* status
     ) noexcept
@@ -87,6 +115,15 @@ cdef extern nogil:
         Program* program, const int* outputs, int count, bint plans_memory, TF_Status* status
     ) noexcept
 
+# Whether a finished program can take these arguments.
+cdef extern nogil:
+    int check_input_count "tfbuf_check_input_count"(
+        const Program* program, int count, TF_Status* status
+    ) noexcept
+    int check_input "tfbuf_check_program_input"(
+        const Program* program, int index, int dtype, TF_Status* status
+    ) noexcept
+
 
 cdef inline Value* value_at(const Program* program, int value) noexcept nogil:
     return <Value*>program.values.data + value
@@ -98,6 +135,15 @@ cdef inline int value_count(const Program* program) noexcept nogil:
 
 cdef inline int step_count(const Program* program) noexcept nogil:
     return program.steps.size // sizeof(Step)
+
+
+cdef inline Step* step_at(const Program* program, int number) noexcept nogil:
+    return <Step*>program.steps.data + number
+
+
+cdef inline size_t slot_count(const Program* program) noexcept nogil:
+    """The most handles that a run holds at once."""
+    return <size_t>value_count(program) + program.widest_step + program.callee_slots
 
 
 cdef inline int int_count(const Vector* ints) noexcept nogil:

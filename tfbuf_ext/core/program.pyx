@@ -6,12 +6,14 @@ from libc.string cimport strlen
 from tfbuf_ext.core.arena cimport arena_array, arena_copy, clear_arena
 from tfbuf_ext.core.attr cimport ATTR_INT, clear_attr, copy_attr
 from tfbuf_ext.core.builtins cimport drop_reference
-from tfbuf_ext.core.dtype cimport DTYPE_LIMIT, check_dtype
+from tfbuf_ext.core.dtype cimport DTYPE_LIMIT, check_dtype, dtype_name
 from tfbuf_ext.core.handle cimport HOST, check_on_host, release, retain
+from tfbuf_ext.core.kernel_cache cimport clear_kernel_cache
 from tfbuf_ext.core.op cimport arg_dtype, arg_length
+from tfbuf_ext.core.plugin_kernels cimport run_plugin
 from tfbuf_ext.core.pthread cimport pthread_once, pthread_once_t
 from tfbuf_ext.core.runner cimport begin_call, prepare_call
-from tfbuf_ext.core.status cimport BAD_VALUE, fail, new_zeroed
+from tfbuf_ext.core.status cimport BAD_TYPE, BAD_VALUE, fail, new_zeroed
 from tfbuf_ext.core.vector cimport append, clear_vector, extend
 
 cdef Handle stand_ins[DTYPE_LIMIT]
@@ -31,6 +33,8 @@ cdef void release_program(Program* program) noexcept nogil:
     cdef Step* steps = <Step*>program.steps.data
     cdef size_t index
     cdef int attr
+    if program.is_function:
+        clear_kernel_cache(&program.node_kernels)
     for index in range(program.steps.size // sizeof(Step)):
         for attr in range(steps[index].op.attr_count):
             clear_attr(&steps[index].attrs[attr])
@@ -43,6 +47,7 @@ cdef void release_program(Program* program) noexcept nogil:
     clear_vector(&program.constants)
     clear_vector(&program.inputs)
     clear_vector(&program.outputs)
+    clear_vector(&program.shaped_inputs)
     clear_vector(&program.callees)
     clear_vector(&program.stand_ins)
     clear_arena(&program.arena)
@@ -78,6 +83,23 @@ cdef int add_input(Program* program, int dtype, TF_Status* status) noexcept nogi
         return -1
     value_at(program, value).input = int_count(&program.inputs) - 1
     return value
+
+
+cdef int require_shape(
+    Program* program, const char* name, const AttrValue* shape, TF_Status* status
+) noexcept nogil:
+    if shape.count < 0:
+        return 0
+    cdef ShapedInput shaped = ShapedInput(
+        arena_copy(&program.arena, name, strlen(name), status), shape[0],
+        int_count(&program.inputs) - 1
+    )
+    shaped.shape.text = arena_copy(
+        &program.arena, shape.ints, shape.count * sizeof(int64_t), status
+    )
+    if shaped.name == NULL or shaped.shape.ints == NULL:
+        return -1
+    return append(&program.shaped_inputs, &shaped, sizeof(ShapedInput), status)
 
 
 cdef int add_constant(Program* program, Handle* tensor, TF_Status* status) noexcept nogil:
@@ -140,7 +162,8 @@ cdef Step* add_step(
     cdef Step step = Step(
         NULL, op, <AttrValue*>arena_array(arena, op.attr_count, sizeof(AttrValue), status),
         <int*>arena_copy(arena, inputs, input_count * sizeof(int), status), input_count,
-        first_output, value_count(program) - first_output, -1, False
+        first_output, value_count(program) - first_output, -1, False, False,
+        STEP_PLUGIN if op.kernel == run_plugin else STEP_KERNEL, -1
     )
     cdef int index
     if name != NULL:
@@ -149,10 +172,14 @@ cdef Step* add_step(
         return NULL
     if append(&program.steps, &step, sizeof(Step), status) < 0:
         return NULL
+    cdef int number = step_count(program) - 1
     for index in range(input_count):
-        value_at(program, inputs[index]).last_use = step_count(program) - 1
+        # A value that is passed twice has one reference, and a plugin could not tell.
+        if step.kind == STEP_PLUGIN and value_at(program, inputs[index]).last_use == number:
+            step_at(program, number).forbids_reuse = True
+        value_at(program, inputs[index]).last_use = number
     program.widest_step = max(program.widest_step, input_count)
-    return <Step*>program.steps.data + step_count(program) - 1
+    return step_at(program, number)
 
 
 cdef int forget_values(Program* program, int first) noexcept nogil:
@@ -210,11 +237,12 @@ cdef void let_die(Program* program, int number, int after) noexcept nogil:
     value.is_released = True
     if after < 0:
         return
-    cdef Step* step = <Step*>program.steps.data + after
+    cdef Step* step = step_at(program, after)
     value.death = after
     value.next_dying = step.first_dying
     step.first_dying = number
-    step.may_reuse_inputs |= value.last_use == after and number < step.first_output
+    if value.last_use == after and number < step.first_output and not step.forbids_reuse:
+        step.may_reuse_inputs = True
 
 
 cdef int release_value(Program* program, int value, TF_Status* status) noexcept nogil:
@@ -241,3 +269,23 @@ cdef int finish_program(
         if not value_at(program, index).is_released:
             let_die(program, index, value_at(program, index).last_use)
     return 0
+
+
+cdef int check_input_count(const Program* program, int count, TF_Status* status) noexcept nogil:
+    if count == int_count(&program.inputs):
+        return 0
+    return fail(
+        status, BAD_VALUE, "expected %d inputs, but got %d", int_count(&program.inputs), count
+    )
+
+
+cdef int check_input(
+    const Program* program, int index, int dtype, TF_Status* status
+) noexcept nogil:
+    cdef int expected = listed_value(program, &program.inputs, index).dtype
+    if dtype == expected:
+        return 0
+    return fail(
+        status, BAD_TYPE, "input %d must be %s, but is %s", index, dtype_name(expected),
+        dtype_name(dtype)
+    )

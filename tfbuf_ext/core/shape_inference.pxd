@@ -3,6 +3,7 @@ from libc.stdint cimport int64_t
 from tfbuf_ext.core.op cimport Call
 from tfbuf_ext.core.status cimport TF_Status
 from tfbuf_ext.core.types cimport MAX_RANK
+from tfbuf_ext.core.vector cimport Vector
 
 # -1 stands for a rank or a dimension that is unknown.
 cdef struct Shape "TF_ShapeHandle":
@@ -11,14 +12,17 @@ cdef struct Shape "TF_ShapeHandle":
 
 cdef struct Inference "TF_ShapeInferenceContext":
     const Call* call
-    Shape* outputs
+    # First, for each output, the index here of its shape, or 0 if that is unknown. Then the shapes,
+    # each a rank and its dimensions. All are int64_t.
+    Vector outputs
 
 ctypedef public void (*ShapeFunction)(Inference* context, TF_Status* status) noexcept nogil
 
-# Both report failure to call.status, which must not be NULL.
+# These report failure to call.status, which must not be NULL.
 cdef extern nogil:
-    # Runs the op's shape function. The result is for free(), after a failure too.
-    Shape* infer_output_shapes "tfbuf_infer_output_shapes"(const Call* call) noexcept
-    void check_output_shapes "tfbuf_check_output_shapes"(
-        const Call* call, const Shape* expected
+    # Runs the op's shape function. clear_inference must follow, after a failure too.
+    void infer_output_shapes "tfbuf_infer_output_shapes"(
+        Inference* context, const Call* call
     ) noexcept
+    void check_output_shapes "tfbuf_check_output_shapes"(const Inference* context) noexcept
+    void clear_inference "tfbuf_clear_inference"(Inference* context) noexcept

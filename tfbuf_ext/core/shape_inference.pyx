@@ -1,56 +1,71 @@
 """What a plugin's shape function can call."""
 
 from libc.stdlib cimport free
-from libc.string cimport memcpy, memmove
+from libc.string cimport memcpy, memmove, memset
 
 from tfbuf_ext.core.attr cimport ATTR_TYPE, AttrValue
 from tfbuf_ext.core.handle cimport Handle
 from tfbuf_ext.core.kernel_attrs cimport typed_attr
+from tfbuf_ext.core.partial_shapes cimport fits_shape
 from tfbuf_ext.core.status cimport (
     BAD_INDEX, BAD_VALUE, check_given, clear_status, fail, new_zeroed, shape_text
 )
 from tfbuf_ext.core.types cimport TF_INTERNAL, TF_DataType
+from tfbuf_ext.core.vector cimport clear_vector, extend
 
 cdef struct Dimension "TF_DimensionHandle":
     int64_t value
 
 
+cdef inline int64_t* numbers_of(const Inference* context) noexcept nogil:
+    return <int64_t*>context.outputs.data
+
+
 cdef void forget_outputs(Inference* context) noexcept nogil:
-    cdef int index
-    for index in range(context.call.output_count):
-        context.outputs[index].rank = -1
+    context.outputs.size = context.call.output_count * sizeof(int64_t)
+    memset(context.outputs.data, 0, context.outputs.size)
 
 
-cdef Shape* infer_output_shapes(const Call* call) noexcept nogil:
-    cdef Shape* outputs = <Shape*>new_zeroed(call.output_count * sizeof(Shape), call.status)
-    cdef Inference context = Inference(call, outputs)
-    if outputs != NULL:
-        forget_outputs(&context)
-        (<ShapeFunction>call.op.state)(&context, call.status)
-    return outputs
+cdef void infer_output_shapes(Inference* context, const Call* call) noexcept nogil:
+    context[0] = Inference(call, Vector(NULL, 0, 0))
+    if extend(&context.outputs, call.output_count * sizeof(int64_t), call.status) != NULL:
+        forget_outputs(context)
+        (<ShapeFunction>call.op.state)(context, call.status)
 
 
-cdef bint has_shape(const Handle* handle, const Shape* shape) noexcept nogil:
-    cdef int axis
-    if shape.rank >= 0 and shape.rank != handle.ndim:
-        return False
-    for axis in range(shape.rank):
-        if shape.dims[axis] >= 0 and shape.dims[axis] != handle.shape[axis]:
-            return False
-    return True
+cdef void keep_output_shape(
+    Inference* context, int index, const Shape* shape, TF_Status* status
+) noexcept nogil:
+    cdef size_t place = context.outputs.size // sizeof(int64_t)
+    cdef size_t nbytes = max(shape.rank, 0) * sizeof(int64_t)
+    cdef int64_t* kept = <int64_t*>extend(&context.outputs, sizeof(int64_t) + nbytes, status)
+    if kept != NULL:
+        kept[0] = shape.rank
+        memcpy(kept + 1, shape.dims, nbytes)
+        numbers_of(context)[index] = place
 
 
-cdef void check_output_shapes(const Call* call, const Shape* expected) noexcept nogil:
+cdef void check_output_shapes(const Inference* context) noexcept nogil:
+    cdef const Call* call = context.call
     cdef const Handle* output
+    cdef const int64_t* kept
     cdef int index
     for index in range(call.output_count):
         output = call.outputs[index]
-        if output != NULL and not has_shape(output, &expected[index]):
+        if output == NULL or numbers_of(context)[index] == 0:
+            continue
+        kept = numbers_of(context) + numbers_of(context)[index]
+        if not fits_shape(output, kept + 1, kept[0]):
             fail(
                 call.status, TF_INTERNAL, "output %d has shape %s, but the shape function gave %s",
                 index, shape_text(output.shape, output.ndim).text,
-                shape_text(expected[index].dims, expected[index].rank).text
+                shape_text(kept + 1, kept[0]).text
             )
+            return
+
+
+cdef void clear_inference(Inference* context) noexcept nogil:
+    clear_vector(&context.outputs)
 
 
 cdef Shape* new_shape(int rank, int64_t first) noexcept nogil:
@@ -129,7 +144,7 @@ cdef public void TF_ShapeInferenceContextSetOutput(
     if check_pair(context, shape, status) < 0:
         return
     if 0 <= index < context.call.output_count:
-        assign(&context.outputs[index], shape.dims, shape.rank)
+        keep_output_shape(context, index, shape, status)
     else:
         fail(status, BAD_INDEX, "no output %d of %d", index, context.call.output_count)
 

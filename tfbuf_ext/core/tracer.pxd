@@ -25,6 +25,7 @@ cdef struct Tracer:
     Vector stand_ins
     Names names
     Arena arena
+    const char* last_effect  # the name of a node, or NULL
     int parameter_count
     int renamed
     bint is_stateful
@@ -40,8 +41,9 @@ cdef extern nogil:
     int begin_node "tfbuf_begin_node"(
         Tracer* tracer, Call* call, const char* op, const int* inputs, int count, TF_Status* status
     ) noexcept
+    # The nodes that have effects run in order, even if no result needs them.
     int trace_node "tfbuf_trace_node"(
-        Tracer* tracer, const char* name, Call* call, const int* inputs
+        Tracer* tracer, const char* name, Call* call, const int* inputs, bint has_effects
     ) noexcept
     # Leaves the FunctionDef in tracer.body.bytes.
     int finish_trace "tfbuf_finish_trace"(

@@ -8,9 +8,10 @@ from tfbuf_ext.core.attr cimport ATTR_SHAPE, AttrValue, list_attr, pointer_attr
 from tfbuf_ext.core.attr_proto cimport write_attr_entry
 from tfbuf_ext.core.dtype cimport check_dtype
 from tfbuf_ext.core.function cimport (
-    ARG_NAME, ARG_TYPE, FUNCTION_ARG_ATTRS, FUNCTION_NODE, FUNCTION_RESULT, FUNCTION_SIGNATURE,
-    MAX_NAME_BYTES, NODE_ATTR, NODE_INPUT, NODE_NAME, NODE_OP, SIGNATURE_INPUT,
-    SIGNATURE_IS_STATEFUL, SIGNATURE_NAME, SIGNATURE_OUTPUT
+    ARG_ATTR, ARG_NAME, ARG_TYPE, FUNCTION_ARG_ATTRS, FUNCTION_CONTROL_RESULT, FUNCTION_NODE,
+    FUNCTION_RESULT, FUNCTION_SIGNATURE, MAX_NAME_BYTES, NODE_ATTR, NODE_INPUT, NODE_NAME, NODE_OP,
+    NUMBERED_KEY, SIGNATURE_CONTROL_OUTPUT, SIGNATURE_INPUT, SIGNATURE_IS_STATEFUL, SIGNATURE_NAME,
+    SIGNATURE_OUTPUT
 )
 from tfbuf_ext.core.graph_ops cimport find_node_op
 from tfbuf_ext.core.handle cimport Handle
@@ -22,13 +23,10 @@ from tfbuf_ext.core.status cimport BAD_VALUE, fail
 from tfbuf_ext.core.types cimport MAX_RANK
 from tfbuf_ext.core.vector cimport append, clear_vector, extend
 from tfbuf_ext.core.wire cimport (
-    DELIMITED, MAP_KEY, MAP_VALUE, VARINT, begin_message, end_message, write_bytes, write_number,
-    write_raw, write_text
+    MAP_KEY, MAP_VALUE, begin_message, end_message, write_bytes, write_number, write_raw, write_text
 )
 
 cdef enum:
-    NUMBERED_KEY = VARINT + 8 * 1
-    ARG_ATTR = DELIMITED + 8 * 1
     STEM_BYTES = 256
 
 
@@ -144,7 +142,24 @@ cdef int begin_node(
     return 0
 
 
-cdef int trace_node(Tracer* tracer, const char* name, Call* call, const int* inputs) noexcept nogil:
+cdef void write_control_input(Writer* writer, const char* node) noexcept nogil:
+    cdef size_t start = begin_message(writer, NODE_INPUT)
+    write_raw(writer, b"^", 1)
+    write_raw(writer, node, strlen(node))
+    end_message(writer, start)
+
+
+cdef void write_control_result(Tracer* tracer, const char* node) noexcept nogil:
+    write_text(&tracer.signature, SIGNATURE_CONTROL_OUTPUT, node)
+    cdef size_t entry = begin_message(&tracer.body, FUNCTION_CONTROL_RESULT)
+    write_text(&tracer.body, MAP_KEY, node)
+    write_text(&tracer.body, MAP_VALUE, node)
+    end_message(&tracer.body, entry)
+
+
+cdef int trace_node(
+    Tracer* tracer, const char* name, Call* call, const int* inputs, bint has_effects
+) noexcept nogil:
     cdef const OpDef* op = call.op
     cdef Writer* body = &tracer.body
     cdef int first = traced_count(tracer)
@@ -167,10 +182,14 @@ cdef int trace_node(Tracer* tracer, const char* name, Call* call, const int* inp
     write_text(body, NODE_OP, op.name)
     for index in range(call.input_count):
         write_reference(body, NODE_INPUT, traced(tracer, inputs[index]))
+    if has_effects:
+        if tracer.last_effect != NULL:
+            write_control_input(body, tracer.last_effect)
+        tracer.last_effect = name
     for index in range(op.attr_count):
         write_attr_entry(body, NODE_ATTR, op.attrs[index].name, &call.attrs[index])
     end_message(body, start)
-    tracer.is_stateful |= op.is_stateful
+    tracer.is_stateful |= op.is_stateful or has_effects
     return end_writing(tracer, first)
 
 
@@ -200,6 +219,8 @@ cdef int finish_trace(
         write_text(body, MAP_KEY, result)
         write_reference(body, MAP_VALUE, traced(tracer, outputs[index]))
         end_message(body, entry)
+    if tracer.last_effect != NULL:
+        write_control_result(tracer, tracer.last_effect)
     write_bytes(body, FUNCTION_SIGNATURE, signature.bytes.data, signature.bytes.size)
     return end_writing(tracer, 0)
 

@@ -121,7 +121,7 @@ cdef int trace_call(
     cdef const char* name = op.name
     if name == NULL:
         name = call.op.name
-    cdef int first = trace_node(&op.execution.tracer, name, call, values)
+    cdef int first = trace_node(&op.execution.tracer, name, call, values, False)
     if first < 0:
         return -1
     if TF_OutputListNumOutputs(outputs) < call.output_count:
