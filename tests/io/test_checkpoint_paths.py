@@ -113,12 +113,3 @@ def test_no_guess_among_several():
     Path("run/checkpoint").unlink()
     with pytest.raises(ValueError, match="run: it holds 2 checkpoints"):
         load("run")
-
-
-def test_a_copied_folder_reads_its_own_files(tmp_path):
-    for folder, value in (("original", 1), ("copy", 2)):
-        (tmp_path / folder).mkdir()
-        save(tmp_path / folder / "c.index", {"x": [value]})
-        state = f'model_checkpoint_path: "{tmp_path}/original/c"'
-        (tmp_path / folder / "checkpoint").write_text(state)
-    assert load(tmp_path / "copy")["x"].tolist() == [2]

@@ -2,19 +2,17 @@
 
 from __future__ import annotations
 
-import codecs
 import os
 import re
+from pathlib import Path
 
-from tfbuf.io._errors import corrupt
-from tfbuf_ext.errors import BadValue, NotFoundError, with_builtin
+from tfbuf.io._checkpoint_state import CheckpointState, read_state
+from tfbuf_ext.errors import BadValue, NotFoundError, quoted, with_builtin
 
 INDEX = ".index"
 
 _DATA_FILE = re.compile(r"(.*)\.data-[0-9]{5,}-of-([0-9]{5,})", re.DOTALL)
 _STATE_FILE = "checkpoint"
-_STATE_FIELD = re.compile(rb"""^\s*model_checkpoint_path\s*:\s*(["'])((?:\\.|[^\\])*?)\1""", re.M)
-_STATE_LIMIT = 1 << 20
 _SAVED_MODELS = ("saved_model.pb", "saved_model.pbtxt")
 
 _Missing = with_builtin(NotFoundError, FileNotFoundError)
@@ -54,30 +52,45 @@ def _index_with(prefix: str) -> str | None:
     return next(filter(os.path.isfile, (prefix + INDEX, prefix + INDEX.upper())), None)
 
 
+def _last_part(prefix: str) -> str:
+    """The file may come from Windows."""
+    return re.split(r"[/\\]", prefix)[-1]
+
+
+def _may_have_moved(state: CheckpointState) -> bool:
+    """Whether the latest checkpoint may have lain beside the file, when that was written."""
+    name = _last_part(state.latest)
+    has_namesake = any(path != state.latest and _last_part(path) == name for path in state.kept)
+    return not has_namesake and not state.latest.startswith(("../", "..\\"))
+
+
+def _have_same_bytes(first: str, second: str) -> bool:
+    return os.path.samefile(first, second) or Path(first).read_bytes() == Path(second).read_bytes()
+
+
 def _latest_in(state_file: str) -> str:
-    """The index that TensorFlow's `checkpoint` file, a text protobuf, names as the newest."""
-    with open(state_file, "rb") as file:
-        text = file.read(_STATE_LIMIT)
-    # People edit this file to go back a step, and Windows tools add a byte order mark.
-    if text.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-        text = text.decode("utf-16", "replace").encode()
-    field = _STATE_FIELD.search(b"\n".join(text.removeprefix(codecs.BOM_UTF8).splitlines()))
-    try:
-        prefix = os.fsdecode(codecs.escape_decode(field[2])[0]) if field else ""
-    except ValueError:
-        prefix = ""
-    if not prefix or "\0" in prefix:
-        raise corrupt(state_file, None, "corrupt: it has no valid model_checkpoint_path")
+    """The index that TensorFlow's `checkpoint` file names as the newest."""
+    state = read_state(state_file)
     folder = os.path.dirname(state_file)
-    # The path is often absolute. Once the folder has been moved it is wrong, and in a copy it
-    # leads back to the original, so the folder's own file of that name comes first.
-    name = re.split(r"[/\\]", prefix)[-1]
-    for candidate in (name, prefix) if os.path.isabs(prefix) else (prefix, name):
-        if index := _index_with(os.path.join(folder, candidate)):
-            return index
-    if os.path.isfile(os.path.join(folder, prefix)):
-        return os.path.join(folder, prefix)  # the V1 format, as the reader will say
-    raise _Missing(f"{state_file}: it names the checkpoint {prefix!r}, which has no {INDEX} file")
+    prefix = os.path.join(folder, state.latest)
+    own_prefix = os.path.join(folder, _last_part(state.latest))
+    named, own = _index_with(prefix), _index_with(own_prefix)
+    if named and (own is None or not os.path.isabs(state.latest)):
+        return named
+    # An absolute path is wrong once the folder has moved, and in a copy it leads back to the
+    # original. An index holds the checksum of every tensor, so equal ones mean equal checkpoints.
+    if own and (_have_same_bytes(named, own) if named else _may_have_moved(state)):
+        return own
+    problem = f"{state_file}: it names the checkpoint {quoted(state.latest)}"
+    if named:
+        raise BadValue(
+            f"{problem}, but the folder holds a different one of that name, {quoted(own_prefix)}: "
+            "pass the prefix of the one that you mean"
+        )
+    if os.path.isfile(prefix):
+        return prefix  # the V1 format, as the reader will say
+    remedy = f": if you mean {quoted(own_prefix)}, pass that" if own else ""
+    raise _Missing(f"{problem}, which has no {INDEX} file{remedy}")
 
 
 def _variables_of(saved_model: str) -> str:

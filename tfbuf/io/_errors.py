@@ -8,7 +8,7 @@ from contextlib import contextmanager
 from typing import Any
 
 from tfbuf_ext import errors
-from tfbuf_ext.errors import Error, with_builtin
+from tfbuf_ext.errors import Error, quoted, with_builtin
 
 _CLASS_OF_ERRNO: dict[int | None, Any] = {
     errno.ENOENT: errors.NotFoundError,
@@ -25,7 +25,7 @@ _CLASS_OF_ERRNO: dict[int | None, Any] = {
 
 
 def place(path: str, name: str | None = None) -> str:
-    return path if name is None else f"{path}: tensor {name!r}"
+    return path if name is None else f"{path}: tensor {quoted(name)}"
 
 
 def corrupt(path: str, name: str | None, why: str) -> Error:

@@ -11,7 +11,7 @@ from tfbuf.io._interface import Format
 from tfbuf.io._npy import Npy
 from tfbuf.io._npz import Npz
 from tfbuf.io._safetensors import Safetensors
-from tfbuf_ext.errors import BadType, BadValue
+from tfbuf_ext.errors import BadType, BadValue, quoted
 
 _SINGLE_FILES = (Npy(), Safetensors(), Npz())
 # In the order in which they are tried. A checkpoint's data file can begin with any bytes, so
@@ -35,7 +35,14 @@ def path_text(path: str | bytes | os.PathLike[str] | os.PathLike[bytes]) -> str:
         raise BadType(f"expected a path, not {type(path).__name__}")
     text = os.fsdecode(path)
     if not text or "\0" in text:
-        raise BadValue(f"{text!r} is not a valid path")
+        raise BadValue(f"{quoted(text)} is not a valid path")
+    try:
+        os.fsencode(text)
+    except UnicodeEncodeError as error:
+        raise BadValue(
+            f"{quoted(text)} is not a valid path: the file system's encoding, {error.encoding}, "
+            f"cannot hold {text[error.start]!r}"
+        ) from None
     return text
 
 

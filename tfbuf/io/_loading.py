@@ -10,7 +10,7 @@ from tfbuf._untraced import untraced
 from tfbuf.io._errors import closed, naming
 from tfbuf.io._formats import format_of_content, path_text
 from tfbuf.io._interface import Format, Source
-from tfbuf_ext.errors import BadType, UnknownName
+from tfbuf_ext.errors import BadType, UnknownName, quoted
 from tfbuf_ext.tensor import Tensor
 
 
@@ -30,8 +30,9 @@ class TensorFile(Mapping[str, Tensor]):
         return dict(self._source.metadata)
 
     def __getitem__(self, name: str) -> Tensor:
-        if name not in self._source.entries:
-            raise UnknownName(f"{self._path}: no tensor is named {name!r}{self._suggestion(name)}")
+        if name not in self:
+            suggestion = self._suggestion(name)
+            raise UnknownName(f"{self._path}: no tensor is named {quoted(name)}{suggestion}")
         if self._closed:
             raise closed(self._path, name)
         # A tracer would take its copy of the new tensor before the file had filled it.
@@ -48,7 +49,7 @@ class TensorFile(Mapping[str, Tensor]):
         return "" if found is None else f"; did you mean {found!r}?"
 
     def __contains__(self, name: object) -> bool:
-        return name in self._source.entries
+        return isinstance(name, str) and name in self._source.entries
 
     def __iter__(self) -> Iterator[str]:
         return iter(self._source.entries)

@@ -8,7 +8,7 @@ from typing import Any
 
 from tfbuf._typing import TensorLike
 from tfbuf_ext.convert import as_tensor
-from tfbuf_ext.errors import BadType, BadValue
+from tfbuf_ext.errors import BadType, BadValue, quoted
 from tfbuf_ext.proto import MAX_TENSOR_BYTES, decode, encode
 from tfbuf_ext.tensor import Tensor
 from tfbuf_ext.tracing import check_readable
@@ -35,9 +35,9 @@ def from_proto(data: Any, *, max_bytes: int = MAX_TENSOR_BYTES) -> Tensor:
     A few bytes can claim any size, so a tensor of more than `max_bytes` is refused.
     """
     if not hasattr(max_bytes, "__index__"):
-        raise BadType(f"from_proto: max_bytes must be an integer, not {max_bytes!r}")
+        raise BadType(f"from_proto: max_bytes must be an integer, not {quoted(max_bytes)}")
     if max_bytes < 0:
-        raise BadValue(f"from_proto: max_bytes must not be negative, but is {max_bytes}")
+        raise BadValue(f"from_proto: max_bytes must not be negative, but is {quoted(max_bytes)}")
     if hasattr(data, "SerializeToString"):
         data = _serialised(data)
     return decode(data, min(operator.index(max_bytes), sys.maxsize))

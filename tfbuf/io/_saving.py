@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import errno
+import math
 import os
 from collections.abc import Callable, Mapping
 
@@ -11,9 +13,11 @@ from tfbuf.io._formats import FORMATS, format_of_suffix, path_text, suffixes
 from tfbuf.io._interface import DTYPES, Entry, Format, Source
 from tfbuf.io._loading import TensorFile
 from tfbuf_ext.convert import as_tensor
-from tfbuf_ext.errors import BadType, BadValue, Error
+from tfbuf_ext.errors import BadType, BadValue, Error, quoted
 from tfbuf_ext.recorders import unrecorded
 from tfbuf_ext.tensor import Tensor
+
+_LARGE_SAVE = 1 << 32  # in bytes
 
 
 class Selection(Source):
@@ -70,6 +74,20 @@ def metadata_refusal(format: Format, metadata: Mapping[str, str]) -> str | None:
     return f"{format.name} cannot hold metadata: {_advice(able)}"
 
 
+def _check_room(path: str, source: Source) -> None:
+    """A broadcast view can have any size, and writing it would first fill the disk."""
+    needed = sum(
+        math.prod(entry.shape) if entry.dtype == "string" else entry.nbytes
+        for entry in source.entries.values()
+    )
+    if needed < _LARGE_SAVE:
+        return
+    disk = os.statvfs(os.path.dirname(os.path.realpath(path)))
+    free = disk.f_bfree * disk.f_frsize
+    if disk.f_blocks > 0 and needed > free:  # some file systems report no size
+        raise OSError(errno.ENOSPC, f"it needs {needed:,} bytes, and the disk has {free:,} free")
+
+
 def write(path: str, format: Format, source: Source) -> None:
     """Refuses what the format cannot hold, and only then writes."""
     if not format.holds_names and len(source.entries) != 1:
@@ -83,6 +101,7 @@ def write(path: str, format: Format, source: Source) -> None:
     if why := metadata_refusal(format, source.metadata):
         raise BadValue(f"{path}: {why}, or pass metadata={{}}")
     with naming(path), unrecorded():
+        _check_room(path, source)
         format.write(path, source)
 
 
@@ -91,7 +110,7 @@ def _checked_metadata(path: str, metadata: object) -> dict[str, str]:
         raise BadType(f"{path}: metadata must be a mapping, not {type(metadata).__name__}")
     for key, value in metadata.items():
         if not (isinstance(key, str) and isinstance(value, str)):
-            raise BadType(f"{path}: metadata maps str to str, not {key!r} to {value!r:.60}")
+            raise BadType(f"{path}: metadata maps str to str, not {quoted(key)} to {quoted(value)}")
         if not _is_unicode(key + value):
             raise BadValue(f"{path}: metadata {key!r} is not valid Unicode")
     return dict(metadata)
@@ -118,7 +137,7 @@ def _select(path: str, tensors: Mapping[str, TensorLike], metadata: dict[str, st
         return Selection(tensors._source.entries, metadata, tensors.__getitem__)
     for name in tensors:
         if not isinstance(name, str):
-            raise BadType(f"{path}: a tensor's name must be a str, not {name!r}")
+            raise BadType(f"{path}: a tensor's name must be a str, not {quoted(name)}")
 
     def fetch(name: str) -> Tensor:
         return _host_tensor(place(path, name), tensors[name])
