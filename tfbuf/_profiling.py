@@ -4,11 +4,12 @@ from __future__ import annotations
 
 import os
 from collections.abc import Iterable
-from typing import Any, NamedTuple, Self
+from functools import cached_property
+from importlib import import_module
+from typing import Any, NamedTuple
 
 from tfbuf._text import seconds_text, table_text
-from tfbuf_ext import events as log
-from tfbuf_ext.errors import BadState
+from tfbuf_ext.events import Recording
 
 
 class Event(NamedTuple):
@@ -30,37 +31,13 @@ def _grouped(events: Iterable[Event]) -> list[list[Event]]:
     return list(groups.values())
 
 
-class Profile:
+class Profile(Recording):
     """The events of one `with tfbuf.profile()` block, once it has ended. Print it for a summary."""
 
-    def __init__(self) -> None:
-        self._opened: tuple[int, int] | None = None
-        self._events: list[Event] | None = None
-
-    def __enter__(self) -> Self:
-        if self._opened is not None:
-            raise BadState("a profile records one block: call tfbuf.profile() again")
-        self._process = os.getpid()
-        self._opened = log.start()
-        return self
-
-    def __exit__(self, *error: object) -> None:
-        if self._opened is None or self._events is not None:
-            raise BadState("the profile is not recording")
-        position, origin = self._opened
-        self._events = []
-        if self._process != os.getpid():  # the fork ended the log
-            return
-        for kind, name, start, end, nbytes, thread, line in log.stop(position):
-            times = (start - origin) / 1e9, (end - start) / 1e9
-            self._events.append(Event(kind, name, *times, nbytes, thread, line))
-
-    @property
+    @cached_property
     def events(self) -> list[Event]:
         """In the order in which they ended."""
-        if self._events is None:
-            raise BadState("a profile has its events only once its `with` block has ended")
-        return self._events
+        return [Event(*row) for row in self._rows()]
 
     def _of_kind(self, kind: str) -> list[Event]:
         return [event for event in self.events if event.kind == kind]
@@ -93,15 +70,15 @@ class Profile:
         return "\n\n".join(sections)
 
     def __repr__(self) -> str:
-        return "<unfinished tfbuf profile>" if self._events is None else self.summary()
+        return self.summary() if self._has_ended else "<unfinished tfbuf profile>"
 
     def export_chrome_trace(self, path: str | os.PathLike[str]) -> None:
-        """Writes the events as JSON that Perfetto and chrome://tracing open."""
+        """Writes the events as JSON that Perfetto and chrome://tracing open, atomically."""
         import json
 
         trace = json.dumps({"traceEvents": [_trace_event(event) for event in self.events]})
-        with open(path, "w", encoding="utf-8") as file:
-            file.write(trace)
+        # By name, as with hooks, since files are a layer above this one.
+        import_module("tfbuf.io._reports").save_report(path, trace.encode())
 
 
 def _trace_event(event: Event) -> dict[str, Any]:

@@ -2,12 +2,9 @@
 
 from collections.abc import Sequence
 
+from tfbuf_ext.errors import escaped
 
-def printable(text: str) -> str:
-    """Escapes whatever could move the cursor, break the line or reorder the text."""
-    if text.isprintable():
-        return text
-    return "".join(char if char.isprintable() else ascii(char)[1:-1] for char in text)
+printable = escaped  # the same rule as for the names in messages
 
 
 def seconds_text(seconds: float) -> str:

@@ -6,7 +6,9 @@ import os
 import signal
 import sys
 from collections.abc import Sequence
+from typing import NoReturn
 
+from tfbuf._text import printable
 from tfbuf.cli import bench, config, convert, inspect
 from tfbuf.cli._terminal import complain
 from tfbuf.errors import Error
@@ -14,8 +16,13 @@ from tfbuf.errors import Error
 COMMANDS = {"config": config, "inspect": inspect, "convert": convert, "bench": bench}
 
 
+class _Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        super().error(printable(message))  # it quotes arguments, which may be any file's name
+
+
 def main(argv: Sequence[str] | None = None) -> int:
-    parser = argparse.ArgumentParser(prog="tfbuf")
+    parser = _Parser(prog="tfbuf")
     commands = parser.add_subparsers(dest="command", required=True)
     for name, module in COMMANDS.items():
         module.configure(commands.add_parser(name, help=module.__doc__, description=module.__doc__))

@@ -13,7 +13,7 @@ from typing import Any, TypeAlias, overload
 
 from tfbuf._accounting import profile
 from tfbuf.timing.results import Comparison, Sweep, Timing
-from tfbuf_ext.errors import BadType, BadValue
+from tfbuf_ext.errors import BadType, BadValue, quoted
 
 # A callable, or a statement, which saves the cost of a call.
 Candidate: TypeAlias = Callable[[], object] | str
@@ -90,7 +90,9 @@ def measure(
     candidates: Mapping[str, Candidate], names: dict[str, Any] | None, seconds: float, rounds: int
 ) -> Comparison:
     if not isinstance(rounds, Integral) or not isinstance(seconds, Real):
-        raise BadType(f"rounds must be an integer, and seconds a number: {rounds!r}, {seconds!r}")
+        raise BadType(
+            f"rounds must be an integer, and seconds a number: {quoted(rounds)}, {quoted(seconds)}"
+        )
     if rounds < FEWEST_ROUNDS or not 0 < seconds < math.inf:
         raise BadValue(f"rounds must be at least {FEWEST_ROUNDS}, and seconds positive and finite")
     batches = {name: Batch(item, names, seconds / rounds) for name, item in candidates.items()}

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import html
+import io
 import json
 import os
 import platform
@@ -12,8 +13,10 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
 
-from tfbuf._text import seconds_text, table_text
-from tfbuf_ext.errors import UnimplementedError, with_builtin
+from tfbuf._text import printable, seconds_text, table_text
+from tfbuf.io._formats import path_text
+from tfbuf.io._reports import save_report
+from tfbuf_ext.errors import BadValue, UnimplementedError, with_builtin
 
 Key = TypeVar("Key")
 Value = TypeVar("Value")
@@ -39,7 +42,7 @@ class Timing(NamedTuple):
 def environment() -> dict[str, Any]:
     """The machine, and the versions of the libraries that are loaded."""
     cpuinfo = Path("/proc/cpuinfo")
-    lines = cpuinfo.read_text().splitlines() if cpuinfo.exists() else []
+    lines = cpuinfo.read_text("utf-8", "replace").splitlines() if cpuinfo.exists() else []
     models = (line.partition(":")[2].strip() for line in lines if line.startswith("model name"))
     loaded = {name: sys.modules[name] for name in _LIBRARIES if sys.modules.get(name)}
     return {
@@ -81,7 +84,7 @@ class _Results(Mapping[Key, Value]):
         lines = []
         for number, row in enumerate(self._rows()):
             tag = "td" if number else "th"
-            cells = "".join(f"<{tag}>{html.escape(cell)}</{tag}>" for cell in row)
+            cells = "".join(f"<{tag}>{html.escape(printable(cell))}</{tag}>" for cell in row)
             lines.append(f"<tr>{cells}</tr>")
         return f"<table>{''.join(lines)}</table>"
 
@@ -90,8 +93,8 @@ class _Results(Mapping[Key, Value]):
         return json.dumps(environment() | {"results": self._data()}, indent=1)
 
     def save(self, path: str | os.PathLike[str]) -> None:
-        """Writes `to_json()` to a file."""
-        Path(path).write_text(self.to_json() + "\n", encoding="utf-8")
+        """Writes `to_json()` to a file, which is replaced atomically."""
+        save_report(path, f"{self.to_json()}\n".encode())
 
 
 class Comparison(_Results[str, Timing]):
@@ -135,10 +138,27 @@ class Sweep(_Results[int, Comparison]):
         axes = figure.subplots()
         sizes = sorted(self)
         for name in self[sizes[0]]:
-            axes.plot(sizes, [self[size][name].median for size in sizes], marker="o", label=name)
+            medians = [self[size][name].median for size in sizes]
+            axes.plot(sizes, medians, marker="o", label=printable(name))
         axes.set(xlabel="size", ylabel="seconds per call", yscale="log")
         axes.set(xscale="log" if sizes[0] > 0 else "linear")
         axes.legend()
         if path is not None:
-            figure.savefig(path)
+            _save_figure(figure, path_text(path))
         return figure
+
+
+def _save_figure(figure: Any, path: str) -> None:
+    """As `savefig` would, but atomically: the suffix picks the format, and is added if missing."""
+    format = os.path.splitext(path)[1][1:].lower()
+    if not format:
+        format = figure.canvas.get_default_filetype()
+        path = f"{path.rstrip('.')}.{format}"
+    formats = sorted(figure.canvas.get_supported_filetypes())
+    if format not in formats:
+        raise BadValue(
+            f"{path}: the suffix picks the format, and must be one of {', '.join(formats)}"
+        )
+    image = io.BytesIO()
+    figure.savefig(image, format=format)
+    save_report(path, image.getvalue())
