@@ -20,6 +20,7 @@ from tfbuf_ext.core.types cimport TF_STRING
 from tfbuf_ext.dtypes cimport dtype_code, dtype_object
 from tfbuf_ext.escapes cimport note_write
 from tfbuf_ext.hooks cimport hooks
+from tfbuf_ext.indexing cimport refuse_element
 from tfbuf_ext.numpy_ops cimport run_numpy
 from tfbuf_ext.races cimport add_writer, note_start, remove_writer
 from tfbuf_ext.recorders cimport is_recording, recorder_count, tell_recorders
@@ -269,6 +270,7 @@ cpdef Tensor as_destination(object out):
     if not isinstance(out, Tensor):
         out = hooks.namespace.asarray(out, copy=False)
     check_writable(out)
+    refuse_element(out)
     return out
 
 
