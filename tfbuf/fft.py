@@ -158,7 +158,9 @@ def _define_transform(name: str, result_codes: str) -> Op:
         # NumPy would take a fifth of a short transform's time to make this.
         shape = list(x.shape)
         shape[axis] = n // 2 + 1 if name == "rfft" else n
-        result: Array = transform(x, n, axis, norm, np.empty(shape, result_dtypes[x.dtype.char]))
+        result = np.empty(shape, result_dtypes[x.dtype.char])
+        if result.size:  # a plan for `n` points would be made even for no signals
+            transform(x, n, axis, norm, result)
         if is_array_in_range(result) or not np.isfinite(x).all():
             return result
         # A partial sum overflowed, which the result need not. Powers of two change no digit.

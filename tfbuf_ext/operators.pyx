@@ -13,6 +13,7 @@ from tfbuf_ext.dispatch cimport Op, as_destination, get_op
 from tfbuf_ext.dtypes cimport dtype_code, dtype_object
 from tfbuf_ext.escapes cimport note_write
 from tfbuf_ext.hooks cimport hooks
+from tfbuf_ext.indexing cimport as_element, is_element
 from tfbuf_ext.literals cimport scalar_tensor
 from tfbuf_ext.recorders cimport is_recording, notify, recorder_count
 from tfbuf_ext.sharing cimport begin_write, same_elements
@@ -188,6 +189,9 @@ cdef class Dispatcher:
                 y = as_operand(y)
         except NotAnArray:
             return NotImplemented
+        if out is not None and is_element(out):
+            # As with NumPy's scalars, `+=` gives a new value.
+            return as_element(binary(self, x, y, None))
         return binary(self, x, y, out)
 
 

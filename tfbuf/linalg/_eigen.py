@@ -15,8 +15,10 @@ from tfbuf.linalg._inverses import solve
 from tfbuf.linalg._matrices import (
     adjoint,
     conjugated_or_zeros,
+    define_lapack_op,
     diagonal_matrix,
     for_lapack,
+    no_values,
     onto_lower_triangle,
     over_gaps,
 )
@@ -51,7 +53,7 @@ def _eigh_gradient(g: list[Tensor | None], outputs: list[Tensor]) -> Tensor:
     return conjugated(onto_lower_triangle(vectors @ middle @ adjoint(vectors)))
 
 
-_EIGH = define_op("TfbufNumpyEigh", np.linalg.eigh)
+_EIGH = define_lapack_op("TfbufNumpyEigh", np.linalg.eigh, lambda x: (no_values(x), x.copy()))
 define_gradient(_EIGH, _eigh_gradient)
 
 
@@ -61,7 +63,7 @@ def eigvalsh(x: TensorLike, /) -> Tensor:
     return values
 
 
-_EIGVALSH = define_op("TfbufNumpyEigvalsh", np.linalg.eigvalsh)
+_EIGVALSH = define_lapack_op("TfbufNumpyEigvalsh", np.linalg.eigvalsh, no_values)
 define_gradient(_EIGVALSH, lambda g, x: _eigh_gradient([g, None], list(eigh(x))))
 
 
@@ -73,7 +75,8 @@ def eig(x: TensorLike, /) -> EigResult:
 def _eig(x: Any) -> tuple[Any, ...]:
     # NumPy's results are real if their values happen to be.
     dtype = np.result_type(x.dtype, np.complex64)
-    return tuple(part.astype(dtype, copy=False) for part in np.linalg.eig(x))
+    parts = np.linalg.eig(x) if x.size else (no_values(x), x.copy())
+    return tuple(part.astype(dtype, copy=False) for part in parts)
 
 
 def _eig_gradient(g: list[Tensor | None], x_dtype: DType, outputs: list[Tensor]) -> Tensor:

@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+from typing import Any
+
 import numpy as np
 
 from tfbuf._typing import Shape, TensorLike
-from tfbuf.linalg._matrices import adjoint, for_lapack, matrices
+from tfbuf.linalg._matrices import adjoint, define_lapack_op, for_lapack, matrices
 from tfbuf.linalg._singular import tolerance
 from tfbuf.ops.diagonals import eye
 from tfbuf.ops.promotion import as_inexact, numeric, promote
@@ -37,7 +39,11 @@ def _solve_gradient(g: Tensor, x: Tensor, y_shape: Shape, out: Tensor) -> list[T
     return [sum_to(-pulled @ out.mT, x.shape), sum_to(pulled, y_shape)]
 
 
-_SOLVE = define_op("TfbufNumpySolve", np.linalg.solve)
+def _no_solution(x: Any, y: Any) -> Any:
+    return np.empty((*np.broadcast_shapes(x.shape[:-2], y.shape[:-2]), *y.shape[-2:]), y.dtype)
+
+
+_SOLVE = define_lapack_op("TfbufNumpySolve", np.linalg.solve, _no_solution)
 define_gradient(_SOLVE, joint=_solve_gradient)
 
 
@@ -47,7 +53,7 @@ def inv(x: TensorLike, /) -> Tensor:
     return inverse
 
 
-_INV = define_op("TfbufNumpyInv", np.linalg.inv)
+_INV = define_lapack_op("TfbufNumpyInv", np.linalg.inv, np.copy)
 define_gradient(_INV, lambda g, out: -(out.mT @ g @ out.mT))
 
 

@@ -6,6 +6,11 @@ Those rules are simplest for conjugated cotangents, so they conjugate on the way
 from __future__ import annotations
 
 import math
+from collections.abc import Callable
+from inspect import unwrap
+from typing import Any
+
+import numpy as np
 
 from tfbuf import _dtypes as dtypes
 from tfbuf._typing import TensorLike
@@ -13,6 +18,7 @@ from tfbuf.ops.diagonals import EMBED_DIAGONAL, eye, tril
 from tfbuf.ops.promotion import WIDE_FLOATS, as_inexact, numeric
 from tfbuf.ops.selection import where
 from tfbuf.tape.cotangents import conjugated, filled
+from tfbuf_ext.dispatch import Op, define_op
 from tfbuf_ext.errors import BadType, BadValue
 from tfbuf_ext.tensor import Tensor
 
@@ -35,6 +41,29 @@ def for_lapack(x: TensorLike, name: str, *, square: bool = False) -> Tensor:
     if tensor.dtype.itemsize < 4:
         raise BadType(f"{name}: cannot be applied to {tensor.dtype}; cast it to float32")
     return tensor
+
+
+def define_lapack_op(name: str, compute: Callable[..., Any], if_empty: Callable[..., Any]) -> Op:
+    """`if_empty` serves inputs with no elements, of whose matrices NumPy would visit each."""
+    compute = unwrap(compute)  # lent views need no search for overrides
+
+    def forward(*arrays: Any, **attrs: Any) -> Any:
+        return (compute if arrays[0].size and arrays[-1].size else if_empty)(*arrays, **attrs)
+
+    return define_op(name, forward)
+
+
+def no_values(x: Any) -> Any:
+    """The real eigenvalues or singular values of an empty stack, or of empty matrices."""
+    return np.empty((*x.shape[:-2], min(x.shape[-2:])), x.real.dtype)
+
+
+def identities(x: Any, rows: int, columns: int) -> Any:
+    """One for each matrix of `x`."""
+    result = np.zeros((*x.shape[:-2], rows, columns), x.dtype)
+    if result.size:
+        result[...] = np.eye(rows, columns)
+    return result
 
 
 def adjoint(x: Tensor) -> Tensor:

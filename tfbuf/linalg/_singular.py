@@ -11,8 +11,11 @@ from tfbuf._typing import TensorLike
 from tfbuf.linalg._matrices import (
     adjoint,
     conjugated_or_zeros,
+    define_lapack_op,
     diagonal_matrix,
     for_lapack,
+    identities,
+    no_values,
     onto_leading_columns,
     over_gaps,
     quotient,
@@ -23,7 +26,6 @@ from tfbuf.ops.promotion import cast, numeric
 from tfbuf.ops.reductions import count_nonzero
 from tfbuf.tape.cotangents import conjugated
 from tfbuf.tape.registry import define_gradient
-from tfbuf_ext.dispatch import define_op
 from tfbuf_ext.tensor import Tensor
 
 
@@ -71,7 +73,13 @@ def _svd_gradient(g: list[Tensor | None], outputs: list[Tensor]) -> Tensor:
     return conjugated(total)
 
 
-_SVD = define_op("TfbufNumpySvd", np.linalg.svd)
+def _empty_svd(x: Any, full_matrices: bool) -> tuple[Any, ...]:
+    rows, columns = x.shape[-2:]
+    left, right = (rows, columns) if full_matrices else (min(rows, columns),) * 2
+    return identities(x, rows, left), no_values(x), identities(x, right, columns)
+
+
+_SVD = define_lapack_op("TfbufNumpySvd", np.linalg.svd, _empty_svd)
 define_gradient(_SVD, _svd_gradient)
 
 
@@ -81,7 +89,7 @@ def svdvals(x: TensorLike, /) -> Tensor:
     return values
 
 
-_SVDVALS = define_op("TfbufNumpySvdvals", np.linalg.svdvals)
+_SVDVALS = define_lapack_op("TfbufNumpySvdvals", np.linalg.svdvals, no_values)
 define_gradient(
     _SVDVALS, lambda g, x: _svd_gradient([None, g, None], list(svd(x, full_matrices=False)))
 )

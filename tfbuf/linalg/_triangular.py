@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
@@ -11,7 +11,9 @@ from tfbuf.linalg._inverses import solve
 from tfbuf.linalg._matrices import (
     adjoint,
     conjugated_or_zeros,
+    define_lapack_op,
     for_lapack,
+    identities,
     lower_half,
     onto_leading_columns,
     onto_lower_triangle,
@@ -19,7 +21,6 @@ from tfbuf.linalg._matrices import (
 from tfbuf.ops.joining import concat
 from tfbuf.tape.cotangents import conjugated
 from tfbuf.tape.registry import define_gradient
-from tfbuf_ext.dispatch import define_op
 from tfbuf_ext.errors import BadValue, quoted
 from tfbuf_ext.tensor import Tensor
 
@@ -50,7 +51,7 @@ def _cholesky_gradient(g: Tensor, out: Tensor) -> Tensor:
     return conjugated(onto_lower_triangle(solve(upper, _over_triangle(middle, out))))
 
 
-_CHOLESKY = define_op("TfbufNumpyCholesky", np.linalg.cholesky)
+_CHOLESKY = define_lapack_op("TfbufNumpyCholesky", np.linalg.cholesky, np.copy)
 define_gradient(_CHOLESKY, _cholesky_gradient)
 
 
@@ -78,5 +79,11 @@ def _qr_gradient(g: list[Tensor | None], outputs: list[Tensor]) -> Tensor:
     return conjugated(concat([leading, q @ of_r[..., rank:]], axis=-1))
 
 
-_QR = define_op("TfbufNumpyQr", np.linalg.qr)
+def _empty_qr(x: Any, mode: str) -> tuple[Any, ...]:
+    rows, columns = x.shape[-2:]
+    inner = rows if mode == "complete" else min(rows, columns)
+    return identities(x, rows, inner), identities(x, inner, columns)
+
+
+_QR = define_lapack_op("TfbufNumpyQr", np.linalg.qr, _empty_qr)
 define_gradient(_QR, _qr_gradient)

@@ -13,7 +13,7 @@ from tfbuf._typing import DTypeLike, TensorLike
 from tfbuf.ops.promotion import NUMPY_DTYPES, OperandClass, cast, common_dtype, is_weak
 from tfbuf_ext.convert import as_tensor
 from tfbuf_ext.dtypes import DType, as_dtype
-from tfbuf_ext.errors import BadType, BadValue
+from tfbuf_ext.errors import BadType, BadValue, quoted
 from tfbuf_ext.tensor import Tensor
 from tfbuf_ext.views import duplicate
 
@@ -80,12 +80,15 @@ def isdtype(dtype: DTypeLike, kind: DTypeLike | tuple[DTypeLike, ...]) -> bool:
     "complex floating" or "numeric".
     """
     dtype = as_dtype(dtype)
-    if isinstance(kind, tuple):
-        return True in [isdtype(dtype, entry) for entry in kind]
+    kinds = kind if isinstance(kind, tuple) else (kind,)
+    return True in [_is_of_kind(dtype, entry) for entry in kinds]
+
+
+def _is_of_kind(dtype: DType, kind: DTypeLike) -> bool:
     if not isinstance(kind, str):
         return dtype is as_dtype(kind)
     if kind not in _KINDS:
-        raise BadValue(f"isdtype: {kind!r} is not a kind; the kinds are {list(_KINDS)}")
+        raise BadValue(f"isdtype: {quoted(kind)} is not a kind; the kinds are {list(_KINDS)}")
     return dtype._kind in _KINDS[kind]
 
 

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from tfbuf import _dtypes as dtypes
 from tfbuf._typing import DTypeLike, Shape, TensorLike
 from tfbuf.ops.creation import on_device, zeros
 from tfbuf.ops.indexing import Array
@@ -69,6 +70,8 @@ def _lower_mask(name: str, x: Tensor, k: int, offset: int) -> Tensor:
         raise BadValue(f"{name}: needs two axes, but got shape {x.shape}")
     rows, columns = x.shape[-2:]
     k = max(-rows, min(as_integer(name, "k", k) + offset, columns))
+    if x.size == 0:  # whose other axes may be of any length
+        return zeros((), dtype=dtypes.bool)
     mask: Tensor = _TRI(rows=rows, columns=columns, k=k)
     return mask
 

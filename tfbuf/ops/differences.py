@@ -41,6 +41,9 @@ def diff(
     later, earlier = along(axis, slice(1, None)), along(axis, slice(None, -1))
     difference = not_equal if x.dtype is dtypes.bool else subtract
     result: Tensor = x
-    for _ in range(min(n, x.shape[axis] + 1)):
+    if n and (n >= x.shape[axis] or x.size == 0):  # nothing is left, however long the axis
+        rest = x[along(axis, slice(min(n, x.shape[axis]), None))]
+        return difference(rest, rest)
+    for _ in range(n):
         result = difference(result[later], result[earlier])
     return result

@@ -9,7 +9,7 @@ from tfbuf import _dtypes as dtypes
 from tfbuf._typing import DTypeLike
 from tfbuf.ops.datatypes import isdtype
 from tfbuf_ext.dtypes import DType, as_dtype
-from tfbuf_ext.errors import BadValue
+from tfbuf_ext.errors import BadValue, quoted
 
 __all__ = ["__array_api_version__", "__array_namespace_info__", "e", "inf", "nan", "newaxis", "pi"]
 
@@ -26,7 +26,7 @@ _STANDARD_DTYPES = [as_dtype(code) for code in "?bhilBHILfdFD"]
 
 def _check_device(device: str | None) -> None:
     if device not in (None, "cpu"):
-        raise BadValue(f"tfbuf computes only on device 'cpu', not on {device!r}")
+        raise BadValue(f"tfbuf computes only on device 'cpu', not on {quoted(device)}")
 
 
 class NamespaceInfo:

@@ -14,7 +14,7 @@ from tfbuf_ext.axes import along, as_integers, normalize_axis
 from tfbuf_ext.convert import as_tensor, asarray
 from tfbuf_ext.dispatch import get_op
 from tfbuf_ext.dtypes import DType
-from tfbuf_ext.errors import BadType, BadValue, quoted
+from tfbuf_ext.errors import BadType, BadValue, OutOfMemory, quoted
 from tfbuf_ext.literals import int_vector
 from tfbuf_ext.shortcuts import try_concat
 from tfbuf_ext.tensor import Tensor
@@ -26,7 +26,11 @@ __all__ = ["concat", "roll", "stack", "tile", "unstack"]
 def _of_one_dtype(name: str, arrays: Sequence[TensorLike]) -> list[Tensor]:
     if not hasattr(arrays, "__iter__"):
         raise BadType(f"{name}: needs a sequence of arrays, not {type(arrays).__name__}")
-    tensors = list(map(as_tensor, arrays))
+    try:
+        given = list(arrays)  # which reserves its room first, and so fails at once
+    except (MemoryError, OverflowError):
+        raise OutOfMemory(f"{name}: there is no room for so many arrays") from None
+    tensors = list(map(as_tensor, given))
     if not tensors:
         raise BadValue(f"{name}: needs at least one array")
     return promote(*tensors)

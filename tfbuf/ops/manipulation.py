@@ -85,7 +85,7 @@ def moveaxis(
     moved = normalize_axes("moveaxis", source, x.shape)
     places = normalize_axes("moveaxis", destination, x.shape)
     if len(moved) != len(places):
-        raise BadValue(f"moveaxis: source {source} and destination {destination} differ in length")
+        raise BadValue(f"moveaxis: source {moved} and destination {places} differ in length")
     order = [axis for axis in range(x.ndim) if axis not in moved]
     for place, axis in sorted(zip(places, moved, strict=True)):
         order.insert(place, axis)
@@ -109,7 +109,7 @@ def flip(x: TensorLike, /, *, axis: Axes = None) -> Tensor:
     tensor = as_tensor(x)
     axes = normalize_axes("flip", axis, tensor.shape)
     steps = [-1 if each in axes else 1 for each in range(tensor.ndim)]
-    return tensor[tuple([slice(None, None, step) for step in steps])]
+    return tensor[(*[slice(None, None, step) for step in steps], ...)]
 
 
 def broadcast_to(x: TensorLike, /, shape: int | Sequence[int]) -> Tensor:

@@ -11,10 +11,12 @@ from tfbuf.tape.registry import define_gradient
 from tfbuf_ext.convert import as_tensor, asarray
 from tfbuf_ext.dispatch import Op, get_op
 from tfbuf_ext.dtypes import DType, as_dtype
-from tfbuf_ext.errors import BadType, BadValue, UnknownName
+from tfbuf_ext.errors import BadType, BadValue, UnknownName, quoted
 from tfbuf_ext.tensor import Tensor
 
 __all__ = ["execute"]
+
+_DEEPEST_NESTING = 256  # beyond any rank; a list may hold itself
 
 # Each op that has been run, with its number of inputs, or None if one of them is a list.
 _OPS: dict[str, tuple[Op, int | None]] = {}
@@ -51,7 +53,9 @@ _described_inputs = cache(Op.describe_inputs)
 
 
 def _is_literal(value: object) -> bool:
-    while isinstance(value, (list, tuple)) and value:
+    for _ in range(_DEEPEST_NESTING):
+        if not (isinstance(value, (list, tuple)) and value):
+            break
         value = value[0]
     return type(value) in (bool, int, float, complex, list, tuple)
 
@@ -69,7 +73,8 @@ def _flattened(op: Op, inputs: tuple[TensorLike, ...], attrs: dict[str, Any]) ->
             raise BadType(f"{op.name}: input {name!r} must be a list, not {type(given).__name__}")
         if length_attr is not None and attrs.setdefault(length_attr, len(given)) != len(given):
             raise BadValue(
-                f"{op.name}: input {name!r} has {len(given)} tensors, not {attrs[length_attr]}"
+                f"{op.name}: input {name!r} has {len(given)} tensors, "
+                f"not {quoted(attrs[length_attr])}"
             )
         for value in given if is_list else [given]:
             flat.append((index, dtype, value if _is_literal(value) else as_tensor(value)))
