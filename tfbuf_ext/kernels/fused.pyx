@@ -6,9 +6,9 @@ from libc.string cimport memcpy
 
 from tfbuf_ext.core.builtins cimport atomic_store
 from tfbuf_ext.core.call cimport is_reusable
-from tfbuf_ext.core.executor cimport blame_node
+from tfbuf_ext.core.executor cimport blame_node, poll_run
 from tfbuf_ext.core.handle cimport allocate_handle, itemsize, retain, same_shape
-from tfbuf_ext.core.pool cimport parallel_for
+from tfbuf_ext.core.pool cimport parallel_for, thread_count
 from tfbuf_ext.core.status cimport BAD_VALUE, fail, out_of_memory, prefix_failure, shape_text
 from tfbuf_ext.core.strides cimport ALIGNMENT
 from tfbuf_ext.core.types cimport MAX_RANK
@@ -22,11 +22,13 @@ from tfbuf_ext.kernels.traversal cimport divide_up
 cdef enum:
     STACK_BYTES = 20 << 10  # more comes from the heap, so that a small stack will do
     NO_FAULT = -1
+    GRAINS_BETWEEN_POLLS = 64  # for each thread
 
 cdef struct Job:
     const Fusion* fusion
     const Call* call
     const Tiling* tiling  # NULL if the whole space is one run
+    int64_t first  # of the batch in hand, in the units of run_range
     int64_t fault  # an instruction that had no result
     int64_t missing_bytes  # if a thread could not get its memory
 
@@ -204,7 +206,13 @@ cdef inline bint is_flat(const Call* call, const Handle* space) noexcept nogil:
     return True
 
 
-cdef void run_job(Job* job) noexcept nogil:
+cdef void run_in_batch(void* context, int64_t begin, int64_t end) noexcept nogil:
+    cdef int64_t first = (<Job*>context).first
+    run_range(context, first + begin, first + end)
+
+
+cdef int run_job(Job* job) noexcept nogil:
+    """Long work goes in batches, between which Ctrl-C can stop it."""
     cdef const Handle* space = &job.fusion.space
     cdef int64_t count = space.count
     cdef int64_t grain = job.fusion.grain
@@ -214,10 +222,17 @@ cdef void run_job(Job* job) noexcept nogil:
         job.tiling = &tiling
         count = tiling.count
         grain = divide_up(grain, tiling.runs * tiling.length)
-    if count >= 2 * grain:
-        parallel_for(count, grain, run_range, job)
-    else:
+    if count < 2 * grain:
         run_range(job, 0, count)
+        return 0
+    cdef int64_t batch = grain * GRAINS_BETWEEN_POLLS * thread_count()
+    while True:
+        parallel_for(min(batch, count - job.first), grain, run_in_batch, job)
+        job.first += batch
+        if job.first >= count:
+            return 0
+        if poll_run(<Call*>job.call) < 0:
+            return -1
 
 
 cdef bint broadcasts(const Handle* input, const Handle* space) noexcept nogil:
@@ -268,9 +283,9 @@ cdef int fused_kernel(Call* call) noexcept nogil:
         if call.outputs[index] == NULL:
             return blame_node(call.status, fusion.origins[fusion.writers[index]].node)
 
-    cdef Job job = Job(fusion, call, NULL, NO_FAULT, 0)
-    if fusion.space.count > 0:
-        run_job(&job)
+    cdef Job job = Job(fusion, call, NULL, 0, NO_FAULT, 0)
+    if fusion.space.count > 0 and run_job(&job) < 0:
+        return -1
     if job.missing_bytes != 0:
         return out_of_memory(call.status, job.missing_bytes)
     if job.fault == NO_FAULT:
