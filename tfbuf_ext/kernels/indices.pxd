@@ -19,6 +19,9 @@ cdef extern nogil:
     # The same for the place of a new axis, which also has to fit under the limit on rank.
     int new_axis "tfbuf_new_axis"(const Call* call, const Handle* source, int64_t axis) noexcept
     int check_result_rank "tfbuf_check_result_rank"(const Call* call, int ndim) noexcept
+    # For a kernel that reads all of an input to make a small result. A broadcast view can have any
+    # size, and nothing interrupts a kernel, so one that would take minutes to years is refused.
+    int check_bounded_work "tfbuf_check_bounded_work"(const Call* call, int input) noexcept
     # Reads signed integers or uint8 of any layout, in row-major order.
     void widen_indices "tfbuf_widen_indices"(const Handle* source, int64_t* values) noexcept
     # The same into memory that the caller frees. As a private copy, it stays valid once checked.

@@ -1,13 +1,16 @@
 """Reading and checking the axes, shapes and indices that array ops take as inputs."""
 
 from libc.stdint cimport int8_t, int16_t, int32_t, uint8_t
-from libc.stdlib cimport malloc
+from libc.stdlib cimport llabs, malloc
 
 from tfbuf_ext.core.builtins cimport mul_overflows
 from tfbuf_ext.core.call cimport input_name, read_ints
 from tfbuf_ext.core.copy cimport copy_packed
 from tfbuf_ext.core.status cimport BAD_VALUE, NO_MEMORY, fail, shape_text
 from tfbuf_ext.core.types cimport MAX_RANK, TF_INT8, TF_INT16, TF_INT32, TF_UINT8
+
+cdef enum:
+    REPEATED_ELEMENT_BITS = 40  # a view that repeats its elements has fewer than 2**this
 
 ctypedef fused Narrow:
     uint8_t
@@ -57,6 +60,25 @@ cdef int new_axis(const Call* call, const Handle* source, int64_t axis) noexcept
     if check_result_rank(call, source.ndim + 1) < 0:
         return -1
     return wrap_axis(call, source, axis, source.ndim + 1)
+
+
+cdef int check_bounded_work(const Call* call, int input) noexcept nogil:
+    cdef const Handle* source = call.inputs[input]
+    cdef int64_t span = 1
+    cdef int axis
+    if source.count >> REPEATED_ELEMENT_BITS == 0:
+        return 0
+    for axis in range(source.ndim):
+        span += (source.shape[axis] - 1) * llabs(source.strides[axis])
+    if span >= source.count:
+        return 0
+    return fail(
+        call.status, NO_MEMORY,
+        "%s is a broadcast view of shape %s, and 2**%d elements or more are too many to read: "
+        "compute before broadcasting",
+        input_name(call, input), shape_text(source.shape, source.ndim).text,
+        <int>REPEATED_ELEMENT_BITS
+    )
 
 
 cdef int check_result_rank(const Call* call, int ndim) noexcept nogil:

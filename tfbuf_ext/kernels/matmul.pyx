@@ -12,6 +12,7 @@ from tfbuf_ext.core.pool cimport parallel_for, thread_count
 from tfbuf_ext.core.status cimport BAD_VALUE, fail, out_of_memory, shape_text
 from tfbuf_ext.core.strides cimport ALIGNMENT
 from tfbuf_ext.core.types cimport MAX_RANK
+from tfbuf_ext.kernels.indices cimport check_bounded_work
 from tfbuf_ext.kernels.traversal cimport divide_up
 
 cdef extern from "simd/matmul.h" nogil:
@@ -256,6 +257,8 @@ cdef int matmul_kernel(Call* call) noexcept nogil:
         work *= VECTOR_COST
     if matrices == 1 and work <= TASK_WORK and max(rows, columns) <= PRODUCT_MAX_ROWS:
         multiply_tile(&job, &job.product)
+    elif check_bounded_work(call, 0) < 0 or check_bounded_work(call, 1) < 0:
+        return -1
     else:
         share_tiles(&job, matrices, work)
     return 0 if job.missing_bytes == 0 else out_of_memory(call.status, job.missing_bytes)

@@ -17,7 +17,7 @@ from tfbuf_ext.core.handle cimport (
 from tfbuf_ext.core.op cimport Call, define_op
 from tfbuf_ext.core.status cimport BAD_TYPE, BAD_VALUE, TF_Status, fail, shape_text
 from tfbuf_ext.core.types cimport MAX_RANK, TF_BOOL, TF_DOUBLE, TF_FLOAT, TF_INT64, TF_UINT64
-from tfbuf_ext.kernels.indices cimport existing_axis
+from tfbuf_ext.kernels.indices cimport check_bounded_work, existing_axis
 from tfbuf_ext.kernels.refolding cimport REFOLD_MEAN, REFOLD_PROD, REFOLD_SUM, refold_lost_results
 from tfbuf_ext.kernels.sweep cimport (
     MAX_AXES, SWEEP_CHUNK, Axis, LineLoops, Lines, Sweep, add_axis, is_better_inner, run_sweep,
@@ -261,6 +261,8 @@ cdef int reduce_kernel(Call* call) noexcept nogil:
         recover_range(call, kind, reduced, output)
         return 0
 
+    if check_bounded_work(call, 0) < 0:
+        return -1
     cdef Remainder rest
     rest.data = source.data
     rest.count = 0

@@ -9,7 +9,9 @@ from tfbuf_ext.core.handle cimport Handle, itemsize
 from tfbuf_ext.core.op cimport Call, define_op
 from tfbuf_ext.core.status cimport BAD_VALUE, fail, shape_text
 from tfbuf_ext.core.types cimport MAX_RANK, TF_INT16
-from tfbuf_ext.kernels.indices cimport check_input_rank, existing_axis, remove_at
+from tfbuf_ext.kernels.indices cimport (
+    check_bounded_work, check_input_rank, existing_axis, remove_at
+)
 from tfbuf_ext.kernels.sweep cimport LineLoops, Sweep, plan_sweep, run_sweep
 
 cdef extern from "simd/lines.h" nogil:
@@ -59,6 +61,8 @@ cdef int search_kernel(Call* call) noexcept nogil:
             call.status, BAD_VALUE, "positions along axis %d of shape %s do not fit in %s", axis,
             shape_text(source.shape, source.ndim).text, dtype_name(dtype)
         )
+    if check_bounded_work(call, 0) < 0:
+        return -1
     cdef int64_t[MAX_RANK] shape
     remove_at(shape, source.shape, source.ndim, axis)
     cdef Handle* output = allocate_output(call, 0, dtype, shape, source.ndim - 1)
