@@ -94,3 +94,29 @@ def test_a_profile_that_is_dropped_stops_recording(run_python):
         assert not observer.value
     """
     run_python(program)
+
+
+@pytest.mark.parametrize(
+    "options", [{"rounds": 10**400}, {"seconds": 10**400}, {"sizes": 3}, {"sizes": [[1]]}]
+)
+def test_absurd_options(options):
+    with pytest.raises(tfbuf.errors.InvalidArgumentError):
+        tfbuf.timing.compare({"a": lambda *size: int}, **options)
+
+
+def test_ctrl_c_while_a_copy_is_noted_is_not_lost(run_python):
+    program = """
+        import time, tfbuf, tfbuf_ext.events
+
+        def interrupt():
+            raise KeyboardInterrupt
+
+        tfbuf_ext.events.user_line = interrupt
+        try:
+            with tfbuf.profile():
+                tfbuf.ones((2, 3)).T.compact()
+                time.sleep(0.01)
+        except KeyboardInterrupt:
+            print("interrupted")
+    """
+    assert run_python(program) == "interrupted\n"

@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-import math
 import random
 import statistics
+import sys
 from collections.abc import Callable, Iterable, Mapping
 from numbers import Integral, Real
 from time import perf_counter
@@ -21,6 +21,7 @@ Candidate: TypeAlias = Callable[[], object] | str
 # With fewer, even the range of the ratios would not be a 99% interval.
 FEWEST_ROUNDS = 8
 ROUNDS = 31
+MOST_ROUNDS = 100_000
 CONFIDENCE = 0.99
 # Where code happens to lie in memory moves a time by this much, however long it is measured.
 RELATIVE_NOISE = 0.03
@@ -61,10 +62,13 @@ def median_interval(values: list[float]) -> tuple[float, float]:
     """The sign test's interval for the median, which assumes nothing about the distribution."""
     count = len(values)
     dropped = 0
-    ways = 1 + count  # for the median to fall below the next value up
-    while ways / 2**count <= (1 - CONFIDENCE) / 2:
+    term = count  # the binomial coefficient of `count` and `dropped + 1`
+    ways = 1 + term  # for the median to fall below the next value up
+    outcomes = 2**count
+    while ways / outcomes <= (1 - CONFIDENCE) / 2:
         dropped += 1
-        ways += math.comb(count, dropped + 1)
+        term = term * (count - dropped) // (dropped + 1)
+        ways += term
     ordered = sorted(values)
     return ordered[dropped], ordered[-1 - dropped]
 
@@ -93,8 +97,11 @@ def measure(
         raise BadType(
             f"rounds must be an integer, and seconds a number: {quoted(rounds)}, {quoted(seconds)}"
         )
-    if rounds < FEWEST_ROUNDS or not 0 < seconds < math.inf:
-        raise BadValue(f"rounds must be at least {FEWEST_ROUNDS}, and seconds positive and finite")
+    if not FEWEST_ROUNDS <= rounds <= MOST_ROUNDS or not 0 < seconds <= sys.float_info.max:
+        raise BadValue(
+            f"rounds must be at least {FEWEST_ROUNDS} and at most {MOST_ROUNDS}, and seconds "
+            "positive and finite"
+        )
     batches = {name: Batch(item, names, seconds / rounds) for name, item in candidates.items()}
     samples: dict[str, list[float]] = {name: [] for name in batches}
     order = list(batches)
@@ -111,6 +118,13 @@ def measure(
             for name in batches
         }
     )
+
+
+def _integers(sizes: Iterable[int]) -> list[int]:
+    try:
+        return [int(size) for size in sizes]
+    except (TypeError, ValueError, OverflowError):
+        raise BadType(f"sizes must be a list of integers, not {quoted(sizes)}") from None
 
 
 def _callables(candidates: Mapping[str, Any], problem: str) -> Mapping[str, Any]:
@@ -151,10 +165,10 @@ def compare(
     if sizes is None:
         return measure(candidates, None, seconds, rounds)
     comparisons = {}
-    for size in sizes:
-        prepared = {name: prepare(int(size)) for name, prepare in candidates.items()}
+    for size in _integers(sizes):
+        prepared = {name: prepare(size) for name, prepare in candidates.items()}
         _callables(prepared, "must return the callable to time")
-        comparisons[int(size)] = measure(prepared, None, seconds, rounds)
+        comparisons[size] = measure(prepared, None, seconds, rounds)
     if not comparisons:
         raise BadValue("there are no sizes to sweep over")
     return Sweep(comparisons)
