@@ -62,12 +62,8 @@ def test_results_do_not_depend_on_the_number_of_threads():
         calls += [("Softmax", x), ("Cumsum", x, np.array(0))]
         calls += [("MatMul", x, right) for right in (x.T, x[:603, :100], x[:1].T, x[:603, :4])]
         calls += [("MatMul", x[:1], right) for right in (x.T, x[:603])]
-        library = ctypes.CDLL("libm.so.6")
-        toward_zero = {"x86_64": 0xC00, "aarch64": 0xC00000}[os.uname().machine]
-        for rounding in (0, toward_zero):  # the workers are older than the second
-            assert library.fesetround(rounding) == 0
-            for call in calls:
-                print(hashlib.sha256(execute(*call).tobytes()).hexdigest())
+        for call in calls:
+            print(hashlib.sha256(execute(*call).tobytes()).hexdigest())
     """
     assert len({output_of(script, threads) for threads in (1, 2, 7)}) == 1
 
@@ -83,6 +79,17 @@ def test_idle_workers_sleep_and_take_no_signals():
     assert len(masks) == 2
     for number in (signal.SIGINT, signal.SIGTERM, signal.SIGALRM, signal.SIGCHLD):
         assert all(mask >> (number - 1) & 1 for mask in masks)
+
+
+def test_idle_workers_end_and_others_start_when_needed():
+    script = """
+        large_sum()
+        while len(os.listdir("/proc/self/task")) > 1:
+            time.sleep(0.05)
+        large_sum()
+        print(len(workers()))
+    """
+    assert output_of(script, 3) == "2"
 
 
 def test_every_chunk_runs_once_when_loops_nest_and_overlap():

@@ -78,7 +78,10 @@ def test_tensorflow_reads_the_same(run):
     import tensorflow as tf
 
     for text, name in [*SOUND, *((f'{FIELD}: "one"\n{text}', None) for text in BROKEN)]:
-        latest = tf.train.latest_checkpoint(str(write_run(run, {}, text)))
+        folder = str(write_run(run, {}, text))
+        latest = tf.train.latest_checkpoint(folder)
+        if name and "\\" in name:  # which TensorFlow goes on to take for a pattern
+            latest = tf.train.get_checkpoint_state(folder).model_checkpoint_path
         assert latest == (name and str(run / name)), text[:80]
 
 
