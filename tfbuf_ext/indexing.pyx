@@ -19,7 +19,7 @@ from tfbuf_ext.core.handle cimport (
 from tfbuf_ext.core.status cimport TF_Status, init_status
 from tfbuf_ext.core.types cimport MAX_RANK, TF_STRING
 from tfbuf_ext.dispatch cimport get_op
-from tfbuf_ext.recorders cimport is_recording, notify, recorder_count
+from tfbuf_ext.recorders cimport is_observed, notify, recorder_count
 from tfbuf_ext.status cimport checked
 from tfbuf_ext.tensor cimport wrap
 
@@ -163,7 +163,7 @@ cdef Tensor apply_entries(Tensor tensor, object key, bint always_view):
     cdef int indexed = count_indexed_axes(entries)
     if indexed < 0:
         return None
-    cdef bint recording = (recorder_count and is_recording()) or tensor._symbol is not None
+    cdef bint recording = (recorder_count and is_observed(tensor)) or tensor._symbol is not None
     if recording:
         entries = tuple([frozen_entry(entry) for entry in entries])
     cdef Handle* source = tensor.handle

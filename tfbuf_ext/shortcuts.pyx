@@ -16,7 +16,7 @@ from tfbuf_ext.dispatch cimport Op, get_op
 from tfbuf_ext.dtypes cimport DType
 from tfbuf_ext.literals cimport scalar_tensor, vector_of
 from tfbuf_ext.numpy_ops cimport run_numpy
-from tfbuf_ext.recorders cimport notify, recorder_count
+from tfbuf_ext.recorders cimport is_observed, notify, recorder_count
 from tfbuf_ext.status cimport checked
 from tfbuf_ext.tensor cimport wrap
 from tfbuf_ext.tracing cimport tracer_count
@@ -107,12 +107,12 @@ def try_arange(start, stop, step):
 
 cdef Tensor try_gather(Tensor x, object key):
     """For `x[key]` with one mask or array of signed positions, while nothing records."""
-    if type(key) is not Tensor or recorder_count:
+    if type(key) is not Tensor or (recorder_count and is_observed(x)):
         return None
     cdef Tensor chosen = <Tensor>key
     if chosen.handle.ndim == 0 or chosen.handle.dtype not in (TF_BOOL, TF_INT32, TF_INT64):
         return None
-    if x._symbol is not None or chosen._symbol is not None:
+    if x._symbol is not None or chosen._symbol is not None or chosen.handle.count > INT32_MAX:
         return None
     return unshared(run_numpy("TfbufNumpyGather", getitem, (x, chosen), None)[0])
 
