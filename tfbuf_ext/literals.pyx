@@ -83,17 +83,20 @@ cdef Contents contents_of(object obj, int depth, dict seen) except *:
         raise BadValue("the sequence is nested too deeply, or holds itself")
     if found.count:
         return found
+    cdef Py_ssize_t floats = 0, integers = 0
     for item in obj:
         if type(item) is float:
-            part = Contents(HAS_FLOATS, 0, 1)
+            floats += 1
         elif type(item) is int:
-            part = Contents(0, 0, 1)
+            integers += 1
         else:
             part = contents_of(item, depth + 1, seen)
-        found.kinds |= part.kinds
-        found.height = max(found.height, part.height + 1)
-        found.count += part.count
-    found.count = max(found.count, 1.0)
+            found.kinds |= part.kinds
+            found.height = max(found.height, part.height + 1)
+            found.count += part.count
+    if floats:
+        found.kinds |= HAS_FLOATS
+    found.count = max(found.count + floats + integers, 1.0)
     if found.count > SHORT_ROW:
         seen[id(obj)] = (obj, found.kinds, found.height, found.count)
     return found

@@ -44,7 +44,9 @@ cdef bint bits_within(
     cdef Bits excused = sign if bounds.zeros else 0
     cdef Bits size, outside = 0
     cdef int64_t start = 0, index
-    if is_complex:
+    if is_complex and low == 0:
+        count *= 2  # each part can then be judged by itself
+    elif is_complex:
         for index in range(count):
             size = max(bits[2 * index] & kept, bits[2 * index + 1] & kept)
             outside |= (size - low) & ~((size - 1) & excused) | (high - size)

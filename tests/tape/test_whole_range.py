@@ -109,10 +109,11 @@ def test_unary(name, dtype):
 
 
 @pytest.mark.parametrize("dtype", COMPLEXES)
-def test_complex_sign_and_quotient(dtype):
+def test_complex_signs_powers_and_quotients(dtype):
     x = points(dtype, 40)
     assert_close(tfbuf.sign(x), exact(x) / abs(exact(x)), [exact(x)])
     y = x[abs(exact(x)) > tfbuf.finfo(dtype).smallest_normal][:, None]
+    check_unary(lambda x: x**-3, y, lambda x: 1 / x / x / x, lambda x: -3 / x / x / x / x)
     assert_close(y / y.T, exact(y) / exact(y).T, [exact(y), exact(y).T])
 
 
@@ -327,3 +328,25 @@ def test_transforms_whose_partial_sums_overflow(dtype):
 def test_cross_product_of_narrow_floats():
     x, y = np.float16([300, 300, 0]), np.float16([300, 301, 0])
     assert linalg.cross(x, y).tolist() == [0, 0, 300]
+
+
+def test_rank_and_inverse_whose_singular_values_overflow():
+    x = np.float32([[3e38, 3e38], [3e38, -3e38]])
+    assert linalg.matrix_rank(x).item() == 2
+    assert_close(linalg.pinv(x), np.sign(x, dtype=float) / 6e38, [])
+
+
+@pytest.mark.parametrize(
+    ("function", "x", "expected"),
+    [
+        (linalg.det, np.diag([1e30, 1e30, 1e-30, 0]), np.diag([0, 0, 0, 1e30])),
+        (
+            lambda x: tfbuf.cumulative_prod(x)[-1],
+            [1e-20, 1e-20, 1, 1e20, 1e20],
+            [1e20, 1e20, 1, 1e-20, 1e-20],
+        ),
+        (lambda x: linalg.vector_norm(x, ord=0.5), [0, 1, 4], [0, 3, 1.5]),
+    ],
+)
+def test_slopes_at_the_edges(function, x, expected):
+    assert_close(tfbuf.grad(function)(np.float32(x)), np.array(expected), [])

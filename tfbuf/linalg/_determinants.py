@@ -58,11 +58,13 @@ def _diagonal_cofactors(values: Any, directions: list[Any]) -> Any:
     """
     size, count = values.shape[-1], len(directions) + 1
     rows = np.indices((size,) * count, sparse=True)
-    weights = np.ones(values.shape[:-1] + (size,) * count, values.dtype)
+    # The values fall, so a product of the first few may overflow the dtype.
+    weights = np.ones(values.shape[:-1] + (size,) * count, np.longdouble)
     for index in range(size):
         taken = sum(row == index for row in rows)
         value = values[(..., index, *[None] * count)]
         weights *= np.where(taken == 0, value, taken == 1)
+    weights = weights.astype(values.dtype)
 
     total = np.zeros((*values.shape, size), np.result_type(values, *directions))
     for columns in permutations(range(count)):

@@ -8,7 +8,7 @@ import numpy as np
 
 from tfbuf._typing import Shape, TensorLike
 from tfbuf.linalg._matrices import adjoint, define_lapack_op, for_lapack, matrices
-from tfbuf.linalg._singular import tolerance
+from tfbuf.linalg._singular import tolerance, unit_of_matrices
 from tfbuf.ops.diagonals import eye
 from tfbuf.ops.promotion import as_inexact, numeric, promote
 from tfbuf.tape.cotangents import conjugated, sum_to
@@ -64,8 +64,9 @@ def pinv(x: TensorLike, /, *, rtol: TensorLike = None) -> Tensor:
     changes that keep the rank.
     """
     x = for_lapack(x, "pinv")
-    inverse: Tensor = _PINV(x, tolerance(x, rtol, "pinv"))
-    return inverse
+    unit = unit_of_matrices(x)
+    inverse: Tensor = _PINV(x if unit is None else x / unit, tolerance(x, rtol, "pinv"))
+    return inverse if unit is None else inverse / unit
 
 
 def _pinv_gradient(g: Tensor, x: Tensor, out: Tensor) -> Tensor:

@@ -57,7 +57,8 @@ def _norm(x: Tensor, axes: Shape, keepdims: bool, ord: float) -> Tensor:
     if math.isinf(ord):
         return (max if ord > 0 else min)(abs(x), axis=axes, keepdims=keepdims)
     if -0.5 <= ord < 1:  # such powers are nearer to 1 than the elements, and so are in range
-        norm = sum(abs(x) ** ord, axis=axes, keepdims=keepdims) ** (1 / ord)
+        sizes = where(x == 0, 0, abs(x))  # which keeps an infinite slope from a zero
+        norm = sum(sizes**ord, axis=axes, keepdims=keepdims) ** (1 / ord)
         return where(norm == 0, 0, norm)
     norm = _LENGTH(x, axes=axes) if ord == 2 else _POWER_NORM(abs(x), axes=axes, ord=ord)
     return norm if keepdims else without_axes(norm, axes)

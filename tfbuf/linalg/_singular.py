@@ -24,8 +24,11 @@ from tfbuf.ops.arithmetic import imag
 from tfbuf.ops.diagonals import DIAGONAL
 from tfbuf.ops.promotion import cast, numeric
 from tfbuf.ops.reductions import count_nonzero
+from tfbuf.ops.scaling import limits_of
+from tfbuf.ops.spread import unit_of_lines
 from tfbuf.tape.cotangents import conjugated
 from tfbuf.tape.registry import define_gradient
+from tfbuf_ext.magnitudes import is_within
 from tfbuf_ext.tensor import Tensor
 
 
@@ -95,6 +98,13 @@ define_gradient(
 )
 
 
+def unit_of_matrices(x: Tensor) -> Tensor | None:
+    """What to divide each matrix by, unless its singular values are known to be in range."""
+    if x.size == 0 or is_within(x, 0, limits_of(x.dtype).max ** 0.5):
+        return None
+    return unit_of_lines(x, (x.ndim - 2, x.ndim - 1))
+
+
 def tolerance(x: Tensor, rtol: TensorLike, name: str) -> Tensor:
     """The fraction of the greatest singular value up to which the others count as zero."""
     if rtol is None:
@@ -109,6 +119,7 @@ def matrix_rank(x: TensorLike, /, *, rtol: TensorLike = None) -> Tensor:
     `rtol` defaults to the dtype's epsilon times the longer side.
     """
     x = for_lapack(x, "matrix_rank")
-    values = svdvals(x)
+    unit = unit_of_matrices(x)
+    values = svdvals(x if unit is None else x / unit)
     threshold = values[..., :1] * tolerance(x, rtol, "matrix_rank")[..., None]
     return count_nonzero(values > threshold, axis=-1)

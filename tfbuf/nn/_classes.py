@@ -8,6 +8,7 @@ from typing import Any
 from tfbuf import _dtypes as dtypes
 from tfbuf._typing import Axes, DTypeLike, TensorLike
 from tfbuf.nn._activations import real_floats
+from tfbuf.ops.arithmetic import floor
 from tfbuf.ops.logic import isfinite
 from tfbuf.ops.manipulation import moveaxis
 from tfbuf.ops.promotion import at_least_float32, cast, widened
@@ -25,6 +26,7 @@ from tfbuf_ext.dtypes import as_dtype
 from tfbuf_ext.errors import BadType, BadValue
 from tfbuf_ext.literals import scalar
 from tfbuf_ext.magnitudes import is_within
+from tfbuf_ext.recorders import unrecorded
 from tfbuf_ext.tensor import Tensor
 from tfbuf_ext.views import reshaped
 
@@ -81,13 +83,15 @@ def logsumexp(x: TensorLike, /, axis: Axes = None, *, keepdims: bool = False) ->
     terms = exp(wide - shift)
     total = sum(terms, axis=axis, keepdims=keepdims)
     shift = reshaped(shift, total.shape)
-    size = abs(shift) + abs(total - 1)
-    if is_normal(total) and is_within(size, _NEAR_ZERO, math.inf):
-        return cast(log(total) + shift, x.dtype)
-    # A result near zero consists of the lesser terms, which adding the greatest one rounds away.
-    others = sum(where(wide == greatest, terms - 1, terms), axis=axis, keepdims=keepdims)
-    logarithm = where(size < _NEAR_ZERO, log1p(others), where(total == 0, -math.inf, log(total)))
-    return cast(logarithm + shift, x.dtype)
+    logarithm = log(total) if is_normal(total) else where(total == 0, -math.inf, log(total))
+    with unrecorded():
+        size = abs(shift) + abs(total - 1)
+        error = None
+        if not is_within(size, _NEAR_ZERO, math.inf):
+            # A result near zero consists of the lesser terms, which the greatest one rounds away.
+            others = sum(terms - floor(terms), axis=axis, keepdims=keepdims)
+            error = where(size < _NEAR_ZERO, log1p(others) - logarithm, 0)
+    return cast((logarithm if error is None else logarithm + error) + shift, x.dtype)
 
 
 _NEAR_ZERO = 2.0**-7

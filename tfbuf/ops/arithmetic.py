@@ -11,7 +11,7 @@ from tfbuf._typing import TensorLike
 from tfbuf.ops.elementwise import ALL_KINDS, BY_UFUNC, Elementwise, flat
 from tfbuf.ops.promotion import cast, numeric
 from tfbuf.ops.scaling import in_float32, limits_of
-from tfbuf.ops.selection import where
+from tfbuf.ops.selection import clip, where
 from tfbuf.tape.cotangents import conjugated, filled, only_where
 from tfbuf.tape.registry import define_gradient
 from tfbuf_ext.convert import as_tensor
@@ -19,6 +19,7 @@ from tfbuf_ext.dispatch import define_op, get_op
 from tfbuf_ext.dtypes import DType
 from tfbuf_ext.literals import scalar
 from tfbuf_ext.magnitudes import is_array_in_range, is_within
+from tfbuf_ext.recorders import unrecorded
 from tfbuf_ext.rules import unchanged
 from tfbuf_ext.tensor import Tensor
 from tfbuf_ext.views import duplicate
@@ -101,9 +102,10 @@ def _divisor_gradient(g: Tensor, y: Tensor, out: Tensor) -> Tensor:
     far = limits_of(y.dtype).max ** (1 / 3)
     if is_within(y, 1 / far, far):
         return -g * (out / y)
-    size = abs(y)
-    is_near = (size >= 1 / far) & (size <= far)
-    return g * (out / where(is_near, y, 1)) / where(is_near, -1, -y)
+    with unrecorded():
+        size = abs(y)
+        early_divisor = where(clip(size, 1 / far, far) == size, y, 1)
+    return -g * (out / early_divisor) / (y / early_divisor)
 
 
 DIVIDE = Elementwise(

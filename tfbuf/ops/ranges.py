@@ -194,6 +194,8 @@ def _linspace(
             return values
     if dtype is not None and dtype._kind != "complex" and complex in (type(start), type(stop)):
         raise TypeError(f"cannot convert complex bounds to {dtype}")
+    if gives_integers:
+        return _converted(np.floor(np.linspace(start, stop, num, endpoint)), dtype)
     return np.linspace(start, stop, num, endpoint, dtype=dtype)
 
 

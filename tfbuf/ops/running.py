@@ -12,15 +12,16 @@ from tfbuf._typing import Axes, DTypeLike, TensorLike
 from tfbuf.ops.assignment import deliver
 from tfbuf.ops.joining import concat
 from tfbuf.ops.manipulation import flip, moveaxis
-from tfbuf.ops.promotion import at_least_float32, cast, numeric
+from tfbuf.ops.promotion import at_least_float32, cast, common_dtype, numeric
 from tfbuf.ops.reductions import accumulate, accumulator, reduced_axes, total_dtype, with_kept_axes
+from tfbuf.ops.scaling import limits_of
 from tfbuf.tape.cotangents import filled
 from tfbuf.tape.registry import define_gradient
 from tfbuf_ext.axes import along, normalize_axis
 from tfbuf_ext.dispatch import define_op, get_op
 from tfbuf_ext.errors import BadValue
 from tfbuf_ext.literals import scalar
-from tfbuf_ext.magnitudes import is_array_in_range
+from tfbuf_ext.magnitudes import is_array_in_range, is_within
 from tfbuf_ext.tensor import Tensor
 from tfbuf_ext.views import reshaped
 
@@ -114,10 +115,18 @@ def _cumprod(x: Any, axis: int) -> Any:
     return _extended(x).cumprod(axis).astype(x.dtype)
 
 
+def _cumprod_gradient(g: Tensor, x: Tensor, out: Tensor, axis: int) -> Tensor:
+    """The products that are carried back are ratios of results, so they span twice their range."""
+    far = limits_of(x.dtype).max ** 0.4
+    wider = common_dtype(x.dtype, dtypes.float64)
+    if wider is x.dtype or is_within(out, 1 / far, far):
+        return _delayed(out, 1, axis) * _carried_back(x, g, axis)
+    x = cast(x, wider)
+    return cast(_cumprod_gradient(cast(g, wider), x, _CUMPROD(x, axis=axis), axis), g.dtype)
+
+
 _CUMPROD = define_op("TfbufNumpyCumprod", _cumprod)
-define_gradient(
-    _CUMPROD, lambda g, x, out, axis: _delayed(out, 1, axis) * _carried_back(x, g, axis)
-)
+define_gradient(_CUMPROD, _cumprod_gradient)
 
 
 def _recurrence(factors: Any, terms: Any, axis: int) -> Any:
@@ -158,18 +167,19 @@ def prod(
 
 def _products_around(lines: Any) -> Any:
     """For each position along the first axis, the products of what comes before and after it."""
-    products = np.ones((2, *lines.shape), lines.dtype)
+    before, after = np.ones_like(lines), np.ones_like(lines)
     if lines.size:
-        lines[:-1].cumprod(0, out=products[0, 1:])
-        lines[:0:-1].cumprod(0, out=products[1, -2::-1])
-    return products
+        lines[:-1].cumprod(0, out=before[1:])
+        lines[:0:-1].cumprod(0, out=after[-2::-1])
+    return before, after
 
 
 def _product_of_others(lines: Any) -> Any:
-    products = _products_around(lines)
-    if not is_array_in_range(products, normal=True):
-        products = _products_around(_extended(lines))
-    return (products[0] * products[1]).astype(lines.dtype, copy=False)
+    before, after = _products_around(lines)
+    if not (is_array_in_range(before, normal=True) and is_array_in_range(after, normal=True)):
+        before, after = _products_around(_extended(lines))
+    before *= after
+    return before.astype(lines.dtype, copy=False)
 
 
 def _product_of_others_gradient(g: Tensor, x: Tensor) -> Tensor:

@@ -65,16 +65,27 @@ def pow(x1: TensorLike, x2: TensorLike, /, *, out: TensorLike = None) -> Tensor:
     return POW.binary(x1, x2, out)
 
 
+def _power(x: Any, y: Any) -> Any:
+    """For a negative whole exponent NumPy inverts a complex power, which may have overflowed."""
+    result = np.power(x, y)
+    if result.dtype.kind != "c" or is_array_in_range(result, normal=True):
+        return result
+    is_lost = (np.isnan(result) | (result == 0)) & np.isfinite(x) & (abs(x) > 1) & (y.real < 0)
+    return np.where(is_lost, np.power(np.reciprocal(x), -y), result)
+
+
 POW = Elementwise(
     "pow",
-    np.power,
+    _power,
     "Pow TfbufPow",
+    like=np.power,
     gradient=[
         lambda g, x, y: in_float32(_base_gradient, g, x, y),
         lambda g, x, out: in_float32(_exponent_gradient, g, x, out),
     ],
     needs="whole",
 )
+BY_UFUNC[np.power] = POW
 
 
 def sqrt(x: TensorLike, /, *, out: TensorLike = None) -> Tensor:
@@ -171,9 +182,9 @@ def log10(x: TensorLike, /, *, out: TensorLike = None) -> Tensor:
 LOG10 = Elementwise("log10", np.log10, gradient=[lambda g, x: g * (1 / math.log(10)) / x])
 
 
-def _share(x: Tensor, other: Tensor) -> Tensor:
-    """exp(x) as a fraction of exp(x) + exp(other), and a half if both are the same infinity."""
-    return SIGMOID.unary(where((x == other) & (abs(x) == math.inf), 0, x - other), None)
+def _share(g: Tensor, x: Tensor, other: Tensor) -> Tensor:
+    """The part of `g` that exp(x) is of exp(x) + exp(other): half if both are the same infinity."""
+    return g * SIGMOID.unary(where((x == other) & (abs(x) == math.inf), 0, x - other), None)
 
 
 def logaddexp(x1: TensorLike, x2: TensorLike, /, *, out: TensorLike = None) -> Tensor:
@@ -184,7 +195,10 @@ def logaddexp(x1: TensorLike, x2: TensorLike, /, *, out: TensorLike = None) -> T
 LOGADDEXP = Elementwise(
     "logaddexp",
     np.logaddexp,
-    gradient=[lambda g, x, y: g * _share(x, y), lambda g, x, y: g * _share(y, x)],
+    gradient=[
+        lambda g, x, y: in_float32(_share, g, x, y),
+        lambda g, x, y: in_float32(_share, g, y, x),
+    ],
     needs="sum",
 )
 
@@ -197,10 +211,13 @@ SIGMOID: Elementwise = Elementwise(
     gradient=[lambda g, x, out: g * out * SIGMOID.unary(-x, None)],
 )
 
-define_gradient("Erf", lambda g, x: g * (2 / math.sqrt(math.pi)) * exp(-x * x), kind="elementwise")
-define_gradient(
-    "Erfc", lambda g, x: g * (-2 / math.sqrt(math.pi)) * exp(-x * x), kind="elementwise"
-)
+
+def _erf_gradient(g: Tensor, x: Tensor) -> Tensor:
+    return g * exp(-x * x) * (2 / math.sqrt(math.pi))
+
+
+define_gradient("Erf", lambda g, x: in_float32(_erf_gradient, g, x), kind="elementwise")
+define_gradient("Erfc", lambda g, x: in_float32(_erf_gradient, -g, x), kind="elementwise")
 
 
 def sin(x: TensorLike, /, *, out: TensorLike = None) -> Tensor:
