@@ -1,9 +1,11 @@
 from tfbuf_ext.core.status cimport TF_Status
+from tfbuf_ext.core.vector cimport Vector
 
-cdef enum:
-    NEEDS_TFBUF = 1
-    NEEDS_TENSORFLOW = 2
+# What a shared library asks of the loader. Each vector holds texts, with a NUL after each.
+cdef struct Needs:
+    Vector libraries  # DT_NEEDED
+    Vector run_paths  # DT_RUNPATH or DT_RPATH: folders, with colons between
 
 cdef extern nogil:
-    # Which runtimes a shared library names in DT_NEEDED, as a set of the bits above, or -1.
-    int needed_runtimes "tfbuf_needed_runtimes"(const char* path, TF_Status* status) noexcept
+    # Fills in `needs`, which must start as all zero. Clear its vectors, after a failure too.
+    int read_needs "tfbuf_read_needs"(const char* path, Needs* needs, TF_Status* status) noexcept

@@ -2,11 +2,12 @@
 
 from libc cimport errno
 from libc.stdint cimport INT64_MAX, int64_t, uint16_t, uint64_t
-from libc.string cimport memcmp, memset, strncmp
+from libc.string cimport memchr, memcmp
 from posix.fcntl cimport O_CLOEXEC, O_NONBLOCK, O_RDONLY, open
 from posix.unistd cimport close, pread
 
 from tfbuf_ext.core.status cimport BAD_VALUE, TF_SetStatusFromIOError, fail
+from tfbuf_ext.core.vector cimport append
 
 cdef extern from "<elf.h>":
     ctypedef struct Elf64_Ehdr:
@@ -22,7 +23,10 @@ cdef extern from "<elf.h>":
         int64_t d_tag
         uint64_t value "d_un.d_val"
     enum:
-        PT_LOAD, PT_DYNAMIC, DT_NULL, DT_NEEDED, DT_STRTAB
+        PT_LOAD, PT_DYNAMIC, DT_NULL, DT_NEEDED, DT_STRTAB, DT_RPATH, DT_RUNPATH
+
+cdef enum:
+    LONGEST_TEXT = 1 << 16
 
 
 cdef bint read_at(int file, uint64_t offset, void* target, size_t size) noexcept nogil:
@@ -69,43 +73,47 @@ cdef int64_t find_strings(int file, const Elf64_Ehdr* header, int64_t dynamic) n
     return -1
 
 
-cdef int runtime_named_at(int file, uint64_t offset) noexcept nogil:
-    cdef char name[20]
-    memset(name, 0, sizeof(name))
-    read_at(file, offset, name, sizeof(name) - 1)
-    if strncmp(name, "libtfbuf.so", 11) == 0:
-        return NEEDS_TFBUF
-    if strncmp(name, "libtensorflow", 13) == 0 and strncmp(name + 13, "lite", 4) != 0:
-        return NEEDS_TENSORFLOW
+cdef int append_text(int file, uint64_t offset, Vector* texts, TF_Status* status) noexcept nogil:
+    """One that the file or LONGEST_TEXT cuts short is kept as far as it goes."""
+    cdef char part[64]
+    cdef const char* end = NULL
+    cdef ssize_t length
+    cdef uint64_t done = 0
+    while end == NULL and done < LONGEST_TEXT:
+        length = pread(file, part, sizeof(part), offset + done)
+        if length <= 0:
+            break
+        end = <const char*>memchr(part, 0, length)
+        if append(texts, part, length if end == NULL else end - <const char*>part, status) < 0:
+            return -1
+        done += length
+    return append(texts, b"", 1, status)
+
+
+cdef int scan(int file, const char* path, Needs* needs, TF_Status* status) noexcept nogil:
+    cdef Elf64_Ehdr header
+    cdef Elf64_Dyn entry
+    cdef Vector* texts
+    cdef int64_t dynamic = -1
+    if read_at(file, 0, &header, sizeof(header)) and memcmp(header.e_ident, b"\177ELF\2", 5) == 0:
+        dynamic = find_dynamic(file, &header)
+    cdef int64_t strings = -1 if dynamic < 0 else find_strings(file, &header, dynamic)
+    if strings < 0:
+        return fail(status, BAD_VALUE, "%s is not a whole 64-bit ELF shared library", path)
+    while read_at(file, dynamic, &entry, sizeof(entry)) and entry.d_tag != DT_NULL:
+        dynamic += sizeof(entry)
+        if entry.d_tag in (DT_NEEDED, DT_RPATH, DT_RUNPATH):
+            texts = &needs.libraries if entry.d_tag == DT_NEEDED else &needs.run_paths
+            if append_text(file, strings + entry.value, texts, status) < 0:
+                return -1
     return 0
 
 
-cdef int scan(int file) noexcept nogil:
-    cdef Elf64_Ehdr header
-    cdef Elf64_Dyn entry
-    cdef int runtimes = 0
-    if not read_at(file, 0, &header, sizeof(header)):
-        return -1
-    if memcmp(header.e_ident, b"\177ELF\2", 5) != 0:
-        return -1
-    cdef int64_t dynamic = find_dynamic(file, &header)
-    cdef int64_t strings = -1 if dynamic < 0 else find_strings(file, &header, dynamic)
-    if strings < 0:
-        return -1
-    while read_at(file, dynamic, &entry, sizeof(entry)) and entry.d_tag != DT_NULL:
-        if entry.d_tag == DT_NEEDED:
-            runtimes |= runtime_named_at(file, strings + entry.value)
-        dynamic += sizeof(entry)
-    return runtimes
-
-
-cdef int needed_runtimes(const char* path, TF_Status* status) noexcept nogil:
+cdef int read_needs(const char* path, Needs* needs, TF_Status* status) noexcept nogil:
     cdef int file = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK)
     if file < 0:
         TF_SetStatusFromIOError(status, errno.errno, path)
         return -1
-    cdef int runtimes = scan(file)
+    cdef int outcome = scan(file, path, needs, status)
     close(file)
-    if runtimes < 0:
-        return fail(status, BAD_VALUE, "%s is not a whole 64-bit ELF shared library", path)
-    return runtimes
+    return outcome
