@@ -8,7 +8,7 @@ from math import inf
 from typing import Any, TypeAlias
 
 from tfbuf._untraced import untraced
-from tfbuf.graph.graphs import COND, FUSED, Graph, Value, is_uniform
+from tfbuf.graph.graphs import COND, FUSED, Graph, Shape, is_uniform
 from tfbuf.graph.lowering import LOWERINGS, lacks_lowering
 from tfbuf.graph.passes.constant_folding import fold_constants
 from tfbuf.graph.passes.dead_code import remove_dead_code
@@ -82,8 +82,8 @@ class Writer:
             fold_constants(graph, inf)
         parameters = [(f"arg{i}", *graph.types[value]) for i, value in enumerate(graph.inputs)]
         # TensorFlow runs a function on any shapes, whatever its parameters say.
-        refs: dict[Value, Ref] = {
-            value: self.op("EnsureShape", name, shape=shape)
+        refs = {
+            value: self._checked(name, shape)
             for value, (name, _, shape) in zip(graph.inputs, parameters, strict=True)
         }
         refs.update((value, self.constant(x)) for value, x in graph.used_constants().items())
@@ -93,6 +93,12 @@ class Writer:
         outputs = [self.op("Identity", refs[value]) for value in graph.outputs]
         own = build_function_def(self._name, parameters, self._nodes, outputs, self._effects)
         return [own, *self._library]
+
+    def _checked(self, x: Ref, shape: Shape) -> Ref:
+        """The check runs even if nothing reads `x`, since its shape may be in the constants."""
+        name, index = self.op("EnsureShape", x, shape=shape)
+        self._effects.add(name)
+        return name, index
 
     def _add(self, graph: Graph, node: Node, inputs: list[Ref]) -> list[Ref]:
         if lacks_lowering(node):
@@ -111,6 +117,10 @@ class Writer:
                 name = attrs[f"{label}_branch"] = f"{self._name}_{len(self._nodes)}_{label}"
                 self._library += Writer(name).written(branch)
         name, _ = self.op(op, *inputs, **attrs)
-        if node.has_effects:
-            self._effects.add(name)
-        return [(name, index) for index in range(len(node.outputs))]
+        results: list[Ref] = [(name, index) for index in range(len(node.outputs))]
+        if not node.has_effects:
+            return results
+        self._effects.add(name)
+        # A user's op may give another shape than it did when it was traced.
+        shapes = [graph.types[value].shape for value in node.outputs]
+        return list(map(self._checked, results, shapes))

@@ -189,7 +189,7 @@ cdef int trace_node(
     for index in range(op.attr_count):
         write_attr_entry(body, NODE_ATTR, op.attrs[index].name, &call.attrs[index])
     end_message(body, start)
-    tracer.is_stateful |= op.is_stateful or has_effects
+    tracer.is_stateful |= op.is_stateful
     return end_writing(tracer, first)
 
 
