@@ -44,7 +44,8 @@ TF_CAPI_EXPORT void TFE_DeleteContext(TFE_Context* context);
 /* Returns an owned list, or NULL. */
 TF_CAPI_EXPORT TF_DeviceList* TFE_ContextListDevices(TFE_Context* context, TF_Status* status);
 
-/* Deletes the plugin kernels that this context created, each once it has finished running. */
+/* Deletes the plugin kernels that this context created, those of its functions' nodes too, each
+ * once it has finished running. A stateful op then starts afresh. */
 TF_CAPI_EXPORT void TFE_ContextClearCaches(TFE_Context* context);
 
 TF_CAPI_EXPORT void TFE_ContextSetThreadLocalDevicePlacementPolicy(

@@ -52,7 +52,8 @@ TF_CAPI_EXPORT TF_AttrType TFE_OpNameGetAttrType(TFE_Context* context, const cha
 
 /* The setters copy their values. An attr keeps the first value that it gets, even an inferred one.
  * An unknown name is logged and ignored. A setter that has no status leaves its failure for
- * TFE_Execute to report. A negative rank means an unknown one, and a function is kept by name. */
+ * TFE_Execute to report. A negative rank means an unknown one. A function is given by its name, so
+ * one that has attrs set is refused. */
 TF_CAPI_EXPORT void TFE_OpSetAttrString(TFE_Op* op, const char* name, const void* value,
                                         size_t length);
 TF_CAPI_EXPORT void TFE_OpSetAttrInt(TFE_Op* op, const char* name, int64_t value);
@@ -81,9 +82,10 @@ TF_CAPI_EXPORT void TFE_OpSetAttrShapeList(TFE_Op* op, const char* name, const i
 TF_CAPI_EXPORT void TFE_OpSetAttrFunctionList(TFE_Op* op, const char* name, const TFE_Op** values,
                                               int count);
 
-/* Runs the op. `*count` is the room in `outputs`, which receives owned, compact handles, or NULLs
- * if the kernel fails. Once the kernel has run, well or not, `*count` is the number of outputs, and
- * the op has dropped its inputs and kept its attrs. An earlier refusal changes nothing. */
+/* Runs the op. `*count` is the room in `outputs`, which receives owned handles, or NULLs if the
+ * kernel fails. Each is compact, writable and 64-byte aligned. Once the kernel has run, well or
+ * not, `*count` is the number of outputs, and the op has dropped its inputs and kept its attrs.
+ * An earlier refusal changes nothing. */
 TF_CAPI_EXPORT void TFE_Execute(TFE_Op* op, TFE_TensorHandle** outputs, int* count,
                                 TF_Status* status);
 

@@ -11,7 +11,8 @@ TFBUF_BEGIN_DECLS
 typedef struct TF_Function TF_Function;
 
 /* Returns an owned function, or NULL if the bytes are malformed, the nodes make a cycle or an input
- * names nothing. Ops, and the functions that it calls, are looked up when it first runs. */
+ * names nothing. Ops, and the functions that it calls, are looked up when it first runs. A run
+ * refuses an argument whose shape its parameter rules out. */
 TF_CAPI_EXPORT TF_Function* TF_FunctionImportFunctionDef(const void* proto, size_t length,
                                                          TF_Status* status);
 

@@ -15,9 +15,10 @@ typedef struct TF_OpKernelContext TF_OpKernelContext;
 /* A plugin may define this, and TF_LoadLibrary then calls it once. */
 TF_CAPI_EXPORT void TF_InitKernel(void);
 
-/* Returns an owned builder, or NULL. `create` runs once for each context and set of attrs, and its
- * result goes to every `compute`, perhaps on many threads at once, and at last to `destroy`, even
- * if `create` reported failure. `create` and `destroy` may be NULL. Only "CPU" kernels ever run. */
+/* Returns an owned builder, or NULL. `create` runs once for each context and set of attrs, and once
+ * for each stateful node of a function. Its result goes to every `compute`, perhaps on many threads
+ * at once, and at last to `destroy`, even if `create` reported failure. `compute` must set each
+ * output or report a failure. `create` and `destroy` may be NULL. Only "CPU" kernels ever run. */
 TF_CAPI_EXPORT TF_KernelBuilder* TF_NewKernelBuilder(
     const char* op_name, const char* device_name, void* (*create)(TF_OpKernelConstruction*),
     void (*compute)(void* kernel, TF_OpKernelContext*), void (*destroy)(void* kernel));
@@ -128,8 +129,8 @@ TF_CAPI_EXPORT bool TF_IsHostMemoryInput(TF_OpKernelContext* context, int index,
 TF_CAPI_EXPORT bool TF_IsHostMemoryOutput(TF_OpKernelContext* context, int index,
                                           TF_Status* status);
 
-/* The tensor must not be written. It is compact and aligned for its element type, by a counted
- * copy if need be. */
+/* The tensor must not be written. It is compact and aligned, by a counted copy if need be: to 64
+ * bytes when C runs the op or its function, and for its element type when Python does. */
 TF_CAPI_EXPORT void TF_GetInput(TF_OpKernelContext* context, int index, TF_Tensor** tensor,
                                 TF_Status* status);
 

@@ -29,7 +29,8 @@ TF_CAPI_EXPORT void TF_OpDefinitionBuilderAddInput(TF_OpDefinitionBuilder* build
 TF_CAPI_EXPORT void TF_OpDefinitionBuilderAddOutput(TF_OpDefinitionBuilder* builder,
                                                     const char* spec);
 
-/* The kernels of a stateful op are never evicted from the cache. */
+/* Set this if a kernel remembers anything from one call to the next. Such a kernel is never evicted
+ * from the cache, and each node of a function has its own. */
 TF_CAPI_EXPORT void TF_OpDefinitionBuilderSetIsStateful(TF_OpDefinitionBuilder* builder,
                                                         bool value);
 

@@ -51,8 +51,11 @@ TF_CAPI_EXPORT void TF_DeleteDeviceList(TF_DeviceList* list);
 typedef struct TF_Library TF_Library;
 
 /* Loads the plugin at the borrowed `path`, and returns an owned handle or NULL. Its constructors
- * run, and then its TF_InitKernel if it has one; loading it again repeats only the outcome. A
- * plugin that is linked against another runtime is refused before any of its code runs. */
+ * run, and then its own TF_InitKernel if it has one. Loading it again does nothing more.
+ *
+ * Other threads see its ops and kernels only once it has loaded. If a registration fails, none of
+ * them stays, and a corrected plugin can be loaded from the same path. A plugin that is linked
+ * against another runtime is refused before any of its code runs. */
 TF_CAPI_EXPORT TF_Library* TF_LoadLibrary(const char* path, TF_Status* status);
 
 /* Consumes the handle. The plugin and its ops stay. NULL is ignored. */

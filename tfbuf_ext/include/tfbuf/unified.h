@@ -32,7 +32,8 @@ TF_CAPI_EXPORT void TF_DeleteExecutionContext(TF_ExecutionContext* context);
 TF_CAPI_EXPORT TFE_Context* TF_ExecutionContextGetTFEContext(TF_ExecutionContext* context,
                                                              TF_Status* status);
 
-/* The next parameter of the function that `context` traces. The shape is recorded, not enforced. */
+/* The next parameter of the function that `context` traces. It will refuse an argument that does
+ * not fit `shape`. */
 TF_CAPI_EXPORT TF_AbstractTensor* TF_AddFunctionParameter(TF_ExecutionContext* context,
                                                           TF_DataType dtype, TF_Shape shape,
                                                           TF_Status* status);
