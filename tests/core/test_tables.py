@@ -18,7 +18,7 @@ def check(output, least):
 
 
 @pytest.mark.c_program
-@pytest.mark.parametrize(("table", "least"), [*SHARED.items(), ("departures", 140)])
+@pytest.mark.parametrize(("table", "least"), [*SHARED.items(), ("departures", 140), ("nodes", 70)])
 def test_tfbuf_follows_the_table_and_leaks_nothing(table, least, tmp_path):
     check(native.run_sanitized(PROGRAMS / f"{table}.cc", tmp_path, TFBUF_ONLY="1"), least)
 

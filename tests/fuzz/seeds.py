@@ -4,6 +4,7 @@ import numpy as np
 
 import tfbuf
 from tests.core import test_function_def as functions
+from tests.graph.test_export_shapes import ACCEPTED
 from tests.io.test_proto import ENCODINGS
 from tests.support import checkpoints
 from tests.support.protos import field
@@ -57,13 +58,16 @@ def function_def(folder):
         functions.constant("begin", np.int32([0, 1])),
         functions.constant("end", np.int32([2, 3])),
         functions.constant("step", np.int32([1, 1])),
-        ("part", "StridedSlice", ["x", *begin, *end, *step], {"begin_mask": 1}),
+        ("checked", "EnsureShape", ["x"], {"shape": (2, 3)}),
+        ("part", "StridedSlice", [("checked", 0), *begin, *end, *step], {"begin_mask": 1}),
         ("turned", "Transpose", [("part", 0), *begin], None),
         ("narrow", "Cast", [("turned", 0)], {"DstT": tfbuf.float16}),
         ("total", "Sum", [("narrow", 0), *begin], {"keep_dims": True}),
     ]
-    attrs = build_function_def("attrs", [("x", tfbuf.float32, None)], nodes, [("total", 0)])
-    return [main, attrs, functions.caller("outer", "negated"), *functions.REFUSED.values()]
+    parameters = [("x", tfbuf.float32, None)]
+    attrs = build_function_def("attrs", parameters, nodes, [("total", 0)], {"checked", "narrow"})
+    outer = functions.caller("outer", "negated")
+    return [main, attrs, outer + ACCEPTED["both"][0], *functions.REFUSED.values()]
 
 
 SEEDS = {

@@ -103,7 +103,8 @@ cdef int set_attrs(Call* call, const Node* node) noexcept nogil:
         index = find_attr(call.op, node.attrs[given].name)
         if index < 0:
             return fail(
-                call.status, BAD_VALUE, "%s has no attr '%.200s'", call.op.name, node.attrs[given].name
+                call.status, BAD_VALUE, "%s has no attr '%.200s'", call.op.name,
+                node.attrs[given].name
             )
         call.attrs[index] = node.attrs[given].value
         if call.attrs[index].kind == ATTR_UNSET:  # an empty list, which is of every kind

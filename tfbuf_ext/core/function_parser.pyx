@@ -83,8 +83,8 @@ cdef int read_arg(Reader* reader, Cursor message, ArgDef* arg) noexcept nogil:
         ):
             return fail(
                 reader.status, TF_UNIMPLEMENTED,
-                "argument '%.200s' depends on an attr, and functions that take attrs are not supported",
-                arg.name
+                "argument '%.200s' depends on an attr, and functions that take attrs are not "
+                "supported", arg.name
             )
     return prefix_failure(reader.status, arg.name) if check_dtype(arg.dtype, reader.status) else 0
 
@@ -216,7 +216,9 @@ cdef int resolve(Reader* reader, Reference* reference) noexcept nogil:
             reference.output.length = second - reference.output.text
         is_found = reference.node >= 0 and (second == NULL or reference.index >= 0)
     if not is_found:
-        return fail(reader.status, BAD_VALUE, "'%.200s' names no parameter and no node's output", text)
+        return fail(
+            reader.status, BAD_VALUE, "'%.200s' names no parameter and no node's output", text
+        )
     return 0
 
 

@@ -146,6 +146,7 @@ static void kernels() {
   GIVES(execute(where, "Reshape", {x, integers({1}, {4})}), {1, 3, 2, 4});
   GIVES(execute(where, "Transpose", {x, integers({2}, {1, 0})}), {1, 2, 3, 4});
   GIVES(execute(where, "Slice", {x, integers({2}, {0, 1}), integers({2}, {2, 1})}), {3, 4});
+  GIVES(execute(where, "Slice", {reals({2}, {1, 2}), integers({1}, {1}), integers({1}, {1})}), {2});
   GIVES(execute(where, "GatherV2", {x, integers({1}, {1}), zero}), {2, 4});
   GIVES(execute(where, "Fill", {integers({1}, {2}), reals({}, {5})}), {5, 5});
   attempt([&] {
@@ -214,6 +215,39 @@ static void plugins() {
   succeeded();
   Context where = new_context();
   GIVES(execute(where, name.c_str(), {reals({}, {7})}, set_attrs), {7});
+}
+
+static void same_shape(TF_ShapeInferenceContext* shapes, TF_Status* verdict) {
+  TF_ShapeHandle* shape = TF_ShapeInferenceContextScalar(shapes);
+  if (shape == nullptr) return TF_SetStatus(verdict, TF_RESOURCE_EXHAUSTED, "no shape");
+  TF_ShapeInferenceContextSetOutput(shapes, 0, shape, verdict);
+  TF_DeleteShapeHandle(shape);
+}
+
+static void define_stateful_op() {
+  TF_OpDefinitionBuilder* builder = TF_NewOpDefinitionBuilder("Stateful");
+  TF_OpDefinitionBuilderAddInput(builder, "x: float");
+  TF_OpDefinitionBuilderAddOutput(builder, "y: float");
+  TF_OpDefinitionBuilderSetIsStateful(builder, true);
+  TF_OpDefinitionBuilderSetShapeInferenceFunction(builder, same_shape);
+  TF_RegisterOpDefinition(builder, status);
+  implement("Stateful", copy_input);
+}
+
+// Enough nodes and functions that their tables grow.
+static void stateful_nodes() {
+  Context where = new_context();
+  string callee = "Stateful";
+  for (string name : {"a", "b", "c", "d", "e", "f"}) {
+    string nodes = node("n", callee, {"x"}) + node("m", "Stateful", {"n:y:0"});
+    string bytes = function(name, nodes, "m:y:0") + parameter_shape({});
+    attempt([&] {
+      TFE_ContextAddFunctionDef(where.get(), bytes.data(), bytes.size(), status), succeeded();
+    });
+    callee = name;
+  }
+  GIVES(execute(where, "f", {reals({}, {7})}), {7});
+  attempt([&] { TFE_ContextRemoveFunction(where.get(), "c", status), succeeded(); });
 }
 
 static void protos() {
@@ -312,6 +346,8 @@ int main() {
   sweep("plugins", plugins);
   sweep("protos", protos);
   sweep("functions", functions);
+  define_stateful_op();
+  sweep("stateful nodes", stateful_nodes);
   sweep("tracing", tracing);
   sweep("checkpoints", checkpoints);
   TF_DeleteStatus(status);
