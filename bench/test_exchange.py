@@ -14,7 +14,7 @@ from tfbuf.timing.cases import EXCHANGES
 TARGETS = {
     "from-numpy": ("tvm_ffi", 3),
     "to-numpy": ("tvm_ffi", 3),
-    "from-torch": ("tvm_ffi", 1),
+    "from-torch": ("numpy", 2),
     "numpy-to-torch": ("torch", 1),
 }
 

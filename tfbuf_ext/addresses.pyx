@@ -11,13 +11,17 @@ from tfbuf_ext.core.dtype cimport DTYPES
 from tfbuf_ext.core.handle cimport Handle, Layout, host_layout
 from tfbuf_ext.core.types cimport MAX_RANK
 from tfbuf_ext.memory cimport plain_dtype
-from tfbuf_ext.owner cimport wrap_object
+from tfbuf_ext.owner cimport is_shutting_down, wrap_object
 from tfbuf_ext.shapes cimport read_dims
 from tfbuf_ext.tensor cimport wrap
 
+import gc
 import sys
 
-from tfbuf_ext.errors import BadType, BadValue
+from tfbuf_ext.errors import BadType, BadValue, quoted
+
+cdef extern from "Python.h":
+    int Py_AddPendingCall(int (*function)(void* arg) noexcept, void* arg)
 
 cdef extern from "<sys/uio.h>":
     ssize_t process_vm_readv(
@@ -38,7 +42,7 @@ cdef void* read_address(object address, str what) except? NULL:
     except TypeError:
         raise BadType(f"{what} must be an address, not {type(address).__name__}") from None
     except OverflowError:
-        raise BadValue(f"{what} {address} is not a valid address") from None
+        raise BadValue(f"{what} {quoted(address)} is not a valid address") from None
 
 
 cdef bint is_unreadable(void* address, size_t size) noexcept:
@@ -50,27 +54,80 @@ cdef bint is_unreadable(void* address, size_t size) noexcept:
     return errno == EFAULT if count < 0 else <size_t>count < local.iov_len
 
 
-cdef class Deallocation:
-    """Calls the user's function once, when the storage lets go."""
+# Counts the collections, and the LastCalls that were made in the latest one and are still waiting.
+cdef Py_ssize_t collections = 0
+cdef Py_ssize_t waiting = 0
+
+
+cdef class LastCall:
+    """Calls the user's function, once."""
 
     cdef object deallocator
     cdef uintptr_t address
     cdef size_t nbytes
+    cdef Py_ssize_t collection
 
     def __del__(self):
         # What this raises has no caller to go to, so Python hands it to sys.unraisablehook.
+        global waiting
+        if self.collection == collections:
+            waiting -= 1
         deallocator, self.deallocator = self.deallocator, None
-        if deallocator is not None:
+        if deallocator is not None and not is_shutting_down():
             deallocator(self.address, self.nbytes)
+
+
+cdef class Deallocation:
+    """Has the user's function called when the storage lets go, or is collected in a cycle.
+
+    In a cycle, this finalizer may run before another that still reads the tensor, or that saves it.
+    So it only makes a new object, which brings the cycle back to life until the next collection.
+    By then every other finalizer has run.
+    """
+
+    cdef object deallocator
+    cdef uintptr_t address
+    cdef size_t nbytes
+    cdef LastCall last_call
+
+    def __del__(self):
+        global waiting
+        if self.deallocator is None:
+            return
+        cdef LastCall call = LastCall.__new__(LastCall)
+        call.deallocator = self.deallocator
+        call.address = self.address
+        call.nbytes = self.nbytes
+        call.collection = collections
+        waiting += 1
+        self.last_call = call
+
+
+cdef int collect_again(void* unused) noexcept:
+    cdef Py_ssize_t before = collections
+    gc.collect()
+    if collections == before and follow_collections in gc.callbacks:
+        Py_AddPendingCall(collect_again, NULL)  # the first one had not yet returned
+    return 0
+
+
+def follow_collections(phase, info):
+    """Follows a full collection with another, if a deallocator waits for that."""
+    global collections, waiting
+    if phase == "start":
+        collections += 1
+        waiting = 0
+    elif waiting and info["generation"] == 2 and not is_shutting_down():
+        Py_AddPendingCall(collect_again, NULL)
 
 
 cdef int read_byte_strides(object strides, int ndim, int64_t size, int64_t* result) except -1:
     if read_dims(strides, result, "strides") != ndim:
-        raise BadValue(f"strides {strides} do not match a shape of rank {ndim}")
+        raise BadValue(f"strides {quoted(strides)} do not match a shape of rank {ndim}")
     cdef int axis
     for axis in range(ndim):
         if result[axis] % size != 0:
-            raise BadValue(f"strides {strides} count bytes, and must be multiples of {size}")
+            raise BadValue(f"strides {quoted(strides)} count bytes, so must be multiples of {size}")
         result[axis] //= size
     return 0
 
@@ -88,6 +145,8 @@ def from_pointer(address, shape, dtype, *, strides=None, deallocator=None, reado
     cdef Deallocation keeper = Deallocation.__new__(Deallocation)
     keeper.deallocator = deallocator
     keeper.address = <uintptr_t>data
+    if deallocator is not None and follow_collections not in gc.callbacks:
+        gc.callbacks.append(follow_collections)
 
     cdef int64_t dims[MAX_RANK]
     cdef int64_t steps[MAX_RANK]
@@ -98,5 +157,6 @@ def from_pointer(address, shape, dtype, *, strides=None, deallocator=None, reado
         read_byte_strides(strides, layout.ndim, DTYPES[code].size, steps)
         layout.strides = steps
     cdef Handle* handle = wrap_object(&layout, keeper)
+    handle.storage.collectable = deallocator is not None
     keeper.nbytes = handle.storage.owner.nbytes
     return wrap(handle)

@@ -3,7 +3,7 @@
 cimport cython
 from libc.stdint cimport int64_t, uintptr_t
 
-from tfbuf_ext.c_pointers cimport CPointer, handle_for_c, struct_address
+from tfbuf_ext.c_pointers cimport CPointer, Deleter, struct_address
 from tfbuf_ext.core.buffer cimport TF_DeleteBuffer, TF_NewBuffer
 from tfbuf_ext.core.handle cimport Layout, host_layout, wrap_foreign
 from tfbuf_ext.core.status cimport TF_Status, init_status
@@ -99,11 +99,12 @@ cdef Tensor share_bytes(TF_Buffer* buffer):
 
 
 @cython.final
+@cython.no_gc
 cdef class BufferRef(CPointer):
     """Owns a `TF_Buffer*`. ctypes takes it as an argument."""
 
-    def __dealloc__(self):
-        TF_DeleteBuffer(<TF_Buffer*>self.pointer)
+    def __cinit__(self):
+        self.delete = <Deleter>TF_DeleteBuffer
 
 
 @cython.final
@@ -150,7 +151,8 @@ cdef class Buffer:
         reference.pointer = TF_NewBuffer()
         if reference.pointer == NULL:
             raise OutOfMemory("out of memory")
-        lend_to(<TF_Buffer*>reference.pointer, wrap(handle_for_c(self.content, copy, readonly)))
+        content = wrap(reference.share(self.content, copy, readonly))
+        lend_to(<TF_Buffer*>reference.pointer, content)
         return reference
 
     @staticmethod

@@ -5,6 +5,7 @@ A route takes an object and returns a tensor that shares its memory, or a `Pendi
 
 from cpython.buffer cimport PyObject_CheckBuffer
 from cpython.list cimport PyList_GetItem
+from cpython.object cimport Py_TYPE
 from cpython.pycapsule cimport PyCapsule_CheckExact
 from cpython.ref cimport PyObject
 
@@ -12,14 +13,19 @@ cimport numpy as cnp
 
 from tfbuf_ext.copies cimport allow_copy, copy_flag
 from tfbuf_ext.core.counters cimport COPY_DTYPE, COPY_REQUESTED, count_copy
-from tfbuf_ext.core.handle cimport HOST, byte_size
+from tfbuf_ext.core.handle cimport byte_size
+from tfbuf_ext.dispatch cimport get_op
 from tfbuf_ext.dlpack cimport check_device, from_capsule, from_producer, moved_to_host
 from tfbuf_ext.dtypes cimport dtype_code, dtype_object
 from tfbuf_ext.exchange_table cimport TableRoute
+from tfbuf_ext.export_check cimport would_lose_gradient
 from tfbuf_ext.hooks cimport hooks
 from tfbuf_ext.literals cimport from_literal, is_literal
 from tfbuf_ext.ndarray cimport from_ndarray
 from tfbuf_ext.views cimport counted_copy
+
+import weakref
+from functools import partial
 
 from tfbuf_ext.errors import BadType
 
@@ -28,13 +34,10 @@ cnp.import_array()
 cdef extern from "Python.h":
     Py_ssize_t reference_count "Py_REFCNT"(PyObject* obj)
 
-cdef enum:
-    # The cache keeps its types alive, so a program that makes types without end must not fill it.
-    MAX_ROUTES = 512
-
+# By the address of each type: its route, and a weak reference that removes the entry.
 cdef dict routes = {}
 # The last type that came through a C table. That route is so short that finding it would show.
-cdef object table_type = None
+cdef void* table_type = NULL
 cdef TableRoute table_route = None
 
 
@@ -42,15 +45,24 @@ cdef inline object follow(object route, object obj):
     return (<TableRoute>route).take(obj) if type(route) is TableRoute else route(obj)
 
 
+def forget_type(size_t key, reference):
+    global table_type
+    routes.pop(key, None)
+    if <size_t>table_type == key:
+        table_type = NULL
+
+
 cdef object route_for(object obj):
     global table_type, table_route
-    route = routes.get(type(obj))
-    if route is None:
-        if len(routes) >= MAX_ROUTES:
-            routes.clear()
-        route = routes[type(obj)] = hooks.choose_route(type(obj), PyObject_CheckBuffer(obj))
+    kind = type(obj)
+    key = <size_t><void*>kind
+    entry = routes.get(key)
+    if entry is None:
+        route = hooks.choose_route(kind, PyObject_CheckBuffer(obj))
+        entry = routes[key] = route, weakref.ref(kind, partial(forget_type, key))
+    route = (<tuple>entry)[0]
     if type(route) is TableRoute:
-        table_type, table_route = type(obj), route
+        table_type, table_route = <void*>kind, route
     return route
 
 
@@ -128,7 +140,7 @@ def asarray(obj, /, *, dtype=None, device=None, copy=None):
     `copy=True` always copies.
     """
     if dtype is None and device is None and copy is None:
-        if type(obj) is table_type:
+        if <void*>Py_TYPE(obj) == table_type:
             return settle(follow(table_route, obj), None)
         return from_ndarray(<cnp.ndarray>obj, None) if cnp.PyArray_Check(obj) else as_tensor(obj)
     cdef Tensor tensor = convert(obj, 0 if dtype is None else dtype_code(dtype), copy_flag(copy))
@@ -147,15 +159,17 @@ def from_dlpack(x, /, *, device=None, copy=None):
         found = from_capsule(x)
     elif not hasattr(x, "__dlpack__"):
         raise BadType(f"{type(x).__name__} has no __dlpack__ method: use tfbuf.asarray")
+    elif isinstance(x, Tensor) and would_lose_gradient(x):
+        found = get_op("Identity")(x)
     elif isinstance(x, Tensor) or cnp.PyArray_CheckExact(x):
         found = from_producer(x)
     elif cnp.PyArray_Check(x):
         survey(x)  # refuses a masked array
         found = from_producer(x)
-    elif device == "cpu" and x.__dlpack_device__()[0] != HOST:
-        found = moved_to_host(x)
     else:
-        found = follow(route_for(x), x)
+        found = moved_to_host(x) if device == "cpu" else None
+        if found is None:
+            found = follow(route_for(x), x)
     cdef Tensor tensor = settle(found, copy)
     check_device(tensor, device)
     return tensor

@@ -4,23 +4,29 @@ from cpython.pycapsule cimport PyCapsule_GetPointer, PyCapsule_IsValid, PyCapsul
 from cpython.ref cimport PyObject
 from libc.stdint cimport uintptr_t
 
+from tfbuf_ext.callers cimport jax_or_tensorflow_is_calling, torch_is_calling
 from tfbuf_ext.copies cimport copy_flag, exchange_clone
 from tfbuf_ext.core.counters cimport COPY_REQUESTED
 from tfbuf_ext.core.dlpack cimport (
-    DLPACK_MAJOR, DLPACK_MINOR, FLAG_IS_COPIED, DLManagedTensorVersioned, TFBUF_HandleFromDLPack,
-    TFBUF_HandleFromDLPackVersioned, TFBUF_HandleToDLPack, TFBUF_HandleToDLPackVersioned
+    CUDA_HOST, CUDA_MANAGED, DLPACK_MAJOR, DLPACK_MINOR, FLAG_IS_COPIED, FLAG_READ_ONLY, ONEAPI,
+    ROCM_HOST, DLManagedTensorVersioned, TFBUF_HandleFromDLPack, TFBUF_HandleFromDLPackVersioned,
+    TFBUF_HandleToDLPack, TFBUF_HandleToDLPackVersioned
 )
 from tfbuf_ext.core.handle cimport HOST, Handle
 from tfbuf_ext.core.status cimport TF_Status, init_status
-from tfbuf_ext.provenance cimport note_source, producer_of
-from tfbuf_ext.round_trips cimport rejoin
+from tfbuf_ext.export_check cimport check_export
+from tfbuf_ext.freezing cimport is_frozen
+from tfbuf_ext.handoff cimport capsule_for, for_immutable_consumer, has_negative_stride
+from tfbuf_ext.provenance cimport (
+    FROM_DEVICE, FROM_IMMUTABLE, note_export, note_source, producer_of, reuse_keeper
+)
 from tfbuf_ext.shapes cimport device_text
 from tfbuf_ext.sharing cimport export
 from tfbuf_ext.status cimport checked, raise_status
 from tfbuf_ext.tensor cimport wrap
 from tfbuf_ext.tracing cimport check_readable
 
-from tfbuf_ext.errors import BadBuffer, BadType, BadValue
+from tfbuf_ext.errors import BadBuffer, BadType, BadValue, quoted
 from tfbuf_ext.pending import PendingCopy
 
 cdef extern from "Python.h":
@@ -61,6 +67,8 @@ cdef object versioned_capsule(Handle* handle, bint copied):
         raise_status(&status)
     if copied:
         managed.flags |= FLAG_IS_COPIED
+    if is_frozen(handle):
+        managed.flags |= FLAG_READ_ONLY
     try:
         return new_capsule(managed, "dltensor_versioned", delete_unused)
     except MemoryError:
@@ -73,7 +81,7 @@ cdef tuple integer_pair(object value, str name):
         first, second = value
         return first.__index__(), second.__index__()
     except (TypeError, ValueError, AttributeError):
-        raise BadType(f"{name} must be a pair of integers or None, not {value!r}") from None
+        raise BadType(f"{name} must be a pair of integers or None, not {quoted(value)}") from None
 
 
 cdef int order_stream(Tensor tensor, object stream) except -1:
@@ -81,7 +89,7 @@ cdef int order_stream(Tensor tensor, object stream) except -1:
     cdef Handle* handle = tensor.handle
     if handle.device.kind == HOST:
         if stream is not None:
-            raise BadValue(f"the CPU has no streams, so stream must be None, not {stream!r}")
+            raise BadValue(f"the CPU has no streams, so stream must be None, not {quoted(stream)}")
         return 0
     from tfbuf_ext import streams  # late, because it needs ctypes
 
@@ -105,13 +113,22 @@ cdef object to_capsule(Tensor tensor, stream, max_version, dl_device, copy):
     if dl_device is not None:
         if integer_pair(dl_device, "dl_device") != (handle.device.kind, handle.device.index):
             raise BadBuffer(
-                f"cannot export a tensor on {device_text(handle.device)} to device {dl_device}"
+                f"cannot export a tensor on {device_text(handle.device)} to device "
+                f"{quoted(dl_device)}"
             )
     check_readable(tensor)
+    check_export(tensor, "DLPack")
     order_stream(tensor, stream)
     if copy is True:
         tensor = wrap(exchange_clone(handle, COPY_REQUESTED, "copy=True", copy))
+    elif not handle.compact and torch_is_calling() and has_negative_stride(tensor):
+        raise BadBuffer("torch aborts on a negative stride: use tfbuf.to(x, 'torch'), which copies")
+    elif jax_or_tensorflow_is_calling():
+        given = for_immutable_consumer(tensor, True)
+        if given is not None:
+            return capsule_for(given, stream, True)
     handle = export(tensor, True)
+    note_export(handle)
     if versioned:
         return versioned_capsule(handle, copy is True)
     cdef TF_Status status
@@ -155,7 +172,7 @@ cdef Tensor consume(object capsule, bint* copied):
         capsule, "used_dltensor_versioned"
     ):
         raise BadValue("the DLPack capsule has already been used, and can be used only once")
-    raise BadType(f"expected a DLPack capsule, not {capsule!r:.80}")
+    raise BadType(f"expected a DLPack capsule, not {quoted(capsule)}")
 
 
 cdef Tensor from_capsule(object capsule):
@@ -181,11 +198,11 @@ cdef object request_capsule(object producer, dict options):
     return export_method(**oldest)
 
 
-cdef Tensor import_copy(object producer, dict options):
+cdef Tensor import_copy(object producer, dict options, bint is_moved):
     cdef bint copied = False
     cdef Tensor tensor = consume(request_capsule(producer, options), &copied)
     # Without the flag or a move, nothing says that the producer has let go of this memory.
-    return tensor if copied or options or tensor.handle.device.kind != HOST else tensor.copy()
+    return tensor if copied or is_moved or tensor.handle.device.kind != HOST else tensor.copy()
 
 
 cdef object already_copied(Tensor tensor):
@@ -202,35 +219,43 @@ cpdef object from_producer(object producer):
     try:
         capsule = request_capsule(producer, {"copy": False})
     except BufferError as error:
-        return deferred(producer, {}, f"the producer will not share its memory ({error})")
+        return deferred(producer, {}, False, f"the producer will not share its memory ({error})")
     cdef Tensor tensor = consume(capsule, &copied)
     if copied:
         return already_copied(tensor)
     if tensor.handle.device.kind != HOST:
-        note_source(tensor, False, producer)
+        note_source(tensor, FROM_DEVICE, producer)
     return tensor
 
 
-cdef object deferred(object producer, dict options, str why):
-    return PendingCopy("source", why, lambda: import_copy(producer, options))
+cdef object deferred(object producer, dict options, bint is_moved, str why):
+    return PendingCopy("source", why, lambda: import_copy(producer, options, is_moved))
 
 
 cdef object moved_to_host(object producer):
-    return deferred(producer, {"dl_device": (HOST, 0)}, "the data is on a device, not on the CPU")
+    """None if the memory is the host's already."""
+    kind = integer_pair(producer.__dlpack_device__(), "a DLPack device")[0]
+    if kind in (HOST, CUDA_HOST, ROCM_HOST):
+        return None
+    # The host can address these two, so their producers may only change the label.
+    is_moved = kind not in (CUDA_MANAGED, ONEAPI)
+    why = "the data is on a device, not on the CPU"
+    return deferred(producer, {"dl_device": (HOST, 0)}, is_moved, why)
 
 
 def from_immutable(producer):
     """The route for JAX and TensorFlow, whose arrays are complete when they are exported."""
     cdef Tensor tensor = from_capsule(request_capsule(producer, {}))
     tensor.handle.readonly = True
-    note_source(tensor, True, None)
-    return rejoin(tensor, True)
+    if not reuse_keeper(tensor, tensor.handle.data, FROM_IMMUTABLE):
+        note_source(tensor, FROM_IMMUTABLE, None)
+    return tensor
 
 
 cdef int check_device(Tensor tensor, object device) except -1:
     if device is not None and device != device_text(tensor.handle.device):
         raise BadValue(
             f"the data is on {device_text(tensor.handle.device)!r}, and tfbuf cannot move it to "
-            f"{device!r}"
+            f"{quoted(device)}"
         )
     return 0

@@ -9,7 +9,7 @@ from importlib import import_module
 
 import numpy as np
 
-from tfbuf_ext.errors import BadType, UnimplementedError, with_builtin
+from tfbuf_ext.errors import BadType, UnimplementedError, quoted, with_builtin
 
 cnp.import_array()
 
@@ -104,16 +104,19 @@ cdef int dtype_code(object dtype) except -1:
         code = (<DType>dtype).code
     elif isinstance(dtype, str) and dtype in BY_NAME:
         code = (<DType>BY_NAME[dtype]).code
+    elif isinstance(dtype, (list, tuple, dict)):
+        # NumPy would walk it, however large, only to make a structure that no tensor can hold.
+        raise BadType(f"{quoted(dtype)} is not a dtype that a tensor can have")
     elif dtype is not None:
         try:
             described = np.dtype(dtype)
-        except (TypeError, ValueError):
-            raise BadType(f"{dtype!r} is not a dtype") from None
+        except (TypeError, ValueError, OverflowError, SyntaxError):
+            raise BadType(f"{quoted(dtype)} is not a dtype") from None
         if not described.isnative:
             raise BadType(f"dtype {described} has a foreign byte order, which no tensor can have")
         code = TF_STRING if described.kind in "SUT" else code_of_numpy(described)
     if code == 0:
-        raise BadType(f"unsupported dtype {dtype!r}")
+        raise BadType(f"unsupported dtype {quoted(dtype)}")
     return code
 
 

@@ -7,20 +7,23 @@ from cpython.ref cimport Py_INCREF
 from libc.stdint cimport int32_t, uint32_t
 
 from tfbuf_ext.core.dlpack cimport (
-    DLPACK_MAJOR, DLPACK_MINOR, FLAG_IS_COPIED, DLManagedTensor, DLManagedTensorVersioned, DLTensor,
-    TFBUF_HandleFromDLPackVersioned, TFBUF_HandleToDLPack, TFBUF_HandleToDLPackVersioned
+    DLPACK_MAJOR, DLPACK_MINOR, FLAG_IS_COPIED, FLAG_READ_ONLY, DLManagedTensor,
+    DLManagedTensorVersioned, DLTensor, TFBUF_HandleFromDLPackVersioned, TFBUF_HandleToDLPack,
+    TFBUF_HandleToDLPackVersioned
 )
-from tfbuf_ext.core.dtype cimport DTYPE_LIMIT, DTYPES
+from tfbuf_ext.core.dtype cimport DTYPE_LIMIT, DTYPES, KIND_COMPLEX
 from tfbuf_ext.core.handle cimport HOST, Handle, allocate_handle, release
 from tfbuf_ext.core.status cimport TF_Message, TF_Status, clear_status, init_status
-from tfbuf_ext.core.types cimport TF_RESOURCE_EXHAUSTED
+from tfbuf_ext.core.types cimport TF_INT8, TF_RESOURCE_EXHAUSTED, TF_UINT8
 from tfbuf_ext.dlpack cimport already_copied
-from tfbuf_ext.provenance cimport note_torch_source
-from tfbuf_ext.round_trips cimport rejoin
+from tfbuf_ext.export_check cimport check_export
+from tfbuf_ext.freezing cimport is_frozen
 from tfbuf_ext.sharing cimport export
 from tfbuf_ext.status cimport raise_status
 from tfbuf_ext.tensor cimport Tensor, wrap
-from tfbuf_ext.torch_flags cimport needs_care
+from tfbuf_ext.torch_storage cimport hold_torch_memory
+
+import sys
 
 from tfbuf_ext.errors import BadBuffer, BadType
 
@@ -65,6 +68,17 @@ cdef object take_struct(const Table* table, object obj):
     return already_copied(tensor) if copied else tensor
 
 
+cdef bint misdescribes(Tensor imported, object source) except -1:
+    """What torch's table ignores: three flags, and that integers of 1 to 7 bits are not bytes."""
+    cdef int dtype = imported.handle.dtype
+    if source.requires_grad or source.is_neg():
+        return True
+    if dtype == TF_INT8 or dtype == TF_UINT8:
+        torch = sys.modules["torch"]
+        return source.dtype is not (torch.int8 if dtype == TF_INT8 else torch.uint8)
+    return DTYPES[dtype].kind == KIND_COMPLEX and source.is_conj()
+
+
 cdef Tensor take_from_torch(const Table* table, object obj):
     cdef DLManagedTensorVersioned* managed = NULL
     if (<UncheckedExport>table.from_object)(<void*>obj, &managed) != 0:
@@ -77,10 +91,7 @@ cdef Tensor take_from_torch(const Table* table, object obj):
         managed.deleter(managed)
         return None
     cdef Tensor tensor = take_over(managed)
-    if needs_care(obj, managed):
-        return None
-    note_torch_source(tensor)
-    return rejoin(tensor, False)
+    return None if misdescribes(tensor, obj) else hold_torch_memory(tensor, obj)
 
 
 @cython.final
@@ -104,9 +115,9 @@ def table_route(capsule, slow_route, bint checks_torch):
     if not PyCapsule_IsValid(capsule, "dlpack_exchange_api"):
         return slow_route
     cdef const Table* table = <const Table*>PyCapsule_GetPointer(capsule, "dlpack_exchange_api")
-    while table != NULL and table.major != DLPACK_MAJOR:
+    while table.major > DLPACK_MAJOR and table.older != NULL and table.older.major < table.major:
         table = table.older
-    if table == NULL or table.from_object == NULL:
+    if table.major != DLPACK_MAJOR or table.from_object == NULL:
         return slow_route
     cdef TableRoute route = TableRoute.__new__(TableRoute)
     route.table = table
@@ -154,6 +165,7 @@ cdef int allocate(
 cdef Handle* exported_handle(void* obj) except NULL:
     if not isinstance(<object>obj, Tensor):
         raise BadType(f"expected a tfbuf.Tensor, not {type(<object>obj).__name__}")
+    check_export(<Tensor>obj, "DLPack")
     return export(<Tensor>obj, True)
 
 
@@ -161,7 +173,11 @@ cdef int from_object(void* obj, DLManagedTensorVersioned** out) except -1:
     cdef TF_Status status
     init_status(&status)
     out[0] = TFBUF_HandleToDLPackVersioned(exported_handle(obj), &status)
-    return raise_status(&status) if out[0] == NULL else 0
+    if out[0] == NULL:
+        raise_status(&status)
+    if is_frozen((<Tensor>obj).handle):
+        out[0].flags |= FLAG_READ_ONLY
+    return 0
 
 
 cdef int to_object(DLManagedTensorVersioned* managed, void** out) except -1:

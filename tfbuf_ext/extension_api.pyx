@@ -10,6 +10,8 @@ from tfbuf_ext.core.status cimport TF_Status, init_status
 from tfbuf_ext.core.tensor cimport TF_DeleteTensor, TF_Tensor, check_tensor, tensor_over
 from tfbuf_ext.core.views cimport readonly_view
 from tfbuf_ext.dlpack cimport order_stream
+from tfbuf_ext.export_check cimport check_export
+from tfbuf_ext.freezing cimport thaw
 from tfbuf_ext.sharing cimport export, is_readonly
 from tfbuf_ext.status cimport checked, raise_status
 from tfbuf_ext.tensor cimport Tensor, wrap
@@ -36,6 +38,9 @@ cdef Tensor borrow(PyObject* array, int access):
     cdef Tensor tensor = convert(<object>array, 0, None if access == TFBUF_READ else False)
     if access == TFBUF_WRITE and is_readonly(tensor):
         raise BadBuffer("the array is read-only, and the extension writes to it")
+    check_export(tensor, "a C extension")
+    if access == TFBUF_WRITE:
+        thaw(tensor)
     return tensor
 
 

@@ -1,15 +1,23 @@
 """The native half of `tfbuf.to`: what about a tensor may stop a consumer, and the capsule."""
 
+from tfbuf_ext.copies cimport exchange_clone
+from tfbuf_ext.core.counters cimport COPY_READ_ONLY
 from tfbuf_ext.core.dlpack cimport DLManagedTensor, TFBUF_HandleToDLPack
 from tfbuf_ext.core.handle cimport HOST, Handle, Layout, itemsize, layout_of, new_view, release
 from tfbuf_ext.core.status cimport TF_Status, init_status
 from tfbuf_ext.core.strides cimport ALIGNMENT, is_aligned
+from tfbuf_ext.core.types cimport TF_STRING
 from tfbuf_ext.dlpack cimport legacy_capsule, order_stream
-from tfbuf_ext.provenance cimport is_immutable
+from tfbuf_ext.freezing cimport freeze, frozen_holder, is_frozen
+from tfbuf_ext.ndarray cimport view_held_by
+from tfbuf_ext.provenance cimport is_immutable, note_export
 from tfbuf_ext.round_trips cimport remember_export
 from tfbuf_ext.sharing cimport export, is_readonly
 from tfbuf_ext.status cimport checked, raise_status
-from tfbuf_ext.tensor cimport Tensor
+from tfbuf_ext.tensor cimport wrap
+from tfbuf_ext.tracing cimport check_readable
+
+from tfbuf_ext.errors import CopyError
 
 cdef enum:
     IS_PERMUTED = 1  # compact in some other order of the axes
@@ -20,6 +28,8 @@ cdef enum:
     IS_READ_ONLY = 32
     IS_IMMUTABLE = 64  # read-only, and from JAX or TensorFlow
     IS_ON_DEVICE = 128
+    IS_FROZEN = 256  # shared with an array that must never change
+    IS_CHANGING = 512  # a variable's, or written while it was frozen before
 
 PERMUTED = IS_PERMUTED
 SCATTERED = IS_SCATTERED
@@ -29,6 +39,8 @@ MISALIGNED = IS_MISALIGNED
 READ_ONLY = IS_READ_ONLY
 IMMUTABLE = IS_IMMUTABLE
 ON_DEVICE = IS_ON_DEVICE
+FROZEN = IS_FROZEN
+CHANGING = IS_CHANGING
 
 
 cdef int stride_trait(const Handle* handle) noexcept:
@@ -50,7 +62,7 @@ cdef int stride_trait(const Handle* handle) noexcept:
 
 
 cpdef int traits_of(Tensor tensor) noexcept:
-    """At most one trait of strides, one of alignment and one of access, and the device."""
+    """At most one trait of strides, one of alignment and one of access, and the others that apply."""
     cdef const Handle* handle = tensor.handle
     cdef int traits = 0 if handle.device.kind == HOST else IS_ON_DEVICE
     if handle.count == 0:
@@ -61,7 +73,15 @@ cpdef int traits_of(Tensor tensor) noexcept:
         traits |= IS_UNALIGNED if <size_t>handle.data % itemsize(handle) == 0 else IS_MISALIGNED
     if is_readonly(tensor):
         traits |= IS_IMMUTABLE if is_immutable(handle.storage) else IS_READ_ONLY
+    elif is_frozen(handle):
+        traits |= IS_FROZEN
+    if handle.storage.changing:
+        traits |= IS_CHANGING
     return traits
+
+
+cdef bint has_negative_stride(Tensor tensor) noexcept:
+    return traits_of(tensor) & IS_REVERSED != 0
 
 
 def signature_of(found):
@@ -69,19 +89,55 @@ def signature_of(found):
     if not isinstance(found, Tensor):
         return -1
     cdef const Handle* handle = (<Tensor>found).handle
-    return traits_of(<Tensor>found) | handle.dtype << 8 | handle.ndim << 16
+    return traits_of(<Tensor>found) | handle.dtype << 10 | handle.ndim << 18
 
 
-def capsule_for(Tensor tensor not None, stream=None):
+cpdef object frozen_array(Tensor tensor):
+    """A read-only NumPy view. Its elements do not change while it lives."""
+    check_readable(tensor)
+    note_export(tensor.handle)
+    return view_held_by(tensor, frozen_holder(tensor.handle))
+
+
+cdef Tensor for_immutable_consumer(Tensor tensor, bint asks_to_share):
+    """What to give JAX or TensorFlow when they ask by themselves. None if it needs no care.
+
+    A framework can hold what it has converted for longer than its result lives. So unless it asks
+    to share, it gets a copy of memory that could not be moved out of its way.
+    """
+    cdef int traits = traits_of(tensor)
+    cdef bint is_exposed = tensor.handle.storage.exposed
+    if tensor.handle.count == 0 or tensor.handle.dtype == TF_STRING or traits & IS_ON_DEVICE:
+        return None
+    # Both copy what is not dense and aligned.
+    if traits & (IS_SCATTERED | IS_REVERSED | IS_UNALIGNED | IS_MISALIGNED):
+        return None
+    if is_readonly(tensor) and (is_exposed or asks_to_share):
+        return None
+    if traits & IS_CHANGING or (is_exposed and not asks_to_share):
+        check_readable(tensor)
+        try:
+            return wrap(exchange_clone(tensor.handle, COPY_READ_ONLY, "it may be written", None))
+        except CopyError:
+            pass
+    return tensor
+
+
+cpdef object capsule_for(Tensor tensor, stream=None, bint frozen=False):
     """An unversioned capsule, for a consumer that the caller knows can take this tensor.
 
     It drops the read-only flag, and has no odd values in the places that are never followed.
+    `frozen` is for a consumer whose arrays must never change.
     """
     cdef TF_Status status
     cdef int axis
     init_status(&status)
     order_stream(tensor, stream)
-    cdef Handle* handle = export(tensor, True)
+    frozen = frozen and tensor.handle.device.kind == HOST and tensor.handle.count > 0
+    check_readable(tensor)
+    # A freeze is counted and allows no writes, so it does not expose the storage.
+    cdef Handle* handle = tensor.handle if frozen else export(tensor, True)
+    note_export(handle)
     cdef Layout layout = layout_of(handle)
     layout.readonly = False
     if handle.compact:
@@ -96,5 +152,9 @@ def capsule_for(Tensor tensor not None, stream=None):
     release(view)
     if managed == NULL:
         raise_status(&status)
-    remember_export(managed)
-    return legacy_capsule(managed)
+    capsule = legacy_capsule(managed)
+    if frozen:
+        freeze(managed)
+    else:
+        remember_export(managed)
+    return capsule

@@ -2,31 +2,48 @@
 
 from cpython.buffer cimport (
     PyBUF_ANY_CONTIGUOUS, PyBUF_C_CONTIGUOUS, PyBUF_F_CONTIGUOUS, PyBUF_FORMAT, PyBUF_ND,
-    PyBUF_STRIDES, PyBUF_WRITABLE, PyBuffer_IsContiguous, PyObject_CheckBuffer
+    PyBUF_STRIDES, PyBUF_WRITABLE, PyBuffer_IsContiguous, PyObject_CheckBuffer, PyObject_GetBuffer
 )
+from cpython.exc cimport PyErr_Clear
 from cpython.memoryview cimport PyMemoryView_GET_BUFFER
 from libc.stdint cimport int64_t
 from libc.stdlib cimport free, malloc
 
+from tfbuf_ext.callers cimport called_by, jax_or_tensorflow_is_calling
 from tfbuf_ext.core.dtype cimport DTYPES
 from tfbuf_ext.core.handle cimport (
-    Handle, Layout, byte_size, check_on_host, host_layout, itemsize, retain, wrap_storage
+    Handle, Layout, byte_size, check_on_host, host_layout, itemsize, release, retain, wrap_storage
 )
 from tfbuf_ext.core.status cimport TF_Status, init_status
 from tfbuf_ext.core.strides cimport is_aligned
 from tfbuf_ext.core.types cimport MAX_RANK, TF_STRING
 from tfbuf_ext.dtypes cimport dtype_code, dtype_object
+from tfbuf_ext.export_check cimport check_export
+from tfbuf_ext.freezing cimport is_frozen, thaw
+from tfbuf_ext.handoff cimport for_immutable_consumer, frozen_array
+from tfbuf_ext.ndarray cimport memory_owner, our_export, secure
 from tfbuf_ext.owner cimport wrap_object_bytes
+from tfbuf_ext.provenance cimport note_export
 from tfbuf_ext.shapes cimport read_dims, read_integer
 from tfbuf_ext.sharing cimport export
 from tfbuf_ext.status cimport checked, raise_status
 from tfbuf_ext.tensor cimport wrap
+
+import sys
+import warnings
 
 from tfbuf_ext.errors import BadBuffer, BadType, BadValue, OutOfMemory
 
 cdef extern from "Python.h":
     enum:
         PyBUF_MAX_NDIM
+
+# What a view holds. Its own count on the handle tells cycles.pyx that the memory is in use.
+cdef struct Held:
+    Handle* handle
+    Py_ssize_t strides[1]
+
+cdef bint torch_was_refused = False
 
 # The struct module's formats: the native one, which promises alignment, and one that does not.
 cdef dict FORMATS = {
@@ -67,8 +84,48 @@ cdef bint has_order(Py_buffer* view, int flags) noexcept:
     return True
 
 
+cdef int refuse_torch_asarray(int flags) except -1:
+    """`torch.asarray` takes any buffer for flat float32, and asks for it as a file would.
+
+    Only the C stack tells them apart. That is dear to read, so we go by torch's habit of asking
+    for a writable buffer first, and for a plain one only when that is refused.
+    """
+    global torch_was_refused
+    if not (flags & PyBUF_WRITABLE or torch_was_refused):
+        return 0
+    cdef bint is_retry = torch_was_refused
+    torch_was_refused = False
+    if not called_by(getattr(sys.modules.get("torch"), "asarray", None)):
+        return 0
+    why = "torch.asarray would read a tfbuf tensor as raw bytes: use tfbuf.to(x, 'torch')"
+    if is_retry:
+        warnings.warn(why, stacklevel=1)  # torch replaces our error with one that names no cause
+    torch_was_refused = not is_retry
+    raise BadBuffer(why)
+
+
+cdef int export_tensor_buffer(Tensor tensor, Py_buffer* view, int flags) except -1:
+    """`export_buffer`, with the care that some consumers of a `Tensor` need."""
+    if flags & PyBUF_FORMAT:
+        check_export(tensor, "the buffer protocol")
+        if not flags & PyBUF_WRITABLE and jax_or_tensorflow_is_calling():
+            buffer_format(tensor.handle, flags)  # refuses before there is a copy
+            given = for_immutable_consumer(tensor, False)
+            if given is not None:
+                return PyObject_GetBuffer(frozen_array(given), view, flags)
+    elif not flags & PyBUF_ND:
+        PyErr_Clear()  # torch asks a second time with the first refusal still set
+        refuse_torch_asarray(flags)
+    return export_buffer(tensor, view, flags)
+
+
+cdef void release_buffer(Py_buffer* view) noexcept:
+    release((<Held*>view.internal).handle)
+    free(view.internal)
+
+
 cdef int export_buffer(Tensor tensor, Py_buffer* view, int flags) except -1:
-    """Fills `view`. Releasing it frees `view.internal`."""
+    """Fills `view`, which `release_buffer` releases."""
     cdef TF_Status status
     init_status(&status)
     if check_on_host(tensor.handle, &status) < 0:
@@ -77,28 +134,35 @@ cdef int export_buffer(Tensor tensor, Py_buffer* view, int flags) except -1:
         raise BadBuffer(f"rank {tensor.handle.ndim} is more than the buffer protocol allows")
     if flags & PyBUF_WRITABLE and tensor.handle.readonly:
         raise BadBuffer("the tensor is read-only")
+    cdef bint frozen = is_frozen(tensor.handle)
+    if flags & PyBUF_WRITABLE and frozen:
+        thaw(tensor)
+        frozen = False
     view.format = buffer_format(tensor.handle, flags)
     cdef Handle* handle = export(tensor, True)
     view.obj = wrap(retain(handle)) if tensor.saved else tensor
-
-    cdef Py_ssize_t* strides = <Py_ssize_t*>malloc((handle.ndim + 1) * sizeof(Py_ssize_t))
-    if strides == NULL:
+    if not handle.storage.allocated:
+        note_export(handle)
+    cdef Held* held = <Held*>malloc(sizeof(Held) + handle.ndim * sizeof(Py_ssize_t))
+    if held == NULL:
         raise OutOfMemory("out of memory")
+    cdef Py_ssize_t* strides = &held.strides[0]
     cdef int axis
     for axis in range(handle.ndim):
         strides[axis] = handle.strides[axis] * itemsize(handle)
     view.buf = <void*>handle if handle.data == NULL else <void*>handle.data
     view.len = byte_size(handle)
     view.itemsize = itemsize(handle)
-    view.readonly = handle.readonly
+    view.readonly = handle.readonly or frozen
     view.ndim = handle.ndim
     view.shape = <Py_ssize_t*>handle.shape if handle.ndim > 0 else NULL
     view.strides = strides if handle.ndim > 0 else NULL
     view.suboffsets = NULL
-    view.internal = strides
+    view.internal = held
     if not has_order(view, flags):
-        free(strides)
+        free(held)
         raise BadBuffer("the consumer needs contiguous memory: pass it tensor.compact()")
+    held.handle = retain(handle)
     if flags & PyBUF_STRIDES != PyBUF_STRIDES:
         view.strides = NULL
     if not flags & PyBUF_ND:
@@ -144,13 +208,14 @@ cdef Tensor tensor_over_view(object view, int dtype, object shape, object offset
     cdef Layout layout = host_layout(dtype, dims, NULL, ndim, <char*>memory.buf + start)
     layout.readonly = memory.readonly
     cdef Tensor tensor = wrap(wrap_object_bytes(&layout, view, memory.buf, memory.len))
-    exporter = view.obj
-    if not isinstance(exporter, Tensor):
-        return tensor
+    owner = <object>memory_owner(view)
+    cdef Handle* origin = our_export(owner)
+    if origin == NULL:
+        return secure(tensor, owner)
     # The bounds have been checked. Now hold our own storage directly, to build no chain.
     cdef TF_Status status
     init_status(&status)
-    return wrap(checked(wrap_storage(&layout, (<Tensor>exporter).handle.storage, &status), &status))
+    return wrap(checked(wrap_storage(&layout, origin.storage, &status), &status))
 
 
 def from_buffer(obj, dtype, shape=None, *, offset=0):

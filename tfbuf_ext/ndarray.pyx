@@ -1,9 +1,10 @@
 """Exchange with NumPy arrays."""
 
 from cpython.pycapsule cimport PyCapsule_GetPointer, PyCapsule_IsValid
-from cpython.ref cimport Py_INCREF, PyObject
+from cpython.ref cimport Py_INCREF
 from libc.stdint cimport int64_t
 
+from tfbuf_ext.callers cimport jax_or_tensorflow_is_calling
 from tfbuf_ext.copies cimport allow_copy, exchange_clone
 from tfbuf_ext.core.counters cimport (
     COPY_BYTE_ORDER, COPY_DTYPE, COPY_REQUESTED, COPY_STRIDED, COPY_STRINGS, CopyReason, count_copy
@@ -13,24 +14,29 @@ from tfbuf_ext.core.dlpack cimport (
 )
 from tfbuf_ext.core.dtype cimport DTYPES
 from tfbuf_ext.core.handle cimport (
-    Handle, Layout, allocate_handle, byte_size, check_on_host, host_layout, itemsize, retain,
+    Layout, allocate_handle, byte_size, check_on_host, host_layout, itemsize, retain,
     wrap_storage
 )
 from tfbuf_ext.core.status cimport TF_Status, init_status
 from tfbuf_ext.core.types cimport TF_STRING
 from tfbuf_ext.dtypes cimport code_of_numpy, numpy_dtype
-from tfbuf_ext.owner cimport wrap_object
+from tfbuf_ext.export_check cimport check_export
+from tfbuf_ext.freezing cimport is_frozen
+from tfbuf_ext.handoff cimport for_immutable_consumer, frozen_array
+from tfbuf_ext.owner cimport exporter_of, wrap_object
+from tfbuf_ext.provenance cimport note_export
 from tfbuf_ext.sharing cimport export
 from tfbuf_ext.status cimport checked, raise_status
 from tfbuf_ext.strings cimport strings_from_array, strings_to_array, text_bytes
 from tfbuf_ext.tensor cimport wrap
+from tfbuf_ext.torch_storage cimport hold_torch_memory, is_torch_tensor
 from tfbuf_ext.tracing cimport check_readable
 
 import sys
 
 import numpy as np
 
-from tfbuf_ext.errors import BadType, BadValue
+from tfbuf_ext.errors import BadBuffer, BadType, BadValue, OutOfMemory
 
 cnp.import_array()
 
@@ -45,24 +51,13 @@ cdef extern from "numpy/arrayobject.h":
 
 cdef extern from "Python.h":
     bint PyMemoryView_Check(PyObject* obj)
+    bint PyObject_IS_GC(PyObject* obj)
     int trailing_zeros "__builtin_ctz"(unsigned int value)
 
-cdef extern from *:
-    """
-    static inline PyObject* exporter_of(PyObject* view) {
-        /* A released view no longer holds its exporter, and only the attribute says so. */
-        PyObject* exporter = PyObject_GetAttrString(view, "obj");
-        if (exporter == NULL) PyErr_Clear();
-        Py_XDECREF(exporter);
-        return exporter;
-    }
-    """
-    PyObject* exporter_of(PyObject* view)
 
-
-cdef PyObject* memory_owner(cnp.ndarray array) noexcept:
-    """The object at the end of the array's chain of views, borrowed."""
-    cdef PyObject* owner = <PyObject*>array
+cdef PyObject* memory_owner(object view) noexcept:
+    """The object at the end of a chain of arrays and memoryviews, borrowed."""
+    cdef PyObject* owner = <PyObject*>view
     cdef PyObject* below
     while True:
         if cnp.PyArray_Check(<object>owner):
@@ -92,6 +87,25 @@ cdef Handle* our_export(object owner) noexcept:
     return NULL
 
 
+cdef object visible_keeper(cnp.ndarray array):
+    """The garbage collector cannot see through a plain array, so we hold what that holds."""
+    cdef PyObject* link = <PyObject*>array
+    while link != NULL and cnp.PyArray_CheckExact(<object>link):
+        if cnp.PyArray_CHKFLAGS(<cnp.ndarray>link, cnp.NPY_ARRAY_OWNDATA):
+            return array
+        link = cnp.PyArray_BASE(<cnp.ndarray>link)
+    return <object>link if link != NULL and PyObject_IS_GC(link) else array
+
+
+cdef Tensor secure(Tensor imported, object owner):
+    """For a new import whose memory is `owner`'s, which may be torch's to free."""
+    if PyObject_IS_GC(<PyObject*>owner) and is_torch_tensor(owner):
+        imported = hold_torch_memory(imported, owner)
+        if imported is None:
+            raise BadBuffer("torch has freed or moved the memory of this array: call numpy() again")
+    return imported
+
+
 cdef inline bint warns_on_write(cnp.ndarray array) noexcept:
     """The top flag, as on results of np.broadcast_arrays. NumPy's buffers call these read-only."""
     return cnp.PyArray_FLAGS(array) < 0
@@ -110,11 +124,14 @@ cdef Tensor share(cnp.ndarray array, int dtype):
     cdef Layout layout = host_layout(dtype, <int64_t*>array.shape, strides, array.ndim, array.data)
     layout.readonly = not cnp.PyArray_ISWRITEABLE(array) or warns_on_write(array)
 
-    cdef Handle* origin = NULL
-    if cnp.PyArray_BASE(array) != NULL:
-        origin = our_export(<object>memory_owner(array))
-    if origin == NULL:
+    if cnp.PyArray_BASE(array) == NULL:
         return wrap(wrap_object(&layout, array))
+    owner = <object>memory_owner(array)
+    if cnp.PyArray_CheckExact(owner):
+        return wrap(wrap_object(&layout, array))
+    cdef Handle* origin = our_export(owner)
+    if origin == NULL:
+        return secure(wrap(wrap_object(&layout, visible_keeper(array))), owner)
     cdef TF_Status status
     init_status(&status)
     layout.readonly |= origin.readonly
@@ -196,8 +213,7 @@ cdef int check_fits_numpy(Handle* handle) except -1:
     return 0
 
 
-cdef object view_of(Tensor tensor, cnp.dtype dtype):
-    cdef Handle* handle = tensor.handle
+cdef object array_over(Handle* handle, cnp.dtype dtype, bint readonly, object base):
     cdef cnp.npy_intp strides[NPY_MAXDIMS]
     cdef int axis
     for axis in range(handle.ndim):
@@ -207,13 +223,23 @@ cdef object view_of(Tensor tensor, cnp.dtype dtype):
     Py_INCREF(dtype)
     array = new_array(
         <void*>cnp.ndarray, dtype, handle.ndim, <cnp.npy_intp*>handle.shape, strides, data,
-        0 if handle.readonly else cnp.NPY_ARRAY_WRITEABLE, NULL
+        0 if readonly else cnp.NPY_ARRAY_WRITEABLE, NULL
     )
-    # A snapshot can move a saved value to other memory, so that one cannot stand for these bytes.
-    cdef Tensor base = wrap(retain(handle)) if tensor.saved else tensor
     Py_INCREF(base)
     set_base(<cnp.ndarray>array, base)
     return array
+
+
+cdef inline object view_of(Tensor tensor, cnp.dtype dtype, bint readonly):
+    # A snapshot can move a saved value to other memory, so that one cannot stand for these bytes.
+    cdef Tensor base = wrap(retain(tensor.handle)) if tensor.saved else tensor
+    return array_over(base.handle, dtype, readonly, base)
+
+
+cdef object view_held_by(Tensor tensor, object holder):
+    """A read-only view, whose memory `holder` keeps alive."""
+    check_fits_numpy(tensor.handle)
+    return array_over(tensor.handle, numpy_dtype(tensor.handle.dtype), True, holder)
 
 
 cpdef object lend(Tensor tensor):
@@ -222,7 +248,7 @@ cpdef object lend(Tensor tensor):
     check_fits_numpy(tensor.handle)
     if tensor.handle.dtype == TF_STRING:
         return strings_to_array(tensor.handle)
-    return view_of(tensor, numpy_dtype(tensor.handle.dtype))
+    return view_of(tensor, numpy_dtype(tensor.handle.dtype), tensor.handle.readonly)
 
 
 cdef object to_ndarray(Tensor tensor, object copy):
@@ -236,16 +262,28 @@ cdef object to_ndarray(Tensor tensor, object copy):
     cdef cnp.dtype dtype = numpy_dtype(tensor.handle.dtype)
     if copy is True:
         tensor = wrap(exchange_clone(tensor.handle, COPY_REQUESTED, "copy=True", copy))
-    export(tensor, True)
-    return view_of(tensor, dtype)
+    cdef Handle* handle = export(tensor, True)
+    if not handle.storage.allocated:
+        note_export(handle)
+    return view_of(tensor, dtype, handle.readonly or is_frozen(handle))
 
 
 cdef object to_ndarray_as(Tensor tensor, object dtype, object copy):
     """For `__array__`, whose dtype may be any of NumPy's."""
+    if dtype is None or np.dtype(dtype).kind not in "biu":
+        check_export(tensor, "a NumPy array")
     if dtype is None or np.dtype(dtype) == numpy_dtype(tensor.handle.dtype):
+        if copy is None and jax_or_tensorflow_is_calling():
+            given = for_immutable_consumer(tensor, False)
+            if given is not None:
+                return frozen_array(given)
         return to_ndarray(tensor, copy)
     allow_copy(f"the data is {tensor.dtype}, and {np.dtype(dtype)} was asked for", copy)
-    array = lend(tensor).astype(dtype)
+    array = lend(tensor)
+    try:
+        array = array.astype(dtype)
+    except MemoryError as error:
+        raise OutOfMemory(str(error)) from None
     count_copy(COPY_DTYPE, array.nbytes)
     return array
 

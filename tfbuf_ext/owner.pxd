@@ -1,9 +1,15 @@
+from cpython.ref cimport PyObject
+
 from tfbuf_ext.core.handle cimport Handle, Layout
+from tfbuf_ext.core.storage cimport Storage
 
 ctypedef void (*PythonAction)(void* arg) noexcept
 
 # Runs `action` with the GIL from any thread, unless the interpreter is shutting down.
 cdef bint run_with_gil(PythonAction action, void* arg) noexcept nogil
+cdef bint is_shutting_down() noexcept
+cdef bint owns_its_memory(const Storage* storage) noexcept
+cdef PyObject* exporter_of(PyObject* view) noexcept
 cdef void release_object(void* data, size_t nbytes, void* obj) noexcept nogil
 cdef void release_with_gil(Handle* handle) noexcept
 cdef Handle* wrap_object(const Layout* layout, object keeper) except NULL

@@ -1,6 +1,7 @@
 """Storages that a Python object keeps alive, and the one guard around releasing them."""
 
-from cpython.ref cimport Py_INCREF, Py_XDECREF, PyObject
+from cpython.memoryview cimport PyMemoryView_Check
+from cpython.ref cimport Py_INCREF, Py_XDECREF
 from libc.stdint cimport int64_t
 from posix.unistd cimport usleep
 
@@ -9,7 +10,7 @@ cimport numpy as cnp
 from tfbuf_ext.core.builtins cimport atomic_add, atomic_load, atomic_store
 from tfbuf_ext.core.handle cimport release, wrap_foreign
 from tfbuf_ext.core.status cimport TF_Status, init_status
-from tfbuf_ext.core.storage cimport Owner, Storage
+from tfbuf_ext.core.storage cimport Owner
 from tfbuf_ext.status cimport checked
 
 import atexit
@@ -21,6 +22,7 @@ cdef extern from "Python.h":
     ctypedef int PyGILState_STATE
     PyGILState_STATE PyGILState_Ensure() nogil
     void PyGILState_Release(PyGILState_STATE state) nogil
+    bint PyObject_IS_GC(PyObject* obj)
 
 cdef extern from *:
     """
@@ -48,6 +50,10 @@ cdef bint run_with_gil(PythonAction action, void* arg) noexcept nogil:
         PyGILState_Release(state)
     atomic_add(&actions_in_flight, -1)
     return allowed
+
+
+cdef bint is_shutting_down() noexcept:
+    return atomic_load(&shutting_down) != 0
 
 
 def close():
@@ -96,11 +102,41 @@ cdef void release_with_gil(Handle* handle) noexcept:
         release(handle)
 
 
+cdef bint owns_its_memory(const Storage* storage) noexcept:
+    """False where someone else may keep the memory alive, so that its address may be reused."""
+    if storage.allocated:
+        return True
+    if storage.owner.deallocator != release_object:
+        return False
+    keeper = <object>storage.owner.arg
+    return cnp.PyArray_Check(keeper) and cnp.PyArray_CHKFLAGS(
+        <cnp.ndarray>keeper, cnp.NPY_ARRAY_OWNDATA
+    )
+
+
+cdef PyObject* exporter_of(PyObject* view) noexcept:
+    """Borrowed, or NULL. A released memoryview no longer holds one, and only `obj` says so."""
+    try:
+        exporter = (<object>view).obj
+    except ValueError:
+        return NULL
+    return <PyObject*>exporter
+
+
+cdef inline bint may_be_in_a_cycle(PyObject* keeper) noexcept:
+    if cnp.PyArray_CheckExact(<object>keeper):
+        return False
+    if PyMemoryView_Check(<object>keeper):
+        keeper = exporter_of(keeper)
+    return keeper != NULL and PyObject_IS_GC(keeper)
+
+
 cdef inline Handle* wrap(const Layout* layout, Owner owner, bint bounded) except NULL:
     cdef TF_Status status
     init_status(&status)
     cdef Handle* handle = checked(wrap_foreign(layout, &owner, bounded, &status), &status)
     Py_INCREF(<object>owner.arg)
+    handle.storage.collectable = may_be_in_a_cycle(<PyObject*>owner.arg)
     return handle
 
 

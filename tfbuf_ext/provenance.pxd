@@ -1,8 +1,29 @@
-from tfbuf_ext.core.storage cimport Storage
+from cpython.ref cimport PyObject
+
+from tfbuf_ext.core.handle cimport Handle
+from tfbuf_ext.core.storage cimport Owner, Storage
 from tfbuf_ext.tensor cimport Tensor
 
-cdef int note_source(Tensor tensor, bint immutable, object producer) except -1
-cdef void note_torch_source(Tensor tensor) noexcept
+# Each promises more than the one before it.
+cdef enum Source:
+    FROM_DEVICE
+    FROM_TORCH
+    FROM_ARROW  # read-only
+    FROM_IMMUTABLE  # JAX or TensorFlow, which never write to an array
+
+
+cdef class Provenance:
+    cdef Owner owner
+    cdef Source source
+    cdef object producer  # of device memory, to order its stream before each consumer's
+    # Its first place in the table of exports, and whether it has had others.
+    cdef PyObject** slot
+    cdef bint has_more_slots
+
+
+cdef int note_source(Tensor tensor, Source source, object producer) except -1
+cdef void set_keeper(Tensor imported, Provenance keeper) noexcept
+cdef void note_export(const Handle* handle) noexcept
+cdef bint reuse_keeper(Tensor imported, const void* address, Source source) noexcept
 cdef bint is_immutable(const Storage* storage) noexcept
 cdef object producer_of(const Storage* storage)
-cdef bint owns_its_memory(const Storage* storage) noexcept

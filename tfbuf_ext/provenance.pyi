@@ -1,1 +1,3 @@
-"""Where imported memory came from. It has no Python names."""
+from tfbuf_ext.tensor import Tensor
+
+def note_arrow_source(tensor: Tensor, address: int) -> None: ...

@@ -1,78 +1,112 @@
-"""Where imported memory came from."""
+"""Where imported memory came from.
+
+A framework that is given memory and hands it back would add a link to a chain of owners each time.
+So an import of bytes that an earlier import still keeps alive takes that one's keeper.
+"""
 
 cimport cython
-from cpython.ref cimport Py_INCREF
+from cpython.ref cimport Py_CLEAR, Py_INCREF
+from libc.stdint cimport uintptr_t
 
-cimport numpy as cnp
-
-from tfbuf_ext.core.dlpack cimport DLManagedTensorVersioned
-from tfbuf_ext.core.storage cimport Owner, give_back
+from tfbuf_ext.core.handle cimport HOST
+from tfbuf_ext.core.storage cimport give_back
 from tfbuf_ext.owner cimport release_object
+from tfbuf_ext.round_trips cimport SLOT_COUNT, lies_within, slot_index
 
-cnp.import_array()
+# Borrowed keepers, by the hash of an address that was exported from them. A collision only costs a
+# link in a chain.
+cdef PyObject* exported[SLOT_COUNT]
 
 
-@cython.final
+@cython.no_gc
 cdef class Provenance:
-    """Stands between a storage and its owner, for the few imports that have more to remember."""
-
-    cdef Owner owner
-    cdef bint immutable  # from JAX or TensorFlow, which never write to an array
-    cdef object producer  # of device memory, to order its stream before each consumer's
+    """Stands between a storage and its owner, for the imports that have more to remember."""
 
     def __dealloc__(self):
+        cdef int index
+        if self.has_more_slots:
+            for index in range(SLOT_COUNT):
+                if exported[index] == <PyObject*>self:
+                    exported[index] = NULL
+        elif self.slot != NULL and self.slot[0] == <PyObject*>self:
+            self.slot[0] = NULL
         give_back(&self.owner)
 
 
-cdef Provenance provenance_of(const Storage* storage):
+cdef inline Provenance provenance_of(const Storage* storage):
     if storage.owner.deallocator == release_object:
-        if type(<object>storage.owner.arg) is Provenance:
+        if isinstance(<object>storage.owner.arg, Provenance):
             return <Provenance>storage.owner.arg
     return None
 
 
-cdef int note_source(Tensor tensor, bint immutable, object producer) except -1:
+cdef inline bint is_new_import(const Storage* storage) noexcept:
+    return not storage.allocated and storage.references == 1 and storage.live_views == 1
+
+
+cdef void set_keeper(Tensor imported, Provenance keeper) noexcept:
+    """Lets go of what a new import holds, as `keeper` holds the same bytes."""
+    cdef Storage* storage = imported.handle.storage
+    cdef Owner previous = storage.owner
+    if not is_new_import(storage):
+        return
+    storage.collectable = False
+    Py_CLEAR(imported.keeper)
+    Py_INCREF(keeper)
+    storage.owner.deallocator = release_object
+    storage.owner.arg = <void*>keeper
+    give_back(&previous)
+
+
+cdef int note_source(Tensor tensor, Source source, object producer) except -1:
     """For a tensor that has just been imported. One over an older storage is left alone."""
     cdef Storage* storage = tensor.handle.storage
-    if storage.allocated or storage.references != 1 or provenance_of(storage) is not None:
+    if not is_new_import(storage) or provenance_of(storage) is not None:
         return 0
     cdef Provenance provenance = Provenance.__new__(Provenance)
-    provenance.immutable = immutable
+    provenance.source = source
     provenance.producer = producer
     provenance.owner = storage.owner
-    Py_INCREF(provenance)
-    storage.owner.deallocator = release_object
-    storage.owner.arg = <void*>provenance
+    storage.owner.deallocator = NULL
+    set_keeper(tensor, provenance)
     return 0
 
 
-cdef void release_torch_import(void* data, size_t nbytes, void* arg) noexcept nogil:
-    cdef DLManagedTensorVersioned* managed = <DLManagedTensorVersioned*>arg
-    managed.deleter(managed)
+cdef void note_export(const Handle* handle) noexcept:
+    cdef Provenance keeper = provenance_of(handle.storage)
+    if keeper is None or handle.device.kind != HOST:
+        return
+    cdef PyObject** slot = &exported[slot_index(handle.data)]
+    slot[0] = <PyObject*>keeper
+    if keeper.slot == NULL:
+        keeper.slot = slot
+    elif keeper.slot != slot:
+        keeper.has_more_slots = True
 
 
-cdef void note_torch_source(Tensor tensor) noexcept:
-    """For a new storage over a struct from torch. The deallocator is the mark, which is free."""
-    tensor.handle.storage.owner.deallocator = release_torch_import
+cdef bint reuse_keeper(Tensor imported, const void* address, Source source) noexcept:
+    """`address` is where the framework's own block of memory begins."""
+    cdef PyObject* found = exported[slot_index(address)]
+    if found == NULL or imported.handle.device.kind != HOST:
+        return False
+    cdef Provenance keeper = <Provenance>found
+    if keeper.source < source or not lies_within(&imported.handle.storage.owner, &keeper.owner):
+        return False
+    set_keeper(imported, keeper)
+    return True
+
+
+def note_arrow_source(Tensor tensor not None, uintptr_t address):
+    """For a tensor that has just been laid over the Arrow buffer at `address`."""
+    if not reuse_keeper(tensor, <void*>address, FROM_ARROW):
+        note_source(tensor, FROM_ARROW, None)
 
 
 cdef bint is_immutable(const Storage* storage) noexcept:
     cdef Provenance provenance = provenance_of(storage)
-    return provenance is not None and provenance.immutable
+    return provenance is not None and provenance.source == FROM_IMMUTABLE
 
 
 cdef object producer_of(const Storage* storage):
     cdef Provenance provenance = provenance_of(storage)
     return None if provenance is None else provenance.producer
-
-
-cdef bint owns_its_memory(const Storage* storage) noexcept:
-    """False where the caller keeps the memory alive, so that its address may be reused."""
-    if storage.allocated or storage.owner.deallocator == release_torch_import:
-        return True
-    if storage.owner.deallocator != release_object:
-        return False
-    keeper = <object>storage.owner.arg
-    if cnp.PyArray_Check(keeper):
-        return cnp.PyArray_CHKFLAGS(<cnp.ndarray>keeper, cnp.NPY_ARRAY_OWNDATA)
-    return is_immutable(storage)

@@ -1,11 +1,9 @@
-"""Recognising our own memory when a framework hands it back, so that no chain of owners grows."""
-
-from libc.stdint cimport uint64_t, uintptr_t
+"""Recognising our own memory when torch hands it back, so that it has one storage."""
 
 from tfbuf_ext.core.handle cimport HOST, Handle, Layout, layout_of, new_view, retain
 from tfbuf_ext.core.status cimport TF_Status, init_status
-from tfbuf_ext.core.storage cimport Owner, Storage
-from tfbuf_ext.provenance cimport is_immutable, owns_its_memory
+from tfbuf_ext.core.storage cimport Storage
+from tfbuf_ext.owner cimport owns_its_memory
 from tfbuf_ext.status cimport checked
 from tfbuf_ext.tensor cimport wrap
 
@@ -21,14 +19,14 @@ cdef extern from * nogil:
     void* swap_slot(void** slot, void* value)
     bint clear_slot_if(void** slot, void* expected)
 
-# Live exports, by the hash of their address. A collision only costs a link in a chain of owners.
+# Live exports, by the hash of their address. A collision only costs a second storage.
 # Slots are filled and read with the GIL, but cleared by deleters on any thread.
-cdef void* exports[1024]
+cdef void* exports[SLOT_COUNT]
 cdef void (*delete_export)(DLManagedTensor* managed) noexcept nogil
 
 
 cdef inline void** slot_for(const void* data) noexcept nogil:
-    return &exports[(<uint64_t><uintptr_t>data * 0x9E3779B97F4A7C15ULL) >> 54]
+    return &exports[slot_index(data)]
 
 
 cdef void forget_export(DLManagedTensor* managed) noexcept nogil:
@@ -49,15 +47,13 @@ cdef void remember_export(DLManagedTensor* managed) noexcept:
         swap_slot(slot_for(handle.data), managed)
 
 
-cdef inline bint lies_within(const Owner* inner, const Owner* outer) noexcept:
-    cdef uintptr_t offset = <uintptr_t>inner.data - <uintptr_t>outer.data
-    return offset <= outer.nbytes and inner.nbytes <= outer.nbytes - offset
+cdef Tensor rejoin(Tensor imported, const void* address):
+    """The same elements over the storage that they left us in, or else `imported` itself.
 
-
-cdef Tensor rejoin(Tensor imported, bint immutable):
-    """The same elements over the storage that they left us in, or else `imported` itself."""
+    `address` is where the framework's own block of memory begins.
+    """
     cdef Handle* handle = imported.handle
-    cdef void** slot = slot_for(handle.data)
+    cdef void** slot = slot_for(address)
     if handle.device.kind != HOST or read_slot(slot) == NULL:
         return imported
     cdef DLManagedTensor* managed = <DLManagedTensor*>swap_slot(slot, SLOT_IN_USE)
@@ -67,7 +63,7 @@ cdef Tensor rejoin(Tensor imported, bint immutable):
         return imported
     cdef Tensor origin = wrap(held)
     cdef Storage* storage = origin.handle.storage
-    if not lies_within(&handle.storage.owner, &storage.owner) or is_immutable(storage) != immutable:
+    if not lies_within(&handle.storage.owner, &storage.owner):
         return imported
     cdef Layout layout = layout_of(handle)
     cdef TF_Status status

@@ -12,7 +12,7 @@ import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from tfbuf_ext.errors import BadState, BadType, BadValue
+from tfbuf_ext.errors import BadState, BadType, BadValue, quoted
 
 # DLPack's device types.
 _CUDA_KINDS = (2, 13)
@@ -29,9 +29,10 @@ def check_stream(kind: int, stream: object) -> None:
     if stream is None or (kind not in _CUDA_KINDS and kind != _ROCM):
         return
     if not isinstance(stream, int) or isinstance(stream, bool):
-        raise BadType(f"stream must be an integer or None, not {stream!r}")
+        raise BadType(f"stream must be an integer or None, not {quoted(stream)}")
     if not NO_ORDERING <= stream < 2**64 or stream in ((1, 2) if kind == _ROCM else (0,)):
-        raise BadValue(f"{stream} is not a valid stream on {'ROCm' if kind == _ROCM else 'CUDA'}")
+        platform = "ROCm" if kind == _ROCM else "CUDA"
+        raise BadValue(f"{quoted(stream)} is not a valid stream on {platform}")
 
 
 def _call(driver: ctypes.CDLL, name: str, *arguments: object) -> None:

@@ -2,32 +2,34 @@
 
 cimport cython
 from libc.stdint cimport int64_t, uintptr_t
-from libc.stdlib cimport free
 
 from tfbuf_ext.c_pointers cimport tensor_to_c
 from tfbuf_ext.copies cimport copy_flag
 from tfbuf_ext.core.counters cimport COPY_STRIDED
 from tfbuf_ext.core.dtype cimport DTYPES, KIND_INT, KIND_UINT
+from tfbuf_ext.core.float_mode cimport float_to_double
 from tfbuf_ext.core.handle cimport HANDLE_TAG, HOST, byte_size, itemsize, release, retain
 from tfbuf_ext.core.storage cimport Storage
 from tfbuf_ext.core.strides cimport ALIGNMENT, is_aligned
 from tfbuf_ext.core.types cimport TF_DOUBLE, TF_FLOAT
+from tfbuf_ext.cycles cimport new_collectable, show_keeper
 from tfbuf_ext.dlpack cimport check_device, to_capsule
 from tfbuf_ext.dtypes cimport dtype_code, dtype_object
 from tfbuf_ext.exchange_table cimport table_capsule
+from tfbuf_ext.export_check cimport check_number
 from tfbuf_ext.hooks cimport hooks
 from tfbuf_ext.indexing cimport basic_index
-from tfbuf_ext.memory cimport export_buffer
+from tfbuf_ext.memory cimport export_tensor_buffer, release_buffer
 from tfbuf_ext.ndarray cimport to_ndarray, to_ndarray_as
 from tfbuf_ext.operators cimport Dispatcher, matmul_operator
 from tfbuf_ext.owner cimport release_with_gil
 from tfbuf_ext.shapes cimport device_text, dims_tuple
-from tfbuf_ext.sharing cimport is_readonly, unlist
+from tfbuf_ext.sharing cimport export, is_readonly, unlist
 from tfbuf_ext.shortcuts cimport try_gather, try_reduce
 from tfbuf_ext.tracing cimport check_readable, current_tracer
 from tfbuf_ext.views cimport bitcast, counted_copy, duplicate, permuted, reshape_view
 
-from tfbuf_ext.errors import BadType, BadValue
+from tfbuf_ext.errors import BadType, BadValue, quoted
 
 # What a tensor holds until it is given a handle, so that `Tensor.__new__(Tensor)` is harmless:
 # an empty vector, whose counts never reach zero.
@@ -57,7 +59,7 @@ cpdef uint64_t tick() noexcept:
 cdef Tensor wrap(Handle* handle):
     cdef Tensor tensor
     try:
-        tensor = Tensor.__new__(Tensor)
+        tensor = new_collectable() if handle.storage.collectable else Tensor.__new__(Tensor)
     except MemoryError:
         release(handle)
         raise
@@ -70,6 +72,8 @@ cdef inline void hold(Tensor tensor, Handle* handle) noexcept:
     tensor.stamp = tick()
     handle.storage.live_views += 1
     link_view(tensor)
+    if handle.storage.collectable:
+        show_keeper(tensor)
 
 
 cdef inline object operate(object function, object x, object y, object out):
@@ -90,7 +94,7 @@ cdef object only_element(Tensor tensor, str wanted):
         raise BadValue(f"{wanted} needs one element, but the tensor has shape {tensor.shape}")
     if handle.device.kind == HOST and is_aligned(handle.data, itemsize(handle)):
         if handle.dtype == TF_FLOAT:
-            return (<float*>handle.data)[0]
+            return float_to_double((<float*>handle.data)[0])
         if handle.dtype == TF_DOUBLE:
             return (<double*>handle.data)[0]
     return printing().readable(tensor).item()
@@ -102,7 +106,7 @@ cdef object scalar_value(Tensor tensor, str wanted):
     return only_element(tensor, wanted)
 
 
-# A tensor holds two Python objects, `_origin` and `_symbol`, and neither can lead back to it.
+# Only the owner of its storage can lead back to a tensor, and cycles.pyx sees to that.
 @cython.no_gc
 cdef class Tensor:
     """A strided view of memory, with a dtype and a device. Make one with `tfbuf.asarray`."""
@@ -187,9 +191,8 @@ cdef class Tensor:
         return is_readonly(self)
 
     def data_ptr(self):
-        """The address of the element whose indices are all zero. A tape cannot see writes to it."""
-        check_readable(self)
-        return <uintptr_t>self.handle.data
+        """The address of the element whose indices are all zero."""
+        return <uintptr_t>export(self, True).data
 
     # Exchange
 
@@ -201,10 +204,10 @@ cdef class Tensor:
         return to_ndarray_as(self, dtype, copy_flag(copy))
 
     def __getbuffer__(self, Py_buffer* view, int flags):
-        export_buffer(self, view, flags)
+        export_tensor_buffer(self, view, flags)
 
     def __releasebuffer__(self, Py_buffer* view):
-        free(view.internal)
+        release_buffer(view)
 
     def __dlpack__(self, *, stream=None, max_version=None, dl_device=None, copy=None):
         return to_capsule(self, stream, max_version, dl_device, copy)
@@ -217,8 +220,10 @@ cdef class Tensor:
     def to_c(self, *, copy=None, readonly=False):
         """Returns a reference that owns a `TF_Tensor*`, sharing compact memory at any alignment.
 
-        Strided data is a counted copy. So is read-only data, unless `readonly=True` promises that
-        C will not write to it. `copy=False` raises `errors.CopyError` instead of copying.
+        Strided data is a counted copy, and what C writes to it is written back: after each ctypes
+        call that takes the reference, and when the reference goes. Read-only data is a counted
+        copy too, unless `readonly=True` promises that C will not write to it. `copy=False` raises
+        `errors.CopyError` instead of copying.
         """
         return tensor_to_c(self, copy, readonly)
 
@@ -240,7 +245,7 @@ cdef class Tensor:
 
     def __array_namespace__(self, /, *, api_version=None):
         if api_version not in (None, "2021.12", "2022.12", "2023.12", "2024.12", "2025.12"):
-            raise BadValue(f"version {api_version!r} of the Array API standard is not supported")
+            raise BadValue(f"version {quoted(api_version)} of the Array API is not supported")
         return hooks.namespace
 
     def __array_ufunc__(self, ufunc, method, *inputs, **options):
@@ -266,9 +271,11 @@ cdef class Tensor:
         return int(scalar_value(self, "int()"))
 
     def __float__(self):
+        check_number(self)
         return float(scalar_value(self, "float()"))
 
     def __complex__(self):
+        check_number(self)
         return complex(scalar_value(self, "complex()"))
 
     def __index__(self):

@@ -184,3 +184,24 @@ def test_a_view_of_an_opaque_buffer_keeps_its_name_and_gains_an_offset(kind):
     again = tfbuf.from_dlpack(capsule)[1:].__dlpack__(max_version=(1, 0))
     exported = managed_in(again).tensor
     assert (exported.data, exported.byte_offset) == (producer.address, 16)
+
+
+@pytest.mark.parametrize("kind", [3, 11], ids=["cuda_host", "rocm_host"])
+def test_pinned_memory_is_host_memory(kind):
+    array = np.ones(3, np.float32)
+    producer = host_producer(array, device=(kind, 0))
+    for device in (None, "cpu"):
+        shared = tfbuf.from_dlpack(producer, device=device, copy=False)
+        assert (shared.device, shared.data_ptr()) == ("cpu", array.ctypes.data)
+        tfbuf.from_dlpack(producer, device=device, copy=True)[...] = 0
+    assert (tfbuf.asarray(producer) + 1).tolist() == [2, 2, 2]
+
+
+def test_managed_memory_that_is_only_relabelled_is_still_copied():
+    class Relabelling(Producer):
+        def __dlpack_device__(self):
+            return 13, 0
+
+    array = np.ones(3, np.float32)
+    tfbuf.from_dlpack(host_producer(array, Relabelling), device="cpu", copy=True)[...] = 0
+    assert array.tolist() == [1, 1, 1]

@@ -9,20 +9,13 @@ import pytest
 
 import tfbuf
 from tests.support.frameworks import TARGETS, values_after_an_op
-from tfbuf_ext.torch_flags import reads_natively
 
 pytestmark = pytest.mark.peers
 
 
-@pytest.fixture(params=[True, False], ids=["flags from C++", "flags from Python"])
-def torch(request):
-    import torch
-
-    reads_natively(request.param)
-    tfbuf.asarray(torch.ones(1))
-    assert reads_natively() == request.param
-    yield torch
-    reads_natively(True)
+@pytest.fixture
+def torch():
+    return __import__("torch")
 
 
 @pytest.fixture
@@ -263,3 +256,16 @@ assert tfbuf.from_c(back.to_c(readonly=True)).data_ptr() == back.data_ptr()
 assert tf.strings.length(tfbuf.to(["abc"], "tensorflow")).numpy().tolist() == [3]
 """
     subprocess.run([sys.executable, "-c", script], check=True, timeout=300)
+
+
+def test_an_arrow_scalar_is_that_row_of_its_array(pa):
+    rows = pa.FixedSizeListArray.from_arrays(pa.array(range(48)), 24)
+    permuted = pa.fixed_shape_tensor(pa.int64(), [2, 3, 4], permutation=[1, 2, 0])
+    flags = pa.array([[True], [False]], pa.list_(pa.bool_(), 1))
+    for array in (rows, pa.ExtensionArray.from_storage(permuted, rows), flags, pa.array([1.5, 2])):
+        row, whole = tfbuf.asarray(array[1]), tfbuf.asarray(array)
+        assert (row.dtype, row.tolist()) == (whole.dtype, whole.tolist()[1])
+    with pytest.raises(ValueError, match="null"):
+        tfbuf.asarray(pa.array([None], rows.type)[0])
+    with pytest.raises(TypeError, match="string"):
+        tfbuf.asarray(pa.scalar("ab"))

@@ -18,6 +18,8 @@ MEMORY = {
     "not aligned to its element size": handoff.MISALIGNED,
     "read-only, from JAX or TensorFlow": handoff.IMMUTABLE,
     "read-only, from elsewhere": handoff.READ_ONLY,
+    "shared with JAX, TensorFlow or Arrow": handoff.FROZEN,
+    "a `Variable`'s, unless `copy=False`": handoff.CHANGING,
 }
 
 

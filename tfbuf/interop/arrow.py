@@ -8,20 +8,26 @@ from typing import Any, NoReturn
 
 import numpy as np
 
-from tfbuf_ext.convert import survey
+from tfbuf_ext.convert import asarray, survey
 from tfbuf_ext.dtypes import DType, as_dtype
 from tfbuf_ext.errors import BadBuffer, BadType, BadValue
+from tfbuf_ext.handoff import frozen_array
 from tfbuf_ext.literals import allocate
 from tfbuf_ext.memory import from_buffer
 from tfbuf_ext.ndarray import lend
 from tfbuf_ext.pending import PendingCopy
+from tfbuf_ext.provenance import note_arrow_source
 from tfbuf_ext.recorders import unrecorded
 from tfbuf_ext.tensor import Tensor
 
+_MAX_NESTING = 254
 
-def _element_form(kind: Any) -> tuple[DType, list[int], list[int]]:
+
+def _element_form(kind: Any, depth: int = 0) -> tuple[DType, list[int], list[int]]:
     """The dtype and stored shape of one Arrow element, and the order that its axes are read in."""
     pyarrow = sys.modules["pyarrow"]
+    if depth == _MAX_NESTING:
+        raise BadValue(f"the Arrow type is nested more deeply than the highest rank, {depth}")
     if isinstance(kind, pyarrow.FixedShapeTensorType):
         outer = list(kind.shape)
         order = list(kind.permutation or range(len(outer)))
@@ -36,7 +42,7 @@ def _element_form(kind: Any) -> tuple[DType, list[int], list[int]]:
             f"Arrow's {kind} is not supported: a tensor takes numbers and booleans, and fixed-size "
             "lists and fixed-shape tensors of them"
         )
-    dtype, inner, inner_order = _element_form(kind.value_type)
+    dtype, inner, inner_order = _element_form(kind.value_type, depth + 1)
     return dtype, outer + inner, order + [len(outer) + axis for axis in inner_order]
 
 
@@ -61,15 +67,24 @@ def _leaves(array: Any) -> Any:
 
 
 def _shared(leaves: Any, dtype: DType, shape: list[int]) -> Tensor:
-    memory = memoryview(leaves.buffers()[1]).toreadonly()
-    return from_buffer(memory, dtype, shape, offset=leaves.offset * dtype.itemsize)
+    buffer = leaves.buffers()[1]
+    memory = memoryview(buffer).toreadonly()
+    tensor = from_buffer(memory, dtype, shape, offset=leaves.offset * dtype.itemsize)
+    note_arrow_source(tensor, buffer.address)
+    return tensor
 
 
 def _from_chunks(chunks: list[Any], kind: Any) -> Tensor | PendingCopy:
     dtype, element_shape, order = _element_form(kind)
     shape = [sum(map(len, chunks)), *element_shape]
     axes = [0, *(axis + 1 for axis in order)]
-    parts = [leaves for leaves in map(_leaves, chunks) if len(leaves)]
+    return _from_leaves([_leaves(chunk) for chunk in chunks], dtype, shape, axes)
+
+
+def _from_leaves(
+    chunks: list[Any], dtype: DType, shape: list[int], axes: list[int]
+) -> Tensor | PendingCopy:
+    parts = [leaves for leaves in chunks if len(leaves)]
 
     def in_order(stored: Tensor) -> Tensor:
         with unrecorded():
@@ -100,11 +115,27 @@ def from_chunked_array(array: Any) -> Tensor | PendingCopy:
     return _from_chunks(array.chunks, array.type)
 
 
+def from_scalar(scalar: Any) -> Tensor | PendingCopy:
+    """One element of an array. pyarrow's own DLPack gives a permuted tensor the wrong strides."""
+    pyarrow = sys.modules["pyarrow"]
+    dtype, shape, order = _element_form(scalar.type)
+    if not scalar.is_valid:
+        raise BadValue("the Arrow scalar is null, which a tensor cannot hold")
+    stored = scalar.value if isinstance(scalar, pyarrow.ExtensionScalar) else scalar
+    if not shape:
+        why = "an Arrow scalar has no block of elements to share: start from an array"
+        return PendingCopy("source", why, lambda: asarray(scalar.as_py(), dtype=dtype), (dtype, 0))
+    return _from_leaves([_leaves(stored.values)], dtype, shape, order)
+
+
 def from_block(block: Any) -> Tensor | PendingCopy:
     """For `pyarrow.Tensor` and `pyarrow.Buffer`."""
     if not getattr(block, "is_cpu", True):
         raise BadBuffer("the Arrow buffer is not in host memory")
-    return survey(np.asarray(memoryview(block).toreadonly()))
+    found = survey(np.asarray(memoryview(block).toreadonly()))
+    if isinstance(found, Tensor) and hasattr(block, "address"):
+        note_arrow_source(found, block.address)
+    return found
 
 
 def refuse_table(table: Any) -> NoReturn:
@@ -122,7 +153,8 @@ def _shaped(pyarrow: Any, values: Any, shape: tuple[int, ...]) -> Any:
 
 def share(pyarrow: Any, tensor: Tensor) -> Any:
     kind = pyarrow.from_numpy_dtype(tensor.dtype.dtype)
-    values = pyarrow.Array.from_buffers(kind, tensor.size, [None, pyarrow.py_buffer(tensor)])
+    memory = pyarrow.py_buffer(frozen_array(tensor))
+    values = pyarrow.Array.from_buffers(kind, tensor.size, [None, memory])
     return _shaped(pyarrow, values, tensor.shape)
 
 

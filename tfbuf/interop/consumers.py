@@ -9,6 +9,8 @@ from tfbuf.interop import arrow
 from tfbuf_ext.dtypes import DType, all_dtypes
 from tfbuf_ext.errors import BadType
 from tfbuf_ext.handoff import (
+    CHANGING,
+    FROZEN,
     IMMUTABLE,
     MISALIGNED,
     PERMUTED,
@@ -60,11 +62,12 @@ class Consumer:
 class _Offer:
     """A producer for one hand-off, for consumers that choose a stream or take no capsule."""
 
-    def __init__(self, tensor: Tensor) -> None:
+    def __init__(self, tensor: Tensor, frozen: bool = False) -> None:
         self.tensor = tensor
+        self.frozen = frozen
 
     def __dlpack__(self, *, stream: object = None, **_: object) -> object:
-        return capsule_for(self.tensor, stream)
+        return capsule_for(self.tensor, stream, self.frozen)
 
     def __dlpack_device__(self) -> tuple[int, int]:
         return self.tensor.__dlpack_device__()
@@ -92,7 +95,7 @@ def _check_jax_dtype(jax: Any, dtype: DType) -> None:
 
 
 def _share_with_tensorflow(tensorflow: Any, tensor: Tensor) -> Any:
-    capsule = capsule_for(tensor)
+    capsule = capsule_for(tensor, frozen=True)
     if tensor.device != "cpu":
         from tfbuf_ext.streams import finish_default_stream
 
@@ -144,7 +147,7 @@ TORCH = Consumer(
     "torch",
     shared_dtypes=_COMMON | _FLOAT8 - {"float8_e4m3b11fnuz"},
     # It aborts on a negative stride, and writes to read-only memory.
-    obstacles=REVERSED | MISALIGNED | READ_ONLY | IMMUTABLE,
+    obstacles=REVERSED | MISALIGNED | READ_ONLY | IMMUTABLE | FROZEN,
     share=_share_with_torch,
     copy_on_device=_copy_in_torch,
 )
@@ -154,8 +157,8 @@ JAX = Consumer(
     shared_dtypes=_COMMON | _FLOAT8,
     converted_dtypes=_SUB_BYTE,
     # It copies unaligned memory without saying so.
-    obstacles=SCATTERED | REVERSED | UNALIGNED | MISALIGNED | READ_ONLY,
-    share=lambda jax, tensor: jax.numpy.from_dlpack(_Offer(tensor)),
+    obstacles=SCATTERED | REVERSED | UNALIGNED | MISALIGNED | READ_ONLY | CHANGING,
+    share=lambda jax, tensor: jax.numpy.from_dlpack(_Offer(tensor, frozen=True)),
     convert=lambda jax, tensor: jax.numpy.asarray(tensor.copy().numpy()),
     check_dtype=_check_jax_dtype,
     copy_on_device=lambda jax, array: jax.numpy.array(array, copy=True).block_until_ready(),
@@ -166,7 +169,7 @@ TENSORFLOW = Consumer(
     shared_dtypes=_COMMON,
     converted_dtypes=_STRING | _FLOAT8 | _SUB_BYTE | _QUANTIZED,
     # It takes unaligned memory, and then aborts in the first op.
-    obstacles=PERMUTED | SCATTERED | REVERSED | UNALIGNED | MISALIGNED | READ_ONLY,
+    obstacles=PERMUTED | SCATTERED | REVERSED | UNALIGNED | MISALIGNED | READ_ONLY | CHANGING,
     share=_share_with_tensorflow,
     convert=_convert_for_tensorflow,
     copy_on_device=_copy_in_tensorflow,
@@ -176,7 +179,7 @@ ARROW = Consumer(
     "pyarrow",
     shared_dtypes=_REAL,
     converted_dtypes=_named("bool"),
-    obstacles=PERMUTED | SCATTERED | REVERSED | MISALIGNED,
+    obstacles=PERMUTED | SCATTERED | REVERSED | MISALIGNED | CHANGING,
     ranks=range(1, 65),
     share=arrow.share,
     convert=arrow.pack_booleans,

@@ -7,14 +7,31 @@ from typing import Any
 
 import numpy as np
 
-from tfbuf.interop.consumers import JAX, TENSORFLOW
+from tfbuf.interop.consumers import JAX, TENSORFLOW, TORCH
 from tfbuf_ext.convert import as_tensor
 from tfbuf_ext.dlpack import from_immutable, from_producer
 from tfbuf_ext.dtypes import DType, as_dtype
-from tfbuf_ext.errors import BadBuffer
+from tfbuf_ext.errors import BadBuffer, BadType
 from tfbuf_ext.ndarray import adopt_array
 from tfbuf_ext.pending import PendingCopy
 from tfbuf_ext.tensor import Tensor
+from tfbuf_ext.torch_storage import hold_torch_memory
+
+_NO_MEMORY = (
+    "the torch tensor has no memory behind it: its storage was freed or is too short, or it only "
+    "stands for a tensor, as in a torch transform"
+)
+
+
+def _share_torch_memory(alias: Any) -> Tensor | PendingCopy:
+    """Nobody else can give `alias` another storage, which is all that guards device memory."""
+    found = from_producer(alias)
+    if isinstance(found, PendingCopy) or found.device != "cpu":
+        return found
+    held = hold_torch_memory(found, alias)
+    if held is None:
+        raise BadBuffer(_NO_MEMORY)
+    return held
 
 
 def from_torch(x: Any) -> Tensor | PendingCopy:
@@ -34,13 +51,14 @@ def from_torch(x: Any) -> Tensor | PendingCopy:
         raise BadBuffer("the torch tensor is on the meta device, and has no data")
     if x.is_quantized:
         raise BadBuffer("the torch tensor is quantized: pass its dequantize() or int_repr()")
-    dtype = as_dtype(str(x.dtype).removeprefix("torch."))
+    name = str(x.dtype).removeprefix("torch.")
+    if name not in TORCH.shared_dtypes:
+        # torch's DLPack would pass its integers of 1 to 7 bits off as bytes.
+        raise BadType(f"tfbuf has no dtype for {x.dtype}: cast it, or view() it as integers")
+    dtype = as_dtype(name)
     # A view of a storage with no memory points at its own offset from NULL.
     if not x._is_zerotensor() and x.numel() and x.data_ptr() == x.storage_offset() * x.itemsize:
-        raise BadBuffer(
-            "the torch tensor has no memory behind it: its storage was freed, or it only stands "
-            "for a tensor, as in a torch transform"
-        )
+        raise BadBuffer(_NO_MEMORY)
     if x.is_conj():
         why = "torch's conjugate bit is set, so memory holds other values: call resolve_conj() once"
     elif x.is_neg():
@@ -48,8 +66,7 @@ def from_torch(x: Any) -> Tensor | PendingCopy:
     elif x._is_zerotensor():
         why = "torch has no memory behind these zeros: call clone() once"
     else:
-        # Nobody can give this alias other memory, or make it require grad.
-        return from_producer(x.detach())
+        return _share_torch_memory(x.detach())
 
     def make() -> Tensor:
         return as_tensor(torch.empty(x.shape, dtype=x.dtype, device=x.device).copy_(x))

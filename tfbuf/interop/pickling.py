@@ -20,7 +20,8 @@ from tfbuf.tape.variable import Variable
 from tfbuf_ext.buffer import Buffer
 from tfbuf_ext.copies import check_copy, record_copy
 from tfbuf_ext.dtypes import as_dtype
-from tfbuf_ext.errors import BadValue, DataLossError, with_builtin
+from tfbuf_ext.errors import BadValue, DataLossError, quoted, with_builtin
+from tfbuf_ext.export_check import check_export
 from tfbuf_ext.memory import from_buffer
 from tfbuf_ext.ndarray import adopt_array, lend
 from tfbuf_ext.recorders import unrecorded
@@ -54,6 +55,8 @@ def _data_of(tensor: Tensor, protocol: int) -> object:
 
 
 def reduce_tensor(value: Tensor | Buffer, protocol: int) -> tuple[Any, ...]:
+    if type(value) is Tensor:
+        check_export(value, "pickle")
     tensor = from_buffer(value, "uint8") if isinstance(value, Buffer) else value
     with unrecorded():
         data = _data_of(tensor, protocol)
@@ -86,8 +89,8 @@ def _tensor_from(dtype: str, shape: tuple[int, ...], data: Any) -> Tensor:
 def _unpickle(version: int, *fields: Any) -> Tensor | Buffer:
     if version != _VERSION:
         raise BadValue(
-            f"the pickle has format version {version!r}, and this tfbuf reads version {_VERSION}: "
-            "upgrade tfbuf"
+            f"the pickle has format version {quoted(version)}, and this tfbuf reads version "
+            f"{_VERSION}: upgrade tfbuf"
         )
     kind, dtype, shape, data = fields
     tensor = _tensor_from(dtype, shape, data)
@@ -98,7 +101,7 @@ def _unpickle(version: int, *fields: Any) -> Tensor | Buffer:
     if kind == "Variable":
         kind = Variable
     if not (isinstance(kind, type) and issubclass(kind, Tensor)):
-        raise BadValue(f"the pickle holds an unknown kind of object, {kind!r}")
+        raise BadValue(f"the pickle holds an unknown kind of object, {quoted(kind)}")
     if tensor.readonly:
         _count("read-only", "a variable needs writable memory", tensor)
         with unrecorded():

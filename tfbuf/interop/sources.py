@@ -3,16 +3,17 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Any, TypeAlias
 
 import numpy as np
 
 from tfbuf.interop import arrow, frameworks
 from tfbuf_ext.convert import asarray, holds_only_reference, stack_uncounted, survey
-from tfbuf_ext.copies import copies_forbidden
+from tfbuf_ext.copies import CopyBan
 from tfbuf_ext.dlpack import from_producer
 from tfbuf_ext.dtypes import as_dtype
-from tfbuf_ext.errors import BadBuffer, BadType, CopyError, NotAnArray
+from tfbuf_ext.errors import BadBuffer, BadType, BadValue, CopyError, Error, NotAnArray, OutOfMemory
 from tfbuf_ext.exchange_table import table_route
 from tfbuf_ext.ndarray import adopt_array
 from tfbuf_ext.pending import PendingCopy
@@ -32,6 +33,7 @@ _FRAMEWORK_ROUTES: dict[tuple[str, str], Route] = {
     ("tensorflow", "Variable"): frameworks.from_tensorflow_variable,
     ("pyarrow", "Array"): arrow.from_array,
     ("pyarrow", "ChunkedArray"): arrow.from_chunked_array,
+    ("pyarrow", "Scalar"): arrow.from_scalar,
     ("pyarrow", "Tensor"): arrow.from_block,
     ("pyarrow", "Buffer"): arrow.from_block,
     ("pyarrow", "Table"): arrow.refuse_table,
@@ -47,8 +49,7 @@ def choose_route(kind: type, has_buffer: bool) -> Route:
         return _from_literal
     names = ((str(base.__module__).partition(".")[0], base.__name__) for base in kind.__mro__)
     route = next((_FRAMEWORK_ROUTES[name] for name in names if name in _FRAMEWORK_ROUTES), None)
-    # torch's table keeps a tensor alive, but not memory that it gives up, as a Parameter does in
-    # `module.to()`. So subclasses take the slow route, which holds an alias of our own.
+    # A subclass of torch's may stand for other values than its memory holds.
     is_plain_torch = (kind.__module__, kind.__name__) == ("torch", "Tensor")
     if _has_current_table(kind) and (route is None or is_plain_torch):
         return table_route(getattr(kind, _TABLE), route or _from_attributes, is_plain_torch)
@@ -85,13 +86,8 @@ def _from_unshareable_ndarray(array: np.ndarray[Any, Any]) -> PendingCopy:
 def _from_literal(value: Any) -> PendingCopy:
     def make() -> Tensor:
         # `asarray` counts a literal only if it holds arrays, which this turns into an error.
-        token = copies_forbidden.set(True)
-        try:
+        with suppress(CopyError), CopyBan():
             return asarray(value).copy()
-        except CopyError:
-            pass
-        finally:
-            copies_forbidden.reset(token)
         return stack_uncounted(value)
 
     why = f"a {type(value).__name__} has no block of elements to share: start from an array"
@@ -113,12 +109,22 @@ def _from_attributes(obj: Any) -> Found:
         if hasattr(obj, "__dlpack__"):
             return from_producer(obj)
         if hasattr(obj, "__array_struct__") or _has_attribute(obj, "__array_interface__"):
-            return _from_numpy_result(obj, [np.asarray(obj)], lambda: np.asarray(obj))
+            return _from_numpy_result(obj, [_described_by(obj)], lambda: _described_by(obj))
         if hasattr(obj, "__array__"):
             return _from_array_method(obj)
         if hasattr(type(obj), _TABLE):
             raise BadBuffer(f"{type(obj).__name__} has no __dlpack__ to order its device's streams")
     raise NotAnArray(f"cannot make a tensor from {type(obj).__name__}")
+
+
+def _described_by(obj: Any) -> np.ndarray[Any, Any]:
+    try:
+        return np.asarray(obj)
+    except Error:
+        raise
+    except (TypeError, ValueError, OverflowError, RecursionError) as error:
+        why = f"cannot read the array interface of {type(obj).__name__}: {error}"
+        raise (BadType if isinstance(error, TypeError) else BadValue)(why) from error
 
 
 def _has_attribute(obj: Any, name: str) -> bool:
@@ -151,7 +157,10 @@ def _private_copy(obj: Any, box: list[Any]) -> Tensor:
     _check_result(obj, box)
     if holds_only_reference(box) and box[0].flags.writeable:
         return adopt_array(box[0])
-    return adopt_array(box[0].copy())
+    try:
+        return adopt_array(box[0].copy())
+    except MemoryError as error:
+        raise OutOfMemory(str(error)) from None
 
 
 def _from_numpy_result(obj: Any, box: list[Any], again: Callable[[], Any]) -> Found:

@@ -11,7 +11,8 @@ from tfbuf_ext import handoff
 from tfbuf_ext.convert import survey
 from tfbuf_ext.copies import check_copy, copy_flag, record_copy
 from tfbuf_ext.dtypes import DType
-from tfbuf_ext.errors import BadBuffer, BadType, BadValue
+from tfbuf_ext.errors import BadBuffer, BadType, BadValue, CopyError, quoted
+from tfbuf_ext.export_check import check_export
 from tfbuf_ext.handoff import ON_DEVICE, signature_of, traits_of
 from tfbuf_ext.pending import PendingCopy
 from tfbuf_ext.recorders import unrecorded
@@ -56,6 +57,16 @@ _OBSTACLES = {
         "memory from JAX or TensorFlow is read-only, and {who} could write to it: make the array "
         "in {who} or with tfbuf.empty, and share it the other way",
     ),
+    handoff.FROZEN: (
+        "read-only",
+        "an array of JAX, TensorFlow or Arrow shares the memory, and {who} could write to it: "
+        "delete that array first",
+    ),
+    handoff.CHANGING: (
+        "read-only",
+        "the memory is a variable's or has been written while shared, and {who}'s arrays must "
+        "never change: pass copy=False if nothing will write to it meanwhile",
+    ),
 }
 _ACCESS = handoff.READ_ONLY | handoff.IMMUTABLE
 
@@ -81,7 +92,7 @@ def _consumer(target: str) -> tuple[Consumer, Any]:
         consumer = CONSUMERS[target]
     except (KeyError, TypeError):
         names = ", ".join(map(repr, CONSUMERS))
-        raise BadValue(f"unknown target {target!r}: expected one of {names}") from None
+        raise BadValue(f"unknown target {quoted(target)}: expected one of {names}") from None
     return consumer, sys.modules.get(consumer.module) or __import__(consumer.module)
 
 
@@ -133,6 +144,11 @@ def _reasons(consumer: Consumer, module: Any, tensor: Tensor) -> list[_Reason]:
     return reasons
 
 
+def _only_changes(consumer: Consumer, tensor: Tensor) -> bool:
+    obstacles = traits_of(tensor) & consumer.obstacles
+    return obstacles == handoff.CHANGING and tensor.dtype.name in consumer.shared_dtypes
+
+
 def _copy_to(consumer: Consumer, module: Any, tensor: Tensor) -> Any:
     if consumer.copy_on_device is not None and tensor.device != "cpu":
         return consumer.copy_on_device(module, consumer.share(module, tensor))
@@ -154,11 +170,13 @@ def to(x: TensorLike, target: Target, *, copy: bool | None = None) -> Any:
         copy = copy_flag(copy)
     tensor: Any = survey(x)
     if not copy and signature_of(tensor) in consumer.shared_signatures:
+        check_export(tensor, "tfbuf.to")
         return consumer.share(module, tensor)
     if isinstance(tensor, PendingCopy):
         if tensor.form is not None:
             _form_reasons(consumer, module, *tensor.form)
         tensor, copy = tensor.carry_out(copy), None
+    check_export(tensor, "tfbuf.to")
     reasons = _reasons(consumer, module, tensor)
     if copy:
         reasons = [("requested", "copy=True")]
@@ -166,7 +184,13 @@ def to(x: TensorLike, target: Target, *, copy: bool | None = None) -> Any:
         if consumer.check_dtype is None:
             consumer.shared_signatures.add(signature_of(tensor))
         return consumer.share(module, tensor)
-    check_copy("; ".join(why for _, why in reasons), copy)
+    try:
+        check_copy("; ".join(why for _, why in reasons), copy)
+    except CopyError:
+        # That copy only spares the next write from being refused.
+        if copy or not _only_changes(consumer, tensor):
+            raise
+        return consumer.share(module, tensor)
     result = _copy_to(consumer, module, tensor)
     record_copy(reasons[0][0], tensor.nbytes)
     return result

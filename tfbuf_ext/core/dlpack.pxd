@@ -14,6 +14,13 @@ cdef enum:
     FLAG_IS_COPIED = 2
     FLAG_SUBBYTE_PADDED = 4
 
+# Of DLDeviceType. The two _HOST kinds are ordinary host memory that is pinned for a device.
+cdef enum:
+    CUDA_HOST = 3
+    ROCM_HOST = 11
+    CUDA_MANAGED = 13
+    ONEAPI = 14
+
 cdef struct DLDataType:
     uint8_t code
     uint8_t bits

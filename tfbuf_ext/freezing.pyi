@@ -1,0 +1,1 @@
+"""Keeping the arrays of JAX, TensorFlow and Arrow unchanged. It has no Python names."""

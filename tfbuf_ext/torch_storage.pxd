@@ -1,0 +1,5 @@
+from tfbuf_ext.tensor cimport Tensor
+
+
+cdef bint is_torch_tensor(object obj) except -1
+cpdef Tensor hold_torch_memory(Tensor imported, object source)
