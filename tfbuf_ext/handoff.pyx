@@ -62,7 +62,7 @@ cdef int stride_trait(const Handle* handle) noexcept:
 
 
 cpdef int traits_of(Tensor tensor) noexcept:
-    """At most one trait of strides, one of alignment and one of access, and the others that apply."""
+    """At most one trait of strides, one of alignment and one of access, and any of the rest."""
     cdef const Handle* handle = tensor.handle
     cdef int traits = 0 if handle.device.kind == HOST else IS_ON_DEVICE
     if handle.count == 0:
