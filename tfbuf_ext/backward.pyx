@@ -1,13 +1,16 @@
 # cython: boundscheck=False, wraparound=False
 """The backward half of a tape: one loop over its nodes, last to first.
 
-A cotangent is a tensor, or a pair of a tensor and a mask outside which it is exactly zero. This
-loop handles plain tensors of the right shape itself, and leaves the rest to `cotangents`.
+A cotangent is a tensor, or a pair of a tensor and a mask outside which it is exactly zero. Until it
+is needed, a slot may hold a `PartialSum` in its place. This loop handles plain tensors of the right
+shape itself, and leaves the rest to `cotangents`.
 """
 
+from tfbuf_ext.core.handle cimport itemsize
 from tfbuf_ext.hooks cimport hooks
 from tfbuf_ext.operators cimport Dispatcher
 from tfbuf_ext.recording cimport NO_SLOT, Node, Recording
+from tfbuf_ext.tensor cimport Tensor
 
 # What a slot is to the walk.
 cdef enum:
@@ -47,15 +50,33 @@ cdef int accumulate(list values, Py_ssize_t slot, object value, object cotangent
     previous = values[slot]
     if previous is None:
         values[slot] = value
-    elif type(previous) is tuple or type(value) is tuple:
-        values[slot] = cotangents.add_masked(previous, value)
-    else:
+    elif is_plain(previous) and is_plain(value):
         values[slot] = (<Dispatcher?>hooks.add).binary(previous, value, None)
+    else:
+        values[slot] = cotangents.accumulated(previous, value)
     return 0
 
 
-cdef inline object take(list values, Py_ssize_t slot, const unsigned char* role):
+cdef inline bint is_plain(object value) noexcept:
+    """Whether it is a tensor that is wide enough to hold a long sum."""
+    return isinstance(value, Tensor) and itemsize((<Tensor>value).handle) > 2
+
+
+cdef inline bint is_partial_sum(object value) noexcept:
+    return not (value is None or isinstance(value, Tensor) or type(value) is tuple)
+
+
+cdef object finished(list values, Py_ssize_t slot):
+    if is_partial_sum(values[slot]):
+        values[slot] = values[slot].total()
+    return values[slot]
+
+
+cdef inline object take(Node node, list values, Py_ssize_t slot, const unsigned char* role):
     value = values[slot]
+    if is_partial_sum(value):
+        if role[slot] == SOURCE or node.gradient is None or node.gradient.kind != "update":
+            value = finished(values, slot)
     if role[slot] != SOURCE:
         values[slot] = None
     return value
@@ -76,13 +97,13 @@ cdef int step(Node node, list values, const unsigned char* role, object cotangen
     cdef bint masked = False
     cdef Py_ssize_t index
     if node.output_count == 1:
-        incoming = take(values, node.first_output, role)
+        incoming = take(node, values, node.first_output, role)
         reached = incoming is not None
         masked = type(incoming) is tuple
     else:
         incoming = []
         for index in range(node.output_count):
-            value = take(values, node.first_output + index, role)
+            value = take(node, values, node.first_output + index, role)
             reached |= value is not None
             masked |= type(value) is tuple
             incoming.append(value)
@@ -122,4 +143,4 @@ def walk(Recording recording not None, list seeds, list sources, cotangents, bin
             step(<Node>nodes.pop(), values, roles, cotangents)
     finally:
         nodes.clear()
-    return [None if slot is None else values[slot] for slot in sources]
+    return [None if slot is None else finished(values, slot) for slot in sources]

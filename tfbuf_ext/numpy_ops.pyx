@@ -19,6 +19,7 @@ from tfbuf_ext.core.float_mode cimport (
 )
 from tfbuf_ext.core.observer cimport EVENT_ALLOCATION, finish_op, observe, start_op
 from tfbuf_ext.core.strides cimport ALIGNMENT
+from tfbuf_ext.core.types cimport TF_STRING
 from tfbuf_ext.dtypes cimport numpy_dtype
 from tfbuf_ext.ndarray cimport adopt, lend
 from tfbuf_ext.tensor cimport Tensor
@@ -142,11 +143,23 @@ cdef inline int keep_quantized(Tensor source, Tensor result) except -1:
     return 0
 
 
-cdef tuple lend_all(tuple tensors):
+# These only index their first input, so they need not be lent all its strings.
+cdef frozenset PICKING_OPS = frozenset([
+    "TfbufNumpyAssign", "TfbufNumpyGather", "TfbufNumpyRepeat", "TfbufNumpySearchsorted",
+    "TfbufNumpyTake", "TfbufNumpyTakeAlongAxis"
+])
+
+
+cdef tuple lend_all(str name, tuple tensors):
     cdef tuple arrays = PyTuple_New(len(tensors))
     cdef Py_ssize_t index
     for index in range(len(tensors)):
-        array = lend(<Tensor>tensors[index])
+        if index == 0 and (<Tensor>tensors[0]).handle.dtype == TF_STRING and name in PICKING_OPS:
+            from tfbuf_ext.string_arrays import StringArray
+
+            array = StringArray(tensors[0])
+        else:
+            array = lend(<Tensor>tensors[index])
         Py_INCREF(array)
         PyTuple_SET_ITEM(arrays, index, array)
     return arrays
@@ -164,7 +177,7 @@ cdef tuple run_numpy(str name, object forward, tuple inputs, dict attrs):
 
 cdef tuple run_in_context(str name, object forward, tuple inputs, dict attrs):
     global spare_context
-    cdef tuple arrays = lend_all(inputs)
+    cdef tuple arrays = lend_all(name, inputs)
     cdef tuple outputs
     context = PyContext_Copy(numpy_context) if spare_context is None else spare_context
     spare_context = None

@@ -1,1 +1,3 @@
 """Its classes are for `tfbuf_ext.program` alone."""
+
+UPDATING_OPS: tuple[str, ...]

@@ -7,9 +7,11 @@ from cpython.number cimport PyNumber_Index
 from libc.stdint cimport int64_t
 
 from tfbuf_ext.attrs cimport attr_from_python
+from tfbuf_ext.copies cimport plain_clone
 from tfbuf_ext.core.call cimport set_output
 from tfbuf_ext.core.handle cimport (
-    Handle, Layout, check_on_host, itemsize, layout_of, new_view, retain, same_shape
+    Handle, Layout, check_on_host, is_sole_holder, itemsize, layout_of, new_view, retain,
+    same_shape
 )
 from tfbuf_ext.core.observer cimport nanoseconds
 from tfbuf_ext.core.op cimport find_attr
@@ -43,6 +45,9 @@ cdef enum:
 
 # The exception of a Python op or a signal handler waits here while its program unwinds.
 cdef object pending = _local()
+
+# These can change their first input, so that a loop of item assignments need not copy it each time.
+UPDATING_OPS = ("TfbufNumpyAddAt", "TfbufNumpyReplace")
 
 
 cdef class StepState:
@@ -109,6 +114,7 @@ cdef class PythonStep(StepState):
     cdef str name
     cdef Op op
     cdef dict attrs
+    cdef bint updates_in_place
 
     def __init__(self, str name, Op op, attrs, list dtypes):
         self.kernel = python_kernel
@@ -117,14 +123,22 @@ cdef class PythonStep(StepState):
         self.name = name
         self.op = op
         self.attrs = attrs if type(attrs) is dict else dict(attrs or {})
+        self.updates_in_place = op.name in UPDATING_OPS
+        if self.updates_in_place:
+            self.attrs = {**self.attrs, "in_place": True}
 
     cdef int run(self, Call* call) except -1:
         cdef TF_Status status
         cdef Tensor result
         cdef int index
         init_status(&status)
-        inputs = tuple([wrap(retain(call.inputs[index])) for index in range(call.input_count)])
-        results = self.op.run(inputs, self.attrs, NULL)
+        inputs = [wrap(retain(call.inputs[index])) for index in range(1, call.input_count)]
+        # The first comes last, so that it is no sole holder if it is among the others too.
+        if self.updates_in_place:
+            inputs.insert(0, wrap(writable_input(call)))
+        elif call.input_count > 0:
+            inputs.insert(0, wrap(retain(call.inputs[0])))
+        results = self.op.run(tuple(inputs), self.attrs, NULL)
         given = [(<Tensor?>item).handle.dtype for item in results]
         if given != self.dtypes:
             raise BadType(
@@ -136,6 +150,14 @@ cdef class PythonStep(StepState):
                 raise_status(&status)
             call.outputs[index] = retain(result.handle)
         return 0
+
+
+cdef Handle* writable_input(Call* call) except NULL:
+    """The first input if nothing else needs its memory, and otherwise a copy."""
+    cdef Handle* first = call.inputs[0]
+    if call.may_reuse_inputs and first.compact and not first.readonly and is_sole_holder(first):
+        return retain(first)
+    return plain_clone(first)
 
 
 cdef int python_kernel(Call* call) noexcept nogil:

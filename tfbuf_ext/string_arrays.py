@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from tfbuf_ext.ndarray import lend
 from tfbuf_ext.strings import read_strings, write_strings
 
 if TYPE_CHECKING:
@@ -25,6 +26,8 @@ class StringArray:
         self.shape, self.ndim, self.size = tensor.shape, tensor.ndim, tensor.size
 
     def __getitem__(self, key: Any) -> NDArray[Any]:
+        if key is Ellipsis:
+            return np.asarray(lend(self._tensor))
         positions = _positions(self.shape, key)
         texts = np.empty(positions.size, object)
         texts[:] = read_strings(self._tensor, positions.ravel().tolist())

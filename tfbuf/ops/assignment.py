@@ -7,7 +7,7 @@ from typing import Any
 
 from tfbuf import _dtypes as dtypes
 from tfbuf._typing import Shape, TensorLike
-from tfbuf.ops.indexing import GATHER, REPLACE, assign_at, split_key
+from tfbuf.ops.indexing import GATHER, REPLACE, Key, assign_at, split_key
 from tfbuf.ops.promotion import cast
 from tfbuf.ops.swaps import check_assignment, check_assignment_by_array, forget_moves
 from tfbuf.tape.registry import define_gradient
@@ -15,11 +15,13 @@ from tfbuf.tape.variable import Variable
 from tfbuf_ext.convert import as_tensor, asarray
 from tfbuf_ext.dispatch import as_destination, define_op
 from tfbuf_ext.errors import BadState, BadType, BadValue
+from tfbuf_ext.escapes import note_write
 from tfbuf_ext.indexing import basic_view, is_element, refuse_element
-from tfbuf_ext.recorders import is_recording, unrecorded
+from tfbuf_ext.races import writing
+from tfbuf_ext.recorders import is_recording, tell_recorders, unrecorded
 from tfbuf_ext.recording import active_tapes
 from tfbuf_ext.sharing import (
-    begin_write,
+    alias,
     known_views,
     live_views,
     overlaps,
@@ -45,8 +47,12 @@ def store_result(out: Tensor, result: Tensor, operands: Sequence[Tensor | None])
             raise BadValue(f"cannot store a result of shape {result.shape} in shape {out.shape}")
         result = broadcast(result, out.shape)
     forget_moves()
+    note_write(out, (result,))
     if _concerns_a_tape(out, result):
-        _overwrite(out, result, _family(out, operands))
+        family = _family(out, operands)
+        root = _record_in_ancestors(out, result)
+        write(out, result)
+        _renew(family, root)
     else:
         write(out, result)
     return out
@@ -76,25 +82,29 @@ def set_item(x: Tensor, key: object, value: TensorLike) -> None:
     if is_element(x) and not split_key(key)[1]:
         refuse_element(x)
     value = _converted(value, x)
+    note_write(x, (value,))
     if _concerns_a_tape(x, value):
         family = _family(x, [value])
-        _overwrite(x, _replaced(x, key, value), family)
+        _assign_recorded(x, key, value, family)
         return
     with unrecorded():
         view = basic_view(x, key)
         if view is not None:
             check_assignment(x, view, value)
             write(view, _fitted(value, view.shape))
-            return
-        check_assignment_by_array(x, key, value)
-        if x.dtype is dtypes.string or current_tracer() is not None:
-            # NumPy is lent a copy of strings, and a graph's ops do not work in place.
-            write(x, _replaced(x, key, value))
         else:
-            template, arrays = split_key(key)
-            inputs = [item.copy() if overlaps(item, x) else item for item in (value, *arrays)]
-            begin_write(x)
-            _ASSIGN(x, *inputs, key=template)
+            check_assignment_by_array(x, key, value)
+            _assign_by_array(x, *split_key(key), value)
+
+
+def _assign_by_array(x: Tensor, key: Key, arrays: list[Tensor], value: Tensor) -> None:
+    if current_tracer() is not None:  # a graph's values never change
+        shape = GATHER(x, *arrays, key=key).shape
+        write(x, REPLACE(x, broadcast(_fitted(value, shape), shape), *arrays, key=key))
+        return
+    inputs = [item.copy() if overlaps(item, x) else item for item in (value, *arrays)]
+    with writing(x):
+        _ASSIGN(x, *inputs, key=key)
 
 
 def _assign(x: Any, values: Any, *arrays: Any, key: tuple[Any, ...]) -> tuple[()]:
@@ -125,15 +135,6 @@ def _fitted(value: Tensor, shape: tuple[int, ...]) -> Tensor:
     if not _broadcasts(value.shape, shape):
         raise BadValue(f"cannot assign shape {value.shape} to a selection of shape {shape}")
     return value
-
-
-def _replaced(x: Tensor, key: object, value: Tensor) -> Tensor:
-    """What `x` would be after `x[key] = value`."""
-    template, arrays = split_key(key)
-    with unrecorded():
-        shape = GATHER(x, *arrays, key=template).shape
-    result: Tensor = REPLACE(x, broadcast(_fitted(value, shape), shape), *arrays, key=template)
-    return result
 
 
 def _concerns_a_tape(target: Tensor, value: Tensor) -> bool:
@@ -175,15 +176,42 @@ def _family(target: Tensor, operands: Sequence[Tensor | None]) -> list[Tensor]:
     return list(family.values())
 
 
-def _overwrite(target: Tensor, value: Tensor, family: list[Tensor]) -> None:
-    """Writes `value`, then tells the tapes what each view in the family has become."""
-    whole = value
+def _assign_recorded(x: Tensor, key: object, value: Tensor, family: list[Tensor]) -> None:
+    """`x[key] = value` under a tape. It costs what the selection does, however large `x` is."""
+    template, arrays = split_key(key)
+    with unrecorded():
+        selection = GATHER(x, *arrays, key=template) if arrays else basic_view(x, template)
+    assert selection is not None
+    value = broadcast(_fitted(value, selection.shape), selection.shape)
+    root = _record_in_ancestors(x, _record_replace(x, template, arrays, value))
+    with unrecorded():
+        if arrays:
+            _assign_by_array(x, template, arrays, value)
+        else:
+            write(selection, value)
+    _renew(family, root)
+
+
+def _record_replace(x: Tensor, key: Key, arrays: list[Tensor], value: Tensor) -> Tensor:
+    """Tells the tapes of an assignment that is about to happen. The result names the new value."""
+    result = alias(x)
+    take_identity(result, None)
+    tell_recorders(REPLACE, (x, value, *arrays), {"key": key}, (result,))
+    return result
+
+
+def _record_in_ancestors(target: Tensor, value: Tensor) -> Tensor:
+    """Names what the first of its ancestors becomes when `target` becomes `value`."""
     for view in reversed(_ancestry(target)[1:]):
         assert view._origin is not None
         parent, key = view._origin
-        whole = _replaced(as_tensor(parent()), key, whole)
-    write(target, value)
-    take_identity(family[0], whole)
+        value = _record_replace(as_tensor(parent()), key, [], value)
+    return value
+
+
+def _renew(family: list[Tensor], root: Tensor) -> None:
+    """After a write, tells the tapes what each view in the family has become."""
+    take_identity(family[0], root)
     for view in family[1:]:
         assert view._origin is not None
         parent, key = view._origin

@@ -2,14 +2,17 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable, Sequence
+from functools import partial
 from math import prod
 from typing import Any
 
 import numpy as np
 
 from tfbuf._typing import Shape, TensorLike
-from tfbuf.ops.indexing import ARRAY, SCATTER_ADD, Array, signed
+from tfbuf.ops.indexing import ARRAY, SCATTER_ADD, Array, check_index_size, signed
 from tfbuf.ops.ranges import arange
+from tfbuf.tape.cotangents import Cotangent, PartialSum, filled, mapped, value_of
 from tfbuf.tape.registry import define_gradient
 from tfbuf_ext.axes import along, normalize_axis
 from tfbuf_ext.convert import as_tensor
@@ -21,57 +24,134 @@ from tfbuf_ext.views import reshaped, unshared
 __all__ = ["nonzero", "repeat", "take", "take_along_axis"]
 
 
-def _picks_elements(op: Op) -> Op:
-    """Gives the op its gradient: run on the elements' positions, it tells where each came from."""
+def _returned_to_sources(
+    op: Op, g: Cotangent, x_shape: Shape, others: Sequence[Tensor], **attrs: Any
+) -> Cotangent:
+    """The gradient of any op that picks elements: run on their positions, it names the sources."""
+    size = prod(x_shape)
+    sources = op(reshaped(arange(size), x_shape), *others, **attrs)
+    sources = reshaped(sources, sources.size)
 
-    def rule(g: Tensor, x_shape: Shape, others: list[Tensor], attrs: dict[str, Any]) -> Tensor:
-        size = prod(x_shape)
-        attrs = {name: value for name, value in attrs.items() if name not in ("T", "Tparams")}
-        sources = op(reshaped(arange(size), x_shape), *others, **attrs)
-        total = SCATTER_ADD(
-            reshaped(g, g.size), reshaped(sources, g.size), key=(ARRAY,), shape=(size,)
-        )
+    def scattered(values: Tensor) -> Tensor:
+        total = SCATTER_ADD(reshaped(values, values.size), sources, key=(ARRAY,), shape=(size,))
         return reshaped(total, x_shape)
 
-    define_gradient(op, rule, inputs="x *others", kind="linear")
-    return op
+    return mapped(scattered, g)
 
 
-_picks_elements(get_op("GatherV2"))
-_picks_elements(get_op("Slice"))
-_picks_elements(get_op("StridedSlice"))
+def _gather_gradient(
+    g: Cotangent, x_shape: Shape, indices: Tensor, axis: Tensor, batch_dims: int = 0
+) -> Cotangent | PartialSum:
+    if batch_dims != 0:
+        return _returned_to_sources(_GATHER, g, x_shape, [indices, axis], batch_dims=batch_dims)
+    return PartialSum.of_piece(x_shape, g, along(axis.item() % len(x_shape), ARRAY), indices)
+
+
+def _slice_gradient(g: Cotangent, x_shape: Shape, begin: Tensor, out_shape: Shape) -> PartialSum:
+    spans = zip(begin.tolist(), out_shape, strict=True)
+    key = tuple([slice(start, start + size) for start, size in spans])
+    return PartialSum.of_piece(x_shape, g, key)
+
+
+def _strided_slice_gradient(
+    g: Cotangent, x_shape: Shape, bounds: list[Tensor], attrs: dict[str, Any]
+) -> PartialSum:
+    def is_set(mask: str, position: int) -> bool:
+        return bool(int(attrs.get(f"{mask}_mask", 0)) >> position & 1)
+
+    key: list[Any] = []
+    columns = [bound.tolist() for bound in bounds]
+    for position, (begin, end, step) in enumerate(zip(*columns, strict=True)):
+        if is_set("ellipsis", position):
+            key.append(Ellipsis)
+        elif is_set("new_axis", position):
+            key.append(None)
+        elif is_set("shrink_axis", position):
+            key.append(begin)
+        else:
+            start = None if is_set("begin", position) else begin
+            key.append(slice(start, None if is_set("end", position) else end, step))
+    return PartialSum.of_piece(x_shape, g, tuple(key))
+
+
+_GATHER = get_op("GatherV2")
+define_gradient(_GATHER, _gather_gradient, inputs="x indices axis", kind="masked")
+define_gradient("Slice", _slice_gradient, inputs="x begin", kind="masked")
+define_gradient("StridedSlice", _strided_slice_gradient, inputs="x *bounds", kind="masked")
 
 
 def _integers(name: str, what: str, values: TensorLike) -> Tensor:
     tensor = as_tensor(values)
     if tensor.dtype._kind in ("int", "uint"):
+        check_index_size(tensor)
         return tensor
     if tensor.size == 0 and isinstance(values, (list, tuple)):
         return tensor.astype("int64")
     raise BadType(f"{name}: {what} must be integers, not {tensor.dtype}")
 
 
+def _is_plain(x: Array) -> bool:
+    """Whether NumPy's `take` and `repeat` suit it.
+
+    They copy all of a strided array first, and loop over the other axes of an empty one.
+    """
+    return x.dtype != object and x.size > 0 and x.flags.c_contiguous and x.flags.aligned
+
+
+def _check_bounds(indices: Array, size: int) -> None:
+    for extreme in (indices.min(), indices.max()) if indices.size else ():
+        if not -size <= int(extreme) < size:
+            raise IndexError(f"index {extreme} is out of bounds for size {size}")
+
+
 def take(x: TensorLike, indices: TensorLike, /, *, axis: int | None = None) -> Tensor:
-    """The slices at `indices` along `axis`. With no axis, `x` is flattened first."""
+    """The slices at `indices` along `axis`. With no axis, they count in row-major order."""
     x = as_tensor(x)
-    if axis is None:
-        x, axis = (x if x.ndim == 1 else reshaped(x, x.size)), 0
-    axis = normalize_axis("take", axis, x.shape)
+    if axis is not None:
+        axis = normalize_axis("take", axis, x.shape)
+    elif x.ndim <= 1:
+        x, axis = (x if x.ndim else reshaped(x, 1)), 0
     result: Tensor = _TAKE(x, _integers("take", "indices", indices), axis=axis)
     return result
 
 
-_TAKE = define_op(
-    "TfbufNumpyTake", lambda x, indices, axis: np.asarray(x.take(signed(indices), axis), x.dtype)
-)
-define_gradient(
-    _TAKE,
-    lambda g, x_shape, indices, axis: SCATTER_ADD(
-        g, indices, key=along(axis, ARRAY), shape=x_shape
-    ),
-    inputs="x indices",
-    kind="linear",
-)
+def _take(x: Array, indices: Array, axis: int | None) -> Array:
+    indices = signed(indices)
+    if _is_plain(x) and indices.size:
+        return np.asarray(x.take(indices, axis), x.dtype)
+    _check_bounds(indices, x.size if axis is None else x.shape[axis])
+    if axis is not None:
+        return np.asarray(x[along(axis, indices)], x.dtype)
+    if indices.size == 0:
+        return np.empty(indices.shape, x.dtype)
+    return np.asarray(x[_unraveled(indices.astype(np.int64), x.shape)], x.dtype)
+
+
+def _unraveled(positions: Any, shape: Shape) -> tuple[Any, ...]:
+    """An index for each axis, from row-major positions that may be negative. Tensors or arrays."""
+    indices = []
+    for size in reversed(shape):
+        indices.append(positions % size)
+        positions = positions // size
+    return tuple(reversed(indices))
+
+
+def _take_gradient(
+    g: Cotangent, x_shape: Shape, indices: Tensor, axis: int | None
+) -> Cotangent | PartialSum:
+    if axis is not None:
+        return PartialSum.of_piece(x_shape, g, along(axis, ARRAY), indices)
+    size = prod(x_shape)
+    # NumPy adds far faster along one axis, which repays a gradient of the whole shape.
+    if indices.size >= size // 64:
+        flat = PartialSum.of_piece((size,), g, (ARRAY,), indices).total()
+        return mapped(lambda part: reshaped(part, x_shape), flat)
+    arrays = _unraveled(indices.astype("int64"), x_shape)
+    return PartialSum.of_piece(x_shape, g, (ARRAY,) * len(arrays), *arrays)
+
+
+_TAKE = define_op("TfbufNumpyTake", _take)
+define_gradient(_TAKE, _take_gradient, inputs="x indices", kind="masked")
 
 
 def take_along_axis(x: TensorLike, indices: TensorLike, /, *, axis: int = -1) -> Tensor:
@@ -83,18 +163,32 @@ def take_along_axis(x: TensorLike, indices: TensorLike, /, *, axis: int = -1) ->
     return result
 
 
+def _line_indices(shape: Shape, indices: Any, axis: int, count: Callable[[int], Any]) -> list[Any]:
+    """The key of `take_along_axis`. `count` is `arange`, for tensors or for arrays."""
+    last = len(shape) - 1
+    return [
+        indices if each == axis else count(size)[(...,) + (None,) * (last - each)]
+        for each, size in enumerate(shape)
+    ]
+
+
 def _take_along_axis(x: Array, indices: Array, axis: int) -> Any:
     if indices.ndim != x.ndim:
         raise ValueError("the indices must have as many axes as the tensor")
-    last = x.ndim - 1
-    key = [
-        signed(indices) if each == axis else np.arange(size)[(...,) + (None,) * (last - each)]
-        for each, size in enumerate(x.shape)
-    ]
-    return x[tuple(key)]
+    # With nothing to pick only the shapes matter, and the other axes may be of any length.
+    count = np.arange if x.size and indices.size else partial(np.broadcast_to, 0)
+    return x[tuple(_line_indices(x.shape, signed(indices), axis, count))]
 
 
-_TAKE_ALONG_AXIS = _picks_elements(define_op("TfbufNumpyTakeAlongAxis", _take_along_axis))
+def _take_along_axis_gradient(g: Cotangent, x_shape: Shape, indices: Tensor, axis: int) -> Any:
+    if value_of(g).size == 0:
+        return filled(0, x_shape, value_of(g).dtype)
+    arrays = _line_indices(x_shape, indices, axis, arange)
+    return PartialSum.of_piece(x_shape, g, (ARRAY,) * len(arrays), *arrays)
+
+
+_TAKE_ALONG_AXIS = define_op("TfbufNumpyTakeAlongAxis", _take_along_axis)
+define_gradient(_TAKE_ALONG_AXIS, _take_along_axis_gradient, inputs="x indices", kind="masked")
 
 
 def repeat(x: TensorLike, repeats: TensorLike, /, *, axis: int | None = None) -> Tensor:
@@ -109,8 +203,47 @@ def repeat(x: TensorLike, repeats: TensorLike, /, *, axis: int | None = None) ->
     return result
 
 
-_REPEAT = _picks_elements(
-    define_op("TfbufNumpyRepeat", lambda x, repeats, axis: x.repeat(signed(repeats), axis))
+def _repeated_length(counts: Array, length: int) -> int:
+    """NumPy lets this sum wrap round, and then writes past the end of its result."""
+    if counts.ndim > 1 or counts.size not in (1, length):
+        raise ValueError(f"needs one count or {length}, but got shape {counts.shape}")
+    if counts.size == 1:
+        least = counts.item()
+        total = least * length
+    else:
+        least = counts.min(initial=0)
+        could_wrap = int(counts.max(initial=0)) * length >= 2**63
+        total = sum(counts.tolist()) if could_wrap else counts.sum(dtype=np.int64)
+    if least < 0:
+        raise ValueError("negative counts are not allowed")
+    if total >= 2**63:
+        raise ValueError(f"the counts add up to {total}, which overflows 64 bits")
+    return int(total)
+
+
+def _repeat(x: Array, repeats: Array, axis: int | None) -> Array:
+    counts = signed(repeats)
+    length = x.size if axis is None else x.shape[axis]
+    total = _repeated_length(counts, length)
+    shape = (total,) if axis is None else (*x.shape[:axis], total, *x.shape[axis + 1 :])
+    if 0 in shape:
+        return np.empty(shape, x.dtype)
+    # NumPy's compact copy of a strided array is fine if it is no larger than the result.
+    if _is_plain(x) or (total >= length and x.dtype != object):
+        return x.repeat(counts, axis)
+    if x.ndim == 0:
+        return np.asarray(x[()], x.dtype).repeat(counts)
+    return _take(x, np.arange(length).repeat(counts), axis)
+
+
+_REPEAT = define_op("TfbufNumpyRepeat", _repeat)
+define_gradient(
+    _REPEAT,
+    lambda g, x_shape, repeats, axis: _returned_to_sources(
+        _REPEAT, g, x_shape, [repeats], axis=axis
+    ),
+    inputs="x repeats",
+    kind="masked",
 )
 
 
@@ -119,6 +252,7 @@ def nonzero(x: TensorLike, /) -> tuple[Tensor, ...]:
     x = as_tensor(x)
     if x.ndim == 0:
         raise BadValue("nonzero: needs at least one axis, but got shape ()")
+    check_index_size(x)
     positions = _NONZERO(x)
     return (positions,) if x.ndim == 1 else tuple(map(unshared, positions))
 

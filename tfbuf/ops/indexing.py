@@ -6,25 +6,27 @@ inputs.
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from enum import Enum
-from typing import Any, TypeAlias
+from typing import Any, TypeAlias, TypeVar
 
 import numpy as np
 
 from tfbuf import _dtypes as dtypes
-from tfbuf.tape.cotangents import filled, only_where
+from tfbuf._typing import Shape
+from tfbuf.tape.cotangents import Cotangent, PartialSum, mask_of, only_where, value_of
 from tfbuf.tape.registry import define_gradient
 from tfbuf_ext.axes import as_integer
 from tfbuf_ext.convert import as_tensor
 from tfbuf_ext.dispatch import define_op
-from tfbuf_ext.errors import BadIndex, NotAnArray
+from tfbuf_ext.errors import BadIndex, BadValue, NotAnArray
 from tfbuf_ext.indexing import as_element
 from tfbuf_ext.tensor import Tensor
 from tfbuf_ext.views import unshared
 
 Key: TypeAlias = tuple[Any, ...]
 Array: TypeAlias = np.ndarray[Any, np.dtype[Any]]
+_T = TypeVar("_T")
 
 
 class _Placeholder(Enum):
@@ -33,9 +35,15 @@ class _Placeholder(Enum):
 
 ARRAY = _Placeholder.ARRAY
 _INDEX_KINDS = ("bool", "int", "uint")
+# Two for each axis of the highest rank: one that takes it away, and one that adds another.
+_MAX_ENTRIES = 512
+# Only a broadcast is larger than this, and reading it would take minutes or years.
+_MAX_INDEX_SIZE = 2**36
 
 
 def split_key(key: object) -> tuple[Key, list[Tensor]]:
+    if isinstance(key, tuple) and len(key) > _MAX_ENTRIES:
+        raise BadIndex(f"too many indices: {len(key)}")
     entries: list[Any] = []
     arrays = []
     for entry in key if isinstance(key, tuple) else (key,):
@@ -63,7 +71,13 @@ def _index_array(entry: object) -> Tensor:
         return array.astype(dtypes.int64)
     if array.dtype._kind not in _INDEX_KINDS:
         raise BadIndex(f"an index must hold integers or booleans, not {array.dtype}")
+    check_index_size(array)
     return array
+
+
+def check_index_size(array: Tensor) -> None:
+    if array.size > _MAX_INDEX_SIZE:
+        raise BadValue(f"an index of shape {array.shape} has more than 2**36 elements")
 
 
 def signed(integers: Array) -> Array:
@@ -86,15 +100,56 @@ def get_item(x: Tensor, key: object) -> Tensor:
 
 
 def _gather(x: Array, *arrays: Array, key: Key) -> Array:
-    return np.asarray(x[join_key(key, arrays)], x.dtype)
+    picked = np.asarray(x[join_key(key, arrays)], x.dtype)
+    # Never a view, since a partial sum goes on to change `x` in place.
+    return picked if arrays else picked.copy()
+
+
+def _may_repeat(arrays: Sequence[Array]) -> bool:
+    """Whether a key with these arrays can name an element twice."""
+    return any(array.dtype != bool and array.size > 1 for array in arrays)
+
+
+def _add_to(total: Array, key: Key, arrays: Sequence[Array], values: Array) -> None:
+    """`total[key] += values`, with every value that goes to one element counted."""
+    joined = join_key(key, arrays)
+    if not _may_repeat(arrays):
+        total[joined] += values
+    elif values.dtype == bool or not _could_stall(values):
+        np.add.at(total, joined, values)
+    else:
+        # Only the named elements of this are touched, so a large table costs no more.
+        wide = np.empty(total.shape, np.promote_types(total.dtype, np.float64))
+        wide[joined] = total[joined]
+        np.add.at(wide, joined, values.astype(wide.dtype))
+        total[joined] = wide[joined]
+
+
+def _could_stall(values: Array) -> bool:
+    """A sum of ones stops growing at 256 in bfloat16, 2048 in float16 and 2**24 in float32."""
+    return values.itemsize == 2 or (values.dtype.char in "fF" and values.size >= 2**24)
 
 
 def _scatter_add(values: Array, *arrays: Array, key: Key, shape: tuple[int, ...]) -> Array:
     total = np.zeros(shape, values.dtype)
-    if all(array.dtype == bool for array in arrays):
-        total[join_key(key, arrays)] = values  # no element is named twice
+    if _may_repeat(arrays):
+        _add_to(total, key, arrays, values)
     else:
-        np.add.at(total, join_key(key, arrays), values)
+        total[join_key(key, arrays)] = values
+    return total
+
+
+def _pieces(keys: Sequence[Key], inputs: Sequence[_T]) -> Iterator[tuple[Key, _T, list[_T]]]:
+    """Each key with its values and its arrays, which follow each other among the inputs."""
+    remaining = iter(inputs)
+    for key in keys:
+        yield key, next(remaining), [next(remaining) for entry in key if entry is ARRAY]
+
+
+def _add_at(x: Array, *inputs: Array, keys: tuple[Key, ...], in_place: bool = False) -> Array:
+    total = x if in_place else x.copy()
+    for key, values, arrays in _pieces(keys, inputs):
+        _add_to(total, key, arrays, values)
     return total
 
 
@@ -108,8 +163,8 @@ def assign_at(x: Array, key: Key, arrays: Sequence[Array], values: Array) -> Non
     x[join_key(key, arrays)] = values[()]
 
 
-def _replace(x: Array, values: Array, *arrays: Array, key: Key) -> Array:
-    result = x.copy()
+def _replace(x: Array, values: Array, *arrays: Array, key: Key, in_place: bool = False) -> Array:
+    result = x if in_place else x.copy()
     assign_at(result, key, arrays, values)
     return result
 
@@ -117,34 +172,50 @@ def _replace(x: Array, values: Array, *arrays: Array, key: Key) -> Array:
 def _last_writers(*arrays: Array, key: Key, shape: tuple[int, ...]) -> Array:
     """Which of the assigned values are not overwritten by a later one with the same index."""
     joined = join_key(key, arrays)
-    marks = np.zeros(shape, np.intp)
+    marks = np.empty(shape, np.intp)  # only the named elements are touched
     selected = marks[joined]
     positions = np.arange(selected.size).reshape(selected.shape)
     assign_at(marks, key, arrays, positions)
     return np.asarray(marks[joined] == positions)
 
 
-def _replace_gradient(g: Tensor, indices: list[Tensor], key: Key) -> list[Any]:
-    untouched = REPLACE(filled(1, g.shape, dtypes.bool), False, *indices, key=key)
-    picked = GATHER(g, *indices, key=key)
-    if indices:
-        picked = only_where(_LAST_WRITERS(*indices, key=key, shape=g.shape), picked)
-    return [only_where(untouched, g), picked]
+def _replace_gradient(
+    g: Cotangent | PartialSum, indices: list[Tensor], key: Key, x_shape: Shape
+) -> list[Any]:
+    whole = PartialSum.of(g)
+    picked = whole.read(key, indices)
+    if any(index.dtype is not dtypes.bool and index.size > 1 for index in indices):
+        kept = _LAST_WRITERS(*indices, key=key, shape=x_shape)
+        picked = only_where(kept & mask_of(picked), value_of(picked))
+    return [whole.without(key, indices), picked]
 
 
-# Basic indexing makes its views itself, and reports them as this op.
+def _add_at_gradient(
+    g: Cotangent | PartialSum, parts: list[Tensor], keys: tuple[Key, ...]
+) -> list[Any]:
+    whole = PartialSum.of(g)
+    results: list[Any] = [whole]
+    for key, _, arrays in _pieces(keys, parts):
+        results += [whole.read(key, arrays)] + [None] * len(arrays)
+    return results
+
+
+# Basic indexing does its work itself, and reports it as this op.
 INDEX = define_op("TfbufIndex", lambda x, key: x[key], runs_numpy=False)
 GATHER = define_op("TfbufNumpyGather", _gather)
+# Zeros of `shape`, with `values` added at the key.
 SCATTER_ADD = define_op("TfbufNumpyScatterAdd", _scatter_add)
-# A copy of `x` with `values`, of the selection's shape, assigned to it.
+# These two change a copy of `x`. Whoever holds the only reference to it may pass `in_place`.
+# One assigns `values`, of the selection's shape. The other adds values at each of several keys.
 REPLACE = define_op("TfbufNumpyReplace", _replace)
+_ADD_AT = define_op("TfbufNumpyAddAt", _add_at)
 _LAST_WRITERS = define_op("TfbufNumpyLastWriters", _last_writers)
 
 define_gradient(
     [INDEX, GATHER],
-    lambda g, x_shape, indices, key: SCATTER_ADD(g, *indices, key=key, shape=x_shape),
+    lambda g, x_shape, indices, key: PartialSum.of_piece(x_shape, g, key, *indices),
     inputs="x *indices",
-    kind="linear",
+    kind="masked",
 )
 define_gradient(
     SCATTER_ADD,
@@ -153,4 +224,5 @@ define_gradient(
     kind="linear",
 )
 define_gradient(_LAST_WRITERS)
-define_gradient(REPLACE, joint=_replace_gradient, inputs="x values *indices", kind="linear")
+define_gradient(REPLACE, joint=_replace_gradient, inputs="x values *indices", kind="update")
+define_gradient(_ADD_AT, joint=_add_at_gradient, inputs="x *parts", kind="update")

@@ -119,8 +119,22 @@ def searchsorted(
 
 
 def _searchsorted(x1: Array, x2: Array, *sorter: Array, side: Literal["left", "right"]) -> Any:
+    if x1.dtype == object:  # strings, which are converted only as they are indexed
+        if not sorter and (x2.size + 100) * x1.size.bit_length() < x1.size:
+            return _bisected(x1, x2, side)
+        x1 = x1[...]
     x1, x2 = comparable_pair(x1, x2)
     return x1.searchsorted(x2, side, *sorter)
+
+
+def _bisected(x1: Array, x2: Array, side: Literal["left", "right"]) -> Array:
+    """Finds each position a bit at a time, from the highest."""
+    precedes = np.less if side == "left" else np.less_equal
+    found = np.zeros(x2.shape, np.int64)
+    for bit in reversed(range(x1.size.bit_length())):
+        further = np.minimum(found + (1 << bit), x1.size)
+        found = np.where(precedes(x1[further - 1], x2), further, found)
+    return found
 
 
 _SEARCHSORTED = define_op("TfbufNumpySearchsorted", _searchsorted)

@@ -9,14 +9,18 @@ need no conjugates for holomorphic functions. Users see the conjugate of it.
 
 from __future__ import annotations
 
-from typing import Any, TypeAlias
+from collections.abc import Callable, Sequence
+from math import prod
+from typing import Any, NamedTuple, TypeAlias
 
+from tfbuf import _dtypes as dtypes
 from tfbuf_ext.dispatch import get_op
 from tfbuf_ext.dtypes import DType
 from tfbuf_ext.literals import int_vector, scalar
 from tfbuf_ext.recorders import unrecorded
 from tfbuf_ext.recording import Node
 from tfbuf_ext.tensor import Tensor
+from tfbuf_ext.tracing import current_tracer
 from tfbuf_ext.views import broadcast, duplicate, reshaped
 
 Masked: TypeAlias = tuple[Tensor, Tensor]
@@ -56,11 +60,206 @@ def value_of(cotangent: Cotangent) -> Tensor:
     return cotangent[0] if isinstance(cotangent, tuple) else cotangent
 
 
-def add_masked(first: Cotangent, second: Cotangent) -> Cotangent:
+def mask_of(cotangent: Cotangent) -> Tensor:
+    return cotangent[1] if isinstance(cotangent, tuple) else filled(1, cotangent.shape, dtypes.bool)
+
+
+def mapped(function: Callable[[Tensor], Tensor], cotangent: Cotangent) -> Cotangent:
+    """Moves the elements of a cotangent, and those of its mask in the same way."""
+    if isinstance(cotangent, tuple):
+        return function(cotangent[0]), function(cotangent[1])
+    return function(cotangent)
+
+
+def _as_dtype(cotangent: Cotangent, dtype: DType) -> Cotangent:
+    if value_of(cotangent).dtype is dtype:
+        return cotangent
+    if isinstance(cotangent, tuple):
+        return cotangent[0].astype(dtype), cotangent[1]
+    return cotangent.astype(dtype)
+
+
+def _added(first: Cotangent, second: Cotangent) -> Cotangent:
     total = value_of(first) + value_of(second)
     if isinstance(first, tuple) and isinstance(second, tuple):
         return total, first[1] | second[1]
     return total
+
+
+def accumulated(
+    first: Cotangent | PartialSum, second: Cotangent | PartialSum
+) -> Cotangent | PartialSum:
+    """The sum of two cotangents of one tensor. A partial sum among them is used up."""
+    if isinstance(second, PartialSum):
+        return second.add(first) if not isinstance(first, PartialSum) else first.add(second)
+    if isinstance(first, PartialSum) or value_of(first).dtype.itemsize == 2:
+        return PartialSum.of(first).add(second)
+    return _added(first, second)
+
+
+class Piece(NamedTuple):
+    """The cotangent of `x[key]`. The key is in the form that `tfbuf.ops.indexing` describes."""
+
+    cotangent: Cotangent
+    key: tuple[Any, ...]
+    arrays: Sequence[Tensor]
+
+
+def _copies(arrays: Sequence[Tensor]) -> list[Tensor]:
+    """Saved values are safe from other threads' writes only while their rule runs."""
+    return [duplicate(array) for array in arrays]
+
+
+class PartialSum:
+    """A cotangent that is still being added up, in a way that keeps long loops linear and exact.
+
+    Reading one row of `x` contributes a piece, and not a tensor the size of `x`. Pieces wait until
+    together they are as large as `x`, and one op then adds them all. That op, and the one that
+    undoes an item assignment, work in place on memory that this object made. Tapes still see them
+    as ops that give a new tensor, so higher orders follow.
+
+    Sums of 16-bit floats are kept in float32, since they would stop growing at 256 or 2048.
+    """
+
+    __slots__ = ("_buffers", "_dtype", "_excluded", "_piece_size", "_pieces", "_shape", "_terms")
+
+    def __init__(self, shape: tuple[int, ...], dtype: DType) -> None:
+        self._shape = shape
+        self._dtype = dtype
+        self._terms: list[Cotangent] = []  # those of the whole shape
+        self._pieces: list[Piece] = []
+        self._piece_size = 0
+        self._buffers: tuple[Tensor, ...] = ()  # what nothing else holds, so that it may be changed
+        # The key and arrays of what must be masked out of the one term before it is used.
+        self._excluded: tuple[tuple[Any, ...], list[Tensor]] | None = None
+
+    @staticmethod
+    def of(cotangent: Cotangent | PartialSum) -> PartialSum:
+        if isinstance(cotangent, PartialSum):
+            return cotangent
+        value = value_of(cotangent)
+        return PartialSum(value.shape, value.dtype).add(cotangent)
+
+    @staticmethod
+    def of_piece(
+        shape: tuple[int, ...], cotangent: Cotangent, key: tuple[Any, ...], *arrays: Tensor
+    ) -> PartialSum:
+        """For the rule of an op that reads `x[key]`, where `x` has this shape."""
+        value = value_of(cotangent)
+        result = PartialSum(shape, value.dtype)
+        result._pieces.append(Piece(cotangent, key, _copies(arrays)))
+        result._piece_size = value.size
+        return result
+
+    def add(self, other: Cotangent | PartialSum) -> PartialSum:
+        self._exclude()
+        if isinstance(other, PartialSum):
+            other._exclude()
+            self._terms += other._terms
+            self._pieces += other._pieces
+            self._piece_size += other._piece_size
+            self._buffers += other._buffers
+        else:
+            self._terms.append(other)
+        # Two 16-bit terms wait, since their sum is rounded only once if no third one comes.
+        if len(self._terms) > (2 if self._dtype.itemsize == 2 else 1):
+            self._add_terms(self._wide_dtype())
+        if len(self._pieces) > 1 and self._piece_size > prod(self._shape):
+            self._add_pieces()
+        return self
+
+    def total(self) -> Cotangent:
+        self._exclude()
+        if not self._pieces:
+            self._add_terms(self._dtype)
+        elif len(self._pieces) == 1 and not self._terms:
+            cotangent, key, arrays = self._pieces[0]
+            scatter = get_op("TfbufNumpyScatterAdd")
+            return mapped(lambda x: scatter(x, *arrays, key=key, shape=self._shape), cotangent)
+        else:
+            self._add_pieces()
+        return _as_dtype(self._terms[0], self._dtype)
+
+    def read(self, key: tuple[Any, ...], arrays: Sequence[Tensor]) -> Cotangent:
+        """A copy of what `key` selects from the sum so far."""
+        gather = get_op("TfbufNumpyGather")
+        picked = mapped(lambda x: gather(x, *arrays, key=key), self._whole())
+        return _as_dtype(picked, self._dtype)
+
+    def without(self, key: tuple[Any, ...], arrays: Sequence[Tensor]) -> PartialSum:
+        """The sum with what `key` selects masked out. Using the result spoils this one.
+
+        Nothing changes until then, because the rule that asks for it may be run again.
+        """
+        rest = PartialSum.of(self._whole())
+        rest._dtype, rest._buffers = self._dtype, self._buffers
+        rest._excluded = key, _copies(arrays)
+        return rest
+
+    def _exclude(self) -> None:
+        if self._excluded is None:
+            return
+        (key, arrays), self._excluded = self._excluded, None
+        whole = self._terms[0]
+        if not isinstance(whole, tuple):
+            whole = whole, filled(1, self._shape, dtypes.bool)
+        value, mask = (
+            self._updated("TfbufNumpyReplace", x, scalar(0, x.dtype), *arrays, key=key)
+            for x in whole
+        )
+        self._terms, self._buffers = [(value, mask)], (value, mask)
+
+    def _wide_dtype(self) -> DType:
+        return dtypes.float32 if self._dtype.itemsize == 2 else self._dtype
+
+    def _whole(self) -> Cotangent:
+        self._exclude()
+        if self._pieces:
+            self._add_pieces()
+        self._add_terms(self._wide_dtype())
+        return self._terms[0]
+
+    def _add_terms(self, dtype: DType) -> None:
+        """Adds them in `dtype`, or in float32 if one of them has that already."""
+        if len(self._terms) < 2:
+            return
+        total = self._terms[0]
+        if dtype is not self._dtype:
+            total = _as_dtype(total, dtype)
+        for term in self._terms[1:]:
+            total = _added(total, term)
+        self._terms, self._buffers = [total], ()
+
+    def _add_pieces(self) -> None:
+        pieces, dtype = self._pieces, self._wide_dtype()
+        self._pieces, self._piece_size = [], 0
+        self._add_terms(dtype)
+        whole: Cotangent = filled(0, self._shape, dtype)
+        if self._terms:
+            whole = _as_dtype(self._terms[0], dtype)
+        elif any(isinstance(piece.cotangent, tuple) for piece in pieces):
+            whole = value_of(whole), filled(0, self._shape, dtypes.bool)
+        values = [value_of(_as_dtype(piece.cotangent, dtype)) for piece in pieces]
+        value = self._added_at(value_of(whole), values, pieces)
+        if isinstance(whole, tuple):
+            mask = self._added_at(whole[1], [mask_of(piece.cotangent) for piece in pieces], pieces)
+            self._terms, self._buffers = [(value, mask)], (value, mask)
+        else:
+            self._terms, self._buffers = [value], (value,)
+
+    def _added_at(self, target: Tensor, values: list[Tensor], pieces: list[Piece]) -> Tensor:
+        inputs = []
+        for value, piece in zip(values, pieces, strict=True):
+            inputs += [value, *piece.arrays]
+        keys = tuple([piece.key for piece in pieces])
+        return self._updated("TfbufNumpyAddAt", target, *inputs, keys=keys)
+
+    def _updated(self, op_name: str, target: Tensor, *inputs: Tensor, **attrs: Any) -> Tensor:
+        # A graph's values never change. Its program decides for itself what it can reuse.
+        if any(target is buffer for buffer in self._buffers) and current_tracer() is None:
+            attrs["in_place"] = True
+        result: Tensor = get_op(op_name)(target, *inputs, **attrs)
+        return result
 
 
 def _reduce_to(op_name: str, value: Tensor, shape: tuple[int, ...]) -> Tensor:
@@ -79,27 +278,42 @@ def sum_to(value: Tensor, shape: tuple[int, ...]) -> Tensor:
     return _reduce_to("Sum", value, shape)
 
 
+def any_to(mask: Tensor, shape: tuple[int, ...]) -> Tensor:
+    """Which elements of `shape` are broadcast to one that is in the mask."""
+    return _reduce_to("Any", mask, shape)
+
+
+def used_lines(mask: Tensor, *axes: int) -> Tensor:
+    """Whether any element along these axes is in the mask. The axes stay, with size 1."""
+    shape = list(mask.shape)
+    for axis in axes:
+        shape[axis] = 1
+    return any_to(mask, tuple(shape))
+
+
 def unbroadcast(cotangent: Cotangent, shape: tuple[int, ...]) -> Cotangent:
     if isinstance(cotangent, tuple):
-        return sum_to(cotangent[0], shape), _reduce_to("Any", cotangent[1], shape)
+        return sum_to(cotangent[0], shape), any_to(cotangent[1], shape)
     return sum_to(cotangent, shape)
 
 
 def pull_masked(node: Node, incoming: Any, wanted: list[bool]) -> list[Any]:
     """Runs a node's rules on masked cotangents: a list of them, if it has several outputs."""
     kind = None if node.gradient is None else node.gradient.kind
-    if kind == "masked":
+    if kind in ("masked", "update"):
         return node.pull(incoming, wanted)
     several = node.output_count != 1
     cotangents = incoming if several else [incoming]
     values = [None if cotangent is None else value_of(cotangent) for cotangent in cotangents]
     results = node.pull(values if several else values[0], wanted)
     if kind == "elementwise":
-        return [None if result is None else _restrict(result, incoming[1]) for result in results]
+        return [None if result is None else restricted(result, incoming[1]) for result in results]
     if kind == "rows":
-        mask = incoming[1]
-        used_rows = _reduce_to("Any", mask, (*mask.shape[:-1], 1))
-        return [None if result is None else _restrict(result, used_rows) for result in results]
+        used_rows = used_lines(incoming[1], -1)
+        return [None if result is None else restricted(result, used_rows) for result in results]
+    if kind == "matrices":
+        masks = [mask_of(cotangent) for cotangent in cotangents if cotangent is not None]
+        return [None if result is None else _used_matrices(result, masks) for result in results]
     if kind != "linear":
         return results
 
@@ -113,10 +327,25 @@ def pull_masked(node: Node, incoming: Any, wanted: list[bool]) -> list[Any]:
     ]
 
 
-def _restrict(result: Cotangent, mask: Tensor) -> Masked:
+def restricted(result: Cotangent, mask: Tensor) -> Masked:
+    """As `only_where`, for a value that may have a mask already."""
     if isinstance(result, tuple):
         return only_where(result[1] & mask, result[0])
     return only_where(mask, result)
+
+
+def on_used_lines(result: Tensor, g: Cotangent, *axes: int) -> Cotangent:
+    """For an op that treats each line along `axes` by itself: one that `g` masks stays masked."""
+    return only_where(used_lines(g[1], *axes), result) if isinstance(g, tuple) else result
+
+
+def _used_matrices(result: Tensor, masks: list[Tensor]) -> Masked:
+    """Keeps the matrices for which some element of some output is in its mask."""
+    batch = result.shape[:-2]
+    used = filled(0, batch, dtypes.bool)
+    for mask in masks:
+        used = used | reshaped(used_lines(mask, *range(len(batch), mask.ndim)), batch)
+    return only_where(reshaped(used, (*batch, 1, 1)), result)
 
 
 def _indicator(cotangent: Cotangent) -> Tensor:

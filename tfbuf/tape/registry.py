@@ -9,7 +9,7 @@ from tfbuf_ext.dispatch import Op, get_op
 from tfbuf_ext.rules import Gradient
 
 Rule: TypeAlias = Callable[..., Any]
-Kind: TypeAlias = Literal["elementwise", "linear", "rows", "masked", "other"]
+Kind: TypeAlias = Literal["elementwise", "linear", "rows", "matrices", "masked", "update", "other"]
 
 
 def define_gradient(
@@ -25,11 +25,18 @@ def define_gradient(
     several outputs gives its rule a list of cotangents, with None for those that were not reached.
     An input with no rule gets no gradient, so an op with none at all is a constant.
 
-    `kind` says what becomes of a cotangent's mask. An "elementwise" rule returns the shape of the
-    output, and the walk masks it and undoes the broadcasting. A "linear" rule only moves, adds and
-    scales by positive constants, so it is run on the mask too. A "rows" op treats each line of the
-    last axis by itself, so a line that is wholly masked stays so. A "masked" rule gets the masks
-    with the cotangents. Any other op drops the mask.
+    `kind` says what becomes of a cotangent's mask:
+
+    - "elementwise": the rule returns the output's shape, and the walk masks and unbroadcasts that.
+    - "linear": the rule only moves, adds and scales by positive constants, so it is run on the
+      mask too.
+    - "rows": the op treats each line of the last axis by itself, so a line that is wholly masked
+      stays so.
+    - "matrices": the op treats each matrix of a batch by itself, so one whose results are wholly
+      masked stays so.
+    - "masked": the rule gets the masks with the cotangents.
+    - "update": the op changes part of a tensor. The rule gets the masks, or a `PartialSum`.
+    - "other": the mask is dropped.
     """
     gradient = Gradient(partials, joint, tuple(inputs.split()), kind)
     for op in [ops] if isinstance(ops, (str, Op)) else ops:

@@ -16,6 +16,12 @@ KEYS = {
 }
 
 
+def jax_grad(function):
+    import jax
+
+    return jax.grad(function)
+
+
 def assigning(key):
     def assign(xp, x, value):
         result = x * x
@@ -40,6 +46,24 @@ def last_write_wins(xp, x, values):
     return result * x
 
 
+def recurrence(xp, x):
+    y = x * x
+    for i in range(1, len(x)):
+        y[i] += y[i - 1] * x[i]
+    return y
+
+
+def recurrence_by_stacking(xp, x):
+    rows = [x[0] * x[0]]
+    for i in range(1, len(x)):
+        rows.append(x[i] * x[i] + rows[-1] * x[i])
+    return xp.stack(rows)
+
+
+def many_reads(xp, x):
+    return x[0] * x[1] * x[np.array([2, 2])] * x[1:] * x[MASK] * x[0, 1] + xp.sum(x * x)
+
+
 def rows_for(name, key):
     yield Row(f"getitem-{name}", lambda xp, x: x[key] ** 2, (real(3, 4),))
     for action, make in (("setitem", assigning), ("iadd-item", adding)):
@@ -49,6 +73,20 @@ def rows_for(name, key):
 
 ROWS = [
     *(row for name, key in KEYS.items() for row in rows_for(name, key)),
+    Row("recurrence", recurrence, (real(4, 2),), peer=recurrence_by_stacking),
+    Row("many-reads", many_reads, (real(3, 2),)),
+    Row(
+        "take-few-of-many",
+        lambda xp, x: xp.take(xp.tile(x, (20, 10)), np.array([7, -1, 7])) ** 2,
+        (real(2, 3),),
+    ),
+    # Only a higher order differentiates the op that adds the pieces of a gradient.
+    Row(
+        "gradient-of-many-reads",
+        lambda xp, x: xp.grad(lambda x: xp.sum(many_reads(xp, x)))(x),
+        (real(3, 2),),
+        peer=lambda xp, x: jax_grad(lambda x: xp.sum(many_reads(xp, x)))(x),
+    ),
     Row("getitem-complex", lambda xp, x: x[np.array([0, 0])] * x[1:], (complex_(3),)),
     Row(
         "setitem-last-write-wins",
