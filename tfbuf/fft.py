@@ -27,7 +27,7 @@ from tfbuf.ops.promotion import (
     projected,
 )
 from tfbuf.ops.ranges import arange
-from tfbuf.tape.cotangents import conjugated, filled
+from tfbuf.tape.cotangents import Cotangent, conjugated, filled, on_used_lines, value_of
 from tfbuf.tape.registry import define_gradient
 from tfbuf_ext.axes import along, as_integer, as_integers, normalize_axes, normalize_axis
 from tfbuf_ext.convert import as_tensor
@@ -129,23 +129,24 @@ def irfft(
 def _define_symmetric_gradient(ops: list[Op], transform: Op) -> None:
     """The matrix of a transform is its own transpose."""
 
-    def rule(g: Tensor, x_shape: Shape, x_dtype: DType, n: int, axis: int, norm: _Norm) -> Tensor:
-        return projected(
-            _resized(transform(g, n=n, axis=axis, norm=norm), axis, x_shape[axis]), x_dtype
-        )
+    def rule(
+        g: Cotangent, x_shape: Shape, x_dtype: DType, n: int, axis: int, norm: _Norm
+    ) -> Cotangent:
+        terms = _resized(transform(value_of(g), n=n, axis=axis, norm=norm), axis, x_shape[axis])
+        return on_used_lines(projected(terms, x_dtype), g, axis)
 
-    define_gradient(ops, rule)
+    define_gradient(ops, rule, kind="masked")
 
 
 def _irfft_gradient(
-    g: Tensor, x_shape: Shape, x_dtype: DType, n: int, axis: int, norm: _Norm
-) -> Tensor:
-    terms = conjugated(rfft(g, axis=axis, norm=_OPPOSITE_NORMS[norm]))
+    g: Cotangent, x_shape: Shape, x_dtype: DType, n: int, axis: int, norm: _Norm
+) -> Cotangent:
+    terms = conjugated(rfft(value_of(g), axis=axis, norm=_OPPOSITE_NORMS[norm]))
     # All but the constant term and the fastest one of an even length stand for a mirrored pair.
     paired = (n + 1) // 2
     parts = [_part(terms, axis, 0, 1), 2 * _part(terms, axis, 1, paired)]
     weighted = concat([*parts, _part(terms, axis, paired, n)], axis=axis)
-    return projected(_resized(weighted, axis, x_shape[axis]), x_dtype)
+    return on_used_lines(projected(_resized(weighted, axis, x_shape[axis]), x_dtype), g, axis)
 
 
 def _define_transform(name: str, result_codes: str) -> Op:
@@ -179,7 +180,7 @@ _RFFT = _define_transform("rfft", "FD")
 _IRFFT = _define_transform("irfft", "fd")
 _define_symmetric_gradient([_FFT, _RFFT], _FFT)
 _define_symmetric_gradient([_IFFT], _IFFT)
-define_gradient(_IRFFT, _irfft_gradient)
+define_gradient(_IRFFT, _irfft_gradient, kind="masked")
 
 
 def hfft(

@@ -32,7 +32,7 @@ def det(x: TensorLike, /) -> Tensor:
 
 
 _DET = define_op("TfbufNumpyDet", np.linalg.det)
-define_gradient(_DET, lambda g, x: g[..., None, None] * _COFACTORS(x))
+define_gradient(_DET, lambda g, x: g[..., None, None] * _COFACTORS(x), kind="matrices")
 
 
 def _cofactors(x: Any, *directions: Any) -> Any:
@@ -86,7 +86,7 @@ def _cofactors_gradient(g: Tensor, x: Tensor, directions: list[Tensor]) -> list[
 
 
 _COFACTORS: Op = define_op("TfbufNumpyCofactors", _cofactors)
-define_gradient(_COFACTORS, joint=_cofactors_gradient, inputs="x *directions")
+define_gradient(_COFACTORS, joint=_cofactors_gradient, inputs="x *directions", kind="matrices")
 
 
 def slogdet(x: TensorLike, /) -> SlogdetResult:
@@ -106,4 +106,4 @@ def _slogdet_gradient(g: list[Tensor | None], x: Tensor, out: Tensor) -> Tensor:
 
 
 _SLOGDET = define_op("TfbufNumpySlogdet", np.linalg.slogdet)
-define_gradient(_SLOGDET, _slogdet_gradient)
+define_gradient(_SLOGDET, _slogdet_gradient, kind="matrices")

@@ -54,7 +54,7 @@ def _eigh_gradient(g: list[Tensor | None], outputs: list[Tensor]) -> Tensor:
 
 
 _EIGH = define_lapack_op("TfbufNumpyEigh", np.linalg.eigh, lambda x: (no_values(x), x.copy()))
-define_gradient(_EIGH, _eigh_gradient)
+define_gradient(_EIGH, _eigh_gradient, kind="matrices")
 
 
 def eigvalsh(x: TensorLike, /) -> Tensor:
@@ -64,7 +64,7 @@ def eigvalsh(x: TensorLike, /) -> Tensor:
 
 
 _EIGVALSH = define_lapack_op("TfbufNumpyEigvalsh", np.linalg.eigvalsh, no_values)
-define_gradient(_EIGVALSH, lambda g, x: _eigh_gradient([g, None], list(eigh(x))))
+define_gradient(_EIGVALSH, lambda g, x: _eigh_gradient([g, None], list(eigh(x))), kind="matrices")
 
 
 def eig(x: TensorLike, /) -> EigResult:
@@ -92,7 +92,7 @@ def _eig_gradient(g: list[Tensor | None], x_dtype: DType, outputs: list[Tensor])
 
 
 _EIG = define_op("TfbufNumpyEig", _eig)
-define_gradient(_EIG, _eig_gradient)
+define_gradient(_EIG, _eig_gradient, kind="matrices")
 
 
 def eigvals(x: TensorLike, /) -> Tensor:

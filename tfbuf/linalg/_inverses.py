@@ -10,8 +10,9 @@ from tfbuf._typing import Shape, TensorLike
 from tfbuf.linalg._matrices import adjoint, define_lapack_op, for_lapack, matrices
 from tfbuf.linalg._singular import tolerance, unit_of_matrices
 from tfbuf.ops.diagonals import eye
+from tfbuf.ops.matmul import masked_product
 from tfbuf.ops.promotion import as_inexact, numeric, promote
-from tfbuf.tape.cotangents import conjugated, sum_to
+from tfbuf.tape.cotangents import Cotangent, conjugated, on_used_lines, unbroadcast, value_of
 from tfbuf.tape.registry import define_gradient
 from tfbuf_ext.axes import as_integer
 from tfbuf_ext.dispatch import define_op
@@ -34,9 +35,11 @@ def solve(x1: TensorLike, x2: TensorLike, /) -> Tensor:
     return solution
 
 
-def _solve_gradient(g: Tensor, x: Tensor, y_shape: Shape, out: Tensor) -> list[Tensor]:
-    pulled = solve(x.mT, g)
-    return [sum_to(-pulled @ out.mT, x.shape), sum_to(pulled, y_shape)]
+def _solve_gradient(g: Cotangent, x: Tensor, y_shape: Shape, out: Tensor) -> list[Cotangent]:
+    # Each column of the solution depends on one column of `y`.
+    pulled = on_used_lines(solve(x.mT, value_of(g)), g, -2)
+    of_x = masked_product(pulled, -out.mT) if isinstance(pulled, tuple) else -pulled @ out.mT
+    return [unbroadcast(of_x, x.shape), unbroadcast(pulled, y_shape)]
 
 
 def _no_solution(x: Any, y: Any) -> Any:
@@ -44,7 +47,7 @@ def _no_solution(x: Any, y: Any) -> Any:
 
 
 _SOLVE = define_lapack_op("TfbufNumpySolve", np.linalg.solve, _no_solution)
-define_gradient(_SOLVE, joint=_solve_gradient)
+define_gradient(_SOLVE, joint=_solve_gradient, kind="masked")
 
 
 def inv(x: TensorLike, /) -> Tensor:
@@ -54,7 +57,7 @@ def inv(x: TensorLike, /) -> Tensor:
 
 
 _INV = define_lapack_op("TfbufNumpyInv", np.linalg.inv, np.copy)
-define_gradient(_INV, lambda g, out: -(out.mT @ g @ out.mT))
+define_gradient(_INV, lambda g, out: -(out.mT @ g @ out.mT), kind="matrices")
 
 
 def pinv(x: TensorLike, /, *, rtol: TensorLike = None) -> Tensor:
@@ -78,7 +81,7 @@ def _pinv_gradient(g: Tensor, x: Tensor, out: Tensor) -> Tensor:
 
 
 _PINV = define_op("TfbufNumpyPinv", lambda x, rtol: np.linalg.pinv(x, rtol=rtol))
-define_gradient(_PINV, _pinv_gradient)
+define_gradient(_PINV, _pinv_gradient, kind="matrices")
 
 
 def matrix_power(x: TensorLike, n: int, /) -> Tensor:

@@ -83,7 +83,7 @@ def _empty_svd(x: Any, full_matrices: bool) -> tuple[Any, ...]:
 
 
 _SVD = define_lapack_op("TfbufNumpySvd", np.linalg.svd, _empty_svd)
-define_gradient(_SVD, _svd_gradient)
+define_gradient(_SVD, _svd_gradient, kind="matrices")
 
 
 def svdvals(x: TensorLike, /) -> Tensor:
@@ -94,7 +94,9 @@ def svdvals(x: TensorLike, /) -> Tensor:
 
 _SVDVALS = define_lapack_op("TfbufNumpySvdvals", np.linalg.svdvals, no_values)
 define_gradient(
-    _SVDVALS, lambda g, x: _svd_gradient([None, g, None], list(svd(x, full_matrices=False)))
+    _SVDVALS,
+    lambda g, x: _svd_gradient([None, g, None], list(svd(x, full_matrices=False))),
+    kind="matrices",
 )
 
 

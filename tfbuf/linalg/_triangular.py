@@ -52,7 +52,7 @@ def _cholesky_gradient(g: Tensor, out: Tensor) -> Tensor:
 
 
 _CHOLESKY = define_lapack_op("TfbufNumpyCholesky", np.linalg.cholesky, np.copy)
-define_gradient(_CHOLESKY, _cholesky_gradient)
+define_gradient(_CHOLESKY, _cholesky_gradient, kind="matrices")
 
 
 def qr(x: TensorLike, /, *, mode: Literal["reduced", "complete"] = "reduced") -> QRResult:
@@ -86,4 +86,4 @@ def _empty_qr(x: Any, mode: str) -> tuple[Any, ...]:
 
 
 _QR = define_lapack_op("TfbufNumpyQr", np.linalg.qr, _empty_qr)
-define_gradient(_QR, _qr_gradient)
+define_gradient(_QR, _qr_gradient, kind="matrices")

@@ -10,7 +10,7 @@ from tfbuf.ops.manipulation import moveaxis
 from tfbuf.ops.matmul import common_operands, matmul
 from tfbuf.tape.cotangents import conjugated
 from tfbuf_ext.axes import as_integer, normalize_axes, normalize_axis
-from tfbuf_ext.errors import BadValue
+from tfbuf_ext.errors import BadValue, quoted
 from tfbuf_ext.tensor import Tensor
 from tfbuf_ext.views import permuted, reshaped
 
@@ -32,22 +32,28 @@ def tensordot(
     `axes` lists the axes of each operand, or counts the last ones of `x1` and the first of `x2`.
     """
     x1, x2 = common_operands(x1, x2, "tensordot")
-    failure = f"tensordot: cannot contract shapes {x1.shape} and {x2.shape} with axes={axes!r}"
+    given = axes
     if not isinstance(axes, (tuple, list)):
         count = as_integer("tensordot", "axes", axes)
         if not 0 <= count <= min(x1.ndim, x2.ndim):
-            raise BadValue(failure)
+            raise _cannot_contract(x1, x2, given)
         axes = (tuple(range(-count, 0)), tuple(range(count)))
     if len(axes) != 2:
-        raise BadValue(failure)
+        raise _cannot_contract(x1, x2, given)
     first = normalize_axes("tensordot", axes[0], x1.shape)
     second = normalize_axes("tensordot", axes[1], x2.shape)
     if [x1.shape[axis] for axis in first] != [x2.shape[axis] for axis in second]:
-        raise BadValue(failure)
+        raise _cannot_contract(x1, x2, given)
     rows = [axis for axis in range(x1.ndim) if axis not in first]
     columns = [axis for axis in range(x2.ndim) if axis not in second]
     shape = [x1.shape[axis] for axis in rows] + [x2.shape[axis] for axis in columns]
     return reshaped(matmul(grouped(x1, rows, first), grouped(x2, second, columns)), shape)
+
+
+def _cannot_contract(x1: Tensor, x2: Tensor, axes: object) -> Exception:
+    return BadValue(
+        f"tensordot: cannot contract shapes {x1.shape} and {x2.shape} with axes={quoted(axes)}"
+    )
 
 
 def _moved_last(x: Tensor, axis: int) -> Tensor:

@@ -14,13 +14,18 @@ from tfbuf.ops.contraction import grouped
 from tfbuf.ops.diagonals import DIAGONAL
 from tfbuf.ops.manipulation import moveaxis
 from tfbuf.ops.matmul import matmul
-from tfbuf.ops.promotion import numeric, promote
+from tfbuf.ops.promotion import at_least_float32, cast, numeric, promote
 from tfbuf.ops.reductions import sum
-from tfbuf_ext.errors import BadType, BadValue
+from tfbuf_ext.errors import BadType, BadValue, quoted
 from tfbuf_ext.tensor import Tensor
 from tfbuf_ext.views import permuted, reshaped
 
 __all__ = ["einsum"]
+
+# Choosing the order of the contractions takes time in the cube of this.
+_MAX_OPERANDS = 128
+# More than the longest term of any tensor, with its ellipsis and comma.
+_MAX_TERM_LENGTH = 300
 
 # One for each axis: a letter, or a number that counts from the end of an ellipsis.
 Labels: TypeAlias = list[str | int]
@@ -31,23 +36,33 @@ def einsum(subscripts: str, /, *operands: TensorLike, out: TensorLike = None) ->
     """The sum of products that `subscripts` describes, in NumPy's notation: `"ij,jk->ik"`.
 
     Operands are contracted in pairs, the pair with the smallest result first. If one operand is
-    only rearranged, the result is a view of it.
+    only rearranged, the result is a view of it. There may be up to 128 operands.
     """
     if not isinstance(subscripts, str):
         raise BadType(f"einsum: the subscripts must be a str, not {type(subscripts).__name__}")
+    if len(operands) > _MAX_OPERANDS:
+        raise BadValue(
+            f"einsum: {len(operands)} operands are more than the limit of {_MAX_OPERANDS}: "
+            "contract some of them first"
+        )
     tensors = [numeric(operand, "einsum") for operand in operands]
     try:
         inputs, output = _parse(subscripts, tensors)
         sizes = _label_sizes(inputs, tensors)
     except ValueError as error:
         shapes = ", ".join(str(tensor.shape) for tensor in tensors)
-        raise BadValue(f"einsum: {subscripts!r} with shapes [{shapes}]: {error}") from None
+        raise BadValue(f"einsum: {quoted(subscripts)} with shapes [{shapes}]: {error}") from None
 
-    terms = [_simplified(term, sizes) for term in zip(promote(*tensors), inputs, strict=True)]
+    factors = promote(*tensors)
+    dtype = factors[0].dtype
+    # A partial result may not fit in 16 bits, though the whole does.
+    if len(factors) > 1 and dtype._kind == "float":
+        factors = [at_least_float32(factor) for factor in factors]
+    terms = [_simplified(term, sizes) for term in zip(factors, inputs, strict=True)]
     while len(terms) > 1:
         _contract_best_pair(terms, output, sizes)
     result, labels = _summed(terms[0], output)
-    return deliver(permuted(result, _axes(labels, output)), out, "einsum", *tensors)
+    return deliver(permuted(cast(result, dtype), _axes(labels, output)), out, "einsum", *tensors)
 
 
 def _letters(text: str) -> tuple[Labels, bool, Labels]:
@@ -60,7 +75,10 @@ def _letters(text: str) -> tuple[Labels, bool, Labels]:
 
 
 def _parse(subscripts: str, tensors: Sequence[Tensor]) -> tuple[list[Labels], Labels]:
-    left, arrow, right = subscripts.replace(" ", "").partition("->")
+    subscripts = subscripts.replace(" ", "")
+    if len(subscripts) > _MAX_TERM_LENGTH * (len(tensors) + 1):
+        raise ValueError("there are more subscripts than axes")
+    left, arrow, right = subscripts.partition("->")
     texts = left.split(",")
     if len(texts) != len(tensors):
         raise ValueError(f"there are {len(texts)} terms for {len(tensors)} operands")
@@ -130,9 +148,12 @@ def _summed(term: Term, needed: Collection[str | int]) -> Term:
 
 
 def _contract_best_pair(terms: list[Term], output: Labels, sizes: dict[str | int, int]) -> None:
+    uses = Counter([*output, *(label for _, labels in terms for label in labels)])
+
     def kept(pair: tuple[int, int]) -> set[str | int]:
-        others = [labels for index, (_, labels) in enumerate(terms) if index not in pair]
-        return {*terms[pair[0]][1], *terms[pair[1]][1]} & set(output).union(*others)
+        """The pair's labels that the output or another term has too."""
+        labels = terms[pair[0]][1] + terms[pair[1]][1]
+        return {label for label in labels if uses[label] > labels.count(label)}
 
     best = min(
         combinations(range(len(terms)), 2),

@@ -2,21 +2,35 @@
 
 from __future__ import annotations
 
+import cmath
 import math
+from typing import Any
 
 import numpy as np
 
 from tfbuf import _dtypes as dtypes
 from tfbuf._typing import Shape, TensorLike
 from tfbuf.ops.assignment import deliver, destination
-from tfbuf.ops.promotion import cast, numeric, promote, widened
-from tfbuf.tape.cotangents import conjugated, sum_to
+from tfbuf.ops.indexing import Array
+from tfbuf.ops.promotion import at_least_float32, cast, numeric, promote, widened
+from tfbuf.tape.cotangents import (
+    Cotangent,
+    conjugated,
+    mapped,
+    mask_of,
+    restricted,
+    unbroadcast,
+    used_lines,
+    value_of,
+)
 from tfbuf.tape.registry import define_gradient
 from tfbuf_ext.dispatch import Op, define_op, get_op
 from tfbuf_ext.errors import BadValue
 from tfbuf_ext.operators import NATIVE_MATMUL_LIMIT, try_matmul
+from tfbuf_ext.recorders import is_recording
 from tfbuf_ext.tensor import Tensor
-from tfbuf_ext.views import reshaped
+from tfbuf_ext.tracing import current_tracer
+from tfbuf_ext.views import broadcast, reshaped
 
 __all__ = ["matmul"]
 
@@ -81,44 +95,126 @@ def _choose_op(x: Tensor, y: Tensor) -> Op:
     return _NUMPY_MATMUL if work > _NATIVE_LIMITS.get(x.dtype, math.inf) else _BATCH_MATMUL
 
 
-def _adjoint_if(flag: bool, x: Tensor) -> Tensor:
-    return conjugated(x).mT if flag else x
+def _numpy_matmul(x: Array, y: Array) -> Array:
+    if x.size and y.size:
+        return np.asarray(x @ y)
+    # NumPy would visit each matrix of a batch, however long, though all are empty.
+    return np.zeros(_product_shape(x.shape, y.shape), x.dtype)
+
+
+def _masked_matmul(x: Array, x_mask: Array, y: Array, y_mask: Array) -> Array:
+    """`x @ y` without the terms in which either factor is outside its mask, where it is zero.
+
+    Such a term matters only if its other factor is infinite or NaN.
+    """
+    product = _numpy_matmul(x, y)
+    if np.isfinite(product).all():
+        return product
+    # First the lines that meet only masked elements, so that they turn no infinity into NaN.
+    x = np.where(y_mask.any(-1)[..., None, :], x, 0)
+    y = np.where(x_mask.any(-2)[..., None], y, 0)
+    x_finite, y_finite = np.isfinite(x), np.isfinite(y)
+    if x_finite.all() and y_finite.all():
+        return np.asarray(x @ y)
+    reached = _meet(~x_finite, y_mask) | _meet(x_mask, ~y_finite)
+    return np.where(reached, x @ y, np.where(x_finite, x, 0) @ np.where(y_finite, y, 0))
+
+
+def _meet(left: Array, right: Array) -> Array:
+    """The product of boolean matrices, for which NumPy itself has no BLAS."""
+    return np.asarray(left.astype(np.float32) @ right.astype(np.float32) > 0)
+
+
+def masked_product(x: Cotangent, y: Cotangent) -> Cotangent:
+    """`x @ y`, where one or both have a mask. What is outside that contributes exactly zero."""
+    left, right = value_of(x), value_of(y)
+    # The plain product is quicker, but a graph or a higher order must keep the masks.
+    if is_recording() or not _is_finite(product := left @ right):
+        wide = _MASKED_MATMUL(
+            at_least_float32(left), mask_of(x), at_least_float32(right), mask_of(y)
+        )
+        product = cast(wide, left.dtype)
+    if not isinstance(y, tuple):
+        used = used_lines(mask_of(x), -1)
+    elif not isinstance(x, tuple):
+        used = used_lines(y[1], -2)
+    else:
+        used = used_lines(x[1], -1) & used_lines(y[1], -2)
+    # A mask makes every later rule dearer.
+    if current_tracer() is None and used.all():
+        return product
+    return product, broadcast(used, product.shape)
+
+
+def _is_finite(x: Tensor) -> bool:
+    """False too if the elements are so large that their sum overflows."""
+    return cmath.isfinite(x.sum().item())
+
+
+def _transposed(x: Cotangent) -> Cotangent:
+    return mapped(lambda part: part.mT, x)
+
+
+def _adjoint_if(flag: bool, x: Any) -> Any:
+    return mapped(lambda part: conjugated(part).mT, x) if flag else x
 
 
 def _left_gradient(
-    g: Tensor, x_shape: Shape, y: Tensor, adj_x: bool = False, adj_y: bool = False
-) -> Tensor:
-    return sum_to(_adjoint_if(adj_x, g @ _adjoint_if(adj_y, y).mT), x_shape)
+    g: Cotangent, x_shape: Shape, y: Tensor, adj_x: bool = False, adj_y: bool = False
+) -> Cotangent:
+    y = _adjoint_if(adj_y, y).mT
+    product = masked_product(g, y) if isinstance(g, tuple) else g @ y
+    return unbroadcast(_adjoint_if(adj_x, product), x_shape)
 
 
 def _right_gradient(
-    g: Tensor, x: Tensor, y_shape: Shape, adj_x: bool = False, adj_y: bool = False
-) -> Tensor:
+    g: Cotangent, x: Tensor, y_shape: Shape, adj_x: bool = False, adj_y: bool = False
+) -> Cotangent:
     x = _adjoint_if(adj_x, x)
     if len(y_shape) == 2 and x.ndim > 2:
         # One product over all the rows, and not a matrix for each batch to add up afterwards.
         rows = math.prod(x.shape[:-1])
-        x, g = reshaped(x, (rows, x.shape[-1])), reshaped(g, (rows, g.shape[-1]))
-    return sum_to(_adjoint_if(adj_y, x.mT @ g), y_shape)
+        x = reshaped(x, (rows, x.shape[-1]))
+        g = mapped(lambda part: reshaped(part, (rows, part.shape[-1])), g)
+    product = masked_product(x.mT, g) if isinstance(g, tuple) else x.mT @ g
+    return unbroadcast(_adjoint_if(adj_y, product), y_shape)
 
 
 _BATCH_MATMUL = get_op("BatchMatMulV2")
-_NUMPY_MATMUL = define_op("TfbufNumpyMatmul", np.matmul)
-define_gradient([_BATCH_MATMUL, _NUMPY_MATMUL], _left_gradient, _right_gradient)
+_NUMPY_MATMUL = define_op("TfbufNumpyMatmul", _numpy_matmul)
+define_gradient([_BATCH_MATMUL, _NUMPY_MATMUL], _left_gradient, _right_gradient, kind="masked")
 
 
 def _plain_left_gradient(
-    g: Tensor, y: Tensor, transpose_a: bool = False, transpose_b: bool = False
-) -> Tensor:
-    product = g @ (y if transpose_b else y.mT)
-    return product.mT if transpose_a else product
+    g: Cotangent, y: Tensor, transpose_a: bool = False, transpose_b: bool = False
+) -> Cotangent:
+    y = y if transpose_b else y.mT
+    product = masked_product(g, y) if type(g) is tuple else g @ y
+    return _transposed(product) if transpose_a else product
 
 
 def _plain_right_gradient(
-    g: Tensor, x: Tensor, transpose_a: bool = False, transpose_b: bool = False
-) -> Tensor:
-    product = (x if transpose_a else x.mT) @ g
-    return product.mT if transpose_b else product
+    g: Cotangent, x: Tensor, transpose_a: bool = False, transpose_b: bool = False
+) -> Cotangent:
+    x = x if transpose_a else x.mT
+    product = masked_product(x, g) if type(g) is tuple else x @ g
+    return _transposed(product) if transpose_b else product
 
 
-define_gradient("MatMul", _plain_left_gradient, _plain_right_gradient)
+define_gradient("MatMul", _plain_left_gradient, _plain_right_gradient, kind="masked")
+
+
+def _within(mask: Tensor, gradient: Cotangent) -> Cotangent:
+    """The gradient for a factor with this mask, from one that has the product's batch axes."""
+    return unbroadcast(restricted(gradient, mask), mask.shape)
+
+
+_MASKED_MATMUL = define_op("TfbufNumpyMaskedMatmul", _masked_matmul)
+define_gradient(
+    _MASKED_MATMUL,
+    lambda g, x_mask, y, y_mask: _within(x_mask, masked_product(g, (y.mT, y_mask.mT))),
+    None,
+    lambda g, x, x_mask, y_mask: _within(y_mask, masked_product((x.mT, x_mask.mT), g)),
+    inputs="x x_mask y y_mask",
+    kind="masked",
+)

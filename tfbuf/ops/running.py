@@ -15,7 +15,7 @@ from tfbuf.ops.manipulation import flip, moveaxis
 from tfbuf.ops.promotion import at_least_float32, cast, common_dtype, numeric
 from tfbuf.ops.reductions import accumulate, accumulator, reduced_axes, total_dtype, with_kept_axes
 from tfbuf.ops.scaling import limits_of
-from tfbuf.tape.cotangents import filled
+from tfbuf.tape.cotangents import Cotangent, filled, mapped, on_used_lines, only_where, value_of
 from tfbuf.tape.registry import define_gradient
 from tfbuf_ext.axes import along, normalize_axis
 from tfbuf_ext.dispatch import define_op, get_op
@@ -115,18 +115,30 @@ def _cumprod(x: Any, axis: int) -> Any:
     return _extended(x).cumprod(axis).astype(x.dtype)
 
 
-def _cumprod_gradient(g: Tensor, x: Tensor, out: Tensor, axis: int) -> Tensor:
+def _pulled_through_products(g: Tensor, x: Tensor, out: Tensor, axis: int) -> Tensor:
     """The products that are carried back are ratios of results, so they span twice their range."""
     far = limits_of(x.dtype).max ** 0.4
     wider = common_dtype(x.dtype, dtypes.float64)
     if wider is x.dtype or is_within(out, 1 / far, far):
         return _delayed(out, 1, axis) * _carried_back(x, g, axis)
     x = cast(x, wider)
-    return cast(_cumprod_gradient(cast(g, wider), x, _CUMPROD(x, axis=axis), axis), g.dtype)
+    return cast(_pulled_through_products(cast(g, wider), x, _CUMPROD(x, axis=axis), axis), g.dtype)
+
+
+def _up_to_last_used(result: Tensor, g: Cotangent, axis: int) -> Cotangent:
+    """Masks the elements that come after the last running result in the mask of `g`."""
+    if not isinstance(g, tuple):
+        return result
+    later_uses = _CUMSUM(cast(g[1], dtypes.int64), scalar(axis, dtypes.int64), reverse=True)
+    return only_where(later_uses > 0, result)
+
+
+def _cumprod_gradient(g: Cotangent, x: Tensor, out: Tensor, axis: int) -> Cotangent:
+    return _up_to_last_used(_pulled_through_products(value_of(g), x, out, axis), g, axis)
 
 
 _CUMPROD = define_op("TfbufNumpyCumprod", _cumprod)
-define_gradient(_CUMPROD, _cumprod_gradient)
+define_gradient(_CUMPROD, _cumprod_gradient, kind="masked")
 
 
 def _recurrence(factors: Any, terms: Any, axis: int) -> Any:
@@ -143,13 +155,13 @@ def _recurrence(factors: Any, terms: Any, axis: int) -> Any:
     return result
 
 
-def _recurrence_gradient(g: Tensor, factors: Tensor, out: Tensor, axis: int) -> list[Tensor]:
-    carried = _carried_back(factors, g, axis)
-    return [carried * _delayed(out, 0, axis), carried]
+def _recurrence_gradient(g: Cotangent, factors: Tensor, out: Tensor, axis: int) -> list[Cotangent]:
+    carried = _carried_back(factors, value_of(g), axis)
+    return [_up_to_last_used(part, g, axis) for part in (carried * _delayed(out, 0, axis), carried)]
 
 
 _RECURRENCE = define_op("TfbufNumpyRecurrence", _recurrence)
-define_gradient(_RECURRENCE, joint=_recurrence_gradient, inputs="factors terms")
+define_gradient(_RECURRENCE, joint=_recurrence_gradient, inputs="factors terms", kind="masked")
 
 
 def prod(
@@ -182,30 +194,32 @@ def _product_of_others(lines: Any) -> Any:
     return before.astype(lines.dtype, copy=False)
 
 
-def _product_of_others_gradient(g: Tensor, x: Tensor) -> Tensor:
+def _product_of_others_gradient(cotangent: Cotangent, x: Tensor) -> Cotangent:
     """Each element gets a share from the positions before it, and one from those after it."""
 
     def share_from_before(g: Tensor, x: Tensor, before: Tensor, after: Tensor) -> Tensor:
         return _delayed(_RECURRENCE(x, g * before, axis=0), 0, 0) * after
 
+    g = value_of(cotangent)
     before = _delayed(_CUMPROD(x, axis=0), 1, 0)
     after = _delayed(_CUMPROD(x[::-1], axis=0), 1, 0)[::-1]
     from_after = share_from_before(g[::-1], x[::-1], after[::-1], before[::-1])[::-1]
-    return share_from_before(g, x, before, after) + from_after
+    return on_used_lines(share_from_before(g, x, before, after) + from_after, cotangent, 0)
 
 
 _PRODUCT_OF_OTHERS = define_op("TfbufNumpyProductOfOthers", _product_of_others)
-define_gradient(_PRODUCT_OF_OTHERS, _product_of_others_gradient)
+define_gradient(_PRODUCT_OF_OTHERS, _product_of_others_gradient, kind="masked")
 
 
-def _prod_gradient(g: Tensor, x: Tensor, axes: Tensor) -> Tensor:
+def _prod_gradient(g: Cotangent, x: Tensor, axes: Tensor) -> Cotangent:
     reduced = tuple(reduced_axes(axes, x.shape))
     front = tuple(range(len(reduced)))
     moved = moveaxis(at_least_float32(x), reduced, front)
     lines = reshaped(moved, (math.prod(moved.shape[: len(front)]), *moved.shape[len(front) :]))
     others = moveaxis(reshaped(_PRODUCT_OF_OTHERS(lines), moved.shape), front, reduced)
-    return cast(with_kept_axes(g, axes, x.shape) * others, g.dtype)
+    g = mapped(lambda part: with_kept_axes(part, axes, x.shape), g)
+    return on_used_lines(cast(value_of(g) * others, value_of(g).dtype), g)
 
 
 _PROD = get_op("Prod")
-define_gradient(_PROD, _prod_gradient, inputs="x axes")
+define_gradient(_PROD, _prod_gradient, inputs="x axes", kind="masked")

@@ -1,4 +1,7 @@
+from importlib import import_module
 from itertools import product
+
+import numpy as np
 
 from tests.support.gradient_rows import Row, complex_, real
 
@@ -42,6 +45,18 @@ def blas(xp, x, y):
     return (xp.tile(x, (128, 128)) @ xp.tile(y, (128, 128)))[:2, :2] / 128
 
 
+def gradient_of_chosen_products(grad):
+    """Only a higher order differentiates the product that leaves out masked terms."""
+
+    def function(xp, x, y):
+        def loss(x, y):
+            return xp.sum(xp.where(np.tri(2, 3, dtype=bool), (x @ y) ** 2, 0))
+
+        return xp.matmul(*grad(xp)(loss, (0, 1))(x, y))
+
+    return function
+
+
 FLAGS = list(product([False, True], repeat=2))
 
 ROWS = [
@@ -50,6 +65,12 @@ ROWS = [
         for shapes in MATMUL_SHAPES
     ),
     Row("matmul-complex", lambda xp, x, y: x @ y, (complex_(2, 3), real(3, 2))),
+    Row(
+        "matmul-masked",
+        gradient_of_chosen_products(lambda xp: xp.grad),
+        operands(real, [(2, 2, 2), (2, 3)]),
+        peer=gradient_of_chosen_products(lambda xp: import_module("jax").grad),
+    ),
     Row("matmul-blas", blas, operands(real, [(2, 2), (2, 2)])),
     *(flipped("MatMul", ["transpose_a", "transpose_b"], flags, lambda x: x.T) for flags in FLAGS),
     *(
