@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import typing
 from collections.abc import Callable, Sequence
 from typing import Any, Literal, TypeAlias
 
@@ -77,7 +78,7 @@ class Elementwise(Dispatcher):
     ) -> None:
         self.name = name
         self.needs = needs
-        self.ufunc: Any = like or compute
+        self.ufunc = typing.cast(np.ufunc, like or compute)
         self.kinds = kinds
         self.native = [get_op(op_name) for op_name in native.split()]
         self.fallback = define_op("TfbufNumpy" + name.title().replace("_", ""), compute)

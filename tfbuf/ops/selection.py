@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from functools import cache
+from typing import Any
 
 import numpy as np
 
@@ -77,7 +78,7 @@ def clip(
     """`x`, held between the bounds that are not None. At a bound, the gradient goes to `x`."""
     x = as_tensor(x)
     min, max = (end if end is None or is_weak(end) else as_tensor(end) for end in (min, max))
-    classes = [getattr(end, "dtype", type(end)) for end in (min, max) if end is not None]
+    classes: list[Any] = [getattr(end, "dtype", type(end)) for end in (min, max) if end is not None]
     lowest, highest = _range_of(common_dtype(x.dtype, *classes))
     # A Python integer that the dtype cannot hold may still be a bound that is never reached.
     if min is None or (type(min) is int and min < lowest):

@@ -41,7 +41,7 @@ EXACT_UNARY = [
 ]
 ROUNDED_UNARY = [
     *("Sqrt", "Rsqrt", "Reciprocal", "Exp", "Expm1", "Log", "Log1p"),
-    *("Sin", "Cos", "Tanh", "Sigmoid", "Erf"),
+    *("Sin", "Cos", "Tanh", "Sigmoid", "Erf", "Erfc"),
 ]
 # TensorFlow's own choice between 0.0 and -0.0 depends on the element's position.
 LOOSE_ZEROS = {"Maximum", "Minimum", "Relu"}
@@ -141,7 +141,7 @@ def unary_rows(rng):
         compare = exact if op in EXACT_UNARY else rounded
         for shape in [(), (0, 2), (3, 67)]:
             yield compare(case(op, sample(rng, dtype, *shape)), dtype)
-        if op == "Erf" and dtype == np.float64:  # TensorFlow gives NaN for huge arguments
+        if op in ("Erf", "Erfc") and dtype == np.float64:  # TensorFlow gives NaN for huge arguments
             yield compare(case(op, edges(dtype).clip(-30, 30)), dtype)
         elif dtype in REALS:
             yield compare(case(op, edges(dtype)), dtype)
