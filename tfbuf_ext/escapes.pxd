@@ -1,6 +1,5 @@
 from libc.stdint cimport uint64_t
 
-from tfbuf_ext.dispatch cimport Op
 from tfbuf_ext.tensor cimport Tensor
 
 
@@ -11,6 +10,6 @@ cdef class Escape:
 
 
 cpdef bint is_tracked_elsewhere(Tensor tensor) except -1
-cdef int note_op(Op op, tuple inputs, tuple outputs) except -1
+cdef int mark(tuple recorders, object inputs, object outputs) except -1
 cpdef note_results(object inputs, object outputs)
 cpdef note_write(Tensor target, object sources)

@@ -1,9 +1,11 @@
-"""Following a tape's values through ops on other threads, which the tape does not record.
+"""Following a tape's values through work on other threads that the tape does not record.
 
-Nothing tells a worker that computes part of a loss from a thread that runs inference over the same
-variables, and recording the second would cost it time and memory. So the results of both only carry
-a mark, in `Tensor.escapes`, which keeps no tensor alive. If a marked value comes back to the tape
-and a gradient is wanted through it, the backward pass raises.
+A thread that holds a value that was made for a tape must be working for it, and its ops on that
+value are recorded. But nothing tells a worker that reads only variables from a thread that runs
+inference over them, and recording the second would cost it time and memory. So the results of both
+only carry a mark, in `Tensor.escapes`, which keeps no tensor alive. So do those of a worker's
+writes, traced calls and custom gradients. If a marked value comes back to the tape and a gradient
+is wanted through it, the backward pass raises.
 """
 
 cimport cython
@@ -11,7 +13,6 @@ cimport cython
 from tfbuf_ext.core.copy cimport may_overlap
 from tfbuf_ext.core.dtype cimport DTYPES, KIND_COMPLEX, KIND_FLOAT
 from tfbuf_ext.recorders cimport Recorder, recorder_count, recorders_elsewhere
-from tfbuf_ext.rules cimport Gradient
 from tfbuf_ext.sharing cimport views_of
 
 
@@ -48,13 +49,6 @@ cdef int mark(tuple recorders, object inputs, object outputs) except -1:
     for output in outputs:
         if can_carry_gradient(<Tensor?>output):
             (<Tensor>output).escapes = escapes
-    return 0
-
-
-cdef int note_op(Op op, tuple inputs, tuple outputs) except -1:
-    cdef tuple recorders = recorders_elsewhere()
-    if recorders and (op.gradient is None or not (<Gradient?>op.gradient).is_constant):
-        mark(recorders, inputs, outputs)
     return 0
 
 

@@ -8,7 +8,7 @@ cimport cython
 from cpython.ref cimport Py_XDECREF, Py_XINCREF, PyObject
 from libc.stdint cimport uint64_t
 
-from tfbuf_ext.escapes cimport is_tracked_elsewhere, note_op
+from tfbuf_ext.escapes cimport is_tracked_elsewhere, mark
 from tfbuf_ext.races cimport recompute, start_of, was_written_during
 from tfbuf_ext.tracing cimport (
     concerns_tracing, exchange_tracer, is_tracing, tracer_count, tracer_for
@@ -95,15 +95,14 @@ cdef tuple recorders_elsewhere():
     """The open recorders of other threads, or none while this thread's work is unrecorded."""
     cdef unsigned long thread = this_thread()
     cdef tuple recorders = open_recorders
+    cdef Py_ssize_t count = 0
     for recorder in recorders:
-        if (<Recorder>recorder).thread != thread and unrecorded_depth == 0:
-            break
-    else:
+        count += (<Recorder>recorder).thread != thread
+    if count == 0 or unrecorded_depth:
         return ()
-    return tuple([
-        other for other in recorders
-        if (<Recorder>other).thread != thread and (<Recorder>other).is_open
-    ])
+    if count == len(recorders):
+        return recorders
+    return tuple([other for other in recorders if (<Recorder>other).thread != thread])
 
 
 cpdef push_recorder(Recorder recorder):
@@ -142,6 +141,10 @@ def swap_tracer(tracer):
     return previous
 
 
+def any_thread_records():
+    return recorder_count != 0
+
+
 cpdef bint is_recording() except -1:
     """Whether a recorder or a tracer of this thread wants to be told of ops."""
     if recorder_count:
@@ -166,17 +169,35 @@ cpdef notify(Op op, tuple inputs, dict attrs, tuple outputs):
 
 cpdef tell_recorders(Op op, tuple inputs, dict attrs, tuple outputs):
     cdef uint64_t started = start_of(op)
-    if tell_own_recorders(op, inputs, attrs, outputs) and was_written_during(inputs, started):
+    cdef tuple listeners = thread_recorders()
+    cdef tuple elsewhere = recorders_elsewhere()
+    if elsewhere and not is_recording():
+        listeners = served_by_worker(elsewhere, inputs)
+        if listeners:
+            elsewhere = tuple([other for other in elsewhere if other not in listeners])
+    if tell(listeners, op, inputs, attrs, outputs) and was_written_during(inputs, started):
         steady_inputs = recompute(op, inputs, attrs, outputs)
         if steady_inputs is not None:
-            tell_own_recorders(op, steady_inputs, attrs, outputs)
-    note_op(op, inputs, outputs)
+            tell(listeners, op, steady_inputs, attrs, outputs)
+    if elsewhere and (op.gradient is None or not op.gradient.is_constant):
+        mark(elsewhere, inputs, outputs)
 
 
-cdef bint tell_own_recorders(Op op, tuple inputs, dict attrs, tuple outputs) except -1:
+cdef tuple served_by_worker(tuple recorders, tuple inputs):
+    """Those that have lent this thread one of the inputs, and so record its op as their own."""
+    cdef list served = []
+    for recorder in recorders:
+        for tensor in inputs:
+            if (<Recorder>recorder).has_lent(<Tensor>tensor):
+                served.append(recorder)
+                break
+    return tuple(served)
+
+
+cdef bint tell(tuple recorders, Op op, tuple inputs, dict attrs, tuple outputs) except -1:
     """Returns whether any was listening."""
     cdef bint told = False
-    for recorder in thread_recorders():
+    for recorder in recorders:
         if is_listening(<Recorder>recorder):
             (<Recorder>recorder).record(op, inputs, attrs, outputs)
             told = True

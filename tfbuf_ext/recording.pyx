@@ -93,8 +93,8 @@ cdef inline SlotEntry* entry_for(SlotEntry* table, size_t size, uint64_t identit
 def refuse_other_thread(cotangent):
     raise BadState(
         "the target depends on a value that another thread computed from this tape's tensors or "
-        "variables, and a tape records only its own thread: compute it on that thread, give the "
-        "worker a tape of its own, or pass the value through tfbuf.stop_gradient"
+        "variables, in a way that the tape cannot record: compute it on the tape's thread, or pass "
+        "it through tfbuf.stop_gradient"
     )
 
 
@@ -348,7 +348,7 @@ cdef Node record(
 
 @cython.final
 cdef class Feed(Recorder):
-    """Passes the ops of the thread that made it to a recording, until it is closed."""
+    """Passes the ops of the thread that made it, and of its workers, to a recording."""
 
     cdef Recording recording
 
@@ -361,7 +361,8 @@ cdef class Feed(Recorder):
         remove_recorder(self)
 
     cpdef record(self, Op op, tuple inputs, dict attrs, tuple outputs):
-        cdef Node node = record(self.recording, op, op.gradient, inputs, attrs, outputs)
+        cdef Recording recording = self.recording  # which another thread may let go of
+        cdef Node node = record(recording, op, op.gradient, inputs, attrs, outputs)
         # The collector's time would grow with them all. Only a joint rule, such as that of a
         # traced call, keeps anything that can lead back to a tape.
         if node is not None and (node.gradient is None or node.gradient.joint is None):
@@ -377,8 +378,11 @@ cdef class Feed(Recorder):
             return False
         if is_private(recording, tensor):
             return True
-        escapes = recording.escapes_on(tensor) or ()
-        return any([(<Escape>escape).is_worker for escape in escapes])
+        if tensor.escapes is not None:
+            for escape in tensor.escapes:
+                if (<Escape>escape).tape == recording.serial and (<Escape>escape).is_worker:
+                    return True
+        return False
 
     cdef int add_escapes(self, Tensor tensor, list escapes) except -1:
         cdef Recording recording = self.recording

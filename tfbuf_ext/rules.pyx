@@ -12,13 +12,19 @@ A rule's first parameter is the cotangent. The names of the others say what it n
 """
 
 cimport cython
-from cpython.ref cimport Py_INCREF
-from cpython.tuple cimport PyTuple_New, PyTuple_SET_ITEM
+from cpython.ref cimport Py_INCREF, PyObject
+from cpython.tuple cimport PyTuple_GET_ITEM, PyTuple_New, PyTuple_SET_ITEM
 
 from tfbuf_ext.sharing cimport save
 from tfbuf_ext.tensor cimport Tensor
 
+from types import CellType
+
 import numpy as np
+
+cdef extern from "Python.h":
+    PyObject* cell_contents "PyCell_GET"(PyObject* cell)
+    Py_ssize_t reference_count "Py_REFCNT"(PyObject* obj)
 
 cdef enum Source:
     INPUT, INPUT_SHAPE, INPUT_DTYPE, OUTPUT, OUTPUT_SHAPE
@@ -72,6 +78,15 @@ cdef Tensor keep(Tensor tensor, dict kept, bint snapshot):
     if key not in kept:
         kept[key] = save(tensor, snapshot)
     return kept[key]
+
+
+def holds_alone(tuple closure not None, Py_ssize_t index):
+    """Whether nothing but the closure refers to that cell of it, or to what the cell holds."""
+    if not 0 <= index < len(closure) or type(closure[index]) is not CellType:
+        return False
+    cdef PyObject* cell = PyTuple_GET_ITEM(closure, index)
+    cdef PyObject* held = cell_contents(cell)
+    return held != NULL and reference_count(cell) == 1 and reference_count(held) == 1
 
 
 cdef object frozen(object attr, bint snapshot):

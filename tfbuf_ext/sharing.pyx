@@ -15,6 +15,7 @@ from tfbuf_ext.core.status cimport TF_Status, init_status
 from tfbuf_ext.core.types cimport MAX_RANK
 from tfbuf_ext.core.views cimport broadcast_view, restride
 from tfbuf_ext.races cimport add_writer, note_change, remove_writer
+from tfbuf_ext.freezing cimport thaw
 from tfbuf_ext.status cimport checked, raise_status
 from tfbuf_ext.tensor cimport tick, wrap
 from tfbuf_ext.tracing cimport current_tracer, tracer_count, tracer_for
@@ -232,6 +233,7 @@ cpdef begin_write(Tensor tensor):
     if tracer_of(tensor) is not None:
         current_tracer().refuse_write()
     before_write(tensor)
+    thaw(tensor)
     mark_overwritten(tensor)
     tensor.stamp = note_change(tensor.handle.storage) | WRITTEN
 
@@ -271,6 +273,7 @@ cpdef write(Tensor target, Tensor source):
     cdef int outcome
     try:
         begin_write(target)
+        to = target.handle  # which may have moved off frozen memory
         # Assigning a string frees the old one, which another thread may be reading.
         if to.count < RELEASE_GIL_ELEMENTS or to.storage.holds_strings:
             outcome = copy_elements(to, spread, &status)

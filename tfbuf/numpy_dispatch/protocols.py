@@ -13,14 +13,17 @@ import numpy as np
 
 from tfbuf.numpy_dispatch.functions import EQUIVALENTS, WRITERS
 from tfbuf.ops.elementwise import BY_UFUNC
-from tfbuf_ext.errors import BadType, NotAnArray
-from tfbuf_ext.recorders import is_recording
+from tfbuf_ext.errors import BadType, BadValue, NotAnArray
+from tfbuf_ext.export_check import would_lose_gradient
+from tfbuf_ext.recorders import any_thread_records
 from tfbuf_ext.recording import active_tapes
 from tfbuf_ext.sharing import known_views
 from tfbuf_ext.tensor import Tensor
 
 # All of NumPy's numbers but the long doubles.
 _NUMBER_CODES = frozenset("?bhilqBHILQefdFD")
+_MAX_DEPTH = 128
+_MAX_ITEMS = 1 << 31
 _CO_VARARGS = 0x04  # as in `inspect`, which is slow to import
 
 
@@ -29,6 +32,7 @@ def array_ufunc(
 ) -> Any:
     outs = options.get("out", ())
     operands = (*inputs, *outs)
+    _check_nesting(operands)
     if all(map(_has_tensor_form, operands)):
         function = BY_UFUNC.get(ufunc) if method == "__call__" else None
         if function is not None and not options:
@@ -61,6 +65,7 @@ def array_function(
 ) -> Any:
     if not all(issubclass(kind, (Tensor, np.ndarray)) for kind in types):
         return NotImplemented
+    _check_nesting((*args, *kwargs.values()))
     name = f"{function.__module__}.{function.__name__}"
     result = _run_equivalent(name, args, kwargs)
     if result is not NotImplemented:
@@ -68,6 +73,28 @@ def array_function(
     # The implementation, so that a tensor in an unusual container cannot bring us back here.
     function = getattr(function, "_implementation", function)
     return _run_on_views(name, function, args, kwargs, writes=name in WRITERS)
+
+
+def _check_nesting(operands: tuple[Any, ...]) -> None:
+    """The walks below, and NumPy's own, would not end for a list that holds itself."""
+    for operand in operands:
+        if isinstance(operand, (list, tuple)):
+            _count_items(operand, {}, 0)
+
+
+def _count_items(sequence: Sequence[Any], counts: dict[int, int], depth: int) -> int:
+    """Lists that share their branches are counted in the time that it takes to see each once."""
+    if depth > _MAX_DEPTH:
+        raise BadValue("an argument is nested too deeply, or holds itself")
+    if id(sequence) not in counts:
+        count = len(sequence)
+        if any(issubclass(kind, (list, tuple)) for kind in set(map(type, sequence))):
+            branches = [item for item in sequence if isinstance(item, (list, tuple))]
+            count += sum([_count_items(branch, counts, depth + 1) for branch in branches])
+        if count > _MAX_ITEMS:
+            raise BadValue(f"an argument's nested lists stand for over {_MAX_ITEMS} items")
+        counts[id(sequence)] = count
+    return counts[id(sequence)]
 
 
 def _overrides_ufuncs(value: object) -> bool:
@@ -122,7 +149,7 @@ def _leaves(value: Any) -> Iterator[Any]:
 
 
 def _is_recorded(value: object) -> bool:
-    return isinstance(value, Tensor) and any(tape.tracks(value) for tape in active_tapes())
+    return isinstance(value, Tensor) and would_lose_gradient(value)
 
 
 def _holds_floats(value: object) -> bool:
@@ -137,7 +164,7 @@ def _holds_floats(value: object) -> bool:
 
 
 def _check_out(name: str, out: object, operands: Sequence[Any]) -> None:
-    if isinstance(out, Tensor) or not is_recording():
+    if isinstance(out, Tensor) or not any_thread_records():
         return
     if _holds_floats(out) and any(map(_is_recorded, _leaves(operands))):
         raise BadType(
@@ -152,7 +179,7 @@ def _as_view(value: Any) -> Any:
     if not isinstance(value, Tensor):
         return value
     view = value.numpy()
-    if is_recording() and any(map(_is_recorded, (value, *known_views(value)))):
+    if any(tape.tracks(other) for tape in active_tapes() for other in (value, *known_views(value))):
         view.flags.writeable = False  # a tape could not follow the change
     return view
 
@@ -164,7 +191,8 @@ def _run_on_views(
     kwargs: dict[str, Any],
     writes: bool,
 ) -> Any:
-    recorded = is_recording() and any(map(_is_recorded, _leaves((args, tuple(kwargs.values())))))
+    operands = _leaves((args, tuple(kwargs.values())))
+    recorded = any_thread_records() and any(map(_is_recorded, operands))
     out = kwargs.get("out")
     if recorded and (writes or _holds_floats(out)):
         raise _dropped_gradient(name)

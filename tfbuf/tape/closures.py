@@ -2,28 +2,52 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import contextmanager, nullcontext
+from collections.abc import Callable, Iterable, Sequence
+from contextlib import nullcontext, suppress
 from functools import partial
 from itertools import product
+from typing import TypeVar
 
+import numpy as np
+
+from tfbuf.tape.cotangents import is_inexact
 from tfbuf.tape.variable import Variable
 from tfbuf_ext.dispatch import Op
 from tfbuf_ext.errors import BadState
 from tfbuf_ext.recorders import Recorder, listening
 from tfbuf_ext.recording import Recording
-from tfbuf_ext.sharing import is_saved, overlaps, save_if_view, stamp_of
+from tfbuf_ext.rules import holds_alone
+from tfbuf_ext.sharing import is_exposed, is_saved, overlaps, save_if_view, stamp_of
 from tfbuf_ext.tensor import Tensor, tick
 from tfbuf_ext.tracing import current_tracer
 
+Result = TypeVar("Result")
 
-class Captures(Recorder):
+
+class Exports(Recorder):
+    """Lets a user's function hand recorded tensors to other libraries, and notes which it does."""
+
+    def __init__(self) -> None:
+        self.exported: dict[int, Tensor] = {}
+
+    def record(
+        self, op: Op, inputs: tuple[Tensor, ...], attrs: object, outputs: tuple[Tensor, ...]
+    ) -> None:
+        pass
+
+    def excuses_export(self, tensor: Tensor) -> bool:
+        self.exported[id(tensor)] = tensor
+        return True
+
+
+class Captures(Exports):
     """Finds the recorded tensors that the forward function reads.
 
     It also protects the views that the function makes of its arguments, for the closure to read.
     """
 
     def __init__(self, tapes: Sequence[Recording]) -> None:
+        super().__init__()
         self.found: dict[int, Tensor] = {}
         self._tapes = tapes
         self._start = tick()
@@ -37,10 +61,41 @@ class Captures(Recorder):
             self.note(inputs)
 
     def note(self, tensors: Iterable[Tensor]) -> None:
-        for tensor in tensors:
-            is_older = stamp_of(tensor) < self._start or isinstance(tensor, Variable)
-            if is_older and any(tape.tracks(tensor) for tape in self._tapes):
-                self.found[id(tensor)] = tensor
+        for tensor in filter(self._is_captured, tensors):
+            self.found[id(tensor)] = tensor
+
+    def only_exported(self) -> list[Tensor]:
+        """The recorded tensors from outside that the function gave to other libraries alone."""
+        return [
+            tensor
+            for key, tensor in self.exported.items()
+            if key not in self.found and self._is_captured(tensor)
+        ]
+
+    def feeding(self, backward: object, results: Sequence[object]) -> tuple[Tensor, ...]:
+        """What the function exported, if `backward` keeps numbers that may have come of that."""
+        closure = getattr(backward, "__closure__", None) or ()
+        if not self.exported:
+            return ()
+        for index in range(len(closure)):
+            is_new = holds_alone(closure, index)
+            with suppress(ValueError):  # an empty cell
+                held = closure[index].cell_contents
+                if self._is_foreign(held, is_new or any(held is result for result in results)):
+                    return tuple(self.exported.values())
+        return ()
+
+    def _is_foreign(self, value: object, is_new: bool) -> bool:
+        if isinstance(value, Tensor):
+            is_made_here = stamp_of(value) > self._start and not is_saved(value)
+            return is_made_here and is_exposed(value) and is_inexact(value)
+        if isinstance(value, (np.ndarray, np.generic)):
+            return is_new and value.dtype.kind in "fc"
+        return is_new and isinstance(value, (float, complex))
+
+    def _is_captured(self, tensor: Tensor) -> bool:
+        is_older = stamp_of(tensor) < self._start or isinstance(tensor, Variable)
+        return is_older and any(tape.tracks(tensor) for tape in self._tapes)
 
 
 class StaleReads(Recorder):
@@ -54,11 +109,18 @@ class StaleReads(Recorder):
             self._versions.append((variable, version, version()))
         self._assigned: list[Tensor] = []
 
-    @contextmanager
-    def refused(self) -> Iterator[None]:
-        self._assigned = [variable for variable, now, then in self._versions if now() != then]
-        with listening(self) if self._assigned else nullcontext():
-            yield
+    def run(self, function: Callable[[], Result]) -> Result:
+        """Returns `function()`, which runs again if another thread assigns one meanwhile."""
+        self._assigned = self._changed()
+        while True:
+            with listening(self) if self._assigned else nullcontext():
+                result = function()
+            before, self._assigned = self._assigned, self._changed()
+            if len(self._assigned) == len(before):
+                return result
+
+    def _changed(self) -> list[Tensor]:
+        return [variable for variable, now, then in self._versions if now() != then]
 
     def record(
         self, op: Op, inputs: tuple[Tensor, ...], attrs: object, outputs: tuple[Tensor, ...]

@@ -3,19 +3,23 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Hashable, Sequence
-from functools import wraps
+from functools import partial, wraps
 from typing import Any, TypeAlias
 
 from tfbuf._typing import TensorLike
 from tfbuf.tape import trees
-from tfbuf.tape.closures import Captures, StaleReads, listening
+from tfbuf.tape.closures import Captures, Exports, StaleReads
 from tfbuf.tape.registry import define_gradient
-from tfbuf.tape.user_rules import run_user_rule
+from tfbuf.tape.user_rules import run_user_rule, with_refused_gradient
 from tfbuf.tape.variable import Variable
 from tfbuf_ext.convert import as_tensor
 from tfbuf_ext.dispatch import get_op
 from tfbuf_ext.errors import BadType, BadValue
+from tfbuf_ext.escapes import is_tracked_elsewhere, note_results
+from tfbuf_ext.export_check import would_lose_gradient
 from tfbuf_ext.literals import allocate
+from tfbuf_ext.races import run_on_saved
+from tfbuf_ext.recorders import listening
 from tfbuf_ext.recording import active_tapes
 from tfbuf_ext.rules import Gradient
 from tfbuf_ext.sharing import save
@@ -25,6 +29,7 @@ from tfbuf_ext.views import broadcast, duplicate
 # For each set of keys, the order in which dicts that have them are taken apart.
 _KeyOrders: TypeAlias = dict[frozenset[Hashable], list[Hashable]]
 
+_IDENTITY = get_op("Identity")
 _STOP_GRADIENT = get_op("StopGradient")
 define_gradient(_STOP_GRADIENT)
 
@@ -68,13 +73,21 @@ def _variables_among(captured: Sequence[Tensor], name: str, backward: Any) -> li
     return list(captured)
 
 
+def _is_settings(node: Any) -> bool:
+    """A dataclass that holds no arrays is one argument, and is passed on as it is."""
+    if not trees.is_dataclass_instance(node):
+        return False
+    return not any(hasattr(leaf, "__dlpack__") for leaf in trees.leaves(node))
+
+
 def _leaves_by_key(tree: Any, orders: _KeyOrders) -> list[Any]:
     """None is a leaf too. Dicts with the same keys line up, in whatever order they were filled."""
     if isinstance(tree, dict):
         tree = [tree[key] for key in orders.setdefault(frozenset(tree), list(tree))]
-    if isinstance(tree, (list, tuple)):
-        return [leaf for branch in tree for leaf in _leaves_by_key(branch, orders)]
-    return [tree]
+    branches = None if _is_settings(tree) else trees.branches(tree)
+    if branches is None:
+        return [tree]
+    return [leaf for branch in branches for leaf in _leaves_by_key(branch, orders)]
 
 
 def _tensors_among(leaves: Sequence[object]) -> list[Tensor]:
@@ -83,6 +96,7 @@ def _tensors_among(leaves: Sequence[object]) -> list[Tensor]:
 
 def _answers(returned: Any, arguments: list[Any], orders: _KeyOrders, name: str) -> list[Any]:
     """The gradient for each tensor among the arguments. The others may have been left out."""
+    trees.leaves(returned)  # for its limits
     found = dict(orders)
     values = _leaves_by_key(returned, found)
     for keys in found.keys() - orders:
@@ -104,23 +118,51 @@ def _rule_for(
     orders: _KeyOrders,
     variables: list[Tensor],
     results: Sequence[Tensor],
-    stale_reads: StaleReads,
+    exported: tuple[Tensor, ...],
+    snapshot: bool,
 ) -> Gradient:
+    from tfbuf.tape.steady_functions import SteadyFunction  # here, to keep `import tfbuf` quick
+
     inputs = _tensors_among(arguments) + variables
     # Only the shapes and dtypes are needed, and a result may be a view of an argument.
     outputs = [broadcast(allocate((), result.dtype), result.shape) for result in results]
+    stale_reads = StaleReads(name, variables if snapshot else ())
+    steady = SteadyFunction(backward, name, variables) if snapshot else None
 
     def ask(*upstream: Tensor) -> list[Any]:
-        if not variables:
-            return _answers(backward(*upstream), arguments, orders, name)
-        with stale_reads.refused():
-            returned, for_variables = backward(*upstream, variables=variables)
+        def call(function: Callable[..., Any]) -> Any:
+            if not variables:
+                return function(*upstream), ()
+            return stale_reads.run(lambda: function(*upstream, variables=variables))
+
+        returned, for_variables = call(backward) if steady is None else steady.run(call)
         return [*_answers(returned, arguments, orders, name), *for_variables]
 
     def rule(incoming: Any) -> list[Tensor | None]:
-        return run_user_rule(ask, incoming, inputs, outputs, name)
+        run = partial(run_user_rule, ask, incoming, inputs, outputs, name, exported)
+        return run_on_saved(run, inputs)
 
     return Gradient((), rule, (), "other")
+
+
+def _call_for_another_thread(
+    function: Callable[..., Any], name: str, args: Any, kwargs: Any, inputs: list[Tensor]
+) -> Any:
+    """No tape records here. But the results stem from the inputs, whatever the function does."""
+    is_wanted = any(map(would_lose_gradient, inputs))
+    with listening(Exports()):  # which also keeps these ops off the other thread's tapes
+        result = _call(function, name, args, kwargs)[0]
+        leaves = trees.leaves(result)
+        outputs = [_IDENTITY(x) if is_wanted or isinstance(x, Tensor) else x for x in leaves]
+    note_results(inputs + _tensors_among(leaves), _tensors_among(outputs))
+    return trees.rebuild(result, outputs)
+
+
+def _exported_capture(name: str) -> Exception:
+    return BadValue(
+        f"{name} gave another library a recorded tensor that its custom gradient cannot answer "
+        "for: pass it as a positional argument, or through stop_gradient"
+    )
 
 
 def custom_gradient(function: Callable[..., tuple[Any, Callable[..., Any]]]) -> Callable[..., Any]:
@@ -134,10 +176,13 @@ def custom_gradient(function: Callable[..., tuple[Any, Callable[..., Any]]]) -> 
 
     @wraps(function)
     def call(*args: Any, **kwargs: Any) -> Any:
-        given = [_as_argument(leaf) for leaf in trees.leaves(args)]
-        args = trees.rebuild(args, given)
+        given = [_as_argument(leaf) for leaf in trees.leaves(args, is_leaf=_is_settings)]
+        args = trees.rebuild(args, given, _is_settings)
         tapes = active_tapes()
         if not tapes:
+            inputs = _tensors_among(given)
+            if any(map(is_tracked_elsewhere, inputs)):
+                return _call_for_another_thread(function, name, args, kwargs, inputs)
             return _call(function, name, args, kwargs)[0]
 
         orders: _KeyOrders = {}
@@ -149,9 +194,8 @@ def custom_gradient(function: Callable[..., tuple[Any, Callable[..., Any]]]) -> 
         # The gradient function will read what it closes over, so the function gets saved values.
         captures = Captures(tapes)
         snapshot = any(tape.snapshot for tape in tapes)
-        args = trees.rebuild(
-            args, [save(leaf, snapshot) if isinstance(leaf, Tensor) else leaf for leaf in given]
-        )
+        saved = [save(leaf, snapshot) if isinstance(leaf, Tensor) else leaf for leaf in given]
+        args = trees.rebuild(args, saved, _is_settings)
         for key, value in kwargs.items():
             if type(value) is Tensor and not any(tape.tracks(value) for tape in tapes):
                 kwargs[key] = save(value, snapshot)
@@ -164,10 +208,16 @@ def custom_gradient(function: Callable[..., tuple[Any, Callable[..., Any]]]) -> 
         # The caller gets copies, which it may change without reaching into the closure.
         results = [stop_gradient(leaf) for leaf in trees.leaves(result)]
         outputs = tuple(duplicate(tensor) for tensor in results)
-        stale_reads = StaleReads(name, variables if snapshot else ())
-        gradient = _rule_for(backward, name, arguments, orders, variables, results, stale_reads)
+        sources = captures.feeding(backward, trees.leaves(result))
+        gradient = _rule_for(
+            backward, name, arguments, orders, variables, results, sources, snapshot
+        )
         for tape in tapes:
             tape.record_with(_STOP_GRADIENT, gradient, (*inputs, *variables), outputs)
+        note_results((*inputs, *variables), outputs)
+        if exported := tuple(captures.only_exported()):
+            error = partial(_exported_capture, name)
+            return trees.rebuild(result, with_refused_gradient(outputs, exported, error))
         return trees.rebuild(result, outputs)
 
     return call

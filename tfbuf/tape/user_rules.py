@@ -3,8 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
+from contextlib import nullcontext
+from functools import partial
 from typing import Any, NoReturn, TypeVar
 
+from tfbuf.tape.closures import Exports
 from tfbuf.tape.cotangents import conjugated, filled, is_inexact
 from tfbuf.tape.registry import define_gradient
 from tfbuf_ext.convert import asarray
@@ -15,8 +18,10 @@ from tfbuf_ext.errors import (
     BadValue,
     NotFoundError,
     UnknownName,
+    quoted,
     with_builtin,
 )
+from tfbuf_ext.recorders import listening
 from tfbuf_ext.recording import active_tapes
 from tfbuf_ext.rules import Gradient
 from tfbuf_ext.sharing import alias, is_exposed, overlaps
@@ -42,7 +47,7 @@ class RecordedOp:
         """The attr's value, whether it was given, inferred or left at its default."""
         attrs = self._op.all_attrs(tuple(self.inputs), self._attrs)
         if name not in attrs:
-            raise UnknownName(f"{self.type} has no attr named {name!r}; it has {list(attrs)}")
+            raise UnknownName(f"{self.type} has no attr named {quoted(name)}; it has {list(attrs)}")
         return attrs[name]
 
 
@@ -52,8 +57,12 @@ def run_user_rule(
     inputs: Sequence[Tensor],
     outputs: Sequence[Tensor],
     owner: str,
+    exported: tuple[Tensor, ...] = (),
 ) -> list[Tensor | None]:
-    """Calls `function` with a gradient for each output, and returns the inputs' cotangents."""
+    """Calls `function` with a gradient for each output, and returns the inputs' cotangents.
+
+    `exported` are tensors from which another library has computed values that the function reads.
+    """
     # Read-only, because the walk may have given one cotangent to several ops.
     upstream = [
         filled(0, output.shape, output.dtype)
@@ -63,7 +72,12 @@ def run_user_rule(
             [incoming] if len(outputs) == 1 else incoming, outputs, strict=True
         )
     ]
-    values = _checked(function(*upstream), inputs, upstream, owner)
+    exports = Exports()
+    with listening(exports) if active_tapes() else nullcontext():
+        values = _checked(function(*upstream), inputs, upstream, owner)
+    exported += tuple(exports.exported.values())
+    if exported and active_tapes():
+        values = with_refused_gradient(values, exported, partial(_computed_outside, owner))
     # Only the aliases are left of what was returned, unless the function has kept it to use again.
     return [None if value is None else conjugated(unshared(value)) for value in values]
 
@@ -89,8 +103,9 @@ def _checked(
             )
         if value.dtype._kind == "complex" and source.dtype._kind != "complex":
             raise BadType(f"the gradient of {owner} is complex for input {index}, which is real")
-        if _is_foreign(result, upstream):
-            _forbid_higher_orders(value, (*upstream, *inputs), owner)
+        # An outer tape would take a gradient that another library computed for a constant.
+        if _is_foreign(result, upstream) and not any(tape.tracks(value) for tape in active_tapes()):
+            _record_refusal((*upstream, *inputs), value, partial(_computed_outside, owner))
         checked.append(value.astype(source.dtype, copy=False))
     return checked
 
@@ -101,21 +116,35 @@ def _is_foreign(result: object, upstream: Sequence[Tensor]) -> bool:
     return is_exposed(result) and not any(overlaps(result, given) for given in upstream)
 
 
-def _forbid_higher_orders(value: Tensor, read: tuple[Tensor, ...], owner: str) -> None:
-    """An outer tape would take a gradient that another library computed for a constant."""
+def _computed_outside(owner: str) -> Exception:
+    return with_builtin(NotFoundError, LookupError)(
+        f"the gradient of {owner} was computed outside tfbuf, so jvp and higher orders cannot "
+        "differentiate it: write it in tfbuf's functions, and return None for a zero"
+    )
 
+
+def _record_refusal(
+    read: tuple[Tensor, ...], value: Tensor, error: Callable[[], Exception]
+) -> None:
     def refuse(cotangent: Any) -> NoReturn:
-        raise with_builtin(NotFoundError, LookupError)(
-            f"the gradient of {owner} was computed outside tfbuf, so jvp and higher orders cannot "
-            "differentiate it: write it in tfbuf's functions, and return None for a zero"
-        )
+        raise error()
 
-    tapes = active_tapes()
-    if not any(tape.tracks(value) for tape in tapes):
-        for tape in tapes:
-            tape.record_with(
-                get_op("StopGradient"), Gradient((), refuse, (), "other"), read, (value,)
-            )
+    for tape in active_tapes():
+        tape.record_with(get_op("StopGradient"), Gradient((), refuse, (), "other"), read, (value,))
+
+
+def with_refused_gradient(
+    values: Sequence[Any], exported: tuple[Tensor, ...], error: Callable[[], Exception]
+) -> list[Any]:
+    """The same values, for which a gradient with respect to `exported`, and no other, raises."""
+    results = []
+    for value in values:
+        if value is not None and is_inexact(value):
+            nothing = filled(-0.0, (), value.dtype)  # the zero that changes no sum's sign
+            _record_refusal(exported, nothing, error)
+            value = value + nothing
+        results.append(value)
+    return results
 
 
 def register_gradient(op_name: str) -> Callable[[Function], Function]:
@@ -130,13 +159,22 @@ def register_gradient(op_name: str) -> Callable[[Function], Function]:
         if op.gradient is not None:
             raise with_builtin(AlreadyExistsError, ValueError)(f"{op_name} already has a gradient")
 
+        from tfbuf.tape.steady_functions import SteadyFunction  # here, to keep the import quick
+
         def rule(
-            incoming: Any, inputs: list[Tensor], outputs: list[Tensor], attrs: dict[str, Any]
+            incoming: Any,
+            inputs: list[Tensor],
+            outputs: list[Tensor],
+            attrs: dict[str, Any],
+            noted: Any = partial(SteadyFunction, function, op_name),  # noqa: B008, see rules.pyx
         ) -> list[Tensor | None]:
             recorded = RecordedOp(op, inputs, outputs, attrs)
 
             def ask(*upstream: Tensor) -> Sequence[Any]:
-                results = function(recorded, *upstream)
+                if noted is None:
+                    results = function(recorded, *upstream)
+                else:
+                    results = noted.run(lambda steady: steady(recorded, *upstream))
                 return results if isinstance(results, (list, tuple)) else [results]
 
             return run_user_rule(ask, incoming, inputs, outputs, op_name)

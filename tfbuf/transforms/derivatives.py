@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from functools import wraps
 from typing import Any, TypeAlias
 
@@ -11,7 +11,7 @@ from tfbuf.tape.cotangents import is_inexact, own_zeros
 from tfbuf.tape.gradient_tape import GradientTape, differentiable, finished, seed_for
 from tfbuf_ext.convert import as_tensor
 from tfbuf_ext.dispatch import get_op
-from tfbuf_ext.errors import BadType, BadValue
+from tfbuf_ext.errors import BadType, BadValue, quoted
 from tfbuf_ext.tensor import Tensor
 
 __all__ = ["grad", "hessian", "jvp", "value_and_grad"]
@@ -23,9 +23,11 @@ _IDENTITY = get_op("Identity")
 
 
 def _positions(argnums: Argnums, count: int) -> list[int]:
-    given = [argnums] if isinstance(argnums, int) else list(argnums)
+    given = list(argnums) if isinstance(argnums, Iterable) else [argnums]
+    if not all(hasattr(position, "__index__") for position in given):
+        raise BadType(f"argnums must be an integer or a sequence of them, not {quoted(argnums)}")
     if not all(-count <= position < count for position in given):
-        raise BadValue(f"argnums is {argnums}, but there are {count} positional arguments")
+        raise BadValue(f"argnums is {quoted(argnums)}, but there are {count} positional arguments")
     positions = [position % count for position in given]
     if len(set(positions)) != len(positions):
         raise BadValue(f"argnums {argnums} names an argument twice")
@@ -50,7 +52,7 @@ class Evaluation:
             differentiable(_IDENTITY(leaf), "an argument to differentiate")
             for leaf in trees.leaves(chosen)
         ]
-        self.structure = chosen[0] if isinstance(argnums, int) else chosen
+        self.structure = chosen if isinstance(argnums, Iterable) else chosen[0]
         arguments = list(args)
         for position, tree in zip(positions, trees.rebuild(chosen, self.sources), strict=True):
             arguments[position] = tree

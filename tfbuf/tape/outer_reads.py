@@ -1,0 +1,352 @@
+"""Finding what a function will read besides its arguments, and what that holds now.
+
+The search follows the names in the function's code: to its cells, globals and defaults, to the
+attributes of those that have any name that it uses, to items, and on into the functions that it
+finds there. It does not enter the code of installed packages, other than the function's own.
+"""
+
+from __future__ import annotations
+
+import sys
+from collections import deque
+from collections.abc import Callable, Iterable, Sequence
+from functools import cache, partial
+from operator import getitem, is_
+from types import CellType, FunctionType, MemberDescriptorType, MethodType, ModuleType
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from tfbuf.tape.kept_arrays import keep
+from tfbuf.tape.name_uses import Key, Scope, uses_of
+from tfbuf_ext.rules import holds_alone
+from tfbuf_ext.tensor import Tensor
+
+_SCALARS = (int, float, complex, str, bytes, type(None), np.generic)
+_CONTAINERS = (list, tuple, dict, deque)
+# A smaller array is kept whole, even if the code reads a few of its items.
+_LARGE_ARRAY_BYTES = 1 << 16
+_ABSENT = object()
+
+
+class _Use(NamedTuple):
+    """What the code does with a value."""
+
+    keys: list[Any] | None  # those of the items that it reads, or None if it may read any
+    is_called: bool
+
+    def merged(self, other: _Use) -> _Use:
+        keys = None if self.keys is None or other.keys is None else self.keys + other.keys
+        return _Use(keys, self.is_called or other.is_called)
+
+
+_ANY_USE = _Use(None, True)
+_NOT_CALLED = _Use(None, False)
+
+
+class Place(NamedTuple):
+    """Where a function holds a value."""
+
+    function: FunctionType
+    scope: Scope
+    key: str | int  # the name, or a default's position
+
+
+class Read:
+    """One place that the function reads, and what it held."""
+
+    __slots__ = ("fetch", "kept", "label", "place", "value")
+
+    def __init__(self, label: str, fetch: Callable[[], Any], place: Place | None = None) -> None:
+        self.label = label  # the same for all the items of a container
+        self.fetch = fetch
+        self.place = place
+        self.value = self.current()
+        self.kept: Any = None  # for an array, its elements
+
+    def current(self) -> Any:
+        try:
+            return self.fetch()
+        except (LookupError, AttributeError, ValueError):
+            return _ABSENT
+
+    def renewed(self) -> Read:
+        """The same place, with what it holds now."""
+        twin = Read(self.label, self.fetch, self.place)
+        twin.kept = keep(twin.value)
+        return twin
+
+    def has_changed(self) -> bool:
+        now = self.current()
+        if now is _ABSENT:  # reading it will raise
+            return False
+        if self.kept is not None and type(now) is type(self.value):
+            return not self.kept.matches(now)
+        return not _is_same(now, self.value)
+
+
+def _is_same(first: Any, second: Any) -> bool:
+    if first is second:
+        return True
+    if type(first) is not type(second):
+        return False
+    if type(first) is tuple:
+        if len(first) != len(second):
+            return False
+        return all(map(is_, first, second)) or all(map(_is_same, first, second))
+    return isinstance(first, _SCALARS) and bool(first == second)
+
+
+def _package_of(value: Any) -> str:
+    """The top-level package whose code a function, module or class is."""
+    if isinstance(value, FunctionType):
+        name = value.__globals__.get("__name__")
+    else:
+        name = value.__name__ if isinstance(value, ModuleType) else value.__module__
+    return str(name).partition(".")[0]
+
+
+@cache
+def _is_installed(package: str) -> bool:
+    if package in ("tfbuf", "tfbuf_ext") or package in sys.stdlib_module_names:
+        return True
+    module = sys.modules.get(package)
+    where = str(getattr(module, "__file__", None) or getattr(module, "__path__", ""))
+    return "site-packages" in where or "dist-packages" in where
+
+
+def _holds_private_array(closure: tuple[CellType, ...], index: int) -> bool:
+    """Such as a temporary of the forward function, which nothing else can change."""
+    if not holds_alone(closure, index):
+        return False
+    held = closure[index].cell_contents
+    return type(held) is np.ndarray and bool(held.flags.owndata)
+
+
+def _stored_attribute(holder: Any, name: str, classes: Sequence[type]) -> Any:
+    """As `getattr`, but it runs no property or `__getattr__`, and looks only in these classes."""
+    is_class = isinstance(holder, type)
+    if not is_class and name in getattr(holder, "__dict__", ()):
+        return holder.__dict__[name]
+    for base in classes:
+        if name in base.__dict__:
+            found = base.__dict__[name]
+            is_slot = isinstance(found, MemberDescriptorType) and not is_class
+            return found.__get__(holder) if is_slot else found
+    return _ABSENT
+
+
+def _shape_and_dtype(fetch: Callable[[], Any]) -> tuple[Any, str]:
+    array = fetch()
+    return tuple(array.shape), str(array.dtype)
+
+
+def _values_at(mapping: dict[Any, Any], keys: Sequence[Any]) -> tuple[Any, ...]:
+    return tuple(map(partial(dict.get, mapping), keys))
+
+
+class _Holder(NamedTuple):
+    """An object whose attributes the code may read."""
+
+    label: str
+    value: Any
+    classes: list[type]
+    looked_up: dict[str, _Use]
+
+
+class _Search:
+    def __init__(
+        self, function: Any, is_watched: Callable[[Tensor], bool], skipped: set[str]
+    ) -> None:
+        self.reads: list[Read] = []
+        self._is_watched = is_watched
+        self._skipped = skipped
+        inner = code_holder(function)
+        self._home = None if inner is None else _package_of(inner)
+        self._pending: list[tuple[str, Any, _Use]] = [("self", function, _ANY_USE)]
+        self._seen: dict[tuple[int, bool], Any] = {}
+        self._kept: dict[int, Any] = {}
+        self._attributes: dict[str, _Use] = {}
+        self._holders: list[_Holder] = []
+
+    def run(self) -> list[Read]:
+        while self._pending:
+            while self._pending:
+                self._enter(*self._pending.pop())
+            # Code that was found later can name more of an earlier object's attributes.
+            for holder in self._holders:
+                for name, use in self._attributes.items():
+                    if holder.looked_up.get(name) is not use:
+                        holder.looked_up[name] = use
+                        self._note_attribute(holder, name, use)
+        return self.reads
+
+    def _is_followed(self, code_owner: Any) -> bool:
+        package = _package_of(code_owner)
+        return not _is_installed(package) or (package == self._home and package != "tfbuf")
+
+    def _note(
+        self, label: str, fetch: Callable[[], Any], use: _Use, place: Place | None = None
+    ) -> None:
+        read = Read(label, fetch, place)
+        value = read.value
+        if value is _ABSENT or label in self._skipped:
+            return
+        if use.keys == [] and isinstance(value, _CONTAINERS):
+            return  # a log
+        if use.keys == [] and isinstance(value, (Tensor, np.ndarray)):
+            self.reads.append(Read(label, partial(_shape_and_dtype, fetch)))
+            return
+        self.reads.append(read)
+        if isinstance(value, _SCALARS):
+            return
+        if isinstance(value, Tensor):
+            read.kept = self._keep(value) if self._is_watched(value) else None
+        elif use.keys and _is_large_array(value) and all(type(key) is int for key in use.keys):
+            self._note_items(label, value, use.keys)
+        elif (kept := self._keep(value)) is not None:
+            read.kept = kept
+        else:
+            self._pending.append((label, value, use))
+
+    def _keep(self, value: Any) -> Any:
+        if id(value) not in self._kept:
+            self._kept[id(value)] = keep(value)
+        return self._kept[id(value)]
+
+    def _note_attribute(self, holder: _Holder, name: str, use: _Use) -> None:
+        fetch = partial(_stored_attribute, holder.value, name, holder.classes)
+        self._note(f"{holder.label}.{name}", fetch, use)
+
+    def _note_items(self, label: str, container: Any, keys: Iterable[Any]) -> None:
+        for key in keys:
+            if isinstance(container, dict):
+                # The base's method, since a subclass may make up an item that it lacks.
+                self._note(f"{label}[...]", partial(dict.get, container, key, _ABSENT), _ANY_USE)
+            elif isinstance(key, int):
+                self._note(f"{label}[...]", partial(getitem, container, key), _ANY_USE)
+
+    def _enter(self, label: str, value: Any, use: _Use) -> None:
+        if use.keys is not None and isinstance(value, _CONTAINERS):
+            self._note_items(label, value, use.keys)
+            return
+        if (id(value), use.is_called) in self._seen:
+            return
+        self._seen[id(value), use.is_called] = value
+        if isinstance(value, _CONTAINERS):
+            self._enter_container(label, value)
+        elif isinstance(value, FunctionType) and self._is_followed(value):
+            self._enter_function(value)
+        elif isinstance(value, (ModuleType, type)):
+            if self._is_followed(value):
+                self._enter_object(label, value, _NOT_CALLED)
+        elif isinstance(value, MethodType):
+            self._pending += [("self", value.__self__, _NOT_CALLED), (label, value.__func__, use)]
+        elif parts := _wrapped_by(value):
+            self._pending += [(label, part, _ANY_USE) for part in parts]
+        else:
+            self._enter_object(label, value, use)
+
+    def _enter_container(self, label: str, container: Any) -> None:
+        keys: Sequence[Any]
+        if isinstance(container, dict):
+            keys = list(container)
+            whole = Read(f"{label}[...]", partial(_values_at, container, keys))
+        else:
+            keys = range(len(container))
+            whole = Read(f"{label}[...]", partial(tuple, container))
+        # One read serves a container of numbers, which may be long.
+        holds_numbers = all(issubclass(kind, _SCALARS) for kind in set(map(type, whole.value)))
+        if holds_numbers or not isinstance(container, dict):
+            self.reads.append(whole)
+        if not holds_numbers:
+            self._note_items(label, container, keys)
+
+    def _enter_object(self, label: str, value: Any, use: _Use) -> None:
+        bases = (value if isinstance(value, type) else type(value)).__mro__
+        holder = _Holder(label, value, list(filter(self._is_followed, bases)), {})
+        self._holders.append(holder)
+        if use.is_called:
+            self._note_attribute(holder, "__call__", _ANY_USE)
+        if type(value).__module__.startswith("scipy.sparse"):
+            self._note_attribute(holder, "data", _NOT_CALLED)
+
+    def _enter_function(self, function: FunctionType) -> None:
+        closure = function.__closure__ or ()
+        cells = {
+            name: closure[index]
+            for index, name in enumerate(function.__code__.co_freevars)
+            if not _holds_private_array(closure, index)
+        }
+        uses = uses_of(function.__code__)
+        for (scope, name), subscripts in uses.names.items():
+            use = _Use(_resolved(subscripts, function, cells), (scope, name) in uses.called)
+            place = Place(function, scope, name)
+            if scope == "cell" and name in cells:
+                self._note(name, partial(getattr, cells[name], "cell_contents"), use, place)
+            elif scope == "global" and name in function.__globals__:
+                self._note(name, partial(getitem, function.__globals__, name), use, place)
+            elif scope == "attribute":
+                known = self._attributes.get(name)
+                if known is None or known.merged(use) != known:
+                    self._attributes[name] = use if known is None else known.merged(use)
+        defaults = function.__defaults__ or ()
+        for index in range(len(defaults)):
+            place = Place(function, "default", index)
+            self._note("a default argument", partial(getitem, defaults, index), _ANY_USE, place)
+        if function.__kwdefaults__:
+            self._pending.append(("a default argument", function.__kwdefaults__, _ANY_USE))
+
+
+def _is_large_array(value: object) -> bool:
+    return type(value) is np.ndarray and value.nbytes > _LARGE_ARRAY_BYTES
+
+
+def _wrapped_by(value: Any) -> tuple[Any, ...]:
+    """What a wrapper passes its calls on to."""
+    if isinstance(value, partial):
+        return value.func, value.args, value.keywords
+    if isinstance(value, (staticmethod, classmethod)):
+        return (value.__func__,)
+    if isinstance(value, property):
+        return (value.fget,)
+    if callable(value) and "__wrapped__" in getattr(value, "__dict__", ()):
+        return (value.__dict__["__wrapped__"],)
+    return ()
+
+
+def _resolved(
+    subscripts: Sequence[Key] | None, function: FunctionType, cells: dict[str, CellType]
+) -> list[Any] | None:
+    """The keys' values, if they are all known already, and are integers or strings."""
+    if subscripts is None:
+        return None
+    keys = []
+    for scope, key in subscripts:
+        try:
+            if scope != "constant":
+                key = cells[key].cell_contents if scope == "cell" else function.__globals__[key]
+        except (KeyError, ValueError):
+            return None
+        if type(key) not in (int, str):
+            return None
+        keys.append(key)
+    return keys
+
+
+def code_holder(callee: Any) -> FunctionType | None:
+    """The Python function that a call of `callee` comes to, if that is plain to see."""
+    if isinstance(callee, partial):
+        callee = callee.func
+    if isinstance(callee, MethodType):
+        callee = callee.__func__
+    if not isinstance(callee, FunctionType):
+        callee = type(callee).__call__
+    return callee if isinstance(callee, FunctionType) else None
+
+
+def find_reads(
+    function: Any, is_watched: Callable[[Tensor], bool], skipped: set[str]
+) -> list[Read]:
+    """`is_watched` picks the tensors whose elements are kept. `skipped` holds labels."""
+    return _Search(function, is_watched, skipped).run()

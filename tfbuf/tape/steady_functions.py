@@ -1,0 +1,112 @@
+"""Running a user's gradient function against the state that it would have found at the call."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from types import CellType, FunctionType
+from typing import Any, TypeVar
+
+from tfbuf.tape.kept_arrays import KeptTensor
+from tfbuf.tape.name_uses import uses_of
+from tfbuf.tape.outer_reads import Read, code_holder, find_reads
+from tfbuf_ext.errors import BadState
+from tfbuf_ext.races import run_on_saved
+from tfbuf_ext.sharing import is_saved, overlaps
+from tfbuf_ext.tensor import Tensor
+from tfbuf_ext.tracing import current_tracer
+
+Result = TypeVar("Result")
+
+
+class SteadyFunction:
+    """A gradient function, with a note of what it reads as that stood in the forward pass.
+
+    An array that it names itself, and that has been refilled since, is replaced by its old value.
+    Any other change is an error, since the function may be meant to see either value. What the
+    function changes itself, such as a counter or a scratch buffer, is its own affair.
+    """
+
+    def __init__(self, function: Any, name: str, variables: Sequence[Tensor] = ()) -> None:
+        self._function = function
+        self._name = name
+        is_traced = current_tracer() is not None
+
+        def is_watched(tensor: Tensor) -> bool:
+            # A trace looks after its own tensors, and `StaleReads` after these variables.
+            if is_traced or is_saved(tensor):
+                return False
+            return not any(overlaps(tensor, variable) for variable in variables)
+
+        self._own_state = _own_state_of(function)
+        self._reads = find_reads(function, is_watched, self._own_state)
+
+    def run(self, call: Callable[[Any], Result]) -> Result:
+        """Returns `call(function)`."""
+        reads = [read for read in self._reads if read.label not in self._own_state]
+        saved = [read.kept.saved for read in reads if isinstance(read.kept, KeptTensor)]
+        result, changed, written = run_on_saved(lambda: self._attempt(call, reads), saved)
+        self._own_state.update(read.label for read in written)
+        for read in changed:
+            if read.label not in self._own_state:
+                raise BadState(
+                    f"the gradient of {self._name} reads `{read.label}`, which has changed since "
+                    "the call: copy it to a local variable of the function that is differentiated, "
+                    "or change it once the gradient is known"
+                )
+        return result
+
+    def _attempt(
+        self, call: Callable[[Any], Result], reads: list[Read]
+    ) -> tuple[Result, list[Read], list[Read]]:
+        """The result, the reads that it should not have made, and those that it wrote to."""
+        changed = [read for read in reads if read.has_changed()]
+        old_values = {read: old for read in changed if (old := self._old_value(read)) is not None}
+        if old_values and len(old_values) == len(changed):
+            result = call(_with_values(self._function, old_values))
+            if all(read.kept.matches(old) for read, old in old_values.items()):
+                others = [read for read in reads if read not in old_values]
+                return result, [], [read for read in others if read.has_changed()]
+            # It wrote to a stand-in, so the write must be made again to the real array.
+        renewed = {read: read.renewed() for read in changed}
+        before = [renewed.get(read, read) for read in reads]
+        result = call(self._function)
+        return result, changed, [read for read in before if read.has_changed()]
+
+    def _old_value(self, read: Read) -> Any:
+        if read.kept is None or read.place is None or read.current() is not read.value:
+            return None
+        function, scope, _ = read.place
+        if function is not self._function:
+            return None
+        if scope == "global" and uses_of(function.__code__).stores_globals:
+            return None
+        return read.kept.restored()
+
+
+def _own_state_of(function: Any) -> set[str]:
+    """The labels of what it has been seen to change. Every call's closure has the same code."""
+    holder = code_holder(function)
+    return set() if holder is None else uses_of(holder.__code__).own_state
+
+
+def _with_values(function: FunctionType, values: dict[Read, Any]) -> FunctionType:
+    """A copy of the function that finds these values in place of what it holds."""
+    code = function.__code__
+    places: dict[str, dict[Any, Any]] = {"cell": {}, "global": {}, "default": {}}
+    for read, value in values.items():
+        assert read.place is not None
+        places[read.place.scope][read.place.key] = value
+    cells = [
+        CellType(places["cell"][name]) if name in places["cell"] else cell
+        for name, cell in zip(code.co_freevars, function.__closure__ or (), strict=True)
+    ]
+    defaults = [
+        places["default"].get(index, value)
+        for index, value in enumerate(function.__defaults__ or ())
+    ]
+    names = (
+        {**function.__globals__, **places["global"]} if places["global"] else function.__globals__
+    )
+    twin = FunctionType(code, names, function.__name__, tuple(defaults), tuple(cells))
+    twin.__kwdefaults__ = function.__kwdefaults__
+    return twin
