@@ -11,7 +11,7 @@ from tfbuf._typing import TensorLike
 from tfbuf.ops.elementwise import ALL_KINDS, BY_UFUNC, Elementwise, flat
 from tfbuf.ops.promotion import cast, numeric
 from tfbuf.ops.scaling import in_float32, limits_of
-from tfbuf.ops.selection import clip, where
+from tfbuf.ops.selection import where
 from tfbuf.tape.cotangents import conjugated, filled, only_where
 from tfbuf.tape.registry import define_gradient
 from tfbuf_ext.convert import as_tensor
@@ -104,7 +104,7 @@ def _divisor_gradient(g: Tensor, y: Tensor, out: Tensor) -> Tensor:
         return -g * (out / y)
     with unrecorded():
         size = abs(y)
-        early_divisor = where(clip(size, 1 / far, far) == size, y, 1)
+        early_divisor = where((size >= 1 / far) & (size <= far), y, 1)
     return -g * (out / early_divisor) / (y / early_divisor)
 
 
