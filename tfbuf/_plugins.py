@@ -7,19 +7,23 @@ from collections.abc import Callable, Sequence
 from typing import Any, TypeVar
 
 from tfbuf_ext.dispatch import op_names
-from tfbuf_ext.errors import AlreadyExistsError, BadType, BadValue, with_builtin
+from tfbuf_ext.errors import AlreadyExistsError, BadType, BadValue, quoted, with_builtin
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 
 def _c_text(text: bytes) -> bytes:
     if b"\0" in text:
-        raise BadValue(f"{text!r} contains a NUL")
+        raise BadValue(f"{quoted(text)} contains a NUL")
     return text
 
 
 def _joined(specs: str | Sequence[str]) -> bytes:
-    return _c_text((specs if isinstance(specs, str) else ";".join(specs)).encode())
+    parts = [specs] if isinstance(specs, str) else specs
+    if not isinstance(parts, (list, tuple)) or not all(isinstance(part, str) for part in parts):
+        raise BadType(f"specs must be a str, or a list or tuple of them, not {quoted(specs)}")
+    # A surrogate is then refused by the parser, like any other strange character.
+    return _c_text(";".join(parts).encode(errors="backslashreplace"))
 
 
 def load_library(path: str | os.PathLike[str]) -> tuple[str, ...]:
@@ -29,7 +33,13 @@ def load_library(path: str | os.PathLike[str]) -> tuple[str, ...]:
     """
     from tfbuf_ext.plugins import load_plugin  # here, to keep `import tfbuf` quick
 
-    return load_plugin(_c_text(os.fsencode(os.path.abspath(path))))
+    try:
+        encoded = os.fsencode(os.path.abspath(path))
+    except TypeError:
+        raise BadType(f"a plugin's path must be a str or a Path, not {quoted(path)}") from None
+    except UnicodeEncodeError:
+        raise BadValue(f"no file can have the name {quoted(path)}") from None
+    return load_plugin(_c_text(encoded))
 
 
 def register_op(
@@ -55,7 +65,9 @@ def register_op(
         if not callable(function):
             raise BadType(f"{name}: {type(function).__name__} is not callable")
         if name in op_names():
-            raise with_builtin(AlreadyExistsError, ValueError)(f"an op is already named {name!r}")
+            raise with_builtin(AlreadyExistsError, ValueError)(
+                f"an op is already named {quoted(name)}"
+            )
         register_function(
             _joined(name), _joined(inputs), _joined(outputs), _joined(attrs), function
         )

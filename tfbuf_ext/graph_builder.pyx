@@ -8,10 +8,10 @@ small constants are kept once.
 cimport cython
 from cpython.bytes cimport PyBytes_FromStringAndSize
 
-from tfbuf_ext.cached_calls cimport signature, type_key
 from tfbuf_ext.copies cimport plain_clone
 from tfbuf_ext.core.handle cimport HOST, byte_size
 from tfbuf_ext.core.types cimport TF_STRING
+from tfbuf_ext.signatures cimport signature, type_key
 from tfbuf_ext.strings cimport strings_to_array
 from tfbuf_ext.tensor cimport Tensor, wrap
 from tfbuf_ext.tracing cimport check_readable
@@ -99,7 +99,7 @@ cdef object attrs_key(dict attrs):
     """None if they cannot be compared."""
     cdef list arrays = []
     try:
-        key = signature((), attrs, arrays)
+        key = signature((), attrs, arrays, [], False)
     except BadType:
         return None
     return None if arrays else key

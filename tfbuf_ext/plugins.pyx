@@ -7,7 +7,7 @@ from tfbuf_ext.attrs cimport attr_to_python
 from tfbuf_ext.convert cimport as_tensor
 from tfbuf_ext.core.call cimport output_dtype, set_output
 from tfbuf_ext.core.dtype cimport dtype_name
-from tfbuf_ext.core.handle cimport retain
+from tfbuf_ext.core.handle cimport check_on_host, retain
 from tfbuf_ext.core.op cimport ArgDef, Call, OpDef, arg_length, is_list_arg, register_op
 from tfbuf_ext.core.op_spec cimport parse_op
 from tfbuf_ext.core.plugin_loader cimport Library, PluginOp, TF_LoadLibrary
@@ -18,7 +18,7 @@ from tfbuf_ext.owner cimport run_with_gil
 from tfbuf_ext.status cimport checked, raise_status
 from tfbuf_ext.tensor cimport Tensor, wrap
 
-from tfbuf_ext.errors import _CAUSES, BadType, BadValue, Error, error_class
+from tfbuf_ext.errors import _CAUSES, BadType, BadValue, Error, error_class, quoted
 from tfbuf_ext.recorders import unrecorded
 
 cdef struct Attempt:
@@ -53,17 +53,18 @@ cdef list arguments_of(const Call* call):
         for index in range(call.input_count)
     ]
     arguments = []
+    start = 0
     for index in range(call.op.input_count):
         arg = &call.op.inputs[index]
         length = arg_length(arg, call.attrs)
-        arguments.append(flat[:length] if is_list_arg(arg) else flat[0])
-        del flat[:length]
+        arguments.append(flat[start:start + length] if is_list_arg(arg) else flat[start])
+        start += length
     return arguments
 
 
 cdef list as_list(object values, Py_ssize_t length, str what):
     if not isinstance(values, (list, tuple)) or len(values) != length:
-        raise BadValue(f"{what} must be a list or tuple of {length}, not {values!r:.80}")
+        raise BadValue(f"{what} must be a list or tuple of {length}, not {quoted(values)}")
     return list(values)
 
 
@@ -88,7 +89,9 @@ cdef list flat_results(const Call* call, object result):
 
 cdef int run_function(Call* call) except -1:
     cdef Tensor tensor
+    cdef TF_Status status
     cdef int index
+    init_status(&status)
     attrs = {
         call.op.attrs[index].name.decode(): attr_to_python(&call.attrs[index])
         for index in range(call.op.attr_count)
@@ -103,6 +106,8 @@ cdef int run_function(Call* call) except -1:
                 f"output {index} must be {dtype_name(output_dtype(call, index)).decode()}, "
                 f"but is {dtype_name(tensor.handle.dtype).decode()}"
             )
+        if check_on_host(tensor.handle, &status) < 0:
+            raise_status(&status)
         set_output(call, index, retain(tensor.handle))
     return 0
 

@@ -7,6 +7,11 @@ so nothing here may hold a traced tensor or a tracer.
 
 cimport cython
 
+from tfbuf_ext.core.handle cimport Handle, retain
+from tfbuf_ext.owner cimport release_with_gil
+from tfbuf_ext.sharing cimport unlist
+from tfbuf_ext.tensor cimport Tensor, link_view, unlink_view
+
 from tfbuf_ext.refusals import described, refusal
 
 
@@ -99,3 +104,16 @@ cdef class Symbol:
             )
         if not self.scope.is_open:
             tensor._symbol = None
+
+
+def replace_elements(Tensor example not None, Tensor other not None):
+    """Lays a traced tensor, which nothing is reading, over the memory of another."""
+    cdef Handle* old = example.handle
+    unlist(example)
+    unlink_view(example)
+    example.handle = retain(other.handle)
+    link_view(example)
+    if not example.saved:
+        old.storage.live_views -= 1
+        example.handle.storage.live_views += 1
+    release_with_gil(old)

@@ -100,12 +100,12 @@ def test_results_share_memory_with_nothing(nested):
     assert (x.tolist(), captured.tolist(), f(x)[7].tolist()) == ([1, 2], [7, 8], [1, 1])
 
 
-def test_captured_tensors_are_read_at_each_call_and_arrays_are_frozen():
-    live, frozen = tensor(1), np.array([10.0])
-    f = tfbuf.function(lambda x: x + live + frozen)
+def test_captured_tensors_are_read_at_each_call_and_so_are_arrays():
+    live, array = tensor(1), np.array([10.0])
+    f = tfbuf.function(lambda x: x + live + array)
     assert f(tensor(100)).item() == 111
-    live[0], frozen[0] = 2, 20
-    assert f(tensor(100)).item() == 112
+    live[0], array[0] = 2, 20
+    assert f(tensor(100)).item() == 122
 
 
 def test_an_array_that_changes_during_the_trace_is_frozen_at_each_use():

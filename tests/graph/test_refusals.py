@@ -206,7 +206,12 @@ def test_stored_state_cannot_be_changed_by_later_calls():
 @pytest.mark.parametrize("max_traces", [1, 128])
 def test_a_constant_that_every_run_stores_costs_one_more_trace(max_traces):
     found = []
-    f = tfbuf.function(lambda x: found.append(tensor(2)) or x * found[-1], max_traces=max_traces)
+
+    def fn(x):
+        found.append(two := tensor(2))
+        return x * two
+
+    f = tfbuf.function(fn, max_traces=max_traces)
     for _ in range(4):
         assert f(tensor(3)).item() == 6
         found[-1] += 1

@@ -1,5 +1,8 @@
 """Comparing a traced function with the same code run eagerly."""
 
+from contextlib import contextmanager
+from unittest import mock
+
 import numpy as np
 
 import tfbuf
@@ -47,6 +50,18 @@ def check_traced(fn, *args, ulps=0, **options):
     result = traced_on_decoys(fn, *args, **options)(*args)
     assert_trees_equal(result, fn(*args), ulps, floor=bool(ulps))
     return result
+
+
+@contextmanager
+def traces_made():
+    """Gives a list that gets the function's name at each trace."""
+    from tfbuf.graph import functions
+
+    names, record = [], functions.record
+    with mock.patch.object(
+        functions, "record", lambda *args: names.append(args[0]) or record(*args)
+    ):
+        yield names
 
 
 def tensor(*values, dtype="float64"):

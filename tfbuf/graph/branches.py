@@ -3,18 +3,21 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from itertools import repeat
 from typing import Any
 
 from tfbuf import _dtypes as dtypes
 from tfbuf.graph.bundles import Bundle, Part
+from tfbuf.graph.evaluator import Evaluator, current_evaluator
+from tfbuf.graph.journal import UNTRACED_BRANCH, UntracedBranch
 from tfbuf.graph.tracer import Tracer
 from tfbuf.ops.promotion import cast
 from tfbuf.tape import trees
 from tfbuf_ext.convert import as_tensor
-from tfbuf_ext.errors import BadType
+from tfbuf_ext.errors import BadType, quoted
 from tfbuf_ext.tensor import Tensor
 from tfbuf_ext.views import reshaped
+
+_NAME = "a branch of cond"
 
 
 def trace_branches(
@@ -22,27 +25,71 @@ def trace_branches(
 ) -> Any:
     """Each is traced like a function that captures what it reads from the trace around it."""
     predicate = reshaped(cast(predicate, dtypes.bool), ())
-    if_true, if_false = Part(Tracer("a branch of cond")), Part(Tracer("a branch of cond"))
-    with if_true.tracer.opened():
-        structure = true_fn()
-        for leaf in trees.leaves(structure):
-            if_true.add_result(as_tensor(leaf))
-    with if_false.tracer.opened():
-        other = false_fn()
-        if _outline(other) != _outline(structure):
+    outer = current_evaluator()
+    position = 0 if outer is None else outer.journal.position
+    structures: list[Any] = []  # what the first branch to be traced returned
+    if_true = _traced(true_fn, structures, predicate, True)
+    if_false = _traced(false_fn, structures, predicate, False)
+    traced = if_true or if_false
+    if traced is None:
+        raise UntracedBranch  # neither is taken, so the branch around them is not
+    parts = [if_true or _stand_in(traced), if_false or _stand_in(traced)]
+    for index, values in enumerate(zip(*(part.results for part in parts), strict=True)):
+        first, second = (part.tracer.types[x] for part, x in zip(parts, values, strict=True))
+        if first != second:
             raise BadType(
-                f"cond: one branch returns {_outline(structure)}, the other {_outline(other)}"
+                f"cond: result {index} is {first} in one branch and {second} in the other"
             )
-        for leaf in trees.matching_leaves(structure, other, "the result"):
-            if_false.add_result(as_tensor(leaf))
-    for position, (first, second) in enumerate(zip(if_true.results, if_false.results, strict=True)):
-        kinds = if_true.tracer.types[first], if_false.tracer.types[second]
-        if kinds[0] != kinds[1]:
-            raise BadType(
-                f"cond: result {position} is {kinds[0]} in one branch and {kinds[1]} in the other"
-            )
-    return trees.rebuild(structure, Bundle([if_true, if_false], frozenset()).call(predicate, ()))
+    if outer is not None:
+        outer.journal.position = position
+        outer.journal.has_untraced_branch |= not (if_true and if_false)
+    return trees.rebuild(structures[0], Bundle(parts, frozenset()).call(predicate, ()))
+
+
+def _traced(
+    branch: Callable[[], Any], structures: list[Any], predicate: Tensor, side: bool
+) -> Part | None:
+    """None if the branch is not taken, and cannot be traced without running a user's op."""
+    part = Part(Tracer(_NAME))
+
+    def run() -> None:
+        returned = branch()
+        if not structures:
+            structures.append(returned)
+        elif _outline(returned) != _outline(structures[0]):
+            first, second = quoted(_outline(structures[0])), quoted(_outline(returned))
+            raise BadType(f"cond: one branch returns {first}, the other {second}")
+        for leaf in trees.matching_leaves(structures[0], returned, "the result"):
+            part.add_result(as_tensor(leaf))
+
+    outer, evaluator = current_evaluator(), None
+    if outer is not None:
+        evaluator = Evaluator(part.tracer, outer.journal, predicate, side, outer.may_give_up)
+    try:
+        part.tracer.run_open(run, evaluator)
+    except UntracedBranch:
+        return None
+    return part
+
+
+def _stand_in(other: Part) -> Part:
+    """A branch that stops the call, which then traces the real one."""
+    part = Part(Tracer(_NAME))
+    part.tracer.add_node(UNTRACED_BRANCH.name, (), [], None, True)
+    part.results = [part.tracer.zeros(other.tracer.types[value]) for value in other.results]
+    part.slots = [None] * len(part.results)
+    return part
 
 
 def _outline(returned: Any) -> Any:
-    return trees.rebuild(returned, repeat("tensor"))
+    """Dataclasses become dicts, since one may be equal only to itself."""
+    trees.leaves(returned)  # for its limits
+    if trees.is_dataclass_instance(returned):
+        return {type(returned).__name__: _outline(trees.attributes(returned))}
+    is_dataclass = trees.is_dataclass_instance
+    inner = trees.leaves(returned, is_leaf=is_dataclass)
+    return trees.rebuild(
+        returned,
+        [_outline(leaf) if is_dataclass(leaf) else "tensor" for leaf in inner],
+        is_dataclass,
+    )

@@ -1,9 +1,7 @@
 """Calls that a tape can differentiate: of a function, or of one of a `cond`'s two branches.
 
 A bundle is one stretch of one tracer, or of both branches' tracers, with the same inputs and
-outputs. A tape sees a call of it as a single op. That op's gradient is another bundle, traced by
-opening the tracers again and walking their own tapes, so that custom gradients and masks work as
-they do eagerly, to any order, and the user's function does not run again.
+outputs. A tape sees a call of it as a single op. That op's gradient is another bundle.
 
 A backward graph computes again what it needs of the forward one, except for the residuals: results
 that are dear, or that may differ the second time. The forward call hands those over.
@@ -12,32 +10,28 @@ that are dear, or that may differ the second time. The forward call hands those 
 from __future__ import annotations
 
 from collections.abc import Hashable, Sequence
-from typing import Any
+from functools import partial
+from typing import Any, NamedTuple
 
-from tfbuf import _dtypes as dtypes
-from tfbuf.graph import locks
 from tfbuf.graph.compiler import compiled, optimised
 from tfbuf.graph.graphs import COND, Graph, Value
+from tfbuf.graph.journal import Journal
 from tfbuf.graph.tracer import Tracer
-from tfbuf.tape import cotangents
-from tfbuf.tape.cotangents import Cotangent, filled, value_of
-from tfbuf.tape.registry import define_gradient
-from tfbuf_ext.backward import walk
 from tfbuf_ext.cached_calls import check_apart, run_program
 from tfbuf_ext.convert import asarray
 from tfbuf_ext.dispatch import define_op
-from tfbuf_ext.graph_builder import Node, Type
+from tfbuf_ext.graph_builder import Node
+from tfbuf_ext.guards import Guards
 from tfbuf_ext.program import Program
+from tfbuf_ext.races import run_on_saved
 from tfbuf_ext.recorders import tell_recorders, unrecorded
-from tfbuf_ext.recording import active_tapes
-from tfbuf_ext.sharing import require_writable, write
-from tfbuf_ext.tensor import Tensor
+from tfbuf_ext.recording import Recording, active_tapes
+from tfbuf_ext.sharing import is_saved, require_writable, save, write
+from tfbuf_ext.tensor import Tensor, tick
 from tfbuf_ext.tracing import current_tracer
+from tfbuf_ext.updates import updating, was_written_since
 
 _DEAR_OPS = frozenset([COND, "MatMul", "BatchMatMulV2", "TfbufNumpyMatmul"])
-
-# The forms of a cotangent, which are also the number of tensors in it.
-_ABSENT, _PLAIN, _MASKED = range(3)
 
 
 class Part:
@@ -89,9 +83,9 @@ class Bundle:
         for part in parts:
             finals = [part.tracer.captured[id(variable)][2].value for variable in self.assigned]
             self.graphs.append(part.graph(part.results + part.residuals + finals))
-        self._skipped_passes = skipped_passes
-        self._program: Program | None = None
-        self._gradients: dict[Hashable, tuple[Bundle, list[int]]] = {}
+        self.skipped_passes = skipped_passes
+        self._programs: dict[bool, Program] = {}
+        self.gradients: dict[Hashable, BundleGradient] = {}
 
     def _share_captures(self) -> list[Tensor]:
         """Makes what any part has newly captured an input of all."""
@@ -119,34 +113,51 @@ class Bundle:
         # Only effects matter in a branch, whose stand-ins would cost as much as the work saved.
         return node.has_effects or (len(self.parts) == 1 and node.op in _DEAR_OPS)
 
-    def call(self, predicate: Tensor | None, given: Sequence[Tensor]) -> list[Tensor]:
+    def call(
+        self, predicate: Tensor | None, given: Sequence[Tensor], journal: Journal | None = None
+    ) -> list[Tensor]:
         """Runs the graph, or adds it to the open trace, and tells the tapes."""
-        inputs = [*given, *self.captured]
         check_apart(self.assigned, given)
         for variable in self.assigned:
             require_writable(variable)
-        tracer = current_tracer()
-        outputs = self._run(inputs) if tracer is None else self._add_to(tracer, predicate, inputs)
-        first_assigned = len(outputs) - len(self.assigned)
-        results = outputs[: self.result_count]
-        tapes = active_tapes()
-        wanted = tuple([any(tape.tracks(tensor) for tape in tapes) for tensor in inputs])
-        attrs = {
-            "bundle": self,
-            "predicate": None if predicate is None else _kept(predicate),
-            "residuals": outputs[self.result_count : first_assigned],
-            "wanted": wanted,
-        }
-        # Before the assignments, so that the tapes save what the variables were.
-        tell_recorders(CALL, tuple(inputs), attrs, tuple(results))
-        for variable, value in zip(self.assigned, outputs[first_assigned:], strict=True):
-            write(variable, value)
+        with updating(self.assigned):
+            inputs = [*given, *self.captured]
+            tapes = active_tapes()
+            wanted = tuple([any(tape.tracks(tensor) for tape in tapes) for tensor in inputs])
+            tracer = current_tracer()
+            if tracer is not None:
+                outputs = self._add_to(tracer, predicate, inputs)
+            else:
+                started = tick()
+                outputs = self._run(inputs, journal)
+                if any(wanted) and was_written_since(inputs, started):
+                    # The results must agree with the inputs that are saved for the gradient.
+                    inputs = _saved(inputs, tapes)
+                    outputs = run_on_saved(partial(self._run, inputs, journal), inputs)
+            first_assigned = len(outputs) - len(self.assigned)
+            results = outputs[: self.result_count]
+            attrs = {
+                "bundle": self,
+                "predicate": None if predicate is None else _kept(predicate),
+                "residuals": outputs[self.result_count : first_assigned],
+                "wanted": wanted,
+            }
+            # Before the assignments, so that the tapes save what the variables were.
+            tell_recorders(CALL, tuple(inputs), attrs, tuple(results))
+            for variable, value in zip(self.assigned, outputs[first_assigned:], strict=True):
+                write(variable, value)
         return results
 
-    def _run(self, inputs: list[Tensor]) -> list[Tensor]:
-        if self._program is None:
-            self._program = compiled(optimised(self.graphs[0], self._skipped_passes))
-        return run_program(self._program, inputs)
+    def _run(self, inputs: list[Tensor], journal: Journal | None) -> list[Tensor]:
+        journaled = journal is not None
+        program = self._programs.get(journaled)
+        if program is None:
+            graph = optimised(self.graphs[0], self.skipped_passes)
+            program = self._programs[journaled] = compiled(graph, journaled)
+        if journal is None:
+            return run_program(program, inputs)
+        journal.position = 0
+        return journal.around(partial(run_program, program, inputs))
 
     def _add_to(
         self, tracer: Tracer, predicate: Tensor | None, inputs: list[Tensor]
@@ -161,33 +172,28 @@ class Bundle:
             {"branches": (first, second)},
             any(node.has_effects for node in first.nodes + second.nodes),
         )
+        if node.has_effects and tracer.evaluator is not None and tracer.evaluator.is_reached():
+            tracer.evaluator.run_last_node()
         return [tracer.tensor_for(value) for value in node.outputs]
 
-    def gradient(
-        self, incoming: Sequence[Cotangent | None], wanted: tuple[bool, ...]
-    ) -> tuple[Bundle, list[int]]:
-        """The bundle that pulls cotangents of these forms back, and the forms of its results."""
-        key = (tuple(map(_form_of, incoming)), wanted)
-        with locks.reopening:
-            if key not in self._gradients:
-                self._gradients[key] = self._trace_gradient(incoming, wanted)
-            return self._gradients[key]
+    def has_current_gradients(self) -> bool:
+        """False once a gradient function would read other Python state than it did."""
+        return all(
+            gradient.is_current() and gradient.bundle.has_current_gradients()
+            for gradient in list(self.gradients.values())
+        )
 
-    def _trace_gradient(
-        self, incoming: Sequence[Cotangent | None], wanted: tuple[bool, ...]
-    ) -> tuple[Bundle, list[int]]:
-        parts = [Part(part.tracer, part.inputs + part.residuals) for part in self.parts]
-        pulled = [_pull(*pair, incoming, wanted) for pair in zip(self.parts, parts, strict=True)]
-        forms = []
-        for alternatives in zip(*pulled, strict=True):
-            found = set(map(_form_of, alternatives))
-            forms.append(found.pop() if len(found) == 1 else _MASKED)
-        for part, results in zip(parts, pulled, strict=True):
-            with part.tracer.opened():
-                for value, result, form in zip(part.inputs, results, forms, strict=False):
-                    for tensor in _in_form(result, form, part.tracer.types[value]):
-                        part.add_result(tensor)
-        return Bundle(parts, self._skipped_passes, is_gradient=True), forms
+
+class BundleGradient(NamedTuple):
+    """The bundle that pulls cotangents back through another, and the forms of its results."""
+
+    bundle: Bundle
+    forms: list[int]
+    # On what users' gradient functions read. None if it cannot be used again.
+    guards: Guards | None
+
+    def is_current(self) -> bool:
+        return self.guards is not None and not self.guards.failing(None, [])
 
 
 def _kept(predicate: Tensor) -> Tensor:
@@ -195,73 +201,17 @@ def _kept(predicate: Tensor) -> Tensor:
         return predicate.copy()
 
 
-def _form_of(cotangent: Cotangent | None) -> int:
-    return len(_tensors_in(cotangent))
-
-
-def _tensors_in(cotangent: Cotangent | None) -> tuple[Tensor, ...]:
-    if cotangent is None:
-        return ()
-    return cotangent if isinstance(cotangent, tuple) else (cotangent,)
-
-
-def _in_form(cotangent: Cotangent | None, form: int, kind: Type) -> tuple[Tensor, ...]:
-    """Where the branches' cotangents differ in form, both give a masked one."""
-    if _form_of(cotangent) == form:
-        return _tensors_in(cotangent)
-    if cotangent is None:
-        return filled(0, kind.shape, kind.dtype), filled(0, kind.shape, dtypes.bool)
-    return value_of(cotangent), filled(1, kind.shape, dtypes.bool)
-
-
-def _pull(
-    forward: Part, backward: Part, incoming: Sequence[Cotangent | None], wanted: Sequence[bool]
-) -> list[Cotangent | None]:
-    """Traces the walk of the forward part's tape. The cotangents become inputs of `backward`."""
-    tracer = forward.tracer
-    assert tracer.tape is not None
-    with tracer.opened():
-        seeds = []
-        for slot, cotangent in zip(forward.slots, incoming, strict=True):
-            examples = []
-            for position, tensor in enumerate(_tensors_in(cotangent)):
-                example, value = tracer.argument(tensor, watch=position == 0)
-                examples.append(example)
-                backward.inputs.append(value)
-            if examples and slot is not None:
-                seeds.append((slot, examples[0] if len(examples) == 1 else tuple(examples)))
-        slots = {value: slot for slot, value in tracer.watched.items()}
-        sources = [
-            slots.get(value) if is_wanted else None
-            for value, is_wanted in zip(forward.inputs, wanted, strict=True)
-        ]
-        return walk(tracer.tape, seeds, sources, cotangents, False)
-
-
-def _call_gradient(
-    g: Any,
-    inputs: list[Tensor],
-    bundle: Bundle,
-    predicate: Tensor | None,
-    residuals: list[Tensor],
-    wanted: tuple[bool, ...],
-) -> list[Cotangent | None]:
-    incoming = [g] if bundle.result_count == 1 else g
-    backward, forms = bundle.gradient(incoming, wanted)
-    seeds = [tensor for cotangent in incoming for tensor in _tensors_in(cotangent)]
-    results = iter(backward.call(predicate, [*inputs, *residuals, *seeds]))
-    gradients: list[Cotangent | None] = []
-    for form in forms:
-        if form == _MASKED:
-            gradients.append((next(results), next(results)))
-        else:
-            gradients.append(None if form == _ABSENT else next(results))
-    return gradients
+def _saved(inputs: list[Tensor], tapes: Sequence[Recording]) -> list[Tensor]:
+    for tape in tapes:
+        for tensor in filter(tape.tracks, inputs):
+            tape.check_current(tensor)
+            tape.watch(tensor)
+    return [tensor if is_saved(tensor) else save(tensor, True) for tensor in inputs]
 
 
 def _call(*inputs: Tensor, bundle: Bundle, predicate: Tensor | None, **_: object) -> Any:
     return tuple(bundle.call(predicate, inputs[: len(inputs) - len(bundle.captured)]))
 
 
+# Its gradient is in `backward.py`.
 CALL = define_op("TfbufCall", _call, runs_numpy=False)
-define_gradient(CALL, joint=_call_gradient, kind="masked")

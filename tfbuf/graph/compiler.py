@@ -4,12 +4,14 @@ from __future__ import annotations
 
 from collections.abc import Collection
 
-from tfbuf._untraced import untraced
 from tfbuf.graph.graphs import COND, FUSED, Graph, Value
+from tfbuf.graph.journal import JOURNALED
 from tfbuf.graph.passes import PASSES
 from tfbuf_ext.dispatch import get_op
 from tfbuf_ext.graph_builder import Node
 from tfbuf_ext.program import Program, ProgramBuilder
+from tfbuf_ext.steps import UPDATING_OPS
+from tfbuf_ext.tracer_blocks import untraced
 
 
 def optimised(graph: Graph, skipped: Collection[str]) -> Graph:
@@ -28,12 +30,19 @@ def optimised(graph: Graph, skipped: Collection[str]) -> Graph:
     return graph
 
 
-def compiled(graph: Graph) -> Program:
+def compiled(graph: Graph, journaled: bool = False) -> Program:
+    """If `journaled`, it must run within a journal, which its users' ops then go through."""
     builder = ProgramBuilder()
     numbers = {value: builder.input(graph.types[value].dtype) for value in graph.inputs}
     numbers.update((value, builder.constant(tensor)) for value, tensor in graph.constants.items())
+    updated = {node.inputs[0] for node in graph.nodes if node.op in UPDATING_OPS}
     for position, node in enumerate(graph.nodes):
-        results = _add_step(builder, graph, node, [numbers[value] for value in node.inputs])
+        if node.op == "TfbufIndex" and node.inputs[0] in updated:
+            # While a view is alive, an update must copy the whole tensor. A gather copies a part.
+            node = Node(
+                node.number, "TfbufNumpyGather", node.inputs, node.outputs, node.attrs, False
+            )
+        results = _add_step(builder, graph, node, [numbers[x] for x in node.inputs], journaled)
         dying = graph.releases.get(position, ())
         if node.has_effects and node.op != COND:
             builder.release([numbers[value] for value in dying if value in numbers])
@@ -45,7 +54,7 @@ def compiled(graph: Graph) -> Program:
 
 
 def _add_step(
-    builder: ProgramBuilder, graph: Graph, node: Node, inputs: list[int]
+    builder: ProgramBuilder, graph: Graph, node: Node, inputs: list[int], journaled: bool
 ) -> tuple[int, ...]:
     if node.op == FUSED:
         local: dict[Value, int] = {value: index for index, value in enumerate(node.inputs)}
@@ -57,13 +66,16 @@ def _add_step(
         outputs = [local[value] for value in node.outputs]
         return builder.fused(graph.types[node.outputs[0]].shape, inputs, instructions, outputs)
     if node.op == COND:
-        if_true, if_false = map(compiled, node.attrs["branches"])
+        if_true, if_false = (compiled(branch, journaled) for branch in node.attrs["branches"])
         return builder.cond(node.name, inputs[0], inputs[1:], if_true, if_false)
     if node.op == "TfbufIndex":
         shape = graph.types[node.inputs[0]].shape
         return (builder.view(node.name, inputs[0], shape, node.attrs["key"]),)
     dtypes = [graph.types[value].dtype for value in node.outputs]
-    return builder.op(node.name, get_op(node.op), inputs, node.attrs, dtypes)
+    op, attrs = get_op(node.op), node.attrs
+    if journaled and node.has_effects:
+        op, attrs = JOURNALED, {"op": op, "attrs": attrs}
+    return builder.op(node.name, op, inputs, attrs, dtypes)
 
 
 def _checked(

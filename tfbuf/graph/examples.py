@@ -9,10 +9,9 @@ from tfbuf.ops.creation import ones, zeros
 from tfbuf.ops.diagonals import eye
 from tfbuf_ext.dispatch import Op
 from tfbuf_ext.graph_builder import Type
-from tfbuf_ext.recorders import swap_tracer, unrecorded
 from tfbuf_ext.symbols import Symbol
 from tfbuf_ext.tensor import Tensor
-from tfbuf_ext.tracing import SUSPENDED
+from tfbuf_ext.tracer_blocks import untraced
 from tfbuf_ext.views import broadcast
 
 
@@ -41,21 +40,18 @@ def run_on_examples(
 
     So it is tried on harmless ones. If it is reached after all, it fails when the graph runs.
     """
-    tracer = swap_tracer(SUSPENDED)
-    try:
-        return op.evaluate(inputs, attrs)
-    except Exception:
-        known = [symbol.is_known for symbol in symbols]
-        for make in () if all(known) else _HARMLESS:
-            try:
-                with unrecorded():
+    with untraced():
+        try:
+            return op.evaluate(inputs, attrs)
+        except Exception:
+            known = [symbol.is_known for symbol in symbols]
+            for make in () if all(known) else _HARMLESS:
+                try:
                     pairs = zip(inputs, known, strict=True)
                     stand_ins = tuple(
                         x if exact else make(Type(x.dtype, x.shape)) for x, exact in pairs
                     )
                     return op.evaluate(stand_ins, attrs)
-            except Exception:
-                continue
-        raise
-    finally:
-        swap_tracer(tracer)
+                except Exception:
+                    continue
+            raise

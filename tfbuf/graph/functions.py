@@ -1,41 +1,34 @@
-"""A traced function: tracing once for each signature, and calling what was traced."""
+"""A traced function: finding the trace for a call, or making one."""
 
 from __future__ import annotations
 
 from collections.abc import Callable, Hashable, Iterable, Sequence
 from functools import update_wrapper
 from types import MethodType
-from typing import Any, NamedTuple
+from typing import Any
 
-from tfbuf.graph import locks
-from tfbuf.graph.bundles import Bundle, Part
-from tfbuf.graph.compiler import compiled, optimised
+from tfbuf._text import printable
+from tfbuf.graph import cache, verdicts
+from tfbuf.graph.arguments import Arguments, Template
+from tfbuf.graph.bundles import Bundle
+from tfbuf.graph.holdings import drop_examples
 from tfbuf.graph.inspection import Trace
+from tfbuf.graph.journal import Journal, UntracedBranch
 from tfbuf.graph.passes import PASSES
-from tfbuf.graph.tracer import Tracer
-from tfbuf.tape import trees
-from tfbuf_ext.cached_calls import SLOT, CachedCalls, Compiled, fill, is_array, signature
-from tfbuf_ext.convert import as_tensor
-from tfbuf_ext.errors import BadState, BadType, BadValue
-from tfbuf_ext.recorders import unrecorded
-from tfbuf_ext.recording import active_tapes
-from tfbuf_ext.tensor import Tensor
+from tfbuf.graph.retracing import Retracing
+from tfbuf.graph.state.watcher import Findings
+from tfbuf.graph.traces import FunctionTrace, PlainTrace, RecordedTrace, is_tracked, record
+from tfbuf_ext.cached_calls import CachedCalls
+from tfbuf_ext.errors import BadState, BadType, BadValue, quoted
+from tfbuf_ext.recorders import is_recording, unrecorded
+from tfbuf_ext.recording import Recording, active_tapes
+from tfbuf_ext.tensor import Tensor, tick
 from tfbuf_ext.tracing import current_tracer
+from tfbuf_ext.updates import updating, was_written_since
 from tfbuf_ext.views import duplicate
 
-Args = tuple[Any, ...]
-Kwargs = dict[str, Any]
-
-# In the cache, for a signature whose first trace was not kept.
-_TRIED = object()
-
-
-class _Recorded(NamedTuple):
-    """A trace for calls under a tape. `constants` are the captured tensors that no tape knew."""
-
-    bundle: Bundle
-    template: Any
-    constants: list[Tensor]
+# A function may set itself up in the first, and be compared with itself in the next two.
+_TRACES_TO_SETTLE = 3
 
 
 class Function(CachedCalls):
@@ -45,24 +38,30 @@ class Function(CachedCalls):
         if not callable(fn):
             raise BadType(f"function: {type(fn).__name__} is not callable")
         if not isinstance(max_traces, int) or max_traces < 1:
-            raise BadValue(f"function: max_traces must be a positive integer, not {max_traces!r}")
+            raise BadValue(
+                f"function: max_traces must be a positive integer, not {quoted(max_traces)}"
+            )
         skipped = frozenset([skip_passes] if isinstance(skip_passes, str) else skip_passes)
         if unknown := skipped.difference(dict(PASSES)):
             raise BadValue(
-                f"function: no pass is named {min(unknown, key=str)!r}; "
+                f"function: no pass is named {quoted(min(unknown, key=str))}; "
                 f"there are: {', '.join(dict(PASSES))}"
             )
         update_wrapper(self, fn, updated=())
         self._fn = fn
-        self._name = getattr(fn, "__name__", type(fn).__name__)
+        self._name = str(getattr(fn, "__name__", type(fn).__name__))
         self._max_traces = max_traces
         self._skipped = skipped
+        self._retracing = Retracing(self._name)
 
     def __get__(self, instance: object, owner: type | None = None) -> Any:
-        return self if instance is None else MethodType(self, instance)
+        if instance is None:
+            return self
+        self._is_method = True
+        return MethodType(self, instance)
 
     def __repr__(self) -> str:
-        return f"<tfbuf.function {self._name}>"
+        return f"<tfbuf.function {printable(self._name)}>"
 
     def __reduce__(self) -> str:
         return str(getattr(self, "__qualname__", self._name))  # by name, like any function
@@ -71,87 +70,124 @@ class Function(CachedCalls):
         """The graph that a call with these arguments runs. It does not run it."""
         if current_tracer() is not None:
             raise BadState(f"{self._name}.trace cannot be called from within a traced function")
-        tensors: list[Tensor] = []
-        key = signature(args, kwargs, tensors)
-        with unrecorded():
-            entry = self._cache.get(key) or self._compile(key, args, kwargs, tensors)
-        trace: Trace = entry.graph
-        return trace
+        arguments = Arguments(args, kwargs, self._is_method)
+        entry = cache.entry_for(self._cache, arguments.key, arguments.objects, self._max_traces)
+        found: PlainTrace | None = entry.find(self._fn, arguments.objects)
+        if found is not None and not found.has_untraced_branch:
+            return found.trace
+        entry.remove(found)
+        for _ in range(_TRACES_TO_SETTLE):
+            with unrecorded():
+                traced = self._make_trace(arguments, entry, None, None, False)
+            if entry.attempt is None or entry.attempt.is_chronic:
+                break
+        assert isinstance(traced, PlainTrace)
+        return traced.trace
 
-    def _compile(self, key: Hashable, args: Args, kwargs: Kwargs, tensors: list[Tensor]) -> Any:
-        with unrecorded():
-            bundle, template = self._traced(args, kwargs, tensors, [False] * len(tensors))
-        graph = optimised(bundle.graphs[0], self._skipped)
-        trace = Trace(self._name, graph, bundle.captured, len(bundle.assigned))
-        entry = Compiled(compiled(graph), bundle.captured, bundle.assigned, template, trace)
-        self._store(key, entry, bundle)
-        return entry
-
-    def _call_observed(self, args: Args, kwargs: Kwargs) -> Any:
-        tensors: list[Tensor] = []
-        key = signature(args, kwargs, tensors)
+    def _call_in_python(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+        arguments = Arguments(args, kwargs, self._is_method)
         if current_tracer() is not None:
             # It becomes part of the outer graph, where copies cost nothing.
-            results, template = self._run_python(args, kwargs, tensors)
-            return fill(template, map(duplicate, results))
-        tapes = active_tapes()
+            results, template = arguments.run(self._fn, arguments.tensors)
+            return arguments.finish(template, list(map(duplicate, results)))
+        tapes = active_tapes() if is_recording() else None
+        key: Hashable = arguments.key
+        if tapes is not None:
+            key = (key, bool(tapes), *[is_tracked(x, tapes) for x in arguments.tensors])
+        entry = cache.owned_entry(self, key, arguments.objects) or cache.entry_for(
+            self._cache, key, arguments.objects, self._max_traces
+        )
+        template, results = self._run(arguments, entry, tapes)
+        if tapes and entry.is_new:
+            cache.hand_over_if_cyclic(self, key, entry, arguments.objects, self._max_traces)
+        return arguments.finish(template, results)
 
-        def is_tracked(tensor: Tensor) -> bool:
-            return any(tape.tracks(tensor) for tape in tapes)
+    def _run(
+        self, arguments: Arguments, entry: cache.Entry, tapes: Sequence[Recording] | None
+    ) -> tuple[Template, list[Tensor]]:
+        journal = Journal()
+        found: FunctionTrace | None = entry.find(self._fn, arguments.objects)
+        if found is not None and found.suits(tapes or ()):
+            try:
+                needed = journal if found.has_untraced_branch else None
+                return found.full_template, found.run(arguments.tensors, needed)
+            except UntracedBranch:
+                journal.result_types = found.result_types
+        entry.remove(found)
+        try:
+            return self._trace_and_run(arguments, entry, tapes, journal, True)
+        except UntracedBranch:  # the graph rounded a predicate otherwise, or a thread changed it
+            entry.traces = ()
+            return self._trace_and_run(arguments, entry, tapes, journal, False)
 
-        watched = tuple(map(is_tracked, tensors))
-        key = (_Recorded, key, watched, bool(tapes))
-        entry = self._cache.get(key)
-        if entry is None or any(map(is_tracked, entry.constants)):
-            bundle, template = self._traced(args, kwargs, tensors, watched)
-            entry = _Recorded(bundle, template, [x for x in bundle.captured if not is_tracked(x)])
-            self._store(key, entry, bundle)
-        return fill(entry.template, iter(entry.bundle.call(None, tensors)))
+    def _trace_and_run(
+        self,
+        arguments: Arguments,
+        entry: cache.Entry,
+        tapes: Sequence[Recording] | None,
+        journal: Journal,
+        may_skip_branches: bool,
+    ) -> tuple[Template, list[Tensor]]:
+        start = tick()
+        journal.position, journal.has_untraced_branch = 0, False
+        traced = self._make_trace(arguments, entry, tapes, journal, may_skip_branches)
+        journal.position = 0
+        if not (journal.entries or journal.has_untraced_branch):
+            return traced.full_template, traced.run(arguments.tensors, None)
+        with updating(traced.assigned):
+            if was_written_since(traced.assigned, start):
+                journal.entries = []  # or the other thread's update could be lost
+            return traced.full_template, traced.run(arguments.tensors, journal)
 
-    def _traced(
-        self, args: Args, kwargs: Kwargs, tensors: list[Tensor], watched: Sequence[bool]
-    ) -> tuple[Bundle, Any]:
-        for tensor in tensors:
-            if tensor._symbol is not None:
-                tensor._symbol.check_outside(tensor)
-        tracer = Tracer(self._name)
-        part = Part(tracer)
-        with tracer.opened():
-            examples = []
-            for tensor, watch in zip(tensors, watched, strict=True):
-                example, value = tracer.argument(tensor, watch)
-                examples.append(example)
-                part.inputs.append(value)
-            results, template = self._run_python(args, kwargs, examples)
-            for result in results:
-                part.add_result(result)
-        return Bundle([part], self._skipped), template
+    def _make_trace(
+        self,
+        arguments: Arguments,
+        entry: cache.Entry,
+        tapes: Sequence[Recording] | None,
+        journal: Journal | None,
+        may_skip_branches: bool,
+    ) -> FunctionTrace:
+        """Runs the user's function, and puts the trace in the entry if it can be kept."""
+        objects = arguments.objects
+        if entry.attempt_count != 1:  # any function may need a second trace to settle
+            cause = entry.why_stale(self._fn, objects)
+            self._retracing.note(self._call_count, arguments, cause, self._is_method)
+        undisturbed = entry.undisturbed_attempt(self._fn, objects)
+        watched = [is_tracked(tensor, tapes or ()) for tensor in arguments.tensors]
+        part, template, findings = record(
+            self._name, self._fn, arguments, watched, journal, may_skip_branches
+        )
+        bundle = Bundle([part], self._skipped)
+        traced: FunctionTrace
+        if tapes is None:
+            traced = PlainTrace(template, findings, journal, self._name, bundle, self._skipped)
+        else:
+            traced = RecordedTrace(template, findings, journal, bundle, tapes)
+            drop_examples([part.tracer.tape])
+        entry.attempt = self._judge(arguments, entry, undisturbed, bundle, traced, findings)
+        entry.attempt_count = 0 if entry.attempt is None else entry.attempt_count + 1
+        if entry.attempt is None:
+            entry.add(traced, self._fn, objects)
+        return traced
 
-    def _run_python(
-        self, args: Args, kwargs: Kwargs, tensors: list[Tensor]
-    ) -> tuple[list[Tensor], Any]:
-        """The tensors that it returns, and a template that holds the rest of the result."""
-        given = iter(tensors)
-        leaves = [next(given) if is_array(x) else x for x in trees.leaves((args, kwargs))]
-        args, kwargs = trees.rebuild((args, kwargs), leaves)
-        returned = self._fn(*args, **kwargs)
-        results = []
-        leaves = trees.leaves(returned)
-        for position, leaf in enumerate(leaves):
-            if isinstance(leaf, Tensor) or is_array(leaf):
-                results.append(as_tensor(leaf))
-                leaves[position] = SLOT
-        return results, trees.rebuild(returned, leaves)
-
-    def _store(self, key: Hashable, entry: object, bundle: Bundle) -> None:
-        """A first trace is not kept if a constant that it made has outlived it.
-
-        That may be a weight that is made on first use, which the next trace will capture.
-        """
-        with locks.storing:
-            is_first = self._cache.pop((_TRIED, key), None) is None and key not in self._cache
-            if is_first and bundle.parts[0].tracer.scope.live_constants:
-                key, entry = (_TRIED, key), _TRIED
-            self._cache[key] = entry
-            if len(self._cache) > self._max_traces:
-                del self._cache[next(iter(self._cache))]
+    def _judge(
+        self,
+        arguments: Arguments,
+        entry: cache.Entry,
+        undisturbed: verdicts.Attempt | None,
+        bundle: Bundle,
+        traced: FunctionTrace,
+        findings: Findings,
+    ) -> verdicts.Attempt | None:
+        verdicts.check_state(self._name, findings, undisturbed)
+        # A tensor that it made and stored where no guard looks will be captured by the next trace.
+        if bundle.parts[0].tracer.scope.live_constants and entry.attempt is None:
+            return verdicts.Attempt(findings, None, False)
+        if not (findings.changed or findings.unwatchable or findings.needs_second_trace):
+            return None
+        digest = None
+        if not (traced.has_untraced_branch or findings.has_input):
+            leaves = arguments.leaves(traced.full_template)
+            with unrecorded():
+                digest = verdicts.digest_of(bundle.graphs[0], bundle.captured, leaves)
+        return verdicts.judge(self._name, findings, digest, undisturbed)

@@ -1,15 +1,15 @@
-"""The locks around tracing. A fork waits for them, so that a child never finds one held."""
+"""The lock under which a finished tracer is opened again for a gradient."""
 
 import os
 from threading import RLock
 
-# A finished tracer is opened again for a gradient, on one thread at a time.
 reopening = RLock()
-# Around each change to a function's cache of traces.
-storing = RLock()
 
-# These run before a fork in reverse order, which is the order in which a thread may take them.
-for _lock in (storing, reopening):
-    os.register_at_fork(
-        before=_lock.acquire, after_in_parent=_lock.release, after_in_child=_lock.release
-    )
+
+def _renew() -> None:
+    """A tracer that another thread left half way has only some unused nodes to show for it."""
+    global reopening
+    reopening = RLock()
+
+
+os.register_at_fork(after_in_child=_renew)

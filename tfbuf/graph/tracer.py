@@ -2,27 +2,31 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from math import prod
-from typing import NoReturn
+from typing import Any, NoReturn, TypeVar
 
-from tfbuf._untraced import untraced
+from tfbuf.graph.evaluator import Evaluator
 from tfbuf.graph.examples import run_on_examples, zeros_of
 from tfbuf.graph.graphs import LOADED, Attrs, Value
+from tfbuf.graph.journal import UntracedBranch
 from tfbuf.graph.shape_inputs import shape_inputs
 from tfbuf.tape.variable import Variable
+from tfbuf_ext.call_hook import current_hook
 from tfbuf_ext.dispatch import Op
 from tfbuf_ext.graph_builder import GraphBuilder, Type, contents
 from tfbuf_ext.literals import int_vector
-from tfbuf_ext.recorders import swap_tracer, unrecorded
-from tfbuf_ext.recording import Feed, Recording, active_tapes
+from tfbuf_ext.recorders import unrecorded
+from tfbuf_ext.recording import Recording, active_tapes
 from tfbuf_ext.refusals import described, refusal
 from tfbuf_ext.sharing import is_exposed, is_fresh, is_same_view, viewed_among, write
 from tfbuf_ext.symbols import Buffer, Scope, Symbol, View
 from tfbuf_ext.tensor import Tensor, tick
+from tfbuf_ext.tracer_blocks import call_traced, untraced
 from tfbuf_ext.tracing import current_tracer
 from tfbuf_ext.views import broadcast, duplicate
+
+Result = TypeVar("Result")
 
 # The results of these are literals, since all shapes are fixed.
 _MEASURES = ("Shape", "Size", "Rank")
@@ -48,30 +52,31 @@ class Tracer(GraphBuilder):
         self.captured: dict[int, tuple[Tensor, Value, Symbol]] = {}
         # By the id of a buffer that NumPy shares: a constant that may still equal it.
         self._last_frozen: dict[int, Value] = {}
+        # While it is open for a call, this has the values that the call really computes.
+        self.evaluator: Evaluator | None = None
         self._openings = 0
         self._start = 0
         self._outer: Tracer | None = None
 
-    @contextmanager
-    def opened(self) -> Iterator[None]:
+    def run_open(
+        self, function: Callable[[], Result], evaluator: Evaluator | None = None
+    ) -> Result:
+        """Calls the function, and adds the ops that it runs to the graph."""
         self._openings += 1
         self._start = tick()
-        self._outer, tapes = current_tracer(), active_tapes()
-        with unrecorded():
-            previous = swap_tracer(self)
-            self.scope.is_open = True
+        self._outer, self.evaluator = current_tracer(), evaluator
+        if self.tape is not None:
+            self.tape.enclosing = active_tapes()
+        try:
+            return call_traced(self, function)
+        finally:
             if self.tape is not None:
-                self.tape.enclosing = tapes
-                feed = Feed(self.tape)
-            try:
-                yield
-            finally:
-                if self.tape is not None:
-                    feed.close()
-                    self.tape.enclosing = []
-                self.scope.is_open = False
-                swap_tracer(previous)
-                self._outer = None
+                self.tape.enclosing = []
+            self._outer = self.evaluator = None
+
+    @property
+    def is_reopened(self) -> bool:
+        return self._openings > 1
 
     # Building
 
@@ -85,6 +90,8 @@ class Tracer(GraphBuilder):
             example = duplicate(like)
         value = self.new_value(self.type_of(like))
         example._symbol = Symbol(self.scope, value, Buffer(False, "an argument"))
+        if self.evaluator is not None:
+            self.evaluator.given[value] = like
         if watch:
             self._watch(example, value)
         return example, value
@@ -194,12 +201,43 @@ class Tracer(GraphBuilder):
                     f"({described(inputs[position])})",
                     "use tfbuf.where in place of a mask, and Python integers for shapes and axes",
                 )
+        has_effects = op.is_plugin or name == LOADED
+        if has_effects and self.evaluator is not None:
+            return self._run_users_op(self.evaluator, op, inputs, attrs, symbols)
         outputs = run_on_examples(op, inputs, attrs, symbols)
         if name == "IdentityN":
             for source, symbol, output in zip(inputs, symbols, outputs, strict=True):
                 self._add("Identity", (source,), [symbol], None, (output,), False)
         elif name not in _MEASURES:
-            self._add(name, inputs, symbols, attrs, outputs, op.is_plugin or name == LOADED)
+            self._add(name, inputs, symbols, attrs, outputs, has_effects)
+        return outputs
+
+    def _run_users_op(
+        self,
+        evaluator: Evaluator,
+        op: Op,
+        inputs: tuple[Tensor, ...],
+        attrs: Attrs | None,
+        symbols: list[Symbol],
+    ) -> tuple[Tensor, ...]:
+        """It may have effects, so it runs only if the call reaches it, and on its real inputs."""
+        journal = evaluator.journal
+        site = (evaluator.path, len(self.nodes), op.name, *map(self.type_of, inputs))
+        if is_reached := evaluator.is_reached():
+            actual = evaluator.values(list(map(self._read, inputs, symbols)))
+            with untraced():
+                outputs = journal.run(op, actual, attrs)
+            journal.result_types[site] = list(map(self.type_of, outputs))
+        elif site in journal.result_types:
+            with untraced():
+                outputs = tuple(map(zeros_of, journal.result_types[site]))
+        elif evaluator.may_give_up:
+            raise UntracedBranch
+        else:
+            outputs = run_on_examples(op, inputs, attrs, symbols)
+        self._add(op.name, inputs, symbols, attrs, outputs, True)
+        if is_reached:
+            evaluator.remember(self.nodes[-1].outputs, outputs)
         return outputs
 
     def record(
@@ -262,6 +300,11 @@ class Tracer(GraphBuilder):
         if self._outer is not None:
             self._outer.check_tape_inside(opened, until, action)
 
+    def note_gradient_function(self, function: Callable[..., Any], is_registered: bool) -> None:
+        watcher = current_hook()
+        if watcher is not None:
+            watcher.read_gradient(function, is_registered)
+
     def refuse_variable(self) -> NoReturn:
         raise refusal(
             f"a Variable cannot be made while {self.scope.name} is being traced",
@@ -287,7 +330,7 @@ class Tracer(GraphBuilder):
             self.refuse_write(buffer.owner)
         if buffer.is_known and is_exposed(target):
             self.refuse_write("memory that another library shares")
-        if self._openings > 1 and any(buffer is s.buffer for _, _, s in self.captured.values()):
+        if self.is_reopened and any(buffer is s.buffer for _, _, s in self.captured.values()):
             self.refuse_write("a Variable from within a gradient")
         with unrecorded():
             spread = source if source.shape == target.shape else broadcast(source, target.shape)

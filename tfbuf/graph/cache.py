@@ -1,0 +1,117 @@
+"""A function's traces: how many are kept, and for how long."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable
+from typing import Any
+from weakref import ref
+
+from tfbuf.graph.holdings import held_by
+from tfbuf.graph.verdicts import Attempt
+from tfbuf_ext.cached_calls import Variants
+
+# For each signature, as for `self.training` being true and false.
+MAX_VARIANTS = 8
+_OWNED = "_tfbuf_traces"
+
+
+class Entry(Variants):
+    """All that is known of one signature."""
+
+    def __init__(self) -> None:
+        self.attempt: Attempt | None = None
+        self.attempt_count = 0  # in a row
+        # Whether a trace has been added since `hand_over_if_cyclic` last looked.
+        self.is_new = False
+        # The objects that the signature knows by their ids, or weak references to them.
+        self.anchors: list[object] = []
+
+    def add(self, trace: Any, function: object, objects: list[Any]) -> None:
+        """An older trace stays if it was for other flags or numbers, which may well come back."""
+        kept = [
+            older
+            for older in self.traces
+            if (failing := older.guards.failing(function, objects))
+            and older.guards.are_plain(failing)
+        ]
+        self.traces = (trace, *kept[: MAX_VARIANTS - 1])
+        self.is_new = True
+
+    def remove(self, trace: Any) -> None:
+        self.traces = tuple([other for other in self.traces if other is not trace])
+
+    def why_stale(self, function: object, objects: list[Any]) -> str | None:
+        if self.attempt is not None:
+            return self.attempt.cause
+        for trace in self.traces[:1]:
+            for position in trace.guards.failing(function, objects)[:1]:
+                return f"{trace.labels[position]} changes; pass it as an array, or use a Variable"
+        return None
+
+    def undisturbed_attempt(self, function: object, objects: list[Any]) -> Attempt | None:
+        """The last trace, if it was not kept and nothing but itself has changed what it read."""
+        attempt = self.attempt
+        if (
+            attempt is None
+            or attempt.findings.guards.failing(function, objects) != attempt.findings.failing
+        ):
+            return None
+        return attempt
+
+
+def entry_for(cache: dict[Hashable, Any], key: Hashable, objects: list[Any], limit: int) -> Entry:
+    """A new one takes the place of the oldest, and goes when an object in its signature dies."""
+    entry: Entry | None = cache.get(key)
+    if entry is not None:
+        return entry
+    entry = Entry()
+
+    def forget(_: object) -> None:
+        cache.pop(key, None)
+
+    entry.anchors = [ref(x, forget) if type(x).__weakrefoffset__ else x for x in objects]
+    entry = cache.setdefault(key, entry)
+    _trim(cache, limit)
+    return entry
+
+
+def _trim(cache: dict[Hashable, Any], limit: int) -> None:
+    if len(cache) > limit:
+        for oldest in list(cache)[:-limit]:
+            cache.pop(oldest, None)
+
+
+class _Owned(dict[Hashable, Entry]):
+    """The entries that an object keeps for itself. A pickle or a deep copy of it has none."""
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return dict, ()
+
+
+def hand_over_if_cyclic(
+    function: Any, key: Hashable, entry: Entry, objects: list[Any], limit: int
+) -> None:
+    """A custom gradient's closure can hold a method's `self`, which the cache would then keep.
+
+    Such an entry moves into that object, where the collector can free the two together.
+    """
+    entry.is_new = False
+    held = set(map(id, held_by([trace.bundle for trace in entry.traces]))) if objects else ()
+    for owner in objects:
+        if id(owner) in held and type(getattr(owner, "__dict__", None)) is dict:
+            if type(vars(owner).get(_OWNED)) is not _Owned:
+                vars(owner)[_OWNED] = _Owned()
+            function._cache.pop(key, None)
+            entry.anchors = list(objects)
+            vars(owner)[_OWNED][function, key] = entry
+            _trim(vars(owner)[_OWNED], limit)
+            return
+
+
+def owned_entry(function: object, key: Hashable, objects: list[Any]) -> Entry | None:
+    for owner in objects:
+        owned = getattr(owner, "__dict__", {}).get(_OWNED)
+        if owned and (function, key) in owned:
+            entry: Entry = owned[function, key]
+            return entry
+    return None

@@ -1,0 +1,70 @@
+"""Reading the elements of other libraries' arrays, for guards to compare."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any
+from weakref import ProxyTypes
+
+import numpy as np
+
+from tfbuf.graph.state.origins import package_of, role_of_module
+from tfbuf_ext.call_hook import Role
+from tfbuf_ext.convert import survey
+from tfbuf_ext.graph_builder import contents
+from tfbuf_ext.tensor import Tensor
+
+Reader = Callable[[Any], Any]
+
+
+def reader_for(value: object) -> Reader | None:
+    """A function that gives the elements as a NumPy array, or as something to compare with `==`.
+
+    None if the value is no array, or is one that cannot change.
+    """
+    kind = type(value)
+    if issubclass(kind, (Tensor, type, np.generic, bytes, *ProxyTypes)):
+        return None  # a graph reads a tensor at each call
+    if issubclass(kind, np.ndarray):
+        return _distinct_elements
+    if _is_buffer(value):
+        return _bytes
+    for base in kind.__mro__:
+        # A user's own `__array__` runs in the trace, where what it reads is noted.
+        if role_of_module(base.__module__) == Role.LIBRARY and "__array__" in vars(base):
+            return None if _is_immutable(kind) else _foreign_elements
+    return None
+
+
+def _is_immutable(kind: type) -> bool:
+    return package_of(kind.__module__) in ("jax", "jaxlib") or kind.__name__ == "EagerTensor"
+
+
+def _is_buffer(value: Any) -> bool:
+    try:
+        memoryview(value).release()
+    except Exception:
+        return False
+    return True
+
+
+def _bytes(buffer: Any) -> Any:
+    with memoryview(buffer) as view:
+        return np.frombuffer(view.tobytes(), np.uint8)
+
+
+def _distinct_elements(array: Any) -> Any:
+    """A broadcast array is read once along each axis that repeats."""
+    array = np.asarray(array)
+    if 0 in array.strides:
+        array = array[tuple([slice(None if stride else 1) for stride in array.strides])]
+    if array.dtype.hasobject:
+        return array.ravel().tolist()
+    return array.T if array.flags.f_contiguous else array  # which compares with no copy
+
+
+def _foreign_elements(array: Any) -> Any:
+    found = survey(array.detach() if hasattr(array, "detach") else array)
+    if isinstance(found, Tensor) and found.device == "cpu":
+        return contents(found)
+    return _distinct_elements(np.array(array))

@@ -1,0 +1,126 @@
+"""State that no attribute shows: that of random generators, iterators and foreign functions."""
+
+from __future__ import annotations
+
+import gc
+import io
+import itertools
+import sys
+import types
+from collections.abc import Callable
+from functools import partial
+from operator import length_hint
+from typing import Any, TypeAlias
+from weakref import ProxyTypes
+
+from tfbuf.graph.state.origins import is_pure_module
+
+# Gives a value that changes when a generator advances.
+Probe: TypeAlias = Callable[[], object]
+
+# Iterators that advance the ones which they hold.
+_WRAPPERS = (map, filter, zip, enumerate)
+
+
+class HiddenState:
+    """What one trace met. None of it needs a guard: a trace that advances it is not kept."""
+
+    def __init__(self) -> None:
+        # Why no trace can be kept, if there is a reason.
+        self.unwatchable: str | None = None
+        self.has_input = False
+        # Whether foreign code may have run, so that only a second trace can show it to be steady.
+        self.has_opaque_calls = False
+        # Python's own generators show that they advance by running.
+        self.frames: list[tuple[str, types.FrameType]] = []
+        self._probes: list[tuple[str, Probe, object]] = []
+        self._caches: list[tuple[Any, int]] = []
+
+    def reads_input(self, reason: str) -> None:
+        """For files, threads and the like, which may rightly differ from one call to the next."""
+        self.has_input = True
+        self.cannot_watch(reason)
+
+    def cannot_watch(self, reason: str) -> None:
+        self.unwatchable = self.unwatchable or reason
+
+    def add(self, label: str, value: Any) -> None:
+        kind = type(value)
+        if kind in ProxyTypes:  # which has every special method, whatever it stands for
+            return
+        if (probe := _random_probe(value)) is not None:
+            self._probes.append((label, probe, probe()))
+        elif _is_written_in_c(kind, "__next__"):
+            self._add_iterator(label, value)
+        elif kind.__name__ == "_lru_cache_wrapper":
+            self._caches.append((value, value.cache_info().misses))
+        elif _is_written_in_c(kind, "__call__") and not issubclass(kind, type):
+            # Calls of the other kinds are heard when they happen.
+            is_heard = kind in (types.FunctionType, types.MethodType, types.BuiltinFunctionType)
+            self.has_opaque_calls |= not (is_heard or _is_pure_callable(value))
+
+    def _add_iterator(self, label: str, iterator: Any) -> None:
+        kind = type(iterator)
+        if kind is types.GeneratorType:
+            if iterator.gi_frame is not None:
+                self.frames.append((label, iterator.gi_frame))
+        elif kind is itertools.count or hasattr(kind, "__length_hint__"):
+            probe = partial(repr if kind is itertools.count else length_hint, iterator)
+            self._probes.append((label, probe, probe()))
+        elif kind in _WRAPPERS:
+            held = gc.get_referents(iterator)
+            for item in held + [item for group in held if type(group) is tuple for item in group]:
+                if hasattr(type(item), "__next__"):
+                    self._add_iterator(label, item)
+        elif not (isinstance(iterator, io.IOBase) and (iterator.closed or iterator.writable())):
+            self.cannot_watch(f"there is no telling whether it advances {label}")
+
+    def advanced(self, frames_that_ran: dict[int, bool]) -> list[str]:
+        labels = [label for label, probe, first in self._probes if probe() != first]
+        return labels + [label for label, frame in self.frames if frames_that_ran.get(id(frame))]
+
+    def has_filled_a_cache(self) -> bool:
+        return any(cache.cache_info().misses != misses for cache, misses in self._caches)
+
+
+def _is_written_in_c(kind: type, method: str) -> bool:
+    found = next((vars(cls)[method] for cls in kind.__mro__ if method in vars(cls)), None)
+    return type(found) is types.WrapperDescriptorType
+
+
+def _is_pure_callable(value: object) -> bool:
+    modules = [cls.__module__ for cls in type(value).__mro__ if "__call__" in vars(cls)]
+    return is_pure_module(modules[0]) or is_pure_module(getattr(value, "__module__", None))
+
+
+def _is_instance(value: object, module: str, name: str) -> bool:
+    """Imports nothing: a module that is not loaded has no instances."""
+    cls = getattr(sys.modules.get(module), name, None)
+    return isinstance(cls, type) and issubclass(type(value), cls)
+
+
+def _random_probe(value: Any) -> Probe | None:
+    """None unless the value is a random generator, or a module that draws from a hidden one."""
+    torch = sys.modules.get("torch")
+    is_builtin = type(value) is types.BuiltinFunctionType
+    if torch is not None and (value is torch or (is_builtin and value.__module__ == "torch")):
+        value = torch.default_generator
+    if _is_instance(value, "numpy.random", "Generator"):
+        value = value.bit_generator
+    if _is_instance(value, "numpy.random", "BitGenerator"):
+        return lambda: (_frozen(value.state), getattr(value.seed_seq, "n_children_spawned", 0))
+    if _is_instance(value, "numpy.random", "RandomState"):
+        return lambda: _frozen(value.get_state(legacy=False))
+    if _is_instance(value, "numpy.random", "SeedSequence"):
+        return lambda: value.n_children_spawned
+    if _is_instance(value, "torch", "Generator"):
+        return lambda: value.get_state().tolist()
+    if _is_instance(value, "_random", "Random"):
+        return partial(sys.modules["_random"].Random.getstate, value)
+    return None
+
+
+def _frozen(state: Any) -> object:
+    if isinstance(state, dict):
+        return [_frozen(value) for value in state.values()]
+    return state.tobytes() if hasattr(state, "tobytes") else state

@@ -1,0 +1,56 @@
+"""Whose code and objects are whose: tfbuf's, the user's or a library's."""
+
+from __future__ import annotations
+
+import os
+import sys
+
+from tfbuf_ext.call_hook import Role
+
+_OWN = {"tfbuf", "tfbuf_ext"}
+# What they do is output or bookkeeping, which never reaches a trace's results.
+_IGNORED = {"logging", "warnings", "_py_warnings", "importlib", "zipimport", "linecache"}
+_IGNORED |= {"traceback", "threading", "weakref", "_weakrefset", "abc", "typing", "re", "pprint"}
+_IGNORED |= {"bdb", "pdb", "codecs", "encodings", "_frozen_importlib", "_frozen_importlib_external"}
+_IGNORED_PACKAGES = {"tqdm", "rich", "loguru", "IPython", "ipykernel", "debugpy", "coverage"}
+_IGNORED_PACKAGES |= {"_pytest", "pytest"}
+# Their globals are taken to be fixed. Any other package is the user's, wherever it is installed.
+_FRAMEWORKS = {"torch", "jax", "jaxlib", "tensorflow", "keras", "scipy", "pandas", "pyarrow"}
+_FRAMEWORKS |= {"sklearn", "matplotlib", "numpy", "ml_dtypes"}
+
+_PURE = {"builtins", "numpy", "ml_dtypes", "math", "cmath", "sys", "types", "_thread", "_abc"}
+_PURE |= {"operator", "_operator", "functools", "_functools", "itertools", "_contextvars", "_io"}
+_PURE |= {"collections", "_collections", "_struct", "_bisect", "_heapq", "_weakref", "_random"}
+
+_STANDARD_LIBRARY = os.path.dirname(os.__file__) + os.sep
+
+
+def package_of(module_name: object) -> str:
+    return module_name.partition(".")[0] if isinstance(module_name, str) else ""
+
+
+def _is_standard(package: str) -> bool:
+    """A user's module may have the name of one in the standard library."""
+    if package not in sys.stdlib_module_names:
+        return False
+    path = getattr(sys.modules.get(package), "__file__", None)
+    return path is None or path.startswith(_STANDARD_LIBRARY) or "lib-dynload" in path
+
+
+def role_of_module(module_name: object) -> Role:
+    package = package_of(module_name)
+    if package in _OWN:
+        return Role.OWN
+    if package in _IGNORED_PACKAGES:
+        return Role.IGNORED
+    if _is_standard(package):
+        return Role.IGNORED if package in _IGNORED else Role.LIBRARY
+    return Role.LIBRARY if package in _FRAMEWORKS else Role.USER
+
+
+def is_pure_module(module_name: object) -> bool:
+    """Whether what its C functions return follows from their arguments, or from what we watch."""
+    return package_of(module_name) in _PURE or role_of_module(module_name) in (
+        Role.OWN,
+        Role.IGNORED,
+    )

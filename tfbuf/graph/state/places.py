@@ -1,0 +1,97 @@
+"""A place where a value was found, which becomes one guard."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from types import SimpleNamespace
+from typing import Any
+from weakref import ProxyTypes, ref
+
+import numpy as np
+
+from tfbuf.graph.state.bytecode import Step, Use
+from tfbuf.graph.state.origins import role_of_module
+from tfbuf_ext.call_hook import Role
+from tfbuf_ext.guards import Check, Fetch, Guard, is_plain, is_traced
+
+_LONGEST_LABEL = 80
+# The signature answers for the first two, and the others cannot change.
+_ROOTS = (Fetch.FUNCTION, Fetch.ARGUMENT, Fetch.CONSTANT, Fetch.REFERENT)
+# Only what they hold matters, so an equal one may take their place.
+_CONTAINERS = (list, tuple, dict, SimpleNamespace, np.ndarray, *ProxyTypes)
+
+
+def is_read(use: Use) -> bool:
+    return use[-1] not in (Step.UPDATE, Step.WRITE)
+
+
+class Place:
+    """`fetch` and `key` say how to get `value` again, out of the value of `source`."""
+
+    def __init__(self, source: Place | None, fetch: Fetch, key: Any, label: str, value: Any):
+        self.source = source
+        self.fetch = fetch
+        self.key = key
+        # As the user would write it, for messages.
+        self.label = label if len(label) <= _LONGEST_LABEL else "..." + label[-_LONGEST_LABEL:]
+        self.value = value
+        self.uses: set[Use] = set()
+        self.children: dict[tuple[Fetch, Any], Place] = {}
+        # The place where the same object was found first, if that is another.
+        self.original: Place | None = None
+        # A container's items, as they were when it was found.
+        self.items: Any = None
+        # Set where the check does not follow from the value and its uses.
+        self.expected: tuple[Check, Any] | None = None
+
+    @property
+    def is_counter(self) -> bool:
+        """Whether the code both updates the value and reads it."""
+        return (Step.UPDATE,) in self.uses and any(map(is_read, self.uses))
+
+    def check(self, positions: dict[Place, int]) -> tuple[Check, Any]:
+        value = self.value
+        if self.expected is not None:
+            return self.expected
+        if self.fetch in _ROOTS or not self.uses:
+            return Check.NOTHING, None
+        if is_plain(value):
+            if any(map(is_read, self.uses)):
+                return Check.EQUAL, value
+            return Check.TYPE, id(type(value))
+        if is_traced(value):
+            return Check.TRACED, None
+        if self.original in positions:
+            return Check.ALIAS, positions[self.original]
+        return _identity_check(value)
+
+
+def _identity_check(value: object) -> tuple[Check, Any]:
+    """One that holds no reference, if the value could lead back to a method's `self`."""
+    kind = type(value)
+    if issubclass(kind, _CONTAINERS):
+        return Check.TYPE, id(kind)
+    if kind.__weakrefoffset__:
+        return Check.REFERRED_TO, ref(value)
+    is_users = all(role_of_module(base.__module__) == Role.USER for base in kind.__mro__[:-1])
+    if is_users and hasattr(kind, "__slots__"):
+        # Another could get its address, but what is read of it has guards too.
+        return Check.ADDRESS, (id(value), id(kind))
+    if issubclass(kind, (property, staticmethod, classmethod)):
+        return Check.TYPE, id(kind)
+    return Check.IDENTICAL, value
+
+
+def with_guards(places: Sequence[Place]) -> tuple[list[Place], list[Guard]]:
+    """The places that are checked or that lead to one which is, and the guard for each."""
+    needed: set[Place | None] = set()
+    for place in reversed(places):
+        if place.uses or place.expected is not None or place in needed:
+            needed.update((place, place.source))
+    positions: dict[Place, int] = {}
+    guards = []
+    for place in filter(needed.__contains__, places):
+        source = -1 if place.source is None else positions[place.source]
+        guards.append(Guard(source, place.fetch, place.key, *place.check(positions)))
+        positions[place] = len(positions)
+    return list(positions), guards

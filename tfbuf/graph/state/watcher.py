@@ -1,0 +1,206 @@
+"""Running a function while noting the Python state that it reads, and what it does to that."""
+
+from __future__ import annotations
+
+import sys
+from collections.abc import Callable, Sequence
+from importlib.util import resolve_name
+from types import FrameType, ModuleType
+from typing import Any, NamedTuple
+
+from tfbuf.graph.state.bytecode import WHOLE, reads_of
+from tfbuf.graph.state.origins import is_pure_module, package_of, role_of_module
+from tfbuf.graph.state.snapshot import Snapshot, TooMuchState
+from tfbuf_ext.call_hook import CallHook, Role
+from tfbuf_ext.errors import quoted
+from tfbuf_ext.guards import Fetch, Guards
+from tfbuf_ext.refusals import refusal
+
+# Built-in functions whose results come from outside the program, by their module and name.
+_CLOCKS = {"time", "time_ns", "monotonic", "monotonic_ns", "perf_counter", "perf_counter_ns"}
+_CLOCKS |= {"process_time", "process_time_ns", "thread_time", "clock_gettime", "clock_gettime_ns"}
+_EVER_NEW = {
+    "time": _CLOCKS | {"localtime", "gmtime", "strftime", "ctime"},
+    "datetime": {"now", "utcnow", "today"},
+    "posix": {"urandom", "getrandom", "times"},
+    "torch": {"seed"},
+}
+_INPUT = {
+    "posix": {"stat", "listdir", "scandir", "open", "read"},
+    "io": {"open"},
+    "_io": {"open", "read", "readline", "readlines", "readinto"},
+    "builtins": {"input"},
+}
+# What these bring back comes from other threads or processes, whose reads nobody hears.
+_MESSENGERS = {"concurrent", "multiprocessing", "queue", "subprocess", "socket", "asyncio"}
+# These read every attribute of the objects that they are given.
+_COPIERS = {"copy", "copyreg", "dataclasses", "pickle", "json"}
+_SEEDING = {"seed", "manual_seed", "set_state", "setstate", "state"}
+
+
+class Findings(NamedTuple):
+    """Each list names state as the user would."""
+
+    guards: Guards
+    labels: list[str]  # one for each guard
+    failing: list[int]  # the guards on state that the function has itself changed
+    advanced: list[str]  # the generators that it advanced
+    counters: list[str]  # what it both read and updated, as with `+=`
+    # Why its trace cannot be kept, whatever it does next time.
+    unwatchable: str | None
+    # Whether it reads files or the like, so that two traces may rightly differ.
+    has_input: bool
+    # Whether only a second trace can show that it always records the same graph.
+    needs_second_trace: bool
+    # Whether it may have advanced generators only to set itself up, or after seeding them.
+    may_be_setting_up: bool
+
+    @property
+    def changed(self) -> list[str]:
+        return [self.labels[position] for position in self.failing] + self.advanced
+
+
+class Watcher(CallHook):
+    """For one `run` of `function`, whose arguments hold `objects`."""
+
+    def __init__(self, name: str, function: object, objects: Sequence[Any] = ()) -> None:
+        self.reads_closures = False
+        self._name = name
+        self._function = function
+        self._objects = list(objects)
+        self._snapshot = Snapshot()
+        self._too_much: str | None = None
+        self._modules_called: set[object] = set()
+        self._note(self._read_roots)
+
+    def _read_roots(self) -> None:
+        self._snapshot.read_root(self._name, Fetch.FUNCTION, None, self._function)
+        for position, value in enumerate(self._objects):
+            self._snapshot.read_root(type(value).__name__, Fetch.ARGUMENT, position, value)
+
+    def read_gradient(self, function: Callable[..., Any], is_registered: bool) -> None:
+        """For a user's gradient function, which only tfbuf holds. The guards keep it alive.
+
+        A custom gradient's closure that this very trace made holds nothing that is not seen.
+        """
+        if is_registered or self.reads_closures:
+            self._note(self._snapshot.read_root, "a gradient", Fetch.CONSTANT, function, function)
+
+    def read_class(self, cls: type) -> None:
+        self._note(self._snapshot.read_class, cls)
+
+    def _note(self, read: Callable[..., None], *arguments: Any) -> None:
+        """The refusal waits for `findings`, since the traced code could catch it here."""
+        if self._too_much is None:
+            try:
+                read(*arguments)
+            except TooMuchState as error:
+                self._too_much = str(error)
+            except Exception as error:  # from a strange object, which the function may not use
+                self._snapshot.hidden.reads_input(f"reading its state raised {quoted(error)}")
+        for _, frame in self._snapshot.hidden.frames:
+            self.watched_frames.setdefault(id(frame), False)
+
+    # What the hook calls
+
+    def role_of(self, frame: FrameType) -> Role:
+        module = frame.f_globals.get("__name__")
+        if (module, frame.f_code.co_qualname) == ("threading", "Thread.start"):
+            self._snapshot.hidden.reads_input("it starts a thread")
+        return role_of_module(module)
+
+    def enter(self, frame: FrameType, role: Role) -> None:
+        self._note(self._read_users_code if role == Role.USER else self._read_library_code, frame)
+
+    def call_builtin(self, function: Any, role: Role) -> None:
+        module, hidden = _module_of(function), self._snapshot.hidden
+        if function.__name__ in _EVER_NEW.get(package_of(module), ()):
+            hidden.cannot_watch(f"it calls {function.__name__}(), whose result keeps changing")
+        elif function.__name__ in _INPUT.get(package_of(module), ()):
+            hidden.reads_input(f"it calls {function.__name__}(), whose result can change unseen")
+        elif module not in self._modules_called:
+            self._modules_called.add(module)
+            hidden.has_opaque_calls |= not is_pure_module(module)
+
+    def _read_users_code(self, frame: FrameType) -> None:
+        snapshot, reads = self._snapshot, reads_of(frame.f_code)
+        snapshot.read_globals(frame.f_globals, reads.globals)
+        if reads.any_global:
+            names = [name for name in frame.f_globals if not name.startswith("_")]
+            snapshot.read_globals(frame.f_globals, {name: {WHOLE} for name in names})
+        for name, level in reads.imports:
+            self._read_import("." * level + name, frame.f_globals.get("__package__"))
+        snapshot.read_names(snapshot.cells, reads.cells)
+        # A method that Python calls by itself, such as `__mul__`, is found by its own name.
+        snapshot.read_names(snapshot.attributes, {frame.f_code.co_name: {WHOLE}})
+        snapshot.read_names(snapshot.attributes, reads.attributes)
+        snapshot.read_names(snapshot.module_attributes, reads.attributes)
+        if reads.any_attribute:
+            snapshot.read_all(snapshot.attributes)
+
+    def _read_import(self, name: str, package: str | None) -> None:
+        try:
+            name = resolve_name(name, package)
+        except ImportError:
+            return  # and so will the statement
+        for part in {name, package_of(name)}:
+            # The guard notices if the statement loads it, and the next trace then looks into it.
+            self._snapshot.read_globals(sys.modules, {part: {WHOLE}})
+
+    def _read_library_code(self, frame: FrameType) -> None:
+        snapshot, code = self._snapshot, frame.f_code
+        package = package_of(frame.f_globals.get("__name__"))
+        snapshot.read_names(snapshot.library_attributes, {name: {WHOLE} for name in code.co_names})
+        if "__dict__" in code.co_names:
+            snapshot.read_all(snapshot.library_attributes)
+        if package in _COPIERS:
+            snapshot.read_all(snapshot.attributes)
+        if package in _MESSENGERS:
+            snapshot.hidden.reads_input(f"it uses {package}")
+        elif (package, code.co_name) == ("random", "seed") and frame.f_locals.get("a") is None:
+            snapshot.hidden.cannot_watch("it makes a random generator with no seed")
+        elif package not in sys.stdlib_module_names and not is_pure_module(package):
+            snapshot.hidden.has_opaque_calls = True
+
+    # Afterwards
+
+    def findings(self) -> Findings:
+        if self._too_much is not None:
+            raise refusal(
+                f"{self._name} may read {self._too_much}, which each call would have to compare",
+                "pass it what it needs as arguments, or make tensors beforehand with tfbuf.asarray",
+            )
+        snapshot, hidden = self._snapshot, self._snapshot.hidden
+        if not self.is_complete:
+            hidden.reads_input("a debugger or a profiler hides what it reads")
+        places, guard_list = snapshot.finish()
+        guards = Guards(guard_list)
+        failing = guards.failing(self._function, self._objects)
+        changed = [places[position] for position in failing]
+        counters = [place.label for place in changed if place.is_counter]
+        return Findings(
+            guards=guards,
+            labels=[place.label for place in places],
+            failing=failing,
+            advanced=hidden.advanced(self.watched_frames),
+            counters=counters,
+            unwatchable=hidden.unwatchable,
+            has_input=hidden.has_input,
+            needs_second_trace=hidden.has_opaque_calls,
+            may_be_setting_up=len(counters) < len(changed)
+            or hidden.has_filled_a_cache()
+            or not _SEEDING.isdisjoint(snapshot.attributes.uses.keys() | snapshot.global_names),
+        )
+
+    def close(self) -> None:
+        self._snapshot.clear()
+
+
+def _module_of(builtin: Any) -> object:
+    owner = builtin.__self__
+    if owner is None or isinstance(owner, ModuleType):
+        return builtin.__module__
+    for cls in (owner if isinstance(owner, type) else type(owner)).__mro__:
+        if builtin.__name__ in vars(cls) and role_of_module(cls.__module__) != Role.USER:
+            return cls.__module__
+    return type(owner).__module__

@@ -1,0 +1,14 @@
+from collections.abc import Hashable
+from typing import Any
+
+from tfbuf_ext.tensor import Tensor
+
+def is_array(leaf: object) -> bool: ...
+def counts_by_identity(leaf: object) -> bool: ...
+def signature(
+    args: tuple[Any, ...],
+    kwargs: dict[str, Any],
+    tensors: list[Tensor],
+    objects: list[Any],
+    is_method: bool,
+) -> Hashable: ...
