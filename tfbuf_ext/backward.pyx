@@ -75,7 +75,7 @@ cdef object finished(list values, Py_ssize_t slot):
 cdef inline object take(Node node, list values, Py_ssize_t slot, const unsigned char* role):
     value = values[slot]
     if is_partial_sum(value):
-        if role[slot] == SOURCE or node.gradient is None or node.gradient.kind != "update":
+        if role[slot] == SOURCE or node.gradient is None or node.gradient.kind != "pieces":
             value = finished(values, slot)
     if role[slot] != SOURCE:
         values[slot] = None

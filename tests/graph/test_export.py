@@ -95,6 +95,18 @@ def branches(x):
     return tfbuf.cond(x[0] > 0, inner, lambda: (x % 3, x * x)), x, x
 
 
+def recurrence(x):
+    y = x * 1
+    for i in range(1, len(x)):
+        y[i] += y[i - 1] * x[i]
+    return y.sum()
+
+
+def chosen_scores(queries, keys):
+    scores = tfbuf.where(np.tri(3, k=-1, dtype=bool), queries @ keys.T, 0)
+    return tfbuf.sum(scores)
+
+
 def cases():
     """Each is a name, a function, its arrays, and how many ulps TensorFlow's kernels may differ."""
     for dtype in REALS:
@@ -123,6 +135,9 @@ def cases():
     yield "slice gradients", slice_gradients, [block.astype("float64")], 0
     for dtype in (*REALS, "bool", "complex64"):
         yield f"assignments {dtype}", assignments, [block.astype(dtype)], 0
+    yield "recurrence gradient", tfbuf.grad(recurrence), [block.astype("float64")], 0
+    spoiled = np.array([[1, 2], [np.inf, 4], [np.nan, 5]])
+    yield "masked product", tfbuf.grad(chosen_scores, (0, 1)), [np.ones((3, 2)), spoiled], 0
     yield "empty gradient", tfbuf.grad(lambda x: (x[::-2] ** 2).sum()), [np.ones((3, 0))], 0
     yield "large matmul", tfbuf.matmul, [np.ones((70, 70)), np.eye(70)], 0
     yield "int8 matmul", tfbuf.matmul, pairs(np.dtype("int8")), 0

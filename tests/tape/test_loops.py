@@ -115,6 +115,38 @@ def test_memory_of_a_traced_gradient_grows_as_the_loop_does(loop):
     assert bytes_allocated(traced, long) < 6 * bytes_allocated(traced, short)
 
 
+VIEWS = {
+    "transposed": lambda x, i: x.T[i],
+    "permuted": lambda x, i: tfbuf.moveaxis(x, 0, -1)[::-3, i, None, 1:4],
+    "sliced": lambda x, i: x[:0:-2, None, ..., 3][-i - 1, 0, ::-2],
+    "one of one": lambda x, i: x[i][2:][i],
+    "flattened": lambda x, i: x.reshape(-1)[700 * i + 3],
+    "regrouped": lambda x, i: x.reshape(-1, 4)[5 * i + 1],
+    "chosen": lambda x, i: tfbuf.maximum(x[1:].mT[i, 2], 0),
+    "no box of the source": lambda x, i: x.reshape(-1, 9)[i, 1:],
+}
+
+
+@pytest.mark.parametrize("name", VIEWS)
+def test_reading_through_a_new_view_at_each_step(name):
+    def loss(x, steps=3):
+        return sum(tfbuf.sum(VIEWS[name](x, i) ** 2) for i in range(steps))
+
+    def same_by_position(x):
+        positions = tfbuf.reshape(tfbuf.arange(x.size), x.shape)
+        if name == "chosen":
+            positions = tfbuf.where(x > 0, positions, 0)
+        return sum(tfbuf.sum(tfbuf.take(x, VIEWS[name](positions, i)) ** 2) for i in range(3))
+
+    x = tfbuf.asarray(np.random.default_rng(0).normal(size=(72, 70, 72)), copy=True)
+    x[0, 0, 0] = 0
+    expected = tfbuf.grad(same_by_position)(x)
+    for gradient in (tfbuf.grad(loss), tfbuf.function(tfbuf.grad(loss))):
+        np.testing.assert_allclose(gradient(x), expected)
+    if name != "no box of the source":
+        assert bytes_allocated(tfbuf.grad(lambda x: loss(x, 20)), x) < 3 * x.nbytes
+
+
 def test_a_persistent_tape_gives_the_same_answer_again():
     x = matrix(4)
     weights = tfbuf.ones((4, WIDTH))

@@ -16,7 +16,7 @@ def spoiled(data, fill):
 
 
 def large(rows, w):
-    return (tfbuf.tile(rows, (1, 600)) @ tfbuf.tile(w, (600, 300)))[:, :2] / 600
+    return (tfbuf.tile(rows, (43, 65)) @ tfbuf.tile(w, (65, 65)))[: len(rows), :2] / 65
 
 
 # Each takes three rows and a 2 by 2 matrix, and gives a result whose first axis follows the rows.
@@ -141,6 +141,13 @@ def test_padding_at_the_end_of_a_running_product_is_left_out():
         return tfbuf.sum(tfbuf.where([True, True, False, False], tfbuf.cumulative_prod(x), 0))
 
     assert tfbuf.grad(loss)(np.array([2, 3, np.nan, 1])).tolist() == [4, 2, 0, 0]
+
+
+@pytest.mark.parametrize("wrap", [lambda function: function, tfbuf.function])
+def test_a_custom_gradient_that_is_wholly_passed_over_gives_zero(wrap):
+    log = tfbuf.custom_gradient(lambda x: (tfbuf.log(x), lambda g: g / x))
+    gradient = wrap(tfbuf.grad(lambda x: tfbuf.where(x > 0, log(x), 0)))
+    assert [gradient(np.array(x)).item() for x in (0.0, 2.0)] == [0, 0.5]
 
 
 def test_a_chosen_infinity_stays_one():

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 from tfbuf import _dtypes as dtypes
 from tfbuf.graph.graphs import Shape
-from tfbuf.ops.indexing import Key
+from tfbuf.ops.indexing import Key, ranges_of
 from tfbuf_ext.convert import asarray
 from tfbuf_ext.graph_builder import Type
 
@@ -16,11 +16,11 @@ if TYPE_CHECKING:
 
 
 def index(w: Writer, x: Ref, kind: Type, result: Type, key: Key) -> Ref:
-    return _reshaped(w, _sliced(w, x, kind.shape, _ranges(key, kind.shape)), result.shape)
+    return _reshaped(w, _sliced(w, x, kind.shape, ranges_of(key, kind.shape)), result.shape)
 
 
 def scatter(w: Writer, values: Ref, kind: Type, result: Type, key: Key, shape: Shape) -> Ref:
-    return _among_zeros(w, values, shape, _ranges(key, shape))
+    return _among_zeros(w, values, shape, ranges_of(key, shape))
 
 
 def add_at(w: Writer, x: Ref, *rest: Any, keys: tuple[Key, ...]) -> Ref:
@@ -28,36 +28,19 @@ def add_at(w: Writer, x: Ref, *rest: Any, keys: tuple[Key, ...]) -> Ref:
     *pieces, kind, _ = rest
     add = "LogicalOr" if kind.dtype is dtypes.bool else "AddV2"
     for piece, key in zip(pieces, keys, strict=True):
-        x = w.op(add, x, _among_zeros(w, piece, kind.shape, _ranges(key, kind.shape)))
+        x = w.op(add, x, _among_zeros(w, piece, kind.shape, ranges_of(key, kind.shape)))
     return x
 
 
 def replace(w: Writer, x: Ref, values: Ref, kind: Type, result: Type, key: Key) -> Ref:
     """`values` has the shape of the selection, or one element."""
-    ranges = _ranges(key, kind.shape)
+    ranges = ranges_of(key, kind.shape)
     count = w.integers([prod(map(len, ranges))])
     values = w.op("BroadcastTo", _reshaped(w, values, (-1,)), count)
     chosen = w.op("Fill", count, w.number(True, dtypes.bool))
     return w.select(
         _among_zeros(w, chosen, kind.shape, ranges), _among_zeros(w, values, kind.shape, ranges), x
     )
-
-
-def _ranges(key: Key, shape: Shape) -> list[range]:
-    """The positions that the key takes along each axis."""
-    entries = [entry for entry in key if entry is not None]
-    if Ellipsis not in entries:
-        entries.append(Ellipsis)
-    at = entries.index(Ellipsis)
-    entries[at : at + 1] = [slice(None)] * (len(shape) - len(entries) + 1)
-    ranges = []
-    for entry, size in zip(entries, shape, strict=True):
-        positions = range(size)[entry]
-        positions = positions if isinstance(entry, slice) else range(positions, positions + 1)
-        if len(positions) < 2:
-            positions = range(positions[0], positions[0] + 1) if positions else range(0)
-        ranges.append(positions)
-    return ranges
 
 
 def _reshaped(w: Writer, x: Ref, shape: Shape) -> Ref:

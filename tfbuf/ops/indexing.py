@@ -94,6 +94,26 @@ def join_key(key: Key, arrays: Sequence[Array]) -> Key:
     return tuple([next(remaining) if entry is ARRAY else entry for entry in key])
 
 
+def expanded(key: Key, ndim: int) -> Key:
+    """A basic key with an entry for each axis, and no ellipsis."""
+    at = key.index(Ellipsis) if Ellipsis in key else len(key)
+    given = sum(entry is not None and entry is not Ellipsis for entry in key)
+    return key[:at] + (slice(None),) * (ndim - given) + key[at + 1 :]
+
+
+def ranges_of(key: Key, shape: Shape) -> list[range]:
+    """The positions that a basic key takes along each axis."""
+    entries = [entry for entry in expanded(key, len(shape)) if entry is not None]
+    ranges = []
+    for entry, size in zip(entries, shape, strict=True):
+        positions = range(size)[entry]
+        positions = positions if isinstance(entry, slice) else range(positions, positions + 1)
+        if len(positions) < 2:
+            positions = range(positions[0], positions[0] + 1) if positions else range(0)
+        ranges.append(positions)
+    return ranges
+
+
 def get_item(x: Tensor, key: object) -> Tensor:
     template, arrays = split_key(key)
     return as_element(unshared(GATHER(x, *arrays, key=template)))
@@ -179,6 +199,17 @@ def _last_writers(*arrays: Array, key: Key, shape: tuple[int, ...]) -> Array:
     return np.asarray(marks[joined] == positions)
 
 
+def _index_gradient(g: Cotangent | PartialSum, x_shape: Shape, key: Key) -> PartialSum:
+    if isinstance(g, PartialSum):
+        if g.is_sparse():
+            from tfbuf.ops.view_gradients import through_index
+
+            if (moved := through_index(g, x_shape, key)) is not None:
+                return moved
+        g = g.total()
+    return PartialSum.of_piece(x_shape, g, key)
+
+
 def _replace_gradient(
     g: Cotangent | PartialSum, indices: list[Tensor], key: Key, x_shape: Shape
 ) -> list[Any]:
@@ -211,8 +242,9 @@ REPLACE = define_op("TfbufNumpyReplace", _replace)
 _ADD_AT = define_op("TfbufNumpyAddAt", _add_at)
 _LAST_WRITERS = define_op("TfbufNumpyLastWriters", _last_writers)
 
+define_gradient(INDEX, _index_gradient, kind="pieces")
 define_gradient(
-    [INDEX, GATHER],
+    GATHER,
     lambda g, x_shape, indices, key: PartialSum.of_piece(x_shape, g, key, *indices),
     inputs="x *indices",
     kind="masked",
@@ -224,5 +256,5 @@ define_gradient(
     kind="linear",
 )
 define_gradient(_LAST_WRITERS)
-define_gradient(REPLACE, joint=_replace_gradient, inputs="x values *indices", kind="update")
-define_gradient(_ADD_AT, joint=_add_at_gradient, inputs="x *parts", kind="update")
+define_gradient(REPLACE, joint=_replace_gradient, inputs="x values *indices", kind="pieces")
+define_gradient(_ADD_AT, joint=_add_at_gradient, inputs="x *parts", kind="pieces")

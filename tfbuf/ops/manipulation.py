@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from functools import partial
+from typing import Any
 
 import numpy as np
 
 from tfbuf._typing import Axes, Shape, TensorLike
-from tfbuf.tape.cotangents import conjugated, sum_to
+from tfbuf.tape.cotangents import Cotangent, PartialSum, conjugated, mapped, sum_to
 from tfbuf.tape.registry import define_gradient
 from tfbuf_ext.axes import as_integers, normalize_axes
 from tfbuf_ext.convert import as_tensor
@@ -62,9 +64,20 @@ def squeeze(x: TensorLike, /, axis: Axes = None) -> Tensor:
     return reshaped(x, [size for position, size in enumerate(shape) if position not in axes])
 
 
-define_gradient(
-    ["Reshape", "ExpandDims", "Squeeze"], lambda g, x_shape: reshaped(g, x_shape), kind="linear"
-)
+def _reshape_gradient(g: Cotangent | PartialSum, x_shape: Shape) -> Cotangent | PartialSum:
+    if isinstance(g, Tensor):
+        return reshaped(g, x_shape)
+    if isinstance(g, PartialSum):
+        if g.is_sparse():
+            from tfbuf.ops.view_gradients import through_reshape
+
+            if (moved := through_reshape(g, x_shape)) is not None:
+                return moved
+        g = g.total()
+    return mapped(partial(reshaped, shape=x_shape), g)
+
+
+define_gradient(["Reshape", "ExpandDims", "Squeeze"], _reshape_gradient, kind="pieces")
 
 
 def permute_dims(x: TensorLike, /, axes: Sequence[int]) -> Tensor:
@@ -95,13 +108,24 @@ def moveaxis(
 _TRANSPOSE = get_op("Transpose")
 _INVERSE_ORDER = define_op("TfbufNumpyInverseOrder", lambda order: np.argsort(order % order.size))
 define_gradient(_INVERSE_ORDER)
-define_gradient(
-    _TRANSPOSE,
+
+
+def _transpose_gradient(g: Any, order: Tensor) -> Any:
+    if isinstance(g, PartialSum):
+        if g.is_sparse():
+            from tfbuf.ops.view_gradients import through_transpose
+
+            if (moved := through_transpose(g, order.tolist())) is not None:
+                return moved
+        g = g.total()
     # An order of two axes is its own inverse.
-    lambda g, order: _TRANSPOSE(g, order if g.ndim <= 2 else _INVERSE_ORDER(order)),
-    inputs="x order",
-    kind="linear",
-)
+    inverse = order if order.size <= 2 else _INVERSE_ORDER(order)
+    if isinstance(g, tuple):
+        return _TRANSPOSE(g[0], inverse), _TRANSPOSE(g[1], inverse)
+    return _TRANSPOSE(g, inverse)
+
+
+define_gradient(_TRANSPOSE, _transpose_gradient, inputs="x order", kind="pieces")
 
 
 def flip(x: TensorLike, /, *, axis: Axes = None) -> Tensor:

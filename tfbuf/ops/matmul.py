@@ -16,6 +16,7 @@ from tfbuf.ops.promotion import at_least_float32, cast, numeric, promote, widene
 from tfbuf.tape.cotangents import (
     Cotangent,
     conjugated,
+    is_surely_all,
     mapped,
     mask_of,
     restricted,
@@ -29,7 +30,6 @@ from tfbuf_ext.errors import BadValue
 from tfbuf_ext.operators import NATIVE_MATMUL_LIMIT, try_matmul
 from tfbuf_ext.recorders import is_recording
 from tfbuf_ext.tensor import Tensor
-from tfbuf_ext.tracing import current_tracer
 from tfbuf_ext.views import broadcast, reshaped
 
 __all__ = ["matmul"]
@@ -140,10 +140,7 @@ def masked_product(x: Cotangent, y: Cotangent) -> Cotangent:
         used = used_lines(y[1], -2)
     else:
         used = used_lines(x[1], -1) & used_lines(y[1], -2)
-    # A mask makes every later rule dearer.
-    if current_tracer() is None and used.all():
-        return product
-    return product, broadcast(used, product.shape)
+    return product if is_surely_all(used) else (product, broadcast(used, product.shape))
 
 
 def _is_finite(x: Tensor) -> bool:

@@ -26,6 +26,9 @@ from tfbuf_ext.views import broadcast, duplicate, reshaped
 Masked: TypeAlias = tuple[Tensor, Tensor]
 Cotangent: TypeAlias = Tensor | Masked
 
+# In elements. Below this, a gradient of the whole shape costs less than the work of avoiding one.
+_SMALLEST_SPARSE = 4096
+
 
 def is_inexact(tensor: Tensor) -> bool:
     return tensor.dtype._kind in ("float", "complex")
@@ -121,13 +124,13 @@ class PartialSum:
     Sums of 16-bit floats are kept in float32, since they would stop growing at 256 or 2048.
     """
 
-    __slots__ = ("_buffers", "_dtype", "_excluded", "_piece_size", "_pieces", "_shape", "_terms")
+    __slots__ = ("_buffers", "_excluded", "_piece_size", "_terms", "dtype", "pieces", "shape")
 
     def __init__(self, shape: tuple[int, ...], dtype: DType) -> None:
-        self._shape = shape
-        self._dtype = dtype
+        self.shape = shape
+        self.dtype = dtype
         self._terms: list[Cotangent] = []  # those of the whole shape
-        self._pieces: list[Piece] = []
+        self.pieces: list[Piece] = []
         self._piece_size = 0
         self._buffers: tuple[Tensor, ...] = ()  # what nothing else holds, so that it may be changed
         # The key and arrays of what must be masked out of the one term before it is used.
@@ -147,7 +150,7 @@ class PartialSum:
         """For the rule of an op that reads `x[key]`, where `x` has this shape."""
         value = value_of(cotangent)
         result = PartialSum(shape, value.dtype)
-        result._pieces.append(Piece(cotangent, key, _copies(arrays)))
+        result.pieces.append(Piece(cotangent, key, _copies(arrays)))
         result._piece_size = value.size
         return result
 
@@ -156,35 +159,41 @@ class PartialSum:
         if isinstance(other, PartialSum):
             other._exclude()
             self._terms += other._terms
-            self._pieces += other._pieces
+            self.pieces += other.pieces
             self._piece_size += other._piece_size
             self._buffers += other._buffers
         else:
             self._terms.append(other)
         # Two 16-bit terms wait, since their sum is rounded only once if no third one comes.
-        if len(self._terms) > (2 if self._dtype.itemsize == 2 else 1):
+        if len(self._terms) > (2 if self.dtype.itemsize == 2 else 1):
             self._add_terms(self._wide_dtype())
-        if len(self._pieces) > 1 and self._piece_size > prod(self._shape):
+        if len(self.pieces) > 1 and self._piece_size > prod(self.shape):
             self._add_pieces()
         return self
 
+    def is_sparse(self) -> bool:
+        """Whether it is only a few slices of a large tensor, which are cheaper to keep apart."""
+        if self._terms or prod(self.shape) < max(64 * self._piece_size, _SMALLEST_SPARSE):
+            return False
+        return not any(piece.arrays for piece in self.pieces)
+
     def total(self) -> Cotangent:
         self._exclude()
-        if not self._pieces:
-            self._add_terms(self._dtype)
-        elif len(self._pieces) == 1 and not self._terms:
-            cotangent, key, arrays = self._pieces[0]
+        if not self.pieces:
+            self._add_terms(self.dtype)
+        elif len(self.pieces) == 1 and not self._terms:
+            cotangent, key, arrays = self.pieces[0]
             scatter = get_op("TfbufNumpyScatterAdd")
-            return mapped(lambda x: scatter(x, *arrays, key=key, shape=self._shape), cotangent)
+            return mapped(lambda x: scatter(x, *arrays, key=key, shape=self.shape), cotangent)
         else:
             self._add_pieces()
-        return _as_dtype(self._terms[0], self._dtype)
+        return _as_dtype(self._terms[0], self.dtype)
 
     def read(self, key: tuple[Any, ...], arrays: Sequence[Tensor]) -> Cotangent:
         """A copy of what `key` selects from the sum so far."""
         gather = get_op("TfbufNumpyGather")
         picked = mapped(lambda x: gather(x, *arrays, key=key), self._whole())
-        return _as_dtype(picked, self._dtype)
+        return _as_dtype(picked, self.dtype)
 
     def without(self, key: tuple[Any, ...], arrays: Sequence[Tensor]) -> PartialSum:
         """The sum with what `key` selects masked out. Using the result spoils this one.
@@ -192,7 +201,7 @@ class PartialSum:
         Nothing changes until then, because the rule that asks for it may be run again.
         """
         rest = PartialSum.of(self._whole())
-        rest._dtype, rest._buffers = self._dtype, self._buffers
+        rest.dtype, rest._buffers = self.dtype, self._buffers
         rest._excluded = key, _copies(arrays)
         return rest
 
@@ -202,7 +211,7 @@ class PartialSum:
         (key, arrays), self._excluded = self._excluded, None
         whole = self._terms[0]
         if not isinstance(whole, tuple):
-            whole = whole, filled(1, self._shape, dtypes.bool)
+            whole = whole, filled(1, self.shape, dtypes.bool)
         value, mask = (
             self._updated("TfbufNumpyReplace", x, scalar(0, x.dtype), *arrays, key=key)
             for x in whole
@@ -210,11 +219,11 @@ class PartialSum:
         self._terms, self._buffers = [(value, mask)], (value, mask)
 
     def _wide_dtype(self) -> DType:
-        return dtypes.float32 if self._dtype.itemsize == 2 else self._dtype
+        return dtypes.float32 if self.dtype.itemsize == 2 else self.dtype
 
     def _whole(self) -> Cotangent:
         self._exclude()
-        if self._pieces:
+        if self.pieces:
             self._add_pieces()
         self._add_terms(self._wide_dtype())
         return self._terms[0]
@@ -224,21 +233,21 @@ class PartialSum:
         if len(self._terms) < 2:
             return
         total = self._terms[0]
-        if dtype is not self._dtype:
+        if dtype is not self.dtype:
             total = _as_dtype(total, dtype)
         for term in self._terms[1:]:
             total = _added(total, term)
         self._terms, self._buffers = [total], ()
 
     def _add_pieces(self) -> None:
-        pieces, dtype = self._pieces, self._wide_dtype()
-        self._pieces, self._piece_size = [], 0
+        pieces, dtype = self.pieces, self._wide_dtype()
+        self.pieces, self._piece_size = [], 0
         self._add_terms(dtype)
-        whole: Cotangent = filled(0, self._shape, dtype)
+        whole: Cotangent = filled(0, self.shape, dtype)
         if self._terms:
             whole = _as_dtype(self._terms[0], dtype)
         elif any(isinstance(piece.cotangent, tuple) for piece in pieces):
-            whole = value_of(whole), filled(0, self._shape, dtypes.bool)
+            whole = value_of(whole), filled(0, self.shape, dtypes.bool)
         values = [value_of(_as_dtype(piece.cotangent, dtype)) for piece in pieces]
         value = self._added_at(value_of(whole), values, pieces)
         if isinstance(whole, tuple):
@@ -300,7 +309,7 @@ def unbroadcast(cotangent: Cotangent, shape: tuple[int, ...]) -> Cotangent:
 def pull_masked(node: Node, incoming: Any, wanted: list[bool]) -> list[Any]:
     """Runs a node's rules on masked cotangents: a list of them, if it has several outputs."""
     kind = None if node.gradient is None else node.gradient.kind
-    if kind in ("masked", "update"):
+    if kind in ("masked", "pieces"):
         return node.pull(incoming, wanted)
     several = node.output_count != 1
     cotangents = incoming if several else [incoming]
@@ -311,11 +320,12 @@ def pull_masked(node: Node, incoming: Any, wanted: list[bool]) -> list[Any]:
     if kind == "rows":
         used_rows = used_lines(incoming[1], -1)
         return [None if result is None else restricted(result, used_rows) for result in results]
-    if kind == "matrices":
-        masks = [mask_of(cotangent) for cotangent in cotangents if cotangent is not None]
-        return [None if result is None else _used_matrices(result, masks) for result in results]
     if kind != "linear":
-        return results
+        masks = [mask_of(cotangent) for cotangent in cotangents if cotangent is not None]
+        return [
+            None if result is None else _used_batches(result, masks, kind == "matrices")
+            for result in results
+        ]
 
     # A rule that only moves and adds elements tells where the mask goes, too.
     with unrecorded():
@@ -339,13 +349,21 @@ def on_used_lines(result: Tensor, g: Cotangent, *axes: int) -> Cotangent:
     return only_where(used_lines(g[1], *axes), result) if isinstance(g, tuple) else result
 
 
-def _used_matrices(result: Tensor, masks: list[Tensor]) -> Masked:
-    """Keeps the matrices for which some element of some output is in its mask."""
-    batch = result.shape[:-2]
+def _used_batches(result: Cotangent, masks: list[Tensor], of_matrices: bool) -> Cotangent:
+    """Keeps each matrix, or else the whole, if some element of its outputs is in their masks."""
+    shape = value_of(result).shape
+    batch = shape[:-2] if of_matrices else ()
     used = filled(0, batch, dtypes.bool)
     for mask in masks:
         used = used | reshaped(used_lines(mask, *range(len(batch), mask.ndim)), batch)
-    return only_where(reshaped(used, (*batch, 1, 1)), result)
+    if is_surely_all(used):
+        return result
+    return restricted(result, reshaped(used, batch + (1,) * (len(shape) - len(batch))))
+
+
+def is_surely_all(mask: Tensor) -> bool:
+    """Such a mask can be dropped, which makes every later rule cheaper. A trace cannot know."""
+    return current_tracer() is None and bool(mask.all())
 
 
 def _indicator(cotangent: Cotangent) -> Tensor:

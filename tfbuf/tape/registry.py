@@ -9,7 +9,7 @@ from tfbuf_ext.dispatch import Op, get_op
 from tfbuf_ext.rules import Gradient
 
 Rule: TypeAlias = Callable[..., Any]
-Kind: TypeAlias = Literal["elementwise", "linear", "rows", "matrices", "masked", "update", "other"]
+Kind: TypeAlias = Literal["elementwise", "linear", "rows", "matrices", "masked", "pieces", "other"]
 
 
 def define_gradient(
@@ -35,8 +35,8 @@ def define_gradient(
     - "matrices": the op treats each matrix of a batch by itself, so one whose results are wholly
       masked stays so.
     - "masked": the rule gets the masks with the cotangents.
-    - "update": the op changes part of a tensor. The rule gets the masks, or a `PartialSum`.
-    - "other": the mask is dropped.
+    - "pieces": the rule gets the masks, and may get a `PartialSum` in place of a cotangent.
+    - "other": the mask is kept only if it leaves out every element.
     """
     gradient = Gradient(partials, joint, tuple(inputs.split()), kind)
     for op in [ops] if isinstance(ops, (str, Op)) else ops:
