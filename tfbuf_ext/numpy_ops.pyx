@@ -150,11 +150,18 @@ cdef frozenset PICKING_OPS = frozenset([
 ])
 
 
+cdef inline bint picks_strings(str name, Tensor first) except -1:
+    if first.handle.dtype != TF_STRING or name not in PICKING_OPS:
+        return False
+    # A few are quicker to convert than to look up, but an assignment cannot go to a copy.
+    return first.handle.count > 256 or name == "TfbufNumpyAssign"
+
+
 cdef tuple lend_all(str name, tuple tensors):
     cdef tuple arrays = PyTuple_New(len(tensors))
     cdef Py_ssize_t index
     for index in range(len(tensors)):
-        if index == 0 and (<Tensor>tensors[0]).handle.dtype == TF_STRING and name in PICKING_OPS:
+        if index == 0 and picks_strings(name, <Tensor>tensors[0]):
             from tfbuf_ext.string_arrays import StringArray
 
             array = StringArray(tensors[0])

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from tfbuf_ext.dtypes import as_dtype
 from tfbuf_ext.errors import Error, OutOfMemory
 from tfbuf_ext.ndarray import lend
 from tfbuf_ext.recorders import unrecorded
@@ -26,13 +27,14 @@ _SUMMARY_LIMIT = 50_000
 _PRINTING_LIMIT = 10**8
 # The least room that a list takes, and each of its items.
 _LIST_BYTES, _ITEM_BYTES = 56, 8
+_BFLOAT16 = as_dtype("bfloat16")
 
 
 def readable(tensor: Tensor) -> NDArray[Any]:
     """All the elements, in a dtype whose `tolist` gives Python's numbers."""
-    if tensor.ndim > 1 or tensor.size > _SUMMARY_LIMIT:
+    if not 0 < tensor.size <= _SUMMARY_LIMIT:
         _check_room(tensor)
-    return _picked(tensor, None)
+    return _picked(tensor, None) if tensor.dtype is _BFLOAT16 else lend(tensor)
 
 
 def _check_room(tensor: Tensor) -> None:
@@ -54,10 +56,9 @@ def _check_room(tensor: Tensor) -> None:
 
 def _picked(tensor: Tensor, key: Any) -> NDArray[Any]:
     """The elements at a key of NumPy's, or all for None. No others are converted."""
-    name = tensor.dtype.name
-    if name == "string" and key is not None:
+    if tensor.dtype.name == "string" and key is not None:
         return StringArray(tensor)[key]
-    if name != "bfloat16":
+    if tensor.dtype is not _BFLOAT16:
         return lend(tensor) if key is None else lend(tensor)[key]
     # bfloat16 is the top half of float32, so it can be read without ml_dtypes.
     with unrecorded():

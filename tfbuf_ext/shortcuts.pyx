@@ -6,9 +6,10 @@ Each returns None for any other case, errors included, and the function then tak
 from libc.stdint cimport INT32_MAX, INT32_MIN, int64_t
 from libc.string cimport memcpy, memset
 
-from tfbuf_ext.core.handle cimport Handle, allocate_handle, byte_size, itemsize
+from tfbuf_ext.core.handle cimport HOST, Handle, allocate_handle, byte_size, itemsize
 from tfbuf_ext.core.observer cimport finish_op, start_op
 from tfbuf_ext.core.status cimport TF_Status, init_status
+from tfbuf_ext.core.strides cimport is_aligned
 from tfbuf_ext.core.types cimport (
     MAX_RANK, TF_BOOL, TF_DOUBLE, TF_FLOAT, TF_INT32, TF_INT64, TF_STRING
 )
@@ -23,6 +24,8 @@ from tfbuf_ext.tracing cimport tracer_count
 from tfbuf_ext.views cimport unshared
 
 from operator import getitem
+
+from numpy import ndarray
 
 cdef enum:
     SMALL_RANK = 8
@@ -115,6 +118,56 @@ cdef Tensor try_gather(Tensor x, object key):
     if x._symbol is not None or chosen._symbol is not None or chosen.handle.count > INT32_MAX:
         return None
     return unshared(run_numpy("TfbufNumpyGather", getitem, (x, chosen), None)[0])
+
+
+cdef bint is_plain_source(object x, object axis) except -1:
+    """Whether nothing records, and NumPy's `take` and `repeat` can read `x` as it lies."""
+    if type(x) is not Tensor or recorder_count or (<Tensor>x)._symbol is not None:
+        return False
+    cdef Handle* source = (<Tensor>x).handle
+    if not (axis is None or (type(axis) is int and -source.ndim <= axis < source.ndim)):
+        return False
+    return (
+        source.compact and 0 < source.count <= INT32_MAX and source.dtype != TF_STRING
+        and is_aligned(source.data, itemsize(source))
+    )
+
+
+def try_take(x, indices, axis):
+    """For a compact tensor, and one of signed positions."""
+    if type(indices) is not Tensor or not is_plain_source(x, axis):
+        return None
+    cdef Handle* chosen = (<Tensor>indices).handle
+    if chosen.dtype not in (TF_INT32, TF_INT64) or (<Tensor>indices)._symbol is not None:
+        return None
+    if chosen.ndim == 0 or not 0 < chosen.count <= INT32_MAX:
+        return None
+    return run_numpy("TfbufNumpyTake", ndarray.take, (x, indices), {"axis": axis})[0]
+
+
+cdef bint are_small_counts(Tensor counts) noexcept:
+    cdef Handle* handle = counts.handle
+    cdef int64_t index
+    if handle.dtype != TF_INT64 or handle.ndim != 1 or counts._symbol is not None:
+        return False
+    if handle.device.kind != HOST or not handle.compact or not is_aligned(handle.data, 8):
+        return False
+    for index in range(handle.count):
+        if not 0 <= (<int64_t*>handle.data)[index] <= INT32_MAX:
+            return False
+    return handle.count > 1
+
+
+def try_repeat(x, repeats, axis):
+    """For a compact tensor, and counts that are too small for their total to overflow."""
+    if not is_plain_source(x, axis):
+        return None
+    if is_short_integer(repeats) and repeats > 0:
+        attrs = {"repeats": repeats, "axis": axis}
+        return run_numpy("TfbufNumpyRepeat", ndarray.repeat, (x,), attrs)[0]
+    if type(repeats) is Tensor and are_small_counts(repeats):
+        return run_numpy("TfbufNumpyRepeat", ndarray.repeat, (x, repeats), {"axis": axis})[0]
+    return None
 
 
 def try_concat(arrays, axis):

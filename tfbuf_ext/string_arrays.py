@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from functools import reduce
+from math import prod
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -15,6 +16,8 @@ if TYPE_CHECKING:
 
     from tfbuf_ext.tensor import Tensor
 
+Shape = tuple[int, ...]
+
 
 class StringArray:
     """A tensor of strings that is indexed as a NumPy array of `bytes` is. Results are copies."""
@@ -26,27 +29,32 @@ class StringArray:
         self.shape, self.ndim, self.size = tensor.shape, tensor.ndim, tensor.size
 
     def __getitem__(self, key: Any) -> NDArray[Any]:
-        if key is Ellipsis:
-            return np.asarray(lend(self._tensor))
-        positions = _positions(self.shape, key)
+        shape = _selected_shape(self.shape, key)
+        if 2 * prod(shape) > self.size:  # converting them all is then quicker
+            return np.asarray(lend(self._tensor)[key], object)
+        positions = _positions(self.shape, key, shape)
         texts = np.empty(positions.size, object)
         texts[:] = read_strings(self._tensor, positions.ravel().tolist())
         return texts.reshape(positions.shape)
 
     def __setitem__(self, key: Any, values: Any) -> None:
-        positions = _positions(self.shape, key)
+        positions = _positions(self.shape, key, _selected_shape(self.shape, key))
         texts = np.empty(positions.shape, object)
         texts[...] = values
         write_strings(self._tensor, positions.ravel().tolist(), texts.ravel().tolist())
 
 
-def _positions(shape: tuple[int, ...], key: Any) -> NDArray[np.int64]:
+def _selected_shape(shape: Shape, key: Any) -> Shape:
+    """NumPy checks the key too, on an array that takes no room."""
+    selected: Shape = np.ndarray(shape, bool, b"\0", strides=[0] * len(shape))[key].shape
+    return selected
+
+
+def _positions(shape: Shape, key: Any, selected: Shape) -> NDArray[np.int64]:
     """`arange(size).reshape(shape)[key]`, at the cost of the result alone."""
     entries = key if isinstance(key, tuple) else (key,)
-    # NumPy checks the key, on an array that takes no room.
-    selected = np.broadcast_to(False, shape)[entries]
-    if selected.size == 0:
-        return np.zeros(selected.shape, np.int64)
+    if 0 in selected:
+        return np.zeros(selected, np.int64)
 
     steps = [1] * len(shape)
     for axis in reversed(range(1, len(shape))):
@@ -78,7 +86,7 @@ def _positions(shape: tuple[int, ...], key: Any) -> NDArray[np.int64]:
     # Their axes take their place if they are adjacent in the key, and otherwise come first.
     are_adjacent = places and places[-1][0] - places[0][0] == len(places) - 1
     lines.insert(places[0][1] if are_adjacent else 0, picked)
-    return np.reshape(reduce(np.add.outer, lines), selected.shape)
+    return np.reshape(reduce(np.add.outer, lines), selected)
 
 
 def _axes_taken(entry: Any) -> int:

@@ -27,7 +27,7 @@ KEYS = [
 
 def words():
     """The same strided strings, as a tensor and as an array."""
-    array = np.array([b"%d" % number * 20 for number in range(24)], object).reshape(4, 3, 2)
+    array = np.array([b"%d" % number * 9 for number in range(300)], object).reshape(50, 3, 2)
     return tfbuf.asarray(array).T[:, ::-1], array.T[:, ::-1]
 
 

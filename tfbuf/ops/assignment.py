@@ -83,18 +83,23 @@ def set_item(x: Tensor, key: object, value: TensorLike) -> None:
         refuse_element(x)
     value = _converted(value, x)
     note_write(x, (value,))
-    if _concerns_a_tape(x, value):
-        family = _family(x, [value])
-        _assign_recorded(x, key, value, family)
-        return
-    with unrecorded():
-        view = basic_view(x, key)
-        if view is not None:
-            check_assignment(x, view, value)
-            write(view, _fitted(value, view.shape))
-        else:
-            check_assignment_by_array(x, key, value)
-            _assign_by_array(x, *split_key(key), value)
+    if not is_recording():
+        _assign_unrecorded(x, key, value)
+    elif _concerns_a_tape(x, value):
+        _assign_recorded(x, key, value, _family(x, [value]))
+    else:
+        with unrecorded():
+            _assign_unrecorded(x, key, value)
+
+
+def _assign_unrecorded(x: Tensor, key: object, value: Tensor) -> None:
+    view = basic_view(x, key)
+    if view is None:
+        check_assignment_by_array(x, key, value)
+        _assign_by_array(x, *split_key(key), value)
+    else:
+        check_assignment(x, view, value)
+        write(view, value if value.ndim == 0 else _fitted(value, view.shape))
 
 
 def _assign_by_array(x: Tensor, key: Key, arrays: list[Tensor], value: Tensor) -> None:
@@ -117,6 +122,8 @@ define_gradient(_ASSIGN)
 
 
 def _converted(value: TensorLike, x: Tensor) -> Tensor:
+    if type(value) is Tensor and value.dtype is x.dtype:
+        return value
     if type(value) in (bool, int, float, complex):
         return asarray(value, dtype=x.dtype)
     tensor = as_tensor(value)
@@ -127,7 +134,7 @@ def _converted(value: TensorLike, x: Tensor) -> Tensor:
 
 def _fitted(value: Tensor, shape: tuple[int, ...]) -> Tensor:
     """As in NumPy, leading dimensions of size 1 are dropped."""
-    if value.ndim == 0 or value.shape == shape:
+    if value.shape == shape:
         return value
     extra = value.ndim - len(shape)
     if extra > 0 and value.shape[:extra] == (1,) * extra:

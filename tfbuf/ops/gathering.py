@@ -18,6 +18,7 @@ from tfbuf_ext.axes import along, normalize_axis
 from tfbuf_ext.convert import as_tensor
 from tfbuf_ext.dispatch import Op, define_op, get_op
 from tfbuf_ext.errors import BadType, BadValue
+from tfbuf_ext.shortcuts import try_repeat, try_take
 from tfbuf_ext.tensor import Tensor
 from tfbuf_ext.views import reshaped, unshared
 
@@ -95,7 +96,10 @@ def _is_plain(x: Array) -> bool:
 
     They copy all of a strided array first, and loop over the other axes of an empty one.
     """
-    return x.dtype != object and x.size > 0 and x.flags.c_contiguous and x.flags.aligned
+    if type(x) is not np.ndarray:  # a `StringArray`
+        return False
+    flags = x.flags
+    return x.size > 0 and flags.c_contiguous and flags.aligned
 
 
 def _check_bounds(indices: Array, size: int) -> None:
@@ -106,6 +110,8 @@ def _check_bounds(indices: Array, size: int) -> None:
 
 def take(x: TensorLike, indices: TensorLike, /, *, axis: int | None = None) -> Tensor:
     """The slices at `indices` along `axis`. With no axis, they count in row-major order."""
+    if (taken := try_take(x, indices, axis)) is not None:
+        return taken
     x = as_tensor(x)
     if axis is not None:
         axis = normalize_axis("take", axis, x.shape)
@@ -175,6 +181,8 @@ def _line_indices(shape: Shape, indices: Any, axis: int, count: Callable[[int], 
 def _take_along_axis(x: Array, indices: Array, axis: int) -> Any:
     if indices.ndim != x.ndim:
         raise ValueError("the indices must have as many axes as the tensor")
+    if x.ndim == 1:
+        return x[signed(indices)]
     # With nothing to pick only the shapes matter, and the other axes may be of any length.
     count = np.arange if x.size and indices.size else partial(np.broadcast_to, 0)
     return x[tuple(_line_indices(x.shape, signed(indices), axis, count))]
@@ -196,6 +204,8 @@ def repeat(x: TensorLike, repeats: TensorLike, /, *, axis: int | None = None) ->
 
     With no axis, `x` is flattened first.
     """
+    if (repeated := try_repeat(x, repeats, axis)) is not None:
+        return repeated
     x = as_tensor(x)
     if axis is not None:
         axis = normalize_axis("repeat", axis, x.shape)
@@ -223,16 +233,17 @@ def _repeated_length(counts: Array, length: int) -> int:
 
 def _repeat(x: Array, repeats: Array, axis: int | None) -> Array:
     counts = signed(repeats)
+    if _is_plain(x) and counts.size == (x.size if axis is None else x.shape[axis]):
+        if 0 < int(counts.max()) * x.size < 2**63:
+            return x.repeat(counts, axis)
     length = x.size if axis is None else x.shape[axis]
     total = _repeated_length(counts, length)
     shape = (total,) if axis is None else (*x.shape[:axis], total, *x.shape[axis + 1 :])
     if 0 in shape:
         return np.empty(shape, x.dtype)
     # NumPy's compact copy of a strided array is fine if it is no larger than the result.
-    if _is_plain(x) or (total >= length and x.dtype != object):
+    if _is_plain(x) or (total >= length and type(x) is np.ndarray):
         return x.repeat(counts, axis)
-    if x.ndim == 0:
-        return np.asarray(x[()], x.dtype).repeat(counts)
     return _take(x, np.arange(length).repeat(counts), axis)
 
 

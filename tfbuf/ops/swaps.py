@@ -52,12 +52,16 @@ def forget_moves() -> None:
 
 def check_assignment(x: Tensor, target: Tensor, value: Tensor) -> None:
     """Call this before `value` is written to `target`, a view that was just taken of `x`."""
-    views = live_views(x)
+    views, sources = live_views(x), live_views(value)
+    if not _history.by_head:
+        # A swap cannot start unless a view is alive besides these and the tensor under `value`.
+        if (views <= 2 and sources <= 2) or (views == 3 and viewed_among(x, (value,)) == 0):
+            return
     if views > 2:
         _history.last_write = (region_of(target), tick())
     # `a[...] = b` is no move: it changes a tensor that the program holds, and means to.
-    if live_views(value) > 1 and value.shape == target.shape != x.shape:
-        _check_move(x, target, value, views + live_views(value))
+    if sources > 1 and value.shape == target.shape != x.shape:
+        _check_move(x, target, value, views + sources)
     elif not is_element(value):  # labels are often swapped in the same statement as their rows
         forget_moves()
 
