@@ -4,7 +4,7 @@ The mean of 3e38 and 3e38 fits in float32, though their sum does not. The fast l
 Each result that they may have lost is computed again here, element by element, in long double.
 """
 
-from libc.stdint cimport int64_t, uint16_t, uint32_t
+from libc.stdint cimport int64_t, uint16_t, uint32_t, uint64_t
 from libc.string cimport memcpy
 
 from tfbuf_ext.core.dtype cimport DTYPES, KIND_COMPLEX, KIND_FLOAT
@@ -21,7 +21,7 @@ cdef extern from "<math.h>" nogil:
     long double ldexpl(long double value, int exponent)
 
 cdef enum:
-    BLOCK = 16  # results that are checked at once, in a loop that the compiler can vectorise
+    BLOCK = 16  # words that are checked at once, in a loop that the compiler can vectorise
     LAST_EXPONENT = 4000  # far beyond the range of double, and well within that of long double
 
 cdef struct Number:
@@ -92,22 +92,26 @@ cdef inline bint is_lost(Refold kind, const Handle* output, int64_t index) noexc
 
 cdef int64_t skip_sound_results(Refold kind, const Handle* output) noexcept nogil:
     """How many results at the start need no closer look."""
-    cdef uint32_t[BLOCK] words
-    cdef uint32_t mask = exponent_mask(output.dtype)
-    cdef uint32_t other_mask = mask << 16 if itemsize(output) == 2 else mask
-    cdef uint32_t high_words = output.dtype == TF_DOUBLE or output.dtype == TF_COMPLEX128
-    cdef uint32_t alarm, position
-    cdef int64_t each = sizeof(words) // itemsize(output)
-    cdef int64_t done = 0
+    cdef uint64_t exponents = exponent_mask(output.dtype)
+    if output.dtype == TF_DOUBLE or output.dtype == TF_COMPLEX128:
+        exponents <<= 32
+    else:
+        exponents |= exponents << 16 if itemsize(output) == 2 else 0
+        exponents |= exponents << 32
+    # Adding one to an exponent carries into the sign bit only if the number is not finite.
+    cdef uint64_t ones = exponents & ~(exponents << 1)
+    cdef uint64_t signs = exponents + ones
+    cdef uint64_t word, carries
+    cdef int64_t each = BLOCK * sizeof(word) // itemsize(output)
+    cdef int64_t done = 0, position
+    cdef const char* block
     while kind != REFOLD_PROD and output.count - done >= each:
-        memcpy(words, output.data + done * itemsize(output), sizeof(words))
-        alarm = 0
+        block = output.data + done * itemsize(output)
+        carries = 0
         for position in range(BLOCK):
-            alarm |= (
-                ((words[position] & mask == mask) | (words[position] & other_mask == other_mask))
-                & (position | ~high_words)
-            )
-        if alarm:
+            memcpy(&word, block + position * sizeof(word), sizeof(word))
+            carries |= (word & exponents) + ones
+        if carries & signs:
             break
         done += each
     return done

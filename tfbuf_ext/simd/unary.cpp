@@ -98,8 +98,9 @@ LibraryComplex complex_expm1(LibraryComplex z) {
 
 LibraryComplex complex_log1p(LibraryComplex z) {
   double re = __real__ z, im = __imag__ z;
-  if (!(scalar_hypot(re, im) < 0.5)) return __builtin_clog(z + 1.0);
-  return LibraryComplex{__builtin_log1p(re * (re + 2) + im * im) / 2, __builtin_atan2(im, re + 1)};
+  double growth = re * (re + 2) + im * im;  // of the squared magnitude, from 1
+  if (!(growth > -0.75 && growth < 1e300)) return __builtin_clog(z + 1.0);
+  return LibraryComplex{__builtin_log1p(growth) / 2, __builtin_atan2(im, re + 1)};
 }
 
 LibraryComplex complex_sigmoid(LibraryComplex z) {
