@@ -30,6 +30,11 @@ def test_the_table_of_c_calls(table, least, tmp_path):
     test_tables.check(native.run(*program, TFBUF_ONLY="1"), least)
 
 
+def test_another_floating_point_mode(tmp_path):
+    program = build(test_tables.PROGRAMS / "host_state.cc", tmp_path)
+    test_tables.check(native.run(*program, "traps"), 5)
+
+
 @pytest.mark.parametrize(
     ("name", "library"),
     [("tensors", "libtfbuf.so"), ("eager", "drop_in/libtensorflow_framework.so.2")],

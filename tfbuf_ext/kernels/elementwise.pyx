@@ -153,9 +153,8 @@ cdef inline int run_function(
     if out == NULL:
         return -1
     cdef int64_t grain = COSTLY_GRAIN if is_costly(function) else CHEAP_GRAIN
-    if traverse(loop, inputs, call.input_count, out, grain) == 0:
-        return 0
-    return fail_element(call.status, call.op)
+    cdef int outcome = traverse(loop, inputs, call.input_count, out, grain, call.status)
+    return fail_element(call.status, call.op) if outcome > 0 else outcome
 
 
 cdef int broadcast_and_run(Call* call) noexcept nogil:
@@ -259,7 +258,8 @@ cdef int add_n_kernel(Call* call) noexcept nogil:
     for index in range(1, call.input_count):
         pair[0] = first if index == 1 else total
         pair[1] = call.inputs[index]
-        traverse(loop, pair, 2, total, CHEAP_GRAIN)
+        if traverse(loop, pair, 2, total, CHEAP_GRAIN, call.status) < 0:
+            return -1
     return 0
 
 
@@ -275,4 +275,4 @@ cdef int cast_kernel(Call* call) noexcept nogil:
             dtype_name(source.dtype), dtype_name(dtype)
         )
     cdef Handle* out = output_for(call, dtype, source.shape, source.ndim)
-    return -1 if out == NULL else traverse(loop, call.inputs, 1, out, CHEAP_GRAIN)
+    return -1 if out == NULL else traverse(loop, call.inputs, 1, out, CHEAP_GRAIN, call.status)

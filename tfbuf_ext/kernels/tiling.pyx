@@ -7,6 +7,9 @@ from tfbuf_ext.core.handle cimport itemsize
 from tfbuf_ext.core.strides cimport element_count
 from tfbuf_ext.kernels.traversal cimport divide_up
 
+cdef enum:
+    MAX_LONG_AXES = 64  # of two or more elements each, in a tensor whose count is an int64
+
 # In elements, but for the last.
 cdef enum:
     TILE = 8192
@@ -132,11 +135,17 @@ cdef void locate_tile(const Tiling* tiling, int64_t index, Tile* tile) noexcept 
 cdef void stage_tile(
     const Tiling* tiling, const Tile* tile, const Handle* input, char* buffer, int64_t pitch
 ) noexcept nogil:
-    cdef CopyAxis axes[MAX_RANK]
+    cdef CopyAxis axes[MAX_LONG_AXES]
+    cdef int first = MAX_LONG_AXES
     cdef int ndim = tiling.space.ndim
     cdef int64_t step = itemsize(input)
     cdef int axis
     for axis in range(ndim - 1, -1, -1):
-        axes[axis] = CopyAxis(tile.sizes[axis], step, step_along(input, axis, ndim))
+        if tile.sizes[axis] > 1:
+            first -= 1
+            axes[first] = CopyAxis(tile.sizes[axis], step, step_along(input, axis, ndim))
         step = pitch if axis == tiling.run_axis else step * tile.sizes[axis]
-    copy_axes(buffer, address_at(input, tile.corner, ndim), axes, ndim, input.dtype, NULL)
+    copy_axes(
+        buffer, address_at(input, tile.corner, ndim), axes + first, MAX_LONG_AXES - first,
+        input.dtype, NULL
+    )

@@ -1,6 +1,7 @@
 from libc.stdint cimport int64_t
 
 from tfbuf_ext.core.handle cimport Handle, itemsize
+from tfbuf_ext.core.status cimport TF_Status
 from tfbuf_ext.kernels.element_loops cimport ElementLoop
 
 # The elements that a thread takes at a time: a few microseconds of work.
@@ -10,9 +11,11 @@ cdef enum:
 
 cdef extern nogil:
     # Fills `out` from inputs that broadcast to its shape. All may have any layout, but an input
-    # that overlaps `out` must be the same view. Returns non-zero if the loop ever did.
+    # that overlaps `out` must be the same view. Returns 1 if the loop ever failed, or -1 with
+    # the status set if memory ran out.
     int traverse "tfbuf_traverse"(
-        ElementLoop loop, Handle** inputs, int input_count, Handle* out, int64_t grain
+        ElementLoop loop, Handle** inputs, int input_count, Handle* out, int64_t grain,
+        TF_Status* status
     ) noexcept
 
 

@@ -4,18 +4,20 @@ The work is cut into tiles. A tile's columns lie along the last axis, and its ro
 An operand whose part of a tile the loop cannot read as it lies passes through a small buffer.
 """
 
-from libc.stdlib cimport llabs
+from libc.stdlib cimport free, llabs, malloc
 
 from tfbuf_ext.core.builtins cimport atomic_store
 from tfbuf_ext.core.copy cimport CopyAxis, copy_loops
 from tfbuf_ext.core.pool cimport parallel_for
+from tfbuf_ext.core.status cimport out_of_memory
 from tfbuf_ext.kernels.element_loops cimport MAX_LOOP_INPUTS
 
 cdef enum:
     MAX_OPERANDS = 4  # the inputs, then the output
     MAX_AXES = 64  # of two or more elements each, in a tensor whose count is an int64
-    BUFFER_BYTES = 16384  # on the stack, and shared by the operands that need it
+    BUFFER_BYTES = 16384  # at most, for each operand
     CACHE_LINE = 64
+    STACK_BYTES = 20 << 10  # more buffers come from the heap, so that a small stack will do
     SHORT_ROW = 16  # below this, packing rows together costs less than a call for each
     FEW_ROWS = 8
     SMALL_TILE = 64
@@ -36,12 +38,14 @@ cdef struct Plan:
     int input_count
     unsigned int repeated
     int64_t failed
+    int64_t lacked_memory
     Operand operands[MAX_OPERANDS]
     # The rest is for tiles.
     Axis rows
     Axis columns
     int64_t tile_rows
     int64_t tile_columns
+    int64_t buffer_bytes  # for all the operands of a tile
     bint joins_rows  # so that one call of the loop does a whole tile
     int outer_count
     Axis outer[MAX_AXES]
@@ -137,8 +141,8 @@ cdef int long_enough_axis(const Plan* plan) noexcept nogil:
 
 
 cdef int64_t choose_buffers(Plan* plan) noexcept nogil:
-    """Returns the bytes of buffer that each element of a tile takes."""
-    cdef int64_t buffered_bytes = 0
+    """Returns the largest element size that needs a buffer, or 0."""
+    cdef int64_t largest = 0
     cdef int64_t step
     cdef Operand* operand
     cdef bint even
@@ -153,8 +157,12 @@ cdef int64_t choose_buffers(Plan* plan) noexcept nogil:
             plan.repeated |= 1 << index
         elif not even or step != operand.itemsize:
             operand.buffered = True
-            buffered_bytes += operand.itemsize
-    return buffered_bytes
+            largest = max(largest, operand.itemsize)
+    return largest
+
+
+cdef inline int64_t whole_lines(int64_t nbytes) noexcept nogil:
+    return (nbytes + CACHE_LINE - 1) & -CACHE_LINE
 
 
 cdef void plan_tiles(Plan* plan, int64_t grain) noexcept nogil:
@@ -165,17 +173,20 @@ cdef void plan_tiles(Plan* plan, int64_t grain) noexcept nogil:
     )
     plan.rows = take_axis(plan, dense_axis if transposed else long_enough_axis(plan))
     plan.joins_rows = plan.columns.size < SHORT_ROW and plan.rows.size > 1
-    cdef int64_t buffered_bytes = choose_buffers(plan)
-    # A multiple of 64 elements, so that each operand's part of the buffer is whole cache lines.
-    cdef int64_t capacity = (
-        grain if buffered_bytes == 0 else (BUFFER_BYTES // buffered_bytes) & -CACHE_LINE
-    )
+    cdef int64_t largest = choose_buffers(plan)
+    cdef int64_t capacity = grain if largest == 0 else BUFFER_BYTES // largest
     plan.tile_columns = min(plan.columns.size, capacity)
     if transposed:
         plan.tile_columns = min(
             plan.tile_columns, max(<int64_t>TRANSPOSED_COLUMNS, capacity // plan.rows.size)
         )
     plan.tile_rows = min(plan.rows.size, capacity // plan.tile_columns)
+    cdef int64_t elements = plan.tile_rows * plan.tile_columns
+    cdef int index
+    plan.buffer_bytes = 0
+    for index in range(plan.input_count + 1):
+        if plan.operands[index].buffered:
+            plan.buffer_bytes += whole_lines(elements * plan.operands[index].itemsize)
 
 
 cdef inline void copy_grid(
@@ -189,9 +200,9 @@ cdef inline void copy_grid(
         copy_loops().plane(target.data, source.data, &down, &across, size, False)
 
 
-cdef void run_tile(Plan* plan, const Grid* grids, int64_t rows, int64_t columns) noexcept nogil:
-    cdef char buffer[BUFFER_BYTES]
-    cdef char* unused = buffer
+cdef void run_tile(
+    Plan* plan, const Grid* grids, int64_t rows, int64_t columns, char* buffer
+) noexcept nogil:
     cdef Grid staged[MAX_OPERANDS]
     cdef const char* inputs[MAX_LOOP_INPUTS]
     cdef int last = plan.input_count
@@ -201,8 +212,8 @@ cdef void run_tile(Plan* plan, const Grid* grids, int64_t rows, int64_t columns)
         staged[index] = grids[index]
         if plan.operands[index].buffered:
             size = plan.operands[index].itemsize
-            staged[index] = Grid(unused, columns * size, size)
-            unused += (rows * columns * size + CACHE_LINE - 1) & -CACHE_LINE
+            staged[index] = Grid(buffer, columns * size, size)
+            buffer += whole_lines(rows * columns * size)
             if index < last:
                 copy_grid(&staged[index], &grids[index], rows, columns, size)
     for row in range(1 if plan.joins_rows else rows):
@@ -225,6 +236,12 @@ cdef void run_tiles(void* context, int64_t begin, int64_t end) noexcept nogil:
     cdef Grid grids[MAX_OPERANDS]
     cdef int64_t tile, row, column, rest
     cdef int axis, index
+    cdef char on_stack[STACK_BYTES]
+    cdef bint fits = plan.buffer_bytes <= STACK_BYTES
+    cdef char* buffer = <char*>on_stack if fits else <char*>malloc(plan.buffer_bytes)
+    if buffer == NULL:
+        atomic_store(&plan.lacked_memory, 1)
+        return
     for tile in range(begin, end):
         column = tile % across * plan.tile_columns
         row = tile // across % down * plan.tile_rows
@@ -240,8 +257,10 @@ cdef void run_tiles(void* context, int64_t begin, int64_t end) noexcept nogil:
             rest //= plan.outer[axis].size
         run_tile(
             plan, grids, min(plan.tile_rows, plan.rows.size - row),
-            min(plan.tile_columns, plan.columns.size - column)
+            min(plan.tile_columns, plan.columns.size - column), buffer
         )
+    if not fits:
+        free(buffer)
 
 
 cdef void traverse_tiles(Plan* plan, Handle** inputs, Handle* out, int64_t grain) noexcept nogil:
@@ -288,7 +307,8 @@ cdef int run_rows(ElementLoop loop, Handle** inputs, int input_count, Handle* ou
 
 
 cdef int traverse(
-    ElementLoop loop, Handle** inputs, int input_count, Handle* out, int64_t grain
+    ElementLoop loop, Handle** inputs, int input_count, Handle* out, int64_t grain,
+    TF_Status* status
 ) noexcept nogil:
     cdef const char* data[MAX_LOOP_INPUTS]
     cdef unsigned int repeated = 0
@@ -313,7 +333,7 @@ cdef int traverse(
     plan.loop = loop
     plan.input_count = input_count
     plan.repeated = repeated
-    plan.failed = 0
+    plan.failed = plan.lacked_memory = 0
     for index in range(input_count):
         plan.operands[index] = Operand(inputs[index].data, itemsize(inputs[index]), False)
     plan.operands[input_count] = Operand(out.data, itemsize(out), False)
@@ -321,4 +341,4 @@ cdef int traverse(
         parallel_for(out.count, grain, run_range, &plan)
     else:
         traverse_tiles(&plan, inputs, out, grain)
-    return plan.failed
+    return out_of_memory(status, plan.buffer_bytes) if plan.lacked_memory else plan.failed
