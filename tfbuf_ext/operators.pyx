@@ -19,6 +19,7 @@ from tfbuf_ext.recorders cimport is_recording, notify, recorder_count
 from tfbuf_ext.sharing cimport begin_write, same_elements
 from tfbuf_ext.tensor cimport wrap
 from tfbuf_ext.tracing cimport tracer_count
+from tfbuf_ext.updates cimport takes_turns, updating
 
 from tfbuf_ext.errors import NotAnArray
 
@@ -170,12 +171,10 @@ cdef class Dispatcher:
         return plan
 
     cpdef Tensor unary(self, object x, object out):
-        if class_of(x) < 0:
-            x = as_tensor(x)
-        cdef Plan plan = <Plan>self.plan_for(class_of(x), ABSENT)
-        if out is None:
-            return run(plan.op, as_input(x, plan.left), None)
-        return run_into(plan.op, as_input(x, plan.left), None, as_destination(out))
+        if out is not None and takes_turns(out):
+            with updating((out,)):
+                return unary(self, x, out)
+        return unary(self, x, out)
 
     cpdef Tensor binary(self, object x, object y, object out):
         return binary(self, x, y, out)
@@ -202,7 +201,27 @@ cdef Tensor as_operand(object value):
     return as_tensor(value)
 
 
-cdef Tensor binary(Dispatcher function, object x, object y, object out):
+cdef inline Tensor unary(Dispatcher function, object x, object out):
+    if class_of(x) < 0:
+        x = as_tensor(x)
+    cdef Plan plan = <Plan>function.plan_for(class_of(x), ABSENT)
+    if out is None:
+        return run(plan.op, as_input(x, plan.left), None)
+    return run_into(plan.op, as_input(x, plan.left), None, as_destination(out))
+
+
+cdef inline Tensor binary(Dispatcher function, object x, object y, object out):
+    if out is None or not takes_turns(out):
+        return compute(function, x, y, out)
+    cdef updating update = updating.__new__(updating, (out,))
+    update.begin()
+    try:
+        return compute(function, x, y, out)
+    finally:
+        update.end()
+
+
+cdef Tensor compute(Dispatcher function, object x, object y, object out):
     if class_of(x) < 0:
         x = as_tensor(x)
     if class_of(y) < 0:
@@ -216,7 +235,7 @@ cdef Tensor binary(Dispatcher function, object x, object y, object out):
         right = as_input(y, plan.right)
     except OverflowError as error:
         x, y = function.out_of_range(x, y, error)
-        return binary(function, x, y, out)
+        return compute(function, x, y, out)
     if out is None:
         return run(plan.op, left, right)
     return run_into(plan.op, left, right, as_destination(out))
