@@ -6,8 +6,6 @@ import sys
 
 from tfbuf_ext.errors import BadType
 
-cdef list known_instructions = []
-
 
 cpdef bint would_lose_gradient(Tensor tensor) except -1:
     """Whether a tape would miss what code outside tfbuf computes from the tensor."""
@@ -29,36 +27,36 @@ cpdef bint would_lose_gradient(Tensor tensor) except -1:
 cpdef int check_export(Tensor tensor, str taker) except -1:
     """For a protocol that other code can use unseen. `taker` names that code."""
     if recorder_count and would_lose_gradient(tensor):
-        raise BadType(
-            f"{taker} would drop the gradient of a tensor of shape {tensor.shape} that a tape is "
-            "recording: compute with tfbuf's functions, and assign into a tensor from tfbuf.zeros; "
-            "to leave the gradient behind, use numpy(), item() or tfbuf.stop_gradient"
-        )
+        if not harmless_readers().is_numpy_assertion(calling_frame()):
+            raise dropped_gradient(tensor, taker)
     return 0
 
 
 cdef int check_number(Tensor tensor) except -1:
     """For `__float__` and `__complex__`."""
-    if recorder_count and would_lose_gradient(tensor) and not is_formatting():
-        check_export(tensor, "a Python number, as float() and the math module make,")
+    if recorder_count and would_lose_gradient(tensor):
+        frame = calling_frame()
+        if frame is None or not harmless_readers().prints_or_tests_a_number(frame):
+            check_export(tensor, "a Python number, as from float() or the math module,")
     return 0
 
 
-cdef bint is_formatting() except -1:
-    """Whether the caller is at a `%`. Only text converts a tensor there: numbers defer to it."""
+cdef object calling_frame():
     try:
-        frame = sys._getframe()
-    except ValueError:
-        return False
-    return frame.f_code.co_code[frame.f_lasti:frame.f_lasti + 2] in remainder_instructions()
+        return sys._getframe()
+    except ValueError:  # on a thread that C started
+        return None
 
 
-cdef list remainder_instructions():
-    if not known_instructions:
-        import dis  # late, because it is slow to import
+cdef object harmless_readers():
+    import tfbuf_ext.harmless_readers  # late, because it is slow to import
 
-        code = compile("a % b; a %= b", "", "exec")
-        for step in dis.get_instructions(code):
-            if step.opname == "BINARY_OP":
-                known_instructions.append(code.co_code[step.offset:step.offset + 2])
-    return known_instructions
+    return tfbuf_ext.harmless_readers
+
+
+cdef object dropped_gradient(Tensor tensor, str taker):
+    return BadType(
+        f"{taker} would drop the gradient of a tensor of shape {tensor.shape} that a tape is "
+        "recording: compute with tfbuf's functions, and assign into a tensor from tfbuf.zeros; "
+        "to leave the gradient behind, use numpy(), item() or tfbuf.stop_gradient"
+    )

@@ -245,13 +245,12 @@ cdef class unrecorded:
         self.end()
 
     def __dealloc__(self):
-        if self.hidden is not None and self.thread == this_thread():
-            self.end()
+        self.end()
 
     cdef int end(self) except -1:
         global unrecorded_depth
         cdef tuple hidden = self.hidden
-        if hidden is None:
+        if hidden is None or self.thread != this_thread():
             return 0
         self.hidden = None
         unrecorded_depth -= 1

@@ -148,6 +148,28 @@ def test_a_gradient_function_may_close_over_a_list_without_end(make):
     assert tfbuf.grad(same)(1.0).item() == 2
 
 
+@pytest.mark.parametrize(
+    "call",
+    [
+        lambda: tfbuf.grad(abs, argnums=0.5)(1.0),
+        lambda: tfbuf.grad(abs, argnums=range(10**13))(1.0),
+        lambda: tfbuf.check_gradients(abs, 1.0, order=2**40),
+        lambda: tfbuf.check_gradients(abs, 1.0, order=[1]),
+        lambda: tfbuf.register_gradient(abs),
+    ],
+)
+def test_an_absurd_option_is_our_error(call):
+    with pytest.raises(errors.Error):
+        call()
+
+
+def test_the_jacobian_of_an_empty_target_with_a_long_axis():
+    x = Variable(1.0)
+    with GradientTape() as tape:
+        y = tfbuf.empty((0, 2**40)) * x
+    assert tape.jacobian(y, x).shape == (0, 2**40)
+
+
 @pytest.mark.parametrize("name", ["\udc80", "Exp\0"])
 def test_a_name_that_c_cannot_hold_is_unknown(name):
     with pytest.raises(errors.NotFoundError, match="no op is named"):

@@ -150,22 +150,22 @@ def test_a_keyword_argument_is_protected_too(make):
 
 
 @pytest.mark.parametrize("change", [lambda w: w.assign(5.0), lambda w: w[:1].__iadd__(2)])
-@pytest.mark.parametrize(
-    ("keep", "is_safe"), [(lambda w: w, False), (lambda w: w.T, False), (lambda w: w * 1, True)]
-)
-def test_a_gradient_function_cannot_read_a_variable_that_has_changed(change, keep, is_safe):
+@pytest.mark.parametrize("keep", [lambda w: w, lambda w: w.T, lambda w: w * 1, None])
+def test_a_gradient_function_never_reads_a_variables_later_value(change, keep):
     x, weight = Variable([1.0]), Variable([3.0])
 
     @tfbuf.custom_gradient
     def scaled(x):
+        if keep is None:
+            return x * weight, lambda g, variables: (g * variables[0], [g * x])
         kept = keep(weight)
-        return x * kept, lambda g, variables: (g * kept, [g * x])
+        return x * kept, lambda g, variables: (g * kept.numpy(), [g * x])
 
     with GradientTape(persistent=True) as tape:
         y = scaled(x)
     assert tape.gradient(y, x).item() == 3
     change(weight)
-    if is_safe:
+    if keep is not None:
         assert tape.gradient(y, x).item() == 3
     else:
         with pytest.raises(RuntimeError, match=r"scaled reads a variable.*has been assigned since"):

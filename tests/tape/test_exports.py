@@ -39,6 +39,7 @@ IMPLICIT = {
     "a NumPy scalar": lambda x: np.float64(x[0]),
     "frombuffer": np.frombuffer,
     "math": lambda x: math.exp(x[0]),
+    "math inside a predicate": lambda x: math.isnan(math.exp(x[0])),
     "fsum": math.fsum,
     "float": lambda x: float(x[0]),
     "complex": lambda x: complex(x[0]),
@@ -59,6 +60,8 @@ LOSING_NOTHING = {
     "printing": lambda x: (str(x), repr(x), f"{x[0]:.3f} {x}"),
     "percent formatting": lambda x: "%f %.2e" % (x[0], x[1]),  # noqa: UP031
     "logging": lambda x: logging.LogRecord("", 0, "", 0, "%f", (x[0],), None).getMessage(),
+    "math's predicates": lambda x: [(math.isnan(y), math.isfinite(y), math.floor(y)) for y in x],
+    "NumPy's assertions": lambda x: np.testing.assert_allclose(x, [1, 4]),
     "truth": lambda x: bool(x[0]),
     "int": lambda x: int(x[0]),
     "integers": lambda x: (np.asarray(x, dtype=int), np.asarray(x.argmax()), np.asarray(x > 0)),

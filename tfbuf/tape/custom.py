@@ -127,7 +127,7 @@ def _rule_for(
     # Only the shapes and dtypes are needed, and a result may be a view of an argument.
     outputs = [broadcast(allocate((), result.dtype), result.shape) for result in results]
     stale_reads = StaleReads(name, variables if snapshot else ())
-    steady = SteadyFunction(backward, name, variables) if snapshot else None
+    steady = SteadyFunction(backward, name) if snapshot else None
 
     def ask(*upstream: Tensor) -> list[Any]:
         def call(function: Callable[..., Any]) -> Any:

@@ -42,7 +42,7 @@ class GradientTape(TapeBlock):
     """Records ops on watched tensors and variables, to differentiate them afterwards.
 
     A tape that is not `persistent` gives one answer, and frees what it kept as it does. With
-    `snapshot=False` it keeps no copies, and memory that changes before then gives a wrong answer.
+    `snapshot=False` it keeps no copies, on the promise that nothing it reads changes before then.
     """
 
     def __init__(self, persistent: bool = False, snapshot: bool = True) -> None:
@@ -162,10 +162,12 @@ class GradientTape(TapeBlock):
             raise BadType("a Jacobian needs a real target: take real() and imag() one at a time")
         if consume:
             self._spend()
+        # `product` lists each range, and an empty target can have an axis of any length.
+        indices = product(*map(range, target.shape)) if target.size else ()
         try:
             rows = [
                 self._pull([target], [_one_element(target, index)], sources, consume=False)
-                for index in product(*map(range, target.shape))
+                for index in indices
             ]
         finally:
             if consume:

@@ -8,6 +8,8 @@ from types import CodeType
 from typing import Any, Literal, NamedTuple, TypeAlias
 from weakref import WeakKeyDictionary
 
+from tfbuf_ext.harmless_readers import start_of
+
 Scope: TypeAlias = Literal["cell", "global", "attribute", "constant", "default"]
 
 _SCOPES: dict[str, Scope] = {
@@ -49,17 +51,17 @@ class Uses:
         steps = [step for step in dis.get_instructions(code) if step.opname != "EXTENDED_ARG"]
         self.stores_globals |= any(step.opname == "STORE_GLOBAL" for step in steps)
         # In `a.b[i] = x`, the loads of `a` and `b` start where the store does.
-        targets = {_start(step) for step in steps if step.opname in _STORES} - {None}
-        calls = {_start(step) for step in steps if step.opname.startswith("CALL")}
+        targets = {start_of(step) for step in steps if step.opname in _STORES} - {None}
+        calls = {start_of(step) for step in steps if step.opname.startswith("CALL")}
         for step, second, third in zip(steps, steps[1:], steps[2:] + steps[-1:], strict=False):
             scope = _SCOPES.get(step.opname)
             if scope == "constant" and "getattr" in code.co_names and type(step.argval) is str:
                 self.names["attribute", step.argval] = None
-            if scope is None or scope == "constant" or _start(step) in targets:
+            if scope is None or scope == "constant" or start_of(step) in targets:
                 continue
             keys = self.names.setdefault((scope, step.argval), [])
             if _SCOPES.get(second.opname) != "attribute":
-                if _start(step) in calls:
+                if start_of(step) in calls:
                     self.called.add((scope, step.argval))
             elif second.argval in _READ_NO_ITEMS:
                 continue
@@ -75,11 +77,6 @@ def _with_nested(code: CodeType) -> Iterator[CodeType]:
     for constant in code.co_consts:
         if isinstance(constant, CodeType):
             yield from _with_nested(constant)
-
-
-def _start(step: dis.Instruction) -> tuple[int | None, int] | None:
-    place = step.positions
-    return None if place is None or place.col_offset is None else (place.lineno, place.col_offset)
 
 
 def _key_of(load: dis.Instruction, then: dis.Instruction) -> Key | None:

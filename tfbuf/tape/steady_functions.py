@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from types import CellType, FunctionType
 from typing import Any, TypeVar
 
@@ -11,7 +11,7 @@ from tfbuf.tape.name_uses import uses_of
 from tfbuf.tape.outer_reads import Read, code_holder, find_reads
 from tfbuf_ext.errors import BadState
 from tfbuf_ext.races import run_on_saved
-from tfbuf_ext.sharing import is_saved, overlaps
+from tfbuf_ext.sharing import is_saved
 from tfbuf_ext.tensor import Tensor
 from tfbuf_ext.tracing import current_tracer
 
@@ -26,19 +26,11 @@ class SteadyFunction:
     function changes itself, such as a counter or a scratch buffer, is its own affair.
     """
 
-    def __init__(self, function: Any, name: str, variables: Sequence[Tensor] = ()) -> None:
+    def __init__(self, function: Any, name: str) -> None:
         self._function = function
         self._name = name
-        is_traced = current_tracer() is not None
-
-        def is_watched(tensor: Tensor) -> bool:
-            # A trace looks after its own tensors, and `StaleReads` after these variables.
-            if is_traced or is_saved(tensor):
-                return False
-            return not any(overlaps(tensor, variable) for variable in variables)
-
         self._own_state = _own_state_of(function)
-        self._reads = find_reads(function, is_watched, self._own_state)
+        self._reads = find_reads(function, _is_watched, self._own_state)
 
     def run(self, call: Callable[[Any], Result]) -> Result:
         """Returns `call(function)`."""
@@ -81,6 +73,11 @@ class SteadyFunction:
         if scope == "global" and uses_of(function.__code__).stores_globals:
             return None
         return read.kept.restored()
+
+
+def _is_watched(tensor: Tensor) -> bool:
+    """A trace looks after its own tensors, and a saved value cannot change."""
+    return current_tracer() is None and not is_saved(tensor)
 
 
 def _own_state_of(function: Any) -> set[str]:

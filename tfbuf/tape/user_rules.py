@@ -153,6 +153,8 @@ def register_gradient(op_name: str) -> Callable[[Function], Function]:
     The function is called as `function(op, *output_gradients)`, where `op` has `inputs`, `outputs`
     and `get_attr(name)`. It returns a gradient, or None, for each input.
     """
+    if not isinstance(op_name, str):
+        raise BadType(f"register_gradient takes the name of an op, not {quoted(op_name)}")
     op = get_op(op_name)
 
     def register(function: Function) -> Function:

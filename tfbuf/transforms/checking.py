@@ -10,6 +10,7 @@ import numpy as np
 from tfbuf.tape import trees
 from tfbuf.tape.cotangents import is_inexact
 from tfbuf.transforms.derivatives import Evaluation
+from tfbuf_ext.axes import as_integer
 from tfbuf_ext.convert import as_tensor
 from tfbuf_ext.errors import BadValue, FailedPreconditionError, with_builtin
 from tfbuf_ext.ndarray import lend
@@ -21,6 +22,8 @@ __all__ = ["check_gradients"]
 Array: TypeAlias = np.ndarray[Any, np.dtype[Any]]
 # From tensors to a list of floating ones.
 Flat: TypeAlias = Callable[..., list[Tensor]]
+# Each order multiplies the work several times.
+_HIGHEST_ORDER = 8
 
 
 class Comparison(NamedTuple):
@@ -126,8 +129,9 @@ def check_gradients(fn: Callable[..., Any], *args: Any, order: int = 2) -> Compa
     weighting of the results. Returns the worst element, or raises an `AssertionError` that
     describes it.
     """
-    if order < 1:
-        raise BadValue(f"order must be at least 1, not {order}")
+    order = as_integer("check_gradients", "order", order)
+    if not 1 <= order <= _HIGHEST_ORDER:
+        raise BadValue(f"order must be at least 1 and at most {_HIGHEST_ORDER}, not {order}")
     leaves = trees.leaves(args)
     checked = [position for position, leaf in enumerate(leaves) if _is_checked(leaf)]
     labels = [

@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from functools import wraps
 from typing import Any, TypeAlias
 
 from tfbuf.tape import trees
 from tfbuf.tape.cotangents import is_inexact, own_zeros
 from tfbuf.tape.gradient_tape import GradientTape, differentiable, finished, seed_for
+from tfbuf_ext.axes import as_integers
 from tfbuf_ext.convert import as_tensor
 from tfbuf_ext.dispatch import get_op
 from tfbuf_ext.errors import BadType, BadValue, quoted
@@ -23,9 +24,7 @@ _IDENTITY = get_op("Identity")
 
 
 def _positions(argnums: Argnums, count: int) -> list[int]:
-    given = list(argnums) if isinstance(argnums, Iterable) else [argnums]
-    if not all(hasattr(position, "__index__") for position in given):
-        raise BadType(f"argnums must be an integer or a sequence of them, not {quoted(argnums)}")
+    given = as_integers("grad", "argnums", argnums)
     if not all(-count <= position < count for position in given):
         raise BadValue(f"argnums is {quoted(argnums)}, but there are {count} positional arguments")
     positions = [position % count for position in given]
@@ -52,7 +51,8 @@ class Evaluation:
             differentiable(_IDENTITY(leaf), "an argument to differentiate")
             for leaf in trees.leaves(chosen)
         ]
-        self.structure = chosen if isinstance(argnums, Iterable) else chosen[0]
+        is_sequence = isinstance(argnums, (tuple, list, range)) or getattr(argnums, "ndim", 0)
+        self.structure = chosen if is_sequence else chosen[0]
         arguments = list(args)
         for position, tree in zip(positions, trees.rebuild(chosen, self.sources), strict=True):
             arguments[position] = tree
