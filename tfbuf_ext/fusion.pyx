@@ -176,4 +176,6 @@ cdef class FusedStep(StepState):
             block //= 2
         fusion.block = min(block, fusion.space.count)
         fusion.grain = max(4 * CHEAP_GRAIN // cost // block, 1) * block
+        # Milliseconds of work. One grain of a long chain can be a large part of that.
+        fusion.grains_between_polls = max(256 * CHEAP_GRAIN // cost // fusion.grain, 4)
         return 0

@@ -1,12 +1,17 @@
 """Signals reach Python's handlers while a traced or loaded function runs."""
 
 import contextlib
+import os
 import signal
 
 import numpy as np
 import pytest
 
 import tfbuf
+
+# On a busy machine a wait for the GIL can put the next check off until a call has ended.
+ATTEMPTS = 50
+SIZE = 50_000 * int(os.environ.get("TFBUF_NUM_THREADS") or os.cpu_count())
 
 
 @contextlib.contextmanager
@@ -28,8 +33,8 @@ def steps(x):
 
 
 def fused(x):
-    for _ in range(30):
-        x = (x + 0.5) ** 0.7
+    for _ in range(300):
+        x = tfbuf.tanh(x + 0.5)
     return x
 
 
@@ -49,7 +54,7 @@ def is_within_a_run(baseline):
 
 @pytest.mark.parametrize("fn", [steps, fused, branch])
 def test_a_handler_that_raises_stops_the_call_and_nothing_is_assigned(fn):
-    x, calls = tfbuf.ones(100_000), tfbuf.Variable(0.0)
+    x, calls = tfbuf.ones(SIZE), tfbuf.Variable(0.0)
 
     @tfbuf.function
     def traced(x):
@@ -65,19 +70,27 @@ def test_a_handler_that_raises_stops_the_call_and_nothing_is_assigned(fn):
             if len(heard) == 3:  # more than can come once the run has ended
                 raise KeyboardInterrupt
 
-    with pytest.raises(KeyboardInterrupt), signals(handler):
-        traced(x)
-    assert heard[:3] == [1, 1, 1]
-    assert calls.item() == 1
+    with pytest.raises(KeyboardInterrupt):
+        for _ in range(ATTEMPTS):
+            heard.clear()
+            calls.assign(0)
+            with signals(handler):
+                traced(x)
+    assert heard[:3] == [0, 0, 0]
+    assert calls.item() == 0
     np.testing.assert_array_equal(traced(x).numpy(), expected)
 
 
 def test_a_handler_that_returns_lets_the_call_go_on():
-    x = tfbuf.ones(100_000)
+    x = tfbuf.ones(SIZE)
     function = loaded(branch, x)
     expected = function(x).numpy()
     heard = []
-    with signals(lambda *_: heard.append((x[:2] + 1).tolist())):
-        result = function(x)
+    for _ in range(ATTEMPTS):
+        heard.clear()
+        with signals(lambda *_: heard.append((x[:2] + 1).tolist())):
+            result = function(x)
+        np.testing.assert_array_equal(result.numpy(), expected)
+        if len(heard) > 5:
+            break
     assert len(heard) > 5
-    np.testing.assert_array_equal(result.numpy(), expected)

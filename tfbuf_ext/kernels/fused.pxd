@@ -29,6 +29,7 @@ cdef struct Fusion:
     int widest  # item size
     int64_t block  # in elements
     int64_t grain
+    int64_t grains_between_polls  # for each thread
     Handle space  # only its shape and count
 
 cdef extern nogil:

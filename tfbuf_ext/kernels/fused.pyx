@@ -22,7 +22,6 @@ from tfbuf_ext.kernels.traversal cimport divide_up
 cdef enum:
     STACK_BYTES = 20 << 10  # more comes from the heap, so that a small stack will do
     NO_FAULT = -1
-    GRAINS_BETWEEN_POLLS = 64  # for each thread
 
 cdef struct Job:
     const Fusion* fusion
@@ -225,7 +224,7 @@ cdef int run_job(Job* job) noexcept nogil:
     if count < 2 * grain:
         run_range(job, 0, count)
         return 0
-    cdef int64_t batch = grain * GRAINS_BETWEEN_POLLS * thread_count()
+    cdef int64_t batch = grain * job.fusion.grains_between_polls * thread_count()
     while True:
         parallel_for(min(batch, count - job.first), grain, run_in_batch, job)
         job.first += batch
