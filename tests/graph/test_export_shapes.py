@@ -139,3 +139,18 @@ def test_tensorflows_unknown_dimensions_take_any_size():
         library = [f.SerializeToString() for f in concrete.graph.as_graph_def().library.function]
         loaded = tfbuf.load_function(concrete.function_def.SerializeToString(), library)
         assert accepted_by(loaded) == expected
+
+
+@pytest.mark.parametrize(
+    "call",
+    [
+        lambda data: tfbuf.load_function("f"),
+        lambda data: tfbuf.load_function(data, data),
+        lambda data: tfbuf.load_function(data, [None]),
+        lambda data: tfbuf.function(abs).trace(np.ones(1)).export(b"f"),
+    ],
+)
+def test_arguments_of_the_wrong_type_raise_our_error(call):
+    with pytest.raises(tfbuf.errors.InvalidArgumentError, match="must be") as caught:
+        call(function_def("f", "x"))
+    assert isinstance(caught.value, TypeError)

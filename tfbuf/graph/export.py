@@ -14,7 +14,7 @@ from tfbuf.graph.passes.constant_folding import fold_constants
 from tfbuf.graph.passes.dead_code import remove_dead_code
 from tfbuf_ext.convert import asarray
 from tfbuf_ext.dtypes import DType
-from tfbuf_ext.errors import BadValue, UnimplementedError, with_builtin
+from tfbuf_ext.errors import BadType, BadValue, UnimplementedError, quoted, with_builtin
 from tfbuf_ext.function_def import build_function_def
 from tfbuf_ext.graph_builder import Node
 from tfbuf_ext.literals import int_vector
@@ -29,8 +29,10 @@ NotExportable = with_builtin(UnimplementedError, NotImplementedError)
 
 def function_defs(name: str, graph: Graph, captured: Sequence[Tensor]) -> list[bytes]:
     """The graph's own comes first, and then those of its branches."""
+    if not isinstance(name, str):
+        raise BadType(f"a function's name must be a str, not {quoted(name)}")
     if not re.fullmatch(r"[A-Za-z_][A-Za-z0-9_]*", name):
-        raise BadValue(f"a function's name must be an ASCII identifier, not {name!r}")
+        raise BadValue(f"a function's name must be an ASCII identifier, not {quoted(name)}")
     graph = graph.copy()
     count = len(graph.inputs) - len(captured)
     graph.constants.update(zip(graph.inputs[count:], captured, strict=True))

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any, NoReturn
 
 from tfbuf._typing import TensorLike
@@ -10,7 +10,7 @@ from tfbuf.graph.graphs import LOADED
 from tfbuf.tape.registry import define_gradient
 from tfbuf_ext.cached_calls import run_program
 from tfbuf_ext.dispatch import define_op
-from tfbuf_ext.errors import NotFoundError, with_builtin
+from tfbuf_ext.errors import BadType, NotFoundError, with_builtin
 from tfbuf_ext.function_def import load_function_def
 from tfbuf_ext.program import Program
 from tfbuf_ext.tensor import Tensor
@@ -20,6 +20,14 @@ class LoadedFunction:
     """What `tfbuf.load_function` returns."""
 
     def __init__(self, data: bytes, library: Sequence[bytes]) -> None:
+        if isinstance(library, bytes) or not isinstance(library, Iterable):
+            raise BadType(f"`library` must be a list of FunctionDefs, not {type(library).__name__}")
+        library = list(library)
+        for item in (data, *library):
+            if not isinstance(item, bytes):
+                raise BadType(
+                    f"a FunctionDef must be serialised as bytes, not {type(item).__name__}"
+                )
         self._program = load_function_def(data, library)
 
     def __call__(self, *args: TensorLike) -> Any:
