@@ -4,7 +4,7 @@ A call or branch recurses, but all that is large is shared by the levels of a ru
 deepest nesting fits on a small stack.
 """
 
-from libc.stdint cimport int64_t
+from libc.stdint cimport int64_t, uint64_t
 from libc.stdio cimport snprintf
 from libc.stdlib cimport free, malloc
 from libc.string cimport memcpy, memset, strlen
@@ -19,10 +19,11 @@ from tfbuf_ext.core.float_mode cimport (
 from tfbuf_ext.core.handle cimport check_on_host, itemsize, release, retain
 from tfbuf_ext.core.kernel_cache cimport KernelCache
 from tfbuf_ext.core.observer cimport finish_op, start_op
+from tfbuf_ext.core.op cimport OpDef
 from tfbuf_ext.core.partial_shapes cimport fail_parameter_shape, fits_shape
 from tfbuf_ext.core.plugin_kernels cimport fail_missing_output, run_plugin_step
 from tfbuf_ext.core.program cimport (
-    MAX_PROGRAM_DEPTH, STEP_CALL, STEP_COND, STEP_PLUGIN, Constant, ShapedInput, Step, check_input,
+    MAX_PROGRAM_DEPTH, STEP_CALL, STEP_COND, STEP_KERNEL, Constant, ShapedInput, Step, check_input,
     check_input_count, int_count, slot_count, step_at, step_count, value_at, value_count
 )
 from tfbuf_ext.core.status cimport TF_Message, out_of_memory, prefix_failure
@@ -40,7 +41,7 @@ cdef enum:
 cdef struct Run:
     Call call  # of the step in hand; first, for poll_run
     Poll poll
-    int64_t work  # since the last poll
+    uint64_t work  # since the last poll
     KernelCache* node_kernels  # or NULL
     # The way to the step in hand: at each level, twice a step's number plus the branch taken.
     int64_t path[MAX_PROGRAM_DEPTH + 1]
@@ -80,43 +81,54 @@ cdef int run_plugin_node(Run* run, const Program* program, int number) noexcept 
     return 0
 
 
-cdef inline int run_kernel_step(
-    Run* run, const Program* program, int number, Handle** slots
-) noexcept nogil:
+cdef void shield_inputs(const Program* program, int number, Handle** slots) noexcept nogil:
+    """A second reference keeps the kernel from overwriting what is still needed."""
     cdef const Step* step = step_at(program, number)
-    cdef Call* call = &run.call
-    cdef int index, outcome
-    call.inputs = slots + value_count(program)
+    cdef int index
     for index in range(step.input_count):
-        call.inputs[index] = slots[step.inputs[index]]
-        run.work += min(call.inputs[index].count, <int64_t>WORK_BETWEEN_POLLS)
-        # A second reference keeps the kernel from overwriting what is still needed.
-        if step.may_reuse_inputs and value_at(program, step.inputs[index]).death != number:
-            retain(call.inputs[index])
-    call.op = step.op
+        if value_at(program, step.inputs[index]).death != number:
+            retain(slots[step.inputs[index]])
+
+
+cdef void unshield_inputs(const Program* program, int number, Handle** slots) noexcept nogil:
+    cdef const Step* step = step_at(program, number)
+    cdef int index
+    for index in range(step.input_count):
+        if value_at(program, step.inputs[index]).death != number:
+            release(slots[step.inputs[index]])
+
+
+cdef inline int run_kernel_step(
+    Run* run, const Program* program, const Step* step, int number, Handle** slots
+) noexcept nogil:
+    cdef Call* call = &run.call
+    cdef const OpDef* op = step.op
+    cdef Handle** outputs = slots + step.first_output
+    cdef int outcome
+    if step.shields_inputs:
+        shield_inputs(program, number, slots)
+    call.op = op
     call.input_count = step.input_count
-    call.outputs = slots + step.first_output
+    call.outputs = outputs
     call.output_count = step.output_count
     call.may_reuse_inputs = step.may_reuse_inputs
-    memcpy(call.attrs, step.attrs, step.op.attr_count * sizeof(AttrValue))
+    memcpy(call.attrs, step.attrs, op.attr_count * sizeof(AttrValue))
     cdef int64_t started = start_op()
-    if step.kind == STEP_PLUGIN:
-        outcome = run_plugin_node(run, program, number)
+    if step.kind == STEP_KERNEL:
+        outcome = op.kernel(call)
     else:
-        outcome = step.op.kernel(call)
+        outcome = run_plugin_node(run, program, number)
     # The other steps with no op's name are views, or run ops that report themselves.
-    if step.op.name != NULL:
-        finish_op(step.op.name, started)
-    elif step.name == NULL:
+    if started != 0 and op.name != NULL:
+        finish_op(op.name, started)
+    elif started != 0 and step.name == NULL:
         finish_op("fused", started)
-    if step.may_reuse_inputs:
-        for index in range(step.input_count):
-            if value_at(program, step.inputs[index]).death != number:
-                release(slots[step.inputs[index]])
+    if step.shields_inputs:
+        unshield_inputs(program, number, slots)
     if outcome != 0:
-        return -1 if step.op.name == NULL else prefix_failure(call.status, step.op.name)
-    if step.output_count > 0 and call.outputs[0] != NULL:
-        run.work += min(call.outputs[0].count, <int64_t>WORK_BETWEEN_POLLS)
+        return -1 if op.name == NULL else prefix_failure(call.status, op.name)
+    if step.output_count > 0 and outputs[0] != NULL:
+        run.work += outputs[0].count
     return 0
 
 
@@ -138,14 +150,10 @@ cdef bint is_true(const Handle* predicate) noexcept nogil:
 
 
 cdef inline int run_nested_step(
-    Run* run, const Program* program, int number, Handle** slots
+    Run* run, const Program* program, const Step* step, int number, Handle** slots
 ) noexcept nogil:
-    cdef const Step* step = step_at(program, number)
-    cdef Handle** inputs = slots + value_count(program)
+    cdef Handle** inputs = run.call.inputs
     cdef int branch = 0
-    cdef int index
-    for index in range(step.input_count):
-        inputs[index] = slots[step.inputs[index]]
     if step.kind == STEP_COND:
         branch = 0 if is_true(inputs[0]) else 1
         inputs += 1
@@ -163,14 +171,21 @@ cdef inline int run_step(
     Run* run, const Program* program, int number, Handle** slots
 ) noexcept nogil:
     cdef const Step* step = step_at(program, number)
-    cdef int outcome
+    cdef Handle** inputs = slots + value_count(program)
+    cdef uint64_t work = WORK_OF_ANY_STEP
+    cdef Handle* input
+    cdef int index, outcome
     if run.work >= WORK_BETWEEN_POLLS and poll_run(&run.call) < 0:
         return -1
-    run.work += WORK_OF_ANY_STEP
+    for index in range(step.input_count):
+        input = inputs[index] = slots[step.inputs[index]]
+        work += input.count
+    run.work += work
+    run.call.inputs = inputs
     if step.kind == STEP_CALL or step.kind == STEP_COND:
-        outcome = run_nested_step(run, program, number, slots)
+        outcome = run_nested_step(run, program, step, number, slots)
     else:
-        outcome = run_kernel_step(run, program, number, slots)
+        outcome = run_kernel_step(run, program, step, number, slots)
     if outcome < 0:
         return -1 if step.name == NULL else blame_node(run.call.status, step.name)
     cdef int dying = step.first_dying

@@ -126,9 +126,12 @@ cdef Instance* search(KernelCache* cache, const KernelKey* key, uint64_t hash) n
 
 
 cdef Instance* find_instance(KernelCache* cache, const KernelKey* key) noexcept nogil:
-    cdef uint64_t hash = hash_key(key)
     lock(&cache.lock)
-    cdef Instance* instance = search(cache, key, hash)
+    cdef Instance* instance = cache.newest
+    if instance != NULL and same_key(&instance.key, key):  # no hash, in a loop over one op
+        atomic_add(&instance.references, 1)
+    else:
+        instance = search(cache, key, hash_key(key))
     unlock(&cache.lock)
     return instance
 

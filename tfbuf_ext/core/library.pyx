@@ -1,5 +1,6 @@
 """A table of functions and their programs."""
 
+from libc.stdint cimport uint64_t
 from libc.stdlib cimport free
 from libc.string cimport memcmp, strcmp
 
@@ -21,8 +22,11 @@ from tfbuf_ext.core.types cimport TF_NOT_FOUND
 
 
 cdef Entry* find_entry(const Library* library, const char* name) noexcept nogil:
-    cdef Entry* entry = <Entry*>first_in_bucket(&library.entries, hash_text(name))
-    while entry != NULL and strcmp(entry.function.signature.name, name) != 0:
+    cdef uint64_t hash = hash_text(name)
+    cdef Entry* entry = <Entry*>first_in_bucket(&library.entries, hash)
+    while entry != NULL:
+        if entry.link.hash == hash and strcmp(entry.function.signature.name, name) == 0:
+            break
         entry = <Entry*>entry.link.next
     return entry
 

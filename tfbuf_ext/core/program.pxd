@@ -41,6 +41,7 @@ cdef struct Step:
     int output_count
     int first_dying  # or -1
     bint may_reuse_inputs
+    bint shields_inputs  # it may reuse some, and others are still needed
     bint forbids_reuse
     StepKind kind
     int first_callee  # of a call or cond, in the program's `callees`

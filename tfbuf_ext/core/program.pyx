@@ -162,7 +162,7 @@ cdef Step* add_step(
     cdef Step step = Step(
         NULL, op, <AttrValue*>arena_array(arena, op.attr_count, sizeof(AttrValue), status),
         <int*>arena_copy(arena, inputs, input_count * sizeof(int), status), input_count,
-        first_output, value_count(program) - first_output, -1, False, False,
+        first_output, value_count(program) - first_output, -1, False, False, False,
         STEP_PLUGIN if op.kernel == run_plugin else STEP_KERNEL, -1
     )
     cdef int index
@@ -252,6 +252,16 @@ cdef int release_value(Program* program, int value, TF_Status* status) noexcept 
     return 0
 
 
+cdef void find_steps_that_shield(Program* program) noexcept nogil:
+    cdef Step* step
+    cdef int number, index
+    for number in range(step_count(program)):
+        step = step_at(program, number)
+        for index in range(step.input_count):
+            if step.may_reuse_inputs and value_at(program, step.inputs[index]).death != number:
+                step.shields_inputs = True
+
+
 cdef int finish_program(
     Program* program, const int* outputs, int count, bint plans_memory, TF_Status* status
 ) noexcept nogil:
@@ -261,13 +271,13 @@ cdef int finish_program(
     if append(&program.outputs, outputs, count * sizeof(int), status) < 0:
         return -1
     clear_vector(&program.stand_ins)
-    if not plans_memory:
-        return 0
-    for index in range(count):
-        value_at(program, outputs[index]).last_use = -1
-    for index in range(value_count(program)):
-        if not value_at(program, index).is_released:
-            let_die(program, index, value_at(program, index).last_use)
+    if plans_memory:
+        for index in range(count):
+            value_at(program, outputs[index]).last_use = -1
+        for index in range(value_count(program)):
+            if not value_at(program, index).is_released:
+                let_die(program, index, value_at(program, index).last_use)
+    find_steps_that_shield(program)
     return 0
 
 
