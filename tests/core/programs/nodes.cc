@@ -243,7 +243,10 @@ static string branching_to(string name, string callee) {
 }
 
 static void* nest(void*) {
-  add(function("level0", node("n", "AddV2", {"x", "x"}) + node("c", "Count", {"x"}), "n:z:0"));
+  // A product, a broadcast and a plugin: kernels with large frames, at the deepest point.
+  string outer = node("m", "MatMul", {"x", "x"}, attr("transpose_b", number(5, 1)));
+  string sum = node("n", "AddV2", {"m:product:0", "x"});
+  add(function("level0", outer + sum + node("c", "Count", {"x"}), "n:z:0"));
   for (int level = 1; level <= 65; ++level) {
     string name = "level" + show(level), callee = "level" + show(level - 1);
     add(level % 2 ? branching_to(name, callee)
@@ -251,7 +254,8 @@ static void* nest(void*) {
   }
   CODE("past the limit", result("level65"), 3);
   ROW("the cause is kept", mentions("limit of 64") && std::strlen(TF_Message(status)) < 900, true);
-  ROW("at the limit", values_of(run(op("level64", {floats({2}, {1, 2})}))), Floats{2, 4});
+  Handle deepest = run(op("level64", {floats({90, 1}, Floats(90, 2))}));
+  ROW("at the limit", values_of(deepest) == Floats(90 * 90, 6), true);
   CODE("freed", TFE_ContextRemoveFunction(context, "level0", status), 0);
   return nullptr;
 }
