@@ -28,6 +28,7 @@ from tfbuf_ext.sharing cimport begin_write, check_writable
 from tfbuf_ext.status cimport checked, raise_status
 from tfbuf_ext.tensor cimport tick, wrap
 from tfbuf_ext.tracing cimport concerns_tracing, tracer_for
+from tfbuf_ext.updates cimport takes_turns, updating
 
 from tfbuf_ext.errors import (
     AlreadyExistsError, BadType, OutOfMemory, UnknownName, quoted, with_builtin
@@ -198,16 +199,10 @@ cdef class Op:
         if out is None:
             return self.apply(inputs, attrs)
         cdef Tensor target = as_destination(out)
-        if is_recording() or self.native == NULL or concerns_tracing(inputs):
-            return hooks.store_result(target, self.apply(inputs, attrs), inputs)
-        cdef Tensor tensor
-        for tensor in inputs:
-            if may_overlap(tensor.handle, target.handle):
-                return hooks.store_result(target, self.apply(inputs, attrs), inputs)
-        note_write(target, inputs)
-        begin_write(target)
-        tensor = self.run_native(inputs, attrs, target.handle)[0]
-        return target if tensor.handle == target.handle else hooks.store_result(target, tensor, ())
+        if takes_turns(target):
+            with updating((target,)):
+                return run_into(self, inputs, attrs, target)
+        return run_into(self, inputs, attrs, target)
 
     def evaluate(self, tuple inputs, dict attrs):
         """Runs the op, and tells nobody. The outputs come as a tuple."""
@@ -252,6 +247,19 @@ cdef class Op:
             for index in range(self.native.attr_count)
             if native.call.attrs[index].kind != ATTR_UNSET
         }
+
+
+cdef object run_into(Op op, tuple inputs, dict attrs, Tensor target):
+    if is_recording() or op.native == NULL or concerns_tracing(inputs):
+        return hooks.store_result(target, op.apply(inputs, attrs), inputs)
+    cdef Tensor tensor
+    for tensor in inputs:
+        if may_overlap(tensor.handle, target.handle):
+            return hooks.store_result(target, op.apply(inputs, attrs), inputs)
+    note_write(target, inputs)
+    begin_write(target)
+    tensor = op.run_native(inputs, attrs, target.handle)[0]
+    return target if tensor.handle == target.handle else hooks.store_result(target, tensor, ())
 
 
 cdef str attr_name(const OpDef* op, int index):

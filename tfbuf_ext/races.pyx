@@ -17,6 +17,7 @@ from tfbuf_ext.sharing cimport begin_write, private_copy, set_identity
 from tfbuf_ext.status cimport raise_status
 from tfbuf_ext.tensor cimport Tensor, tick
 from tfbuf_ext.tracing cimport concerns_tracing
+from tfbuf_ext.updates cimport takes_turns, updating
 
 from tfbuf_ext.errors import BadState
 
@@ -69,12 +70,20 @@ cdef class writing:
 
     cdef Tensor target
     cdef bint is_open
+    cdef updating turn
 
     def __cinit__(self, Tensor target not None):
         self.target = target
 
     def __enter__(self):
-        begin_write(self.target)
+        if takes_turns(self.target):
+            self.turn = updating((self.target,))
+            self.turn.begin()
+        try:
+            begin_write(self.target)
+        except BaseException:
+            self.end()
+            raise
         add_writer(self.target.handle.storage)
         self.is_open = True
 
@@ -84,10 +93,13 @@ cdef class writing:
     def __dealloc__(self):
         self.end()
 
-    cdef void end(self) noexcept:
+    cdef int end(self) except -1:
         if self.is_open:
             self.is_open = False
             remove_writer(self.target.handle.storage)
+        if self.turn is not None:
+            self.turn.end()
+        return 0
 
 
 cdef void note_start(Op op, uint64_t started) noexcept:

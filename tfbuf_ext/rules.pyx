@@ -80,13 +80,19 @@ cdef Tensor keep(Tensor tensor, dict kept, bint snapshot):
     return kept[key]
 
 
-def holds_alone(tuple closure not None, Py_ssize_t index):
-    """Whether nothing but the closure refers to that cell of it, or to what the cell holds."""
+cpdef bint owns_cell(tuple closure, Py_ssize_t index) except -1:
+    """Whether that cell of the closure is filled, and no other code can bind its name again."""
     if not 0 <= index < len(closure) or type(closure[index]) is not CellType:
         return False
     cdef PyObject* cell = PyTuple_GET_ITEM(closure, index)
-    cdef PyObject* held = cell_contents(cell)
-    return held != NULL and reference_count(cell) == 1 and reference_count(held) == 1
+    return cell_contents(cell) != NULL and reference_count(cell) == 1
+
+
+def holds_alone(tuple closure not None, Py_ssize_t index):
+    """Whether nothing but the closure refers to that cell of it, or to what the cell holds."""
+    if not owns_cell(closure, index):
+        return False
+    return reference_count(cell_contents(PyTuple_GET_ITEM(closure, index))) == 1
 
 
 cdef object frozen(object attr, bint snapshot):

@@ -19,6 +19,7 @@ from tfbuf_ext.freezing cimport thaw
 from tfbuf_ext.status cimport checked, raise_status
 from tfbuf_ext.tensor cimport tick, wrap
 from tfbuf_ext.tracing cimport current_tracer, tracer_count, tracer_for
+from tfbuf_ext.updates cimport takes_turns, updating
 
 from tfbuf_ext.errors import BadType, BadValue
 
@@ -261,9 +262,18 @@ cpdef write(Tensor target, Tensor source):
         if current_tracer().write(target, source):
             mark_overwritten(target)
             target.stamp = tick() | WRITTEN
-        return
+    elif takes_turns(target):
+        with updating((target,)):
+            copy_into(target, source)
+    else:
+        copy_into(target, source)
+
+
+cdef int copy_into(Tensor target, Tensor source) except -1:
+    cdef TF_Status status
+    init_status(&status)
     if same_elements(target.handle, source.handle):
-        return
+        return 0
     if may_overlap(target.handle, source.handle):
         source = wrap(plain_clone(source.handle))
     cdef Handle* to = target.handle
@@ -286,6 +296,7 @@ cpdef write(Tensor target, Tensor source):
         release(spread)
     if outcome < 0:
         raise_status(&status)
+    return 0
 
 
 def require_writable(Tensor tensor not None):

@@ -262,3 +262,34 @@ def test_nothing_outlives_the_tape():
     del model, Model
     gc.collect()
     assert [reference() for reference in references] == [None, None]
+
+
+@pytest.mark.parametrize("is_read_forward", [False, True])
+def test_a_traced_call_follows_what_its_gradient_function_reads(is_read_forward):
+    factor, x = np.array([1.0]), Variable([1.0])
+
+    @tfbuf.function
+    @tfbuf.custom_gradient
+    def scaled(x):
+        return x * (factor if is_read_forward else 1), lambda g: g * factor
+
+    with GradientTape():
+        scaled(x)  # traced, but never differentiated
+    for value in (2, 3):
+        factor[:] = value
+        with GradientTape() as tape:
+            y = scaled(x)
+        refill(factor)
+        assert tape.gradient(y, x).item() == value
+
+
+def test_a_traced_call_follows_a_global_that_only_its_gradient_reads(monkeypatch):
+    same = tfbuf.function(tfbuf.custom_gradient(lambda x: (x, lambda g: g * FACTORS)))
+    x = Variable([1.0])
+    with GradientTape():
+        same(x)
+    for value in (4.0, 5.0):
+        monkeypatch.setitem(globals(), "FACTORS", np.array([value]))
+        with GradientTape() as tape:
+            y = same(x)
+        assert tape.gradient(y, x).item() == value

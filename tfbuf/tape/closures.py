@@ -4,9 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import nullcontext, suppress
-from functools import partial
+from functools import cache, partial
 from itertools import product
-from typing import TypeVar
+from types import ModuleType
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import numpy as np
 
@@ -21,7 +22,22 @@ from tfbuf_ext.sharing import is_exposed, is_saved, overlaps, save_if_view, stam
 from tfbuf_ext.tensor import Tensor, tick
 from tfbuf_ext.tracing import current_tracer
 
+if TYPE_CHECKING:
+    from tfbuf.tape.steady_functions import SteadyFunction
+
 Result = TypeVar("Result")
+
+
+def steady_function(function: Any, name: str) -> SteadyFunction | None:
+    """What guards the state that a gradient function reads, or None if that cannot change."""
+    return _steady_functions().steadied(function, name)  # type: ignore[no-any-return]
+
+
+@cache
+def _steady_functions() -> ModuleType:
+    from tfbuf.tape import steady_functions  # here, to keep `import tfbuf` quick
+
+    return steady_functions
 
 
 class Exports(Recorder):

@@ -8,7 +8,7 @@ from typing import Any, TypeAlias
 
 from tfbuf._typing import TensorLike
 from tfbuf.tape import trees
-from tfbuf.tape.closures import Captures, Exports, StaleReads
+from tfbuf.tape.closures import Captures, Exports, StaleReads, steady_function
 from tfbuf.tape.registry import define_gradient
 from tfbuf.tape.user_rules import run_user_rule, with_refused_gradient
 from tfbuf.tape.variable import Variable
@@ -19,16 +19,18 @@ from tfbuf_ext.escapes import is_tracked_elsewhere, note_results
 from tfbuf_ext.export_check import would_lose_gradient
 from tfbuf_ext.literals import allocate
 from tfbuf_ext.races import run_on_saved
-from tfbuf_ext.recorders import listening
+from tfbuf_ext.recorders import any_thread_records, listening
 from tfbuf_ext.recording import active_tapes
 from tfbuf_ext.rules import Gradient
 from tfbuf_ext.sharing import save
 from tfbuf_ext.tensor import Tensor
+from tfbuf_ext.tracing import current_tracer
 from tfbuf_ext.views import broadcast, duplicate
 
 # For each set of keys, the order in which dicts that have them are taken apart.
 _KeyOrders: TypeAlias = dict[frozenset[Hashable], list[Hashable]]
 
+_TENSOR_TYPES = frozenset([Tensor, Variable])
 _IDENTITY = get_op("Identity")
 _STOP_GRADIENT = get_op("StopGradient")
 define_gradient(_STOP_GRADIENT)
@@ -80,8 +82,27 @@ def _is_settings(node: Any) -> bool:
     return not any(hasattr(leaf, "__dlpack__") for leaf in trees.leaves(node))
 
 
+def _is_flat(tree: Any) -> bool:
+    """The usual case, which needs no walk."""
+    return type(tree) is tuple and _TENSOR_TYPES.issuperset(map(type, tree))
+
+
+def _leaves(tree: Any) -> Sequence[Any]:
+    if type(tree) is Tensor:
+        return (tree,)
+    return tree if _is_flat(tree) else trees.leaves(tree, is_leaf=_is_settings)
+
+
+def _rebuilt(tree: Any, leaves: Sequence[Any]) -> Any:
+    if type(tree) is Tensor:
+        return leaves[0]
+    return tuple(leaves) if _is_flat(tree) else trees.rebuild(tree, leaves, _is_settings)
+
+
 def _leaves_by_key(tree: Any, orders: _KeyOrders) -> list[Any]:
     """None is a leaf too. Dicts with the same keys line up, in whatever order they were filled."""
+    if type(tree) is Tensor or _is_flat(tree):
+        return list(_leaves(tree))
     if isinstance(tree, dict):
         tree = [tree[key] for key in orders.setdefault(frozenset(tree), list(tree))]
     branches = None if _is_settings(tree) else trees.branches(tree)
@@ -96,7 +117,7 @@ def _tensors_among(leaves: Sequence[object]) -> list[Tensor]:
 
 def _answers(returned: Any, arguments: list[Any], orders: _KeyOrders, name: str) -> list[Any]:
     """The gradient for each tensor among the arguments. The others may have been left out."""
-    trees.leaves(returned)  # for its limits
+    _leaves(returned)  # for its limits
     found = dict(orders)
     values = _leaves_by_key(returned, found)
     for keys in found.keys() - orders:
@@ -121,15 +142,16 @@ def _rule_for(
     exported: tuple[Tensor, ...],
     snapshot: bool,
 ) -> Gradient:
-    from tfbuf.tape.steady_functions import SteadyFunction  # here, to keep `import tfbuf` quick
-
     inputs = _tensors_among(arguments) + variables
     # Only the shapes and dtypes are needed, and a result may be a view of an argument.
     outputs = [broadcast(allocate((), result.dtype), result.shape) for result in results]
     stale_reads = StaleReads(name, variables if snapshot else ())
-    steady = SteadyFunction(backward, name) if snapshot else None
+    steady = steady_function(backward, name) if snapshot else None
 
     def ask(*upstream: Tensor) -> list[Any]:
+        if (tracer := current_tracer()) is not None:
+            tracer.note_gradient_function(backward, is_registered=False)
+
         def call(function: Callable[..., Any]) -> Any:
             if not variables:
                 return function(*upstream), ()
@@ -176,13 +198,12 @@ def custom_gradient(function: Callable[..., tuple[Any, Callable[..., Any]]]) -> 
 
     @wraps(function)
     def call(*args: Any, **kwargs: Any) -> Any:
-        given = [_as_argument(leaf) for leaf in trees.leaves(args, is_leaf=_is_settings)]
-        args = trees.rebuild(args, given, _is_settings)
+        given = [_as_argument(leaf) for leaf in _leaves(args)]
+        args = _rebuilt(args, given)
         tapes = active_tapes()
         if not tapes:
-            inputs = _tensors_among(given)
-            if any(map(is_tracked_elsewhere, inputs)):
-                return _call_for_another_thread(function, name, args, kwargs, inputs)
+            if any_thread_records() and any(map(is_tracked_elsewhere, _tensors_among(given))):
+                return _call_for_another_thread(function, name, args, kwargs, _tensors_among(given))
             return _call(function, name, args, kwargs)[0]
 
         orders: _KeyOrders = {}
@@ -195,20 +216,21 @@ def custom_gradient(function: Callable[..., tuple[Any, Callable[..., Any]]]) -> 
         captures = Captures(tapes)
         snapshot = any(tape.snapshot for tape in tapes)
         saved = [save(leaf, snapshot) if isinstance(leaf, Tensor) else leaf for leaf in given]
-        args = trees.rebuild(args, saved, _is_settings)
+        args = _rebuilt(args, saved)
         for key, value in kwargs.items():
             if type(value) is Tensor and not any(tape.tracks(value) for tape in tapes):
                 kwargs[key] = save(value, snapshot)
         arguments = _leaves_by_key(args, orders)
         with listening(captures):
             result, backward = _call(function, name, args, kwargs)
-        captures.note(_tensors_among(trees.leaves(result)))
+        returned = _leaves(result)
+        captures.note(_tensors_among(returned))
         variables = _variables_among(list(captures.found.values()), name, backward)
 
         # The caller gets copies, which it may change without reaching into the closure.
-        results = [stop_gradient(leaf) for leaf in trees.leaves(result)]
+        results = [stop_gradient(leaf) for leaf in returned]
         outputs = tuple(duplicate(tensor) for tensor in results)
-        sources = captures.feeding(backward, trees.leaves(result))
+        sources = captures.feeding(backward, returned)
         gradient = _rule_for(
             backward, name, arguments, orders, variables, results, sources, snapshot
         )
@@ -217,7 +239,7 @@ def custom_gradient(function: Callable[..., tuple[Any, Callable[..., Any]]]) -> 
         note_results((*inputs, *variables), outputs)
         if exported := tuple(captures.only_exported()):
             error = partial(_exported_capture, name)
-            return trees.rebuild(result, with_refused_gradient(outputs, exported, error))
-        return trees.rebuild(result, outputs)
+            return _rebuilt(result, with_refused_gradient(outputs, exported, error))
+        return _rebuilt(result, outputs)
 
     return call

@@ -19,7 +19,8 @@ import numpy as np
 
 from tfbuf.tape.kept_arrays import keep
 from tfbuf.tape.name_uses import Key, Scope, uses_of
-from tfbuf_ext.rules import holds_alone
+from tfbuf_ext.rules import holds_alone, owns_cell
+from tfbuf_ext.sharing import is_exposed, is_saved, live_views
 from tfbuf_ext.tensor import Tensor
 
 _SCALARS = (int, float, complex, str, bytes, type(None), np.generic)
@@ -115,11 +116,13 @@ def _is_installed(package: str) -> bool:
     return "site-packages" in where or "dist-packages" in where
 
 
-def _holds_private_array(closure: tuple[CellType, ...], index: int) -> bool:
-    """Such as a temporary of the forward function, which nothing else can change."""
+def _is_private(closure: tuple[CellType, ...], index: int) -> bool:
+    """Whether the cell holds a temporary of the forward function, which nothing can change."""
     if not holds_alone(closure, index):
         return False
     held = closure[index].cell_contents
+    if type(held) is Tensor:
+        return live_views(held) == 1 and not is_exposed(held)
     return type(held) is np.ndarray and bool(held.flags.owndata)
 
 
@@ -276,7 +279,7 @@ class _Search:
         cells = {
             name: closure[index]
             for index, name in enumerate(function.__code__.co_freevars)
-            if not _holds_private_array(closure, index)
+            if not _is_private(closure, index)
         }
         uses = uses_of(function.__code__)
         for (scope, name), subscripts in uses.names.items():
@@ -343,6 +346,31 @@ def code_holder(callee: Any) -> FunctionType | None:
     if not isinstance(callee, FunctionType):
         callee = type(callee).__call__
     return callee if isinstance(callee, FunctionType) else None
+
+
+def reads_only_constants(function: Any) -> bool:
+    """A quick test for the usual gradient function: saved values, temporaries and libraries."""
+    if type(function) is not FunctionType or function.__defaults__ or function.__kwdefaults__:
+        return False
+    closure = function.__closure__ or ()
+    for index in range(len(closure)):
+        if not (_is_private(closure, index) or _holds_own_constant(closure, index)):
+            return False
+    for scope, name in uses_of(function.__code__).names:
+        if scope == "global" and name in function.__globals__:
+            value = function.__globals__[name]
+            if type(value) is not ModuleType or not _is_installed(package := _package_of(value)):
+                return False
+            if package == _package_of(function):
+                return False
+    return True
+
+
+def _holds_own_constant(closure: tuple[CellType, ...], index: int) -> bool:
+    if not owns_cell(closure, index):
+        return False
+    held = closure[index].cell_contents
+    return is_saved(held) if type(held) is Tensor else isinstance(held, _SCALARS)
 
 
 def find_reads(

@@ -8,7 +8,7 @@ from typing import Any, TypeVar
 
 from tfbuf.tape.kept_arrays import KeptTensor
 from tfbuf.tape.name_uses import uses_of
-from tfbuf.tape.outer_reads import Read, code_holder, find_reads
+from tfbuf.tape.outer_reads import Read, code_holder, find_reads, reads_only_constants
 from tfbuf_ext.errors import BadState
 from tfbuf_ext.races import run_on_saved
 from tfbuf_ext.sharing import is_saved
@@ -73,6 +73,11 @@ class SteadyFunction:
         if scope == "global" and uses_of(function.__code__).stores_globals:
             return None
         return read.kept.restored()
+
+
+def steadied(function: Any, name: str) -> SteadyFunction | None:
+    """None for a function that reads nothing that can change."""
+    return None if reads_only_constants(function) else SteadyFunction(function, name)
 
 
 def _is_watched(tensor: Tensor) -> bool:

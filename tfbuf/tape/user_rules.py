@@ -7,7 +7,7 @@ from contextlib import nullcontext
 from functools import partial
 from typing import Any, NoReturn, TypeVar
 
-from tfbuf.tape.closures import Exports
+from tfbuf.tape.closures import Exports, steady_function
 from tfbuf.tape.cotangents import conjugated, filled, is_inexact
 from tfbuf.tape.registry import define_gradient
 from tfbuf_ext.convert import asarray
@@ -26,6 +26,7 @@ from tfbuf_ext.recording import active_tapes
 from tfbuf_ext.rules import Gradient
 from tfbuf_ext.sharing import alias, is_exposed, overlaps
 from tfbuf_ext.tensor import Tensor
+from tfbuf_ext.tracing import current_tracer
 from tfbuf_ext.views import broadcast, unshared
 
 Function = TypeVar("Function", bound=Callable[..., Any])
@@ -161,18 +162,18 @@ def register_gradient(op_name: str) -> Callable[[Function], Function]:
         if op.gradient is not None:
             raise with_builtin(AlreadyExistsError, ValueError)(f"{op_name} already has a gradient")
 
-        from tfbuf.tape.steady_functions import SteadyFunction  # here, to keep the import quick
-
         def rule(
             incoming: Any,
             inputs: list[Tensor],
             outputs: list[Tensor],
             attrs: dict[str, Any],
-            noted: Any = partial(SteadyFunction, function, op_name),  # noqa: B008, see rules.pyx
+            noted: Any = partial(steady_function, function, op_name),  # noqa: B008, see rules.pyx
         ) -> list[Tensor | None]:
             recorded = RecordedOp(op, inputs, outputs, attrs)
 
             def ask(*upstream: Tensor) -> Sequence[Any]:
+                if (tracer := current_tracer()) is not None:
+                    tracer.note_gradient_function(function, is_registered=True)
                 if noted is None:
                     results = function(recorded, *upstream)
                 else:
