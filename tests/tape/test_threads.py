@@ -34,6 +34,11 @@ def assigned(x):
     return result
 
 
+def traced(x):
+    square = tfbuf.function(lambda x: x * x)
+    return [square(x) for _ in range(3)][-1]
+
+
 def with_inner_tape(x):
     return tfbuf.grad(lambda y: (y * y).sum())(x)
 
@@ -58,14 +63,23 @@ WORK = {
     "in place": accumulated,
     "out": lambda x: tfbuf.sum(x, out=tfbuf.zeros((), dtype=x.dtype)),
     "item assignment": assigned,
-    "traced": tfbuf.function(lambda x: x * x),
+    "traced": traced,
+    "tracing": lambda x: tfbuf.function(lambda: x * x)(),
     "custom": tfbuf.custom_gradient(lambda x: (asarray(x.numpy() * 2), lambda g: 2 * g)),
     "a tape of its own": with_inner_tape,
     "a second worker": with_second_worker,
 }
 
 
-UNRECORDED = ["in place", "out", "item assignment", "traced", "custom", "a tape of its own"]
+UNRECORDED = [
+    "in place",
+    "out",
+    "item assignment",
+    "traced",
+    "tracing",
+    "custom",
+    "a tape of its own",
+]
 
 
 @pytest.mark.parametrize("name", WORK)
