@@ -3,6 +3,7 @@
 import resource
 import subprocess
 import sys
+import time
 
 import numpy as np
 import pytest
@@ -23,6 +24,21 @@ TARGETS = {
 def test_exchange(compare, case):
     peer, target = TARGETS[case.name]
     compare(case.statements, names=case.names(case.statements), against=peer, target=target)
+
+
+def test_import_of_a_fresh_torch_storage(compare):
+    torch = pytest.importorskip("torch")
+
+    def seconds_for_each(take):
+        sources = [torch.empty(4) for _ in range(1000)]
+        start = time.perf_counter()
+        for source in sources:
+            take(source)
+        return (time.perf_counter() - start) / len(sources)
+
+    takers = {"tfbuf": tfbuf.asarray, "numpy": np.from_dlpack}
+    cases = {name: lambda take=take: seconds_for_each(take) for name, take in takers.items()}
+    compare(cases, measured=True, target=2)
 
 
 def test_identical_callables_are_within_the_noise(report):

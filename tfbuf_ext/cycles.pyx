@@ -34,13 +34,27 @@ cdef extern from "Python.h":
     void PyObject_GC_Del(void* obj)
     void PyObject_GC_UnTrack(void* obj)
 
+cdef extern from *:
+    """
+    #ifdef __SANITIZE_ADDRESS__
+    #define SPARE_LIMIT 0
+    #else
+    #define SPARE_LIMIT 32
+    #endif
+    """
+    int SPARE_LIMIT
+
+# The memory of dead tensors that had no header. Reusing it pays for the work of this module.
+cdef void* spares[32]
+cdef int spare_count = 0
+
 cdef Slots* slots = <Slots*>Tensor
 cdef void (*cython_dealloc)(PyObject* obj) noexcept
 cdef bint wants_header = False
 
 
 cdef PyObject* allocate(Slots* kind, Py_ssize_t items) noexcept:
-    global wants_header
+    global wants_header, spare_count
     cdef PyObject* obj
     if wants_header or kind != slots:
         wants_header = False
@@ -48,14 +62,18 @@ cdef PyObject* allocate(Slots* kind, Py_ssize_t items) noexcept:
         if obj != NULL:
             (<Tensor>obj).has_gc_header = True
         return obj
-    obj = <PyObject*>PyObject_Malloc(kind.tp_basicsize)
-    if obj == NULL:
-        return PyErr_NoMemory()
-    memset(obj, 0, kind.tp_basicsize)
+    if spare_count > 0:
+        spare_count -= 1
+        obj = <PyObject*>spares[spare_count]
+    else:
+        obj = <PyObject*>PyObject_Malloc(sizeof(Tensor))
+        if obj == NULL:
+            return PyErr_NoMemory()
+    memset(obj, 0, slots.tp_basicsize)  # a constant size would become a slow `rep stos`
     return PyObject_Init(obj, kind)
 
 
-cdef int has_header(PyObject* obj) noexcept:
+cdef inline int has_header(PyObject* obj) noexcept:
     # Python allocates the instances of a subclass itself, and always with the header.
     return <Slots*>Py_TYPE(<object>obj) != slots or (<Tensor>obj).has_gc_header
 
@@ -68,8 +86,12 @@ cdef void deallocate(PyObject* obj) noexcept:
 
 
 cdef void free_memory(void* obj) noexcept:
+    global spare_count
     if has_header(<PyObject*>obj):
         PyObject_GC_Del(obj)
+    elif spare_count < SPARE_LIMIT:
+        spares[spare_count] = obj
+        spare_count += 1
     else:
         PyObject_Free(obj)
 

@@ -21,7 +21,7 @@ from tfbuf_ext.freezing cimport is_frozen
 from tfbuf_ext.sharing cimport export
 from tfbuf_ext.status cimport raise_status
 from tfbuf_ext.tensor cimport Tensor, wrap
-from tfbuf_ext.torch_storage cimport hold_torch_memory
+from tfbuf_ext.torch_storage cimport has_flags, hold_torch_memory
 
 import sys
 
@@ -71,12 +71,12 @@ cdef object take_struct(const Table* table, object obj):
 cdef bint misdescribes(Tensor imported, object source) except -1:
     """What torch's table ignores: three flags, and that integers of 1 to 7 bits are not bytes."""
     cdef int dtype = imported.handle.dtype
-    if source.requires_grad or source.is_neg():
+    if has_flags(source, DTYPES[dtype].kind == KIND_COMPLEX):
         return True
     if dtype == TF_INT8 or dtype == TF_UINT8:
         torch = sys.modules["torch"]
         return source.dtype is not (torch.int8 if dtype == TF_INT8 else torch.uint8)
-    return DTYPES[dtype].kind == KIND_COMPLEX and source.is_conj()
+    return False
 
 
 cdef Tensor take_from_torch(const Table* table, object obj):

@@ -5,6 +5,7 @@ So an import of bytes that an earlier import still keeps alive takes that one's 
 """
 
 cimport cython
+from cpython.object cimport Py_TYPE, PyTypeObject
 from cpython.ref cimport Py_CLEAR, Py_INCREF
 from libc.stdint cimport uintptr_t
 
@@ -33,10 +34,15 @@ cdef class Provenance:
         give_back(&self.owner)
 
 
+cdef inline bint is_provenance(void* keeper) noexcept:
+    # Quicker than isinstance, which every export of a NumPy array's memory would pay for.
+    cdef PyTypeObject* kind = Py_TYPE(<object>keeper)
+    return kind == <PyTypeObject*>Provenance or kind.tp_base == <PyTypeObject*>Provenance
+
+
 cdef inline Provenance provenance_of(const Storage* storage):
-    if storage.owner.deallocator == release_object:
-        if isinstance(<object>storage.owner.arg, Provenance):
-            return <Provenance>storage.owner.arg
+    if storage.owner.deallocator == release_object and is_provenance(storage.owner.arg):
+        return <Provenance>storage.owner.arg
     return None
 
 

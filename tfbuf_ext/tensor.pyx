@@ -57,12 +57,12 @@ cpdef uint64_t tick() noexcept:
 
 
 cdef Tensor wrap(Handle* handle):
-    cdef Tensor tensor
+    cdef Tensor tensor = None
     try:
         tensor = new_collectable() if handle.storage.collectable else Tensor.__new__(Tensor)
-    except MemoryError:
-        release(handle)
-        raise
+    finally:  # which, unlike `except`, costs nothing on success
+        if tensor is None:
+            release(handle)
     hold(tensor, handle)
     return tensor
 

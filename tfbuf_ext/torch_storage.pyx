@@ -7,6 +7,7 @@ be resized. The bytes go back when our last view does.
 """
 
 cimport cython
+from cpython.object cimport PyTypeObject
 from cpython.ref cimport PyObject
 from cpython.weakref cimport PyWeakref_NewRef
 from libc.stdint cimport uintptr_t
@@ -16,6 +17,30 @@ from tfbuf_ext.provenance cimport FROM_TORCH, Provenance, reuse_keeper, set_keep
 from tfbuf_ext.round_trips cimport lies_within, rejoin
 
 import sys
+
+# An import makes a dozen calls into torch, and Python's ways of calling would be half of its cost.
+cdef extern from *:
+    """
+    /* `method(self)`, or `method(self, argument)` unless that is NULL. */
+    static inline PyObject* call_method(PyObject* method, PyObject* self, PyObject* argument) {
+        if (Py_IS_TYPE(method, &PyMethodDescr_Type)
+            && PyObject_TypeCheck(self, PyDescr_TYPE(method))) {
+            PyMethodDef* definition = ((PyMethodDescrObject*)method)->d_method;
+            if (definition->ml_flags == (argument == NULL ? METH_NOARGS : METH_O)) {
+                return definition->ml_meth(self, argument);
+            }
+        }
+        return PyObject_CallFunctionObjArgs(method, self, argument, NULL);
+    }
+    #define call_getter(method, self) call_method(method, self, NULL)
+    #define read_property(descriptor, self) \\
+        Py_TYPE(descriptor)->tp_descr_get(descriptor, self, (PyObject*)Py_TYPE(self))
+    #define subscript_as(kind, self, key) (kind)->tp_as_mapping->mp_subscript(self, key)
+    """
+    object call_getter(object method, object obj)
+    object call_method(object method, object obj, object argument)
+    object read_property(object descriptor, object obj)
+    object subscript_as(PyTypeObject* kind, object obj, object key)
 
 cdef enum:
     # Of a storage that we hold and one tensor uses: that tensor, the Python object and the slice.
@@ -27,24 +52,44 @@ cdef slice EVERYTHING = slice(None)
 cdef dict holds = {}
 
 cdef object torch = None
-cdef type tensor_type
-cdef object slice_storage
+cdef type tensor_type, storage_base
+cdef object storage_of, requires_grad, is_neg, key_of, address_of, size_of, is_shared
 # Private to torch, so either may be None. Nothing public can separate a storage from its bytes.
 cdef object swap_bytes, use_count
 
 
 cdef bint find_torch() except -1:
-    global torch, tensor_type, slice_storage, swap_bytes, use_count
+    global torch, tensor_type, storage_base, swap_bytes, use_count
+    global storage_of, requires_grad, is_neg, key_of, address_of, size_of, is_shared
     module = sys.modules.get("torch")
     if not hasattr(module, "UntypedStorage") or not hasattr(module, "Tensor"):
         return False
-    tensor_type = <type>module.Tensor
-    # The method that UntypedStorage wraps, which is four times as fast.
-    slice_storage = module._C.StorageBase.__getitem__
+    tensor_type, storage_type = <type>module.Tensor, module.UntypedStorage
+    storage_of, is_neg = module.Tensor.untyped_storage, module.Tensor.is_neg
+    address_of, size_of = storage_type.data_ptr, storage_type.nbytes
+    requires_grad = module.Tensor.requires_grad
+    key_of, is_shared = storage_type._cdata, storage_type.is_shared
+    storage_base = <type>module._C.StorageBase
     use_count = getattr(module._C, "_storage_Use_Count", None)
-    swap_bytes = use_count and getattr(module.UntypedStorage, "_swap_data_ptr_", None)
+    swap_bytes = use_count and getattr(storage_type, "_swap_data_ptr_", None)
     torch = module
     return True
+
+
+cdef inline object slice_of(object storage):
+    """`storage[:]`, without the wrapper in Python that UntypedStorage adds."""
+    if not isinstance(storage, storage_base):
+        return storage[:]
+    return subscript_as(<PyTypeObject*>storage_base, storage, EVERYTHING)
+
+
+cdef bint has_flags(object tensor, bint is_complex) except -1:
+    """Whether a torch tensor requires grad, or has the negative or conjugate bit."""
+    if torch is None and not find_torch():
+        return True
+    if read_property(requires_grad, tensor) or call_getter(is_neg, tensor):
+        return True
+    return is_complex and tensor.is_conj()
 
 
 cdef bint is_torch_tensor(object obj) except -1:
@@ -58,6 +103,7 @@ cdef class Hold(Provenance):
 
     cdef object storage
     cdef object key  # the address of torch's own object for the storage
+    cdef bint is_listed
     cdef object taken  # the storage that has the bytes meanwhile, or None
     # The storage's uses when the bytes were taken, and a weak reference to the tensor that asked.
     cdef Py_ssize_t uses
@@ -65,10 +111,10 @@ cdef class Hold(Provenance):
 
     cdef int take_bytes(self, object source) except -1:
         # torch knows shared memory by its deleter, and would no longer know it in a slice.
-        if swap_bytes is None or self.storage.is_shared():
+        if swap_bytes is None or call_getter(is_shared, self.storage):
             return forbid_resizing(self.storage)
-        taken = slice_storage(self.storage, EVERYTHING)
-        swap_bytes(self.storage, taken)
+        taken = slice_of(self.storage)
+        call_method(swap_bytes, self.storage, taken)
         self.taken = taken
         self.uses = use_count(self.key)
         if self.uses > USES_BY_ONE_TENSOR:
@@ -79,19 +125,21 @@ cdef class Hold(Provenance):
         cdef Py_ssize_t expected = self.uses
         if self.asker is not None and self.asker() is None:
             expected -= 1
-        return use_count(self.key) > expected
+        return <Py_ssize_t>use_count(self.key) > expected
 
     def __dealloc__(self):
-        if holds.get(self.key) == <uintptr_t><PyObject*>self:
+        if self.is_listed:
             del holds[self.key]
-        if self.taken is None or self.storage.data_ptr() != <uintptr_t>self.owner.data:
+        if self.taken is None:
             return
+        if <void*><uintptr_t>call_getter(address_of, self.storage) != self.owner.data:
+            return  # share_memory_ has given the storage other bytes
         if self.has_gained_a_tensor() and self.taken.resizable():
             # That may be behind a numpy() array, which counts on the storage staying fixed. A
             # slice of the taken bytes keeps it so, and keeps them alive.
-            swap_bytes(self.storage, slice_storage(self.taken, EVERYTHING))
+            call_method(swap_bytes, self.storage, slice_of(self.taken))
         else:
-            swap_bytes(self.storage, self.taken)
+            call_method(swap_bytes, self.storage, self.taken)
 
 
 cdef int forbid_resizing(object storage) except -1:
@@ -102,18 +150,20 @@ cdef int forbid_resizing(object storage) except -1:
 
 cdef Hold hold_on(object storage, Owner memory, object source):
     cdef Hold hold
-    key = storage._cdata
+    key = read_property(key_of, storage)
     found = holds.get(key)
     if found is not None:
         hold = <Hold><PyObject*><uintptr_t>found
         if hold.owner.data == memory.data:
             return hold
+        hold.is_listed = False
     hold = Hold.__new__(Hold)
     hold.source = FROM_TORCH
     hold.owner = memory
     hold.storage = storage
     hold.key = key
-    holds[hold.key] = <uintptr_t><PyObject*>hold
+    holds[key] = <uintptr_t><PyObject*>hold
+    hold.is_listed = True
     hold.take_bytes(source)
     return hold
 
@@ -127,11 +177,11 @@ cpdef Tensor hold_torch_memory(Tensor imported, object source):
         return imported
     cdef Owner memory = Owner(NULL, 0, NULL, NULL)
     try:
-        storage = source.untyped_storage()
-        memory.data = <void*><uintptr_t>storage.data_ptr()
+        storage = call_getter(storage_of, source)
+        memory.data = <void*><uintptr_t>call_getter(address_of, storage)
     except RuntimeError:
         return None  # it only stands for a tensor
-    memory.nbytes = storage.nbytes()
+    memory.nbytes = call_getter(size_of, storage)
     if memory.data == NULL or not lies_within(&imported.handle.storage.owner, &memory):
         return None
     cdef Tensor ours = rejoin(imported, memory.data)
