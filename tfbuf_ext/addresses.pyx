@@ -135,9 +135,9 @@ cdef int read_byte_strides(object strides, int ndim, int64_t size, int64_t* resu
 def from_pointer(address, shape, dtype, *, strides=None, deallocator=None, readonly=False):
     """Returns a tensor over the host memory at `address`, with no copy.
 
-    `strides` count bytes. `deallocator(address, nbytes)` is called once, when the last view goes.
-    If the shape, strides or dtype are refused it is called at once, with an `nbytes` of 0. With no
-    deallocator, the caller keeps the memory alive.
+    `strides` count bytes. `deallocator(address, nbytes)` is called once, when the last view goes
+    or is collected in a cycle. If the shape, strides or dtype are refused it is called at once,
+    with an `nbytes` of 0. With no deallocator, the caller keeps the memory alive.
     """
     if deallocator is not None and not callable(deallocator):
         raise BadType(f"the deallocator must be callable, not {type(deallocator).__name__}")

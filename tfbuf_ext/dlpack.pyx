@@ -6,7 +6,7 @@ from libc.stdint cimport uintptr_t
 
 from tfbuf_ext.callers cimport jax_or_tensorflow_is_calling, torch_is_calling
 from tfbuf_ext.copies cimport copy_flag, exchange_clone
-from tfbuf_ext.core.counters cimport COPY_REQUESTED
+from tfbuf_ext.core.counters cimport COPY_READ_ONLY, COPY_REQUESTED, COPY_STRIDED
 from tfbuf_ext.core.dlpack cimport (
     CUDA_HOST, CUDA_MANAGED, DLPACK_MAJOR, DLPACK_MINOR, FLAG_IS_COPIED, FLAG_READ_ONLY, ONEAPI,
     ROCM_HOST, DLManagedTensorVersioned, TFBUF_HandleFromDLPack, TFBUF_HandleFromDLPackVersioned,
@@ -122,9 +122,13 @@ cdef object to_capsule(Tensor tensor, stream, max_version, dl_device, copy):
     if copy is True:
         tensor = wrap(exchange_clone(handle, COPY_REQUESTED, "copy=True", copy))
     elif not handle.compact and torch_is_calling() and has_negative_stride(tensor):
-        raise BadBuffer("torch aborts on a negative stride: use tfbuf.to(x, 'torch'), which copies")
+        why = "torch aborts on a negative stride"
+        tensor, copy = wrap(exchange_clone(handle, COPY_STRIDED, why, copy)), True
+    elif is_frozen(handle) and torch_is_calling():
+        why = "an immutable array shares the memory, and torch could write to it"
+        tensor, copy = wrap(exchange_clone(handle, COPY_READ_ONLY, why, copy)), True
     elif jax_or_tensorflow_is_calling():
-        given = for_immutable_consumer(tensor, True)
+        given = for_immutable_consumer(tensor, True, copy)
         if given is not None:
             return capsule_for(given, stream, True)
     handle = export(tensor, True)
@@ -192,6 +196,8 @@ cdef object request_capsule(object producer, dict options):
     for attempt in ({"stream": None, **versioned, **options}, versioned):
         try:
             return export_method(**attempt)
+        except RecursionError:
+            raise BadValue(f"{type(producer).__name__}.__dlpack__ recurses without end") from None
         except (TypeError, NotImplementedError) as error:
             if isinstance(error, TypeError) and "argument" not in str(error):
                 raise
@@ -253,7 +259,9 @@ def from_immutable(producer):
 
 
 cdef int check_device(Tensor tensor, object device) except -1:
-    if device is not None and device != device_text(tensor.handle.device):
+    if device is None:
+        return 0
+    if not isinstance(device, str) or device != device_text(tensor.handle.device):
         raise BadValue(
             f"the data is on {device_text(tensor.handle.device)!r}, and tfbuf cannot move it to "
             f"{quoted(device)}"

@@ -99,7 +99,7 @@ cpdef object frozen_array(Tensor tensor):
     return view_held_by(tensor, frozen_holder(tensor.handle))
 
 
-cdef Tensor for_immutable_consumer(Tensor tensor, bint asks_to_share):
+cdef Tensor for_immutable_consumer(Tensor tensor, bint asks_to_share, object copy):
     """What to give JAX or TensorFlow when they ask by themselves. None if it needs no care.
 
     A framework can hold what it has converted for longer than its result lives. So unless it asks
@@ -109,15 +109,15 @@ cdef Tensor for_immutable_consumer(Tensor tensor, bint asks_to_share):
     cdef bint is_exposed = tensor.handle.storage.exposed
     if tensor.handle.count == 0 or tensor.handle.dtype == TF_STRING or traits & IS_ON_DEVICE:
         return None
-    # Both copy what is not dense and aligned.
-    if traits & (IS_SCATTERED | IS_REVERSED | IS_UNALIGNED | IS_MISALIGNED):
+    # Neither shares what is not dense and aligned, but JAX may put off a conversion's copy.
+    if asks_to_share and traits & (IS_SCATTERED | IS_REVERSED | IS_UNALIGNED | IS_MISALIGNED):
         return None
     if is_readonly(tensor) and (is_exposed or asks_to_share):
         return None
     if traits & IS_CHANGING or (is_exposed and not asks_to_share):
         check_readable(tensor)
         try:
-            return wrap(exchange_clone(tensor.handle, COPY_READ_ONLY, "it may be written", None))
+            return wrap(exchange_clone(tensor.handle, COPY_READ_ONLY, "it may be written", copy))
         except CopyError:
             pass
     return tensor

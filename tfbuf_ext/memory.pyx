@@ -32,7 +32,7 @@ from tfbuf_ext.tensor cimport wrap
 import sys
 import warnings
 
-from tfbuf_ext.errors import BadBuffer, BadType, BadValue, OutOfMemory
+from tfbuf_ext.errors import BadBuffer, BadType, BadValue, Error, OutOfMemory
 
 cdef extern from "Python.h":
     enum:
@@ -110,7 +110,7 @@ cdef int export_tensor_buffer(Tensor tensor, Py_buffer* view, int flags) except 
         check_export(tensor, "the buffer protocol")
         if not flags & PyBUF_WRITABLE and jax_or_tensorflow_is_calling():
             buffer_format(tensor.handle, flags)  # refuses before there is a copy
-            given = for_immutable_consumer(tensor, False)
+            given = for_immutable_consumer(tensor, False, None)
             if given is not None:
                 return PyObject_GetBuffer(frozen_array(given), view, flags)
     elif not flags & PyBUF_ND:
@@ -171,11 +171,21 @@ cdef int export_buffer(Tensor tensor, Py_buffer* view, int flags) except -1:
     return 0
 
 
+cpdef object checked_view(object obj):
+    try:
+        return memoryview(obj)
+    except Error:
+        raise
+    except (ValueError, BufferError) as error:
+        kind = BadBuffer if isinstance(error, BufferError) else BadValue
+        raise kind(f"cannot read the buffer of {type(obj).__name__}: {error}") from None
+
+
 cdef object contiguous_view(object obj):
     """A memoryview of our own, which stops the exporter from moving or freeing the bytes."""
     if not PyObject_CheckBuffer(obj):
         raise BadType(f"expected an object with the buffer protocol, not {type(obj).__name__}")
-    view = memoryview(obj)
+    view = checked_view(obj)
     if not view.c_contiguous:
         raise BadBuffer("the buffer is not contiguous in row-major order: use tfbuf.asarray")
     if "O" in view.format and "O" in "".join(view.format.split(":")[::2]):

@@ -36,7 +36,7 @@ import sys
 
 import numpy as np
 
-from tfbuf_ext.errors import BadBuffer, BadType, BadValue, OutOfMemory
+from tfbuf_ext.errors import BadBuffer, BadType, BadValue, OutOfMemory, quoted
 
 cnp.import_array()
 
@@ -53,6 +53,13 @@ cdef extern from "Python.h":
     bint PyMemoryView_Check(PyObject* obj)
     bint PyObject_IS_GC(PyObject* obj)
     int trailing_zeros "__builtin_ctz"(unsigned int value)
+
+cdef extern from *:
+    """
+    #define counts_exports(obj) \\
+        (Py_TYPE(obj)->tp_as_buffer != NULL && Py_TYPE(obj)->tp_as_buffer->bf_releasebuffer != NULL)
+    """
+    bint counts_exports(object obj)
 
 
 cdef PyObject* memory_owner(object view) noexcept:
@@ -97,6 +104,22 @@ cdef object visible_keeper(cnp.ndarray array):
     return <object>link if link != NULL and PyObject_IS_GC(link) else array
 
 
+cdef object keeper_for(cnp.ndarray array, object owner):
+    """For an array over the memory of `owner`, which is not a plain array."""
+    keeper = visible_keeper(array)
+    if not counts_exports(owner) or cnp.PyArray_Check(owner):
+        return keeper
+    if PyMemoryView_Check(<PyObject*>keeper):
+        return keeper
+    # np.ndarray(buffer=...) and np.memmap hold the object, but do not stop its closing or resizing.
+    try:
+        return keeper, memoryview(owner)
+    except ValueError as error:
+        raise BadBuffer(f"the memory of this array has gone: {error}") from None
+    except BufferError:
+        return keeper
+
+
 cdef Tensor secure(Tensor imported, object owner):
     """For a new import whose memory is `owner`'s, which may be torch's to free."""
     if PyObject_IS_GC(<PyObject*>owner) and is_torch_tensor(owner):
@@ -131,7 +154,7 @@ cdef Tensor share(cnp.ndarray array, int dtype):
         return wrap(wrap_object(&layout, array))
     cdef Handle* origin = our_export(owner)
     if origin == NULL:
-        return secure(wrap(wrap_object(&layout, visible_keeper(array))), owner)
+        return secure(wrap(wrap_object(&layout, keeper_for(array, owner))), owner)
     cdef TF_Status status
     init_status(&status)
     layout.readonly |= origin.readonly
@@ -247,7 +270,10 @@ cpdef object lend(Tensor tensor):
     check_readable(tensor)
     check_fits_numpy(tensor.handle)
     if tensor.handle.dtype == TF_STRING:
-        return strings_to_array(tensor.handle)
+        try:
+            return strings_to_array(tensor.handle)
+        except MemoryError:
+            raise OutOfMemory(f"out of memory for {tensor.handle.count} strings") from None
     return view_of(tensor, numpy_dtype(tensor.handle.dtype), tensor.handle.readonly)
 
 
@@ -256,7 +282,7 @@ cdef object to_ndarray(Tensor tensor, object copy):
     check_fits_numpy(tensor.handle)
     if tensor.handle.dtype == TF_STRING:
         allow_copy("NumPy holds a tensor's strings as Python objects", copy)
-        array = strings_to_array(tensor.handle)
+        array = lend(tensor)
         count_copy(COPY_STRINGS, text_bytes(tensor.handle))
         return array
     cdef cnp.dtype dtype = numpy_dtype(tensor.handle.dtype)
@@ -270,15 +296,20 @@ cdef object to_ndarray(Tensor tensor, object copy):
 
 cdef object to_ndarray_as(Tensor tensor, object dtype, object copy):
     """For `__array__`, whose dtype may be any of NumPy's."""
-    if dtype is None or np.dtype(dtype).kind not in "biu":
+    if dtype is not None:
+        try:
+            dtype = np.dtype(dtype)
+        except (TypeError, ValueError):
+            raise BadType(f"{quoted(dtype)} is not a dtype") from None
+    if dtype is None or dtype.kind not in "biu":
         check_export(tensor, "a NumPy array")
-    if dtype is None or np.dtype(dtype) == numpy_dtype(tensor.handle.dtype):
+    if dtype is None or dtype == numpy_dtype(tensor.handle.dtype):
         if copy is None and jax_or_tensorflow_is_calling():
-            given = for_immutable_consumer(tensor, False)
+            given = for_immutable_consumer(tensor, False, None)
             if given is not None:
                 return frozen_array(given)
         return to_ndarray(tensor, copy)
-    allow_copy(f"the data is {tensor.dtype}, and {np.dtype(dtype)} was asked for", copy)
+    allow_copy(f"the data is {tensor.dtype}, and {dtype} was asked for", copy)
     array = lend(tensor)
     try:
         array = array.astype(dtype)

@@ -147,6 +147,7 @@ def test_sharing_costs_no_copy_without_a_write(target):
     assert [address_of(x, target) for x in arrays] == [tensor.data_ptr(), variable.data_ptr()]
     assert tfbuf.stats().copies == before
     tfbuf.to(tensor, "torch").zero_()
+    module("torch").from_dlpack(tensor).zero_()
     with suppress(tfbuf.errors.FailedPreconditionError):
         variable.assign(0)
     assert [values(x) for x in arrays] == [[1] * SIZE] * 2

@@ -162,5 +162,8 @@ def test_torch_asarray_is_refused_and_other_readers_are_not(torch, readonly):
 
 def test_torch_is_not_given_a_negative_stride(torch):
     for take in (torch.from_dlpack, torch.as_tensor):
-        with pytest.raises(BufferError, match=r"tfbuf\.to"):
-            take(tfbuf.arange(4)[::-1])
+        before = tfbuf.stats().copies
+        assert take(tfbuf.arange(3)[::-1]).tolist() == [2, 1, 0]
+        assert tfbuf.stats().copies == before + 1
+    with pytest.raises(BufferError, match="negative stride"):
+        torch.from_dlpack(tfbuf.arange(3)[::-1], copy=False)

@@ -72,6 +72,8 @@ def _variable_over(kind: type[Tensor], tensor: Tensor) -> Tensor:
 
 
 def _tensor_from(dtype: str, shape: tuple[int, ...], data: Any) -> Tensor:
+    if not all(type(size) is int and 0 <= size < 2**63 for size in shape):
+        raise with_builtin(DataLossError, ValueError)(f"the pickled shape is {quoted(shape)}")
     if dtype == "string":
         needed, found = math.prod(shape), len(data)
     else:
@@ -83,7 +85,7 @@ def _tensor_from(dtype: str, shape: tuple[int, ...], data: Any) -> Tensor:
     if dtype != "string":
         return from_buffer(data, dtype, shape)
     with unrecorded():
-        return reshaped(adopt_array(np.array(data, dtype=object)), shape)
+        return reshaped(adopt_array(np.fromiter(data, object, found)), shape)
 
 
 def _unpickle(version: int, *fields: Any) -> Tensor | Buffer:

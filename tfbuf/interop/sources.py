@@ -13,8 +13,19 @@ from tfbuf_ext.convert import asarray, holds_only_reference, stack_uncounted, su
 from tfbuf_ext.copies import CopyBan
 from tfbuf_ext.dlpack import from_producer
 from tfbuf_ext.dtypes import as_dtype
-from tfbuf_ext.errors import BadBuffer, BadType, BadValue, CopyError, Error, NotAnArray, OutOfMemory
+from tfbuf_ext.errors import (
+    BadBuffer,
+    BadType,
+    BadValue,
+    CopyError,
+    Error,
+    InvalidArgumentError,
+    NotAnArray,
+    OutOfMemory,
+    with_builtin,
+)
 from tfbuf_ext.exchange_table import table_route
+from tfbuf_ext.memory import checked_view
 from tfbuf_ext.ndarray import adopt_array
 from tfbuf_ext.pending import PendingCopy
 from tfbuf_ext.tensor import Tensor
@@ -23,6 +34,8 @@ Found: TypeAlias = Tensor | PendingCopy
 Route: TypeAlias = Callable[[Any], Found]
 
 _TABLE = "__dlpack_c_exchange_api__"
+# Not a ValueError, which a producer's caller takes for a refusal to share.
+_Endless = with_builtin(InvalidArgumentError, RecursionError)
 _LITERALS = (list, tuple, int, float, complex, str, bytes, range, np.generic)
 
 # By the package and name of a base class, so that no framework is imported to be recognised.
@@ -95,7 +108,7 @@ def _from_literal(value: Any) -> PendingCopy:
 
 
 def _from_buffer(obj: Any) -> Found:
-    view = memoryview(obj)
+    view = checked_view(obj)
     try:
         array = np.asarray(view)
     except (ValueError, NotImplementedError) as error:
@@ -119,12 +132,29 @@ def _from_attributes(obj: Any) -> Found:
 
 def _described_by(obj: Any) -> np.ndarray[Any, Any]:
     try:
-        return np.asarray(obj)
+        array = np.asarray(obj)
     except Error:
         raise
     except (TypeError, ValueError, OverflowError, RecursionError) as error:
         why = f"cannot read the array interface of {type(obj).__name__}: {error}"
         raise (BadType if isinstance(error, TypeError) else BadValue)(why) from error
+    if array.size and array.base is not obj:
+        _check_within(array, array.base)
+    return array
+
+
+def _check_within(array: np.ndarray[Any, Any], data: Any) -> None:
+    """NumPy does not check an interface's shape against the buffer that it names as its data."""
+    try:
+        memory = np.frombuffer(data, np.uint8)
+    except (TypeError, ValueError, BufferError):
+        return
+    first, last = np.lib.array_utils.byte_bounds(array)
+    if not memory.ctypes.data <= first <= last <= memory.ctypes.data + memory.size:
+        raise BadValue(
+            f"the array interface's shape {array.shape} and strides {array.strides} reach outside "
+            f"its {memory.size} bytes of data"
+        )
 
 
 def _has_attribute(obj: Any, name: str) -> bool:
@@ -135,6 +165,8 @@ def _has_attribute(obj: Any, name: str) -> bool:
 def _from_array_method(obj: Any) -> Found:
     try:
         box = [obj.__array__(copy=False)]
+    except RecursionError:
+        raise _Endless(f"{type(obj).__name__}.__array__ recurses without end") from None
     except ValueError as error:
         why = f"{type(obj).__name__}.__array__ will not share its memory ({error})"
         return PendingCopy("source", why, lambda: _private_copy(obj, [obj.__array__()]))

@@ -163,7 +163,8 @@ def to(x: TensorLike, target: Target, *, copy: bool | None = None) -> Any:
 
     `target` is "numpy", "torch", "jax", "tensorflow" or "arrow". Memory is shared whenever that is
     safe, and any copy is counted in `stats()`. `copy=False` raises `errors.CopyError` instead of
-    copying, and `copy=True` never shares.
+    copying, and `copy=True` never shares. JAX, TensorFlow and Arrow get a copy of a `Variable`
+    unless copies are forbidden, since their arrays must not change with it.
     """
     consumer, module = _consumer(target)
     if copy is not None:
