@@ -126,6 +126,11 @@ def test_our_table_exports_and_imports(readonly):
     assert back.tolist() == array.tolist()
 
 
+def test_our_table_refuses_a_recorded_tensor():
+    with tfbuf.GradientTape(), pytest.raises(TypeError, match="drop the gradient"):
+        OURS.describe(tfbuf.Variable([1.0]), byref(DLTensor()))
+
+
 def test_our_table_describes_a_tensor_and_passes_the_write_hook():
     x = tfbuf.asarray([1.0, 2.0]).copy()
     with tfbuf.GradientTape() as tape:

@@ -88,6 +88,12 @@ def test_a_write_from_c_cannot_change_a_gradient(header, call):
     assert (x.tolist(), tape.gradient(y, x).tolist()) == ([0], [6])
 
 
+@pytest.mark.parametrize("call", ["through_tensor", "through_handle"])
+def test_an_extension_cannot_take_a_recorded_tensor(header, call):
+    with tfbuf.GradientTape(), pytest.raises(TypeError, match="drop the gradient"):
+        getattr(header, call)(tfbuf.Variable([3.0]), READ)
+
+
 def test_the_header_is_valid_cpp():
     run("c++", "-fsyntax-only", "-xc++", ROOT / "tests/interop/python_header.c", *PYTHON_FLAGS)
 

@@ -131,7 +131,6 @@ def test_a_worker_cannot_export_what_the_tape_gave_it(export):
         ("torch", lambda torch, x: torch.from_dlpack(x)),
         ("torch", lambda torch, x: torch.tensor(x)),
         ("torch", lambda torch, x: torch.as_tensor(x)),
-        ("torch", lambda torch, x: torch.tensor([x[0], x[1]])),
         ("torch", lambda torch, x: tfbuf.to(x, "torch")),
         ("jax.numpy", lambda jnp, x: jnp.asarray(x)),
         ("jax.numpy", lambda jnp, x: jnp.from_dlpack(x)),

@@ -181,6 +181,7 @@ def test_inference_beside_a_tape_is_neither_refused_nor_kept(elsewhere):
     assert tape.gradient(loss, weights).tolist() == [1] * 100
 
 
+@pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
 def test_a_forked_child_forgets_the_tapes_of_other_threads(elsewhere):
     def status_of_child(value):
         if (child := os.fork()) == 0:
@@ -253,6 +254,23 @@ def test_a_write_during_a_custom_gradient_function():
         y = custom(x)
     INTERLUDES["backward"].append(lambda: x.assign(5.0))
     assert tape.gradient(y, x).item() == 12
+
+
+def test_a_refill_during_a_custom_gradient_function(elsewhere):
+    x, mask = Variable([1.0]), np.ones(1)
+
+    def backward(g):
+        elsewhere(refill)
+        return g * mask
+
+    def refill():
+        mask[:] += 1
+
+    for expected in (1, 10):
+        mask[:] = expected
+        with GradientTape() as tape:
+            y = tfbuf.custom_gradient(lambda x: (x * mask, backward))(x)
+        assert tape.gradient(y, x).item() == expected
 
 
 def test_large_ops_beside_a_thread_that_keeps_assigning():

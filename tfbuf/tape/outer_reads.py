@@ -275,13 +275,13 @@ class _Search:
             self._note_attribute(holder, "data", _NOT_CALLED)
 
     def _enter_function(self, function: FunctionType) -> None:
-        closure = function.__closure__ or ()
+        code, closure = function.__code__, function.__closure__ or ()
         cells = {
             name: closure[index]
-            for index, name in enumerate(function.__code__.co_freevars)
+            for index, name in enumerate(code.co_freevars)
             if not _is_private(closure, index)
         }
-        uses = uses_of(function.__code__)
+        uses = uses_of(code)
         for (scope, name), subscripts in uses.names.items():
             use = _Use(_resolved(subscripts, function, cells), (scope, name) in uses.called)
             place = Place(function, scope, name)
@@ -294,11 +294,12 @@ class _Search:
                 if known is None or known.merged(use) != known:
                     self._attributes[name] = use if known is None else known.merged(use)
         defaults = function.__defaults__ or ()
-        for index in range(len(defaults)):
+        names = code.co_varnames[code.co_argcount - len(defaults) :]
+        for index in range(min(len(defaults), len(names))):
             place = Place(function, "default", index)
-            self._note("a default argument", partial(getitem, defaults, index), _ANY_USE, place)
+            self._note(names[index], partial(getitem, defaults, index), _ANY_USE, place)
         if function.__kwdefaults__:
-            self._pending.append(("a default argument", function.__kwdefaults__, _ANY_USE))
+            self._pending.append(("__kwdefaults__", function.__kwdefaults__, _ANY_USE))
 
 
 def _is_large_array(value: object) -> bool:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from threading import active_count
 from types import CellType, FunctionType
 from typing import Any, TypeVar
 
@@ -16,6 +17,7 @@ from tfbuf_ext.tensor import Tensor
 from tfbuf_ext.tracing import current_tracer
 
 Result = TypeVar("Result")
+_NOT_RUN = object()
 
 
 class SteadyFunction:
@@ -52,17 +54,31 @@ class SteadyFunction:
     ) -> tuple[Result, list[Read], list[Read]]:
         """The result, the reads that it should not have made, and those that it wrote to."""
         changed = [read for read in reads if read.has_changed()]
-        old_values = {read: old for read in changed if (old := self._old_value(read)) is not None}
-        if old_values and len(old_values) == len(changed):
-            result = call(_with_values(self._function, old_values))
-            if all(read.kept.matches(old) for read, old in old_values.items()):
-                others = [read for read in reads if read not in old_values]
-                return result, [], [read for read in others if read.has_changed()]
-            # It wrote to a stand-in, so the write must be made again to the real array.
+        result = self._run_on_old_values(call, changed)
+        if result is not _NOT_RUN:
+            return (
+                result,
+                [],
+                [read for read in reads if read not in changed and read.has_changed()],
+            )
         renewed = {read: read.renewed() for read in changed}
-        before = [renewed.get(read, read) for read in reads]
         result = call(self._function)
-        return result, changed, [read for read in before if read.has_changed()]
+        written = [read for read in reads if renewed.get(read, read).has_changed()]
+        if not changed and active_count() > 1:
+            # The writer may have been another thread. Stand-ins show whether it was the function.
+            second = self._run_on_old_values(call, written)
+            if second is not _NOT_RUN:
+                return second, [], []
+        return result, changed, written
+
+    def _run_on_old_values(self, call: Callable[[Any], Any], reads: list[Read]) -> Any:
+        """`_NOT_RUN` if a read can have no stand-in, or if the function wrote to one."""
+        old_values = {read: self._old_value(read) for read in reads}
+        if not reads or any(old is None for old in old_values.values()):
+            return _NOT_RUN
+        result = call(_with_values(self._function, old_values))
+        is_only_read = all(read.kept.matches(old) for read, old in old_values.items())
+        return result if is_only_read else _NOT_RUN
 
     def _old_value(self, read: Read) -> Any:
         if read.kept is None or read.place is None or read.current() is not read.value:

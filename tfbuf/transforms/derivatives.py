@@ -51,7 +51,7 @@ class Evaluation:
             differentiable(_IDENTITY(leaf), "an argument to differentiate")
             for leaf in trees.leaves(chosen)
         ]
-        is_sequence = isinstance(argnums, (tuple, list, range)) or getattr(argnums, "ndim", 0)
+        is_sequence = isinstance(argnums, (tuple, list, range)) or getattr(argnums, "ndim", 0) > 0
         self.structure = chosen if is_sequence else chosen[0]
         arguments = list(args)
         for position, tree in zip(positions, trees.rebuild(chosen, self.sources), strict=True):
