@@ -20,6 +20,7 @@ from tfbuf_ext.handoff cimport capsule_for, for_immutable_consumer, has_negative
 from tfbuf_ext.provenance cimport (
     FROM_DEVICE, FROM_IMMUTABLE, note_export, note_source, producer_of, reuse_keeper
 )
+from tfbuf_ext.round_trips cimport rejoin
 from tfbuf_ext.shapes cimport device_text
 from tfbuf_ext.sharing cimport export
 from tfbuf_ext.status cimport checked, raise_status
@@ -253,9 +254,10 @@ def from_immutable(producer):
     """The route for JAX and TensorFlow, whose arrays are complete when they are exported."""
     cdef Tensor tensor = from_capsule(request_capsule(producer, {}))
     tensor.handle.readonly = True
-    if not reuse_keeper(tensor, tensor.handle.data, FROM_IMMUTABLE):
+    cdef Tensor ours = rejoin(tensor, tensor.handle.data, True)
+    if ours is tensor and not reuse_keeper(tensor, tensor.handle.data, FROM_IMMUTABLE):
         note_source(tensor, FROM_IMMUTABLE, None)
-    return tensor
+    return ours
 
 
 cdef int check_device(Tensor tensor, object device) except -1:

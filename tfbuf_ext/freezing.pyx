@@ -147,9 +147,11 @@ cdef bint overlaps_a_freeze(const Handle* handle) noexcept:
     if handle.count == 0 or handle.device.kind != HOST:
         return False
     cdef Range bytes = range_of(handle)
+    cdef Freeze* entry
     cdef Py_ssize_t index = count_before(bytes.end) - 1
     while index >= 0 and freezes[index].bytes.begin + longest > bytes.begin:
-        if freezes[index].bytes.end > bytes.begin and not atomic_load(&freezes[index].ended):
+        entry = freezes[index]
+        if entry.bytes.end > max(entry.bytes.begin, bytes.begin) and not atomic_load(&entry.ended):
             return True
         index -= 1
     return False

@@ -133,7 +133,8 @@ cpdef object capsule_for(Tensor tensor, stream=None, bint frozen=False):
     cdef int axis
     init_status(&status)
     order_stream(tensor, stream)
-    frozen = frozen and tensor.handle.device.kind == HOST and tensor.handle.count > 0
+    if tensor.handle.device.kind != HOST or is_immutable(tensor.handle.storage):
+        frozen = False  # tfbuf cannot write to either
     check_readable(tensor)
     # A freeze is counted and allows no writes, so it does not expose the storage.
     cdef Handle* handle = tensor.handle if frozen else export(tensor, True)

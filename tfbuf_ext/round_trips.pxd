@@ -9,7 +9,7 @@ cdef enum:
     SLOT_COUNT = 1024
 
 cdef void remember_export(DLManagedTensor* managed) noexcept
-cdef Tensor rejoin(Tensor imported, const void* address)
+cdef Tensor rejoin(Tensor imported, const void* address, bint immutable)
 
 
 cdef inline size_t slot_index(const void* address) noexcept nogil:

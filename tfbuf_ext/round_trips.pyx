@@ -1,9 +1,10 @@
-"""Recognising our own memory when torch hands it back, so that it has one storage."""
+"""Recognising our own memory when a framework hands it back, so that it has one storage."""
 
 from tfbuf_ext.core.handle cimport HOST, Handle, Layout, layout_of, new_view, retain
 from tfbuf_ext.core.status cimport TF_Status, init_status
 from tfbuf_ext.core.storage cimport Storage
 from tfbuf_ext.owner cimport owns_its_memory
+from tfbuf_ext.provenance cimport is_immutable
 from tfbuf_ext.status cimport checked
 from tfbuf_ext.tensor cimport wrap
 
@@ -41,13 +42,15 @@ cdef void remember_export(DLManagedTensor* managed) noexcept:
     """For a struct of ours that is about to go to a framework."""
     global delete_export
     cdef Handle* handle = <Handle*>managed.manager_ctx
-    if handle.device.kind == HOST and handle.count > 0 and owns_its_memory(handle.storage):
+    if handle.device.kind != HOST or handle.count == 0:
+        return
+    if owns_its_memory(handle.storage) or is_immutable(handle.storage):
         delete_export = managed.deleter
         managed.deleter = forget_export
         swap_slot(slot_for(handle.data), managed)
 
 
-cdef Tensor rejoin(Tensor imported, const void* address):
+cdef Tensor rejoin(Tensor imported, const void* address, bint immutable):
     """The same elements over the storage that they left us in, or else `imported` itself.
 
     `address` is where the framework's own block of memory begins.
@@ -63,7 +66,7 @@ cdef Tensor rejoin(Tensor imported, const void* address):
         return imported
     cdef Tensor origin = wrap(held)
     cdef Storage* storage = origin.handle.storage
-    if not lies_within(&handle.storage.owner, &storage.owner):
+    if not lies_within(&handle.storage.owner, &storage.owner) or is_immutable(storage) != immutable:
         return imported
     cdef Layout layout = layout_of(handle)
     cdef TF_Status status

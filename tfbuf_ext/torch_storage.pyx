@@ -184,7 +184,7 @@ cpdef Tensor hold_torch_memory(Tensor imported, object source):
     memory.nbytes = call_getter(size_of, storage)
     if memory.data == NULL or not lies_within(&imported.handle.storage.owner, &memory):
         return None
-    cdef Tensor ours = rejoin(imported, memory.data)
+    cdef Tensor ours = rejoin(imported, memory.data, False)
     if ours is imported and not reuse_keeper(imported, memory.data, FROM_TORCH):
         set_keeper(imported, hold_on(storage, memory, source))
     return ours

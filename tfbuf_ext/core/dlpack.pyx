@@ -32,10 +32,6 @@ cdef void* new_export(Handle* handle, size_t struct_size, TF_Status* status) noe
     return block
 
 
-cdef inline bint is_host(Device device) noexcept nogil:
-    return device.kind in (HOST, CUDA_HOST, ROCM_HOST)
-
-
 cdef inline bint is_opaque(Device device) noexcept nogil:
     """Whether `data` names a buffer and is no address. The storage then keeps that name."""
     return device.kind in (OPENCL, VULKAN, METAL, WEBGPU)
@@ -160,7 +156,7 @@ cdef Handle* import_tensor(
         first += tensor.byte_offset
     cdef Layout layout = host_layout(dtype, tensor.shape, tensor.strides, tensor.ndim, <void*>first)
     layout.readonly = flags & FLAG_READ_ONLY != 0
-    if not is_host(tensor.device):
+    if tensor.device.kind not in (HOST, CUDA_HOST, ROCM_HOST):
         layout.device = tensor.device
     cdef Handle* handle
     if origin == NULL:
@@ -242,7 +238,7 @@ cdef int check_tensorflow_limits(const DLTensor* tensor, TF_Status* status) noex
     cdef int64_t count = checked_count(tensor.shape, tensor.ndim, 1, status)
     if count < 0:
         return -1
-    if not is_host(tensor.device):
+    if tensor.device.kind != HOST:
         return refuse_beyond_tensorflow("device memory", status)
     if tensor.byte_offset != 0:
         return refuse_beyond_tensorflow("a byte offset", status)
