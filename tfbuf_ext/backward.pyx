@@ -18,6 +18,10 @@ cdef enum:
     DEPENDS_ON_SOURCE = 1
     SOURCE = 2
 
+# This many roundings do a 16-bit sum no harm. A longer one moves to float32.
+cdef enum:
+    SHORT_SUM_ADDITIONS = 2
+
 
 cdef inline bint is_wanted(Node node, Py_ssize_t index, const unsigned char* role) noexcept:
     return node.input_slots[index] != NO_SLOT and role[node.input_slots[index]] != IRRELEVANT
@@ -46,20 +50,26 @@ cdef bytearray find_roles(list nodes, Py_ssize_t slot_count, list sources):
     return roles
 
 
-cdef int accumulate(list values, Py_ssize_t slot, object value, object cotangents) except -1:
+cdef int accumulate(
+    list values, unsigned char* additions, Py_ssize_t slot, object value, object cotangents
+) except -1:
     previous = values[slot]
     if previous is None:
         values[slot] = value
-    elif is_plain(previous) and is_plain(value):
+        return 0
+    cdef bint is_long = additions[slot] == SHORT_SUM_ADDITIONS
+    if not is_long:
+        additions[slot] += 1
+    if is_plain(previous, is_long) and isinstance(value, Tensor):
         values[slot] = (<Dispatcher?>hooks.add).binary(previous, value, None)
     else:
-        values[slot] = cotangents.accumulated(previous, value)
+        values[slot] = cotangents.accumulated(previous, value, is_long)
     return 0
 
 
-cdef inline bint is_plain(object value) noexcept:
-    """Whether it is a tensor that is wide enough to hold a long sum."""
-    return isinstance(value, Tensor) and itemsize((<Tensor>value).handle) > 2
+cdef inline bint is_plain(object total, bint is_long) noexcept:
+    """Whether it is a tensor, and wide enough to hold the sum."""
+    return isinstance(total, Tensor) and (not is_long or itemsize((<Tensor>total).handle) > 2)
 
 
 cdef inline bint is_partial_sum(object value) noexcept:
@@ -83,16 +93,19 @@ cdef inline object take(Node node, list values, Py_ssize_t slot, const unsigned 
 
 
 cdef inline int deliver(
-    Node node, Py_ssize_t index, object value, list values, object cotangents
+    Node node, Py_ssize_t index, object value, list values, unsigned char* additions,
+    object cotangents
 ) except -1:
     if value is None:
         return 0
     if node.broadcast_shapes is not None and node.broadcast_shapes[index] is not None:
         value = cotangents.unbroadcast(value, node.broadcast_shapes[index])
-    return accumulate(values, node.input_slots[index], value, cotangents)
+    return accumulate(values, additions, node.input_slots[index], value, cotangents)
 
 
-cdef int step(Node node, list values, const unsigned char* role, object cotangents) except -1:
+cdef int step(
+    Node node, list values, unsigned char* additions, const unsigned char* role, object cotangents
+) except -1:
     cdef bint reached = False
     cdef bint masked = False
     cdef Py_ssize_t index
@@ -112,7 +125,7 @@ cdef int step(Node node, list values, const unsigned char* role, object cotangen
     if not masked and node.gradient is not None and node.gradient.joint is None:
         for index in range(node.input_count):
             if is_wanted(node, index, role):
-                deliver(node, index, node.partial(index, incoming), values, cotangents)
+                deliver(node, index, node.partial(index, incoming), values, additions, cotangents)
         return 0
     cdef list wanted = [is_wanted(node, index, role) for index in range(node.input_count)]
     if True not in wanted:
@@ -121,7 +134,7 @@ cdef int step(Node node, list values, const unsigned char* role, object cotangen
         cotangents.pull_masked(node, incoming, wanted) if masked else node.pull(incoming, wanted)
     )
     for index in range(node.input_count):
-        deliver(node, index, results[index], values, cotangents)
+        deliver(node, index, results[index], values, additions, cotangents)
     return 0
 
 
@@ -133,14 +146,15 @@ def walk(Recording recording not None, list seeds, list sources, cotangents, bin
     # A persistent tape that is still recording adds to its list while this runs.
     cdef list nodes = recording.nodes if consume else list(recording.nodes)
     cdef list values = [None] * recording.slot_count
+    cdef bytearray additions = bytearray(recording.slot_count)  # how many each slot has had
     cdef bytearray roles = find_roles(nodes, recording.slot_count, sources)
     if consume:
         recording.clear()
     for slot, value in seeds:
-        accumulate(values, checked_slot(slot, len(values)), value, cotangents)
+        accumulate(values, additions, checked_slot(slot, len(values)), value, cotangents)
     try:
         while nodes:
-            step(<Node>nodes.pop(), values, roles, cotangents)
+            step(<Node>nodes.pop(), values, additions, roles, cotangents)
     finally:
         nodes.clear()
     return [None if slot is None else finished(values, slot) for slot in sources]

@@ -233,10 +233,9 @@ def _repeated_length(counts: Array, length: int) -> int:
 
 def _repeat(x: Array, repeats: Array, axis: int | None) -> Array:
     counts = signed(repeats)
-    if _is_plain(x) and counts.size == (x.size if axis is None else x.shape[axis]):
-        if 0 < int(counts.max()) * x.size < 2**63:
-            return x.repeat(counts, axis)
     length = x.size if axis is None else x.shape[axis]
+    if _is_plain(x) and counts.size == length and 0 < int(counts.max()) * x.size < 2**63:
+        return x.repeat(counts, axis)
     total = _repeated_length(counts, length)
     shape = (total,) if axis is None else (*x.shape[:axis], total, *x.shape[axis + 1 :])
     if 0 in shape:

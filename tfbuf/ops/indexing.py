@@ -90,6 +90,8 @@ def signed(integers: Array) -> Array:
 
 
 def join_key(key: Key, arrays: Sequence[Array]) -> Key:
+    if not arrays:
+        return key
     remaining = map(signed, arrays)
     return tuple([next(remaining) if entry is ARRAY else entry for entry in key])
 
@@ -127,7 +129,7 @@ def _gather(x: Array, *arrays: Array, key: Key) -> Array:
 
 def _may_repeat(arrays: Sequence[Array]) -> bool:
     """Whether a key with these arrays can name an element twice."""
-    return any(array.dtype != bool and array.size > 1 for array in arrays)
+    return bool(arrays) and any(array.size > 1 and array.dtype.kind != "b" for array in arrays)
 
 
 def _add_to(total: Array, key: Key, arrays: Sequence[Array], values: Array) -> None:
@@ -135,7 +137,13 @@ def _add_to(total: Array, key: Key, arrays: Sequence[Array], values: Array) -> N
     joined = join_key(key, arrays)
     if not _may_repeat(arrays):
         total[joined] += values
-    elif values.dtype == bool or not _could_stall(values):
+    else:
+        _add_repeatedly(total, joined, values)
+
+
+def _add_repeatedly(total: Array, joined: Key, values: Array) -> None:
+    # A sum of ones stops growing at 256 in bfloat16, 2048 in float16 and 2**24 in float32.
+    if values.itemsize != 2 and (values.size < 2**24 or values.dtype.char not in "fF"):
         np.add.at(total, joined, values)
     else:
         # Only the named elements of this are touched, so a large table costs no more.
@@ -145,15 +153,10 @@ def _add_to(total: Array, key: Key, arrays: Sequence[Array], values: Array) -> N
         total[joined] = wide[joined]
 
 
-def _could_stall(values: Array) -> bool:
-    """A sum of ones stops growing at 256 in bfloat16, 2048 in float16 and 2**24 in float32."""
-    return values.itemsize == 2 or (values.dtype.char in "fF" and values.size >= 2**24)
-
-
 def _scatter_add(values: Array, *arrays: Array, key: Key, shape: tuple[int, ...]) -> Array:
     total = np.zeros(shape, values.dtype)
     if _may_repeat(arrays):
-        _add_to(total, key, arrays, values)
+        _add_repeatedly(total, join_key(key, arrays), values)
     else:
         total[join_key(key, arrays)] = values
     return total
@@ -178,7 +181,7 @@ def assign_at(x: Array, key: Key, arrays: Sequence[Array], values: Array) -> Non
 
     NumPy would go by their order in memory, so that the layout decided the result.
     """
-    if any(array.ndim > 1 and array.dtype != bool for array in arrays):
+    if arrays and any(array.ndim > 1 and array.dtype != bool for array in arrays):
         values, *arrays = [np.asarray(array, order="C") for array in (values, *arrays)]
     x[join_key(key, arrays)] = values[()]
 
@@ -215,7 +218,7 @@ def _replace_gradient(
 ) -> list[Any]:
     whole = PartialSum.of(g)
     picked = whole.read(key, indices)
-    if any(index.dtype is not dtypes.bool and index.size > 1 for index in indices):
+    if indices and any(index.dtype is not dtypes.bool and index.size > 1 for index in indices):
         kept = _LAST_WRITERS(*indices, key=key, shape=x_shape)
         picked = only_where(kept & mask_of(picked), value_of(picked))
     return [whole.without(key, indices), picked]

@@ -97,7 +97,8 @@ def _choose_op(x: Tensor, y: Tensor) -> Op:
 
 def _numpy_matmul(x: Array, y: Array) -> Array:
     if x.size and y.size:
-        return np.asarray(x @ y)
+        product: Array = x @ y
+        return product
     # NumPy would visit each matrix of a batch, however long, though all are empty.
     return np.zeros(_product_shape(x.shape, y.shape), x.dtype)
 
@@ -108,7 +109,7 @@ def _masked_matmul(x: Array, x_mask: Array, y: Array, y_mask: Array) -> Array:
     Such a term matters only if its other factor is infinite or NaN.
     """
     product = _numpy_matmul(x, y)
-    if np.isfinite(product).all():
+    if cmath.isfinite(np.add.reduce(product, None)):
         return product
     # First the lines that meet only masked elements, so that they turn no infinity into NaN.
     x = np.where(y_mask.any(-1)[..., None, :], x, 0)

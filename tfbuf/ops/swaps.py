@@ -53,10 +53,10 @@ def forget_moves() -> None:
 def check_assignment(x: Tensor, target: Tensor, value: Tensor) -> None:
     """Call this before `value` is written to `target`, a view that was just taken of `x`."""
     views, sources = live_views(x), live_views(value)
-    if not _history.by_head:
-        # A swap cannot start unless a view is alive besides these and the tensor under `value`.
-        if (views <= 2 and sources <= 2) or (views == 3 and viewed_among(x, (value,)) == 0):
-            return
+    # A swap cannot start unless a view is alive besides these and the tensor under `value`.
+    is_alone = (views <= 2 and sources <= 2) or (views == 3 and viewed_among(x, (value,)) == 0)
+    if is_alone and not _history.by_head:
+        return
     if views > 2:
         _history.last_write = (region_of(target), tick())
     # `a[...] = b` is no move: it changes a tensor that the program holds, and means to.

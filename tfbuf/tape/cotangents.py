@@ -11,12 +11,13 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from math import prod
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, TypeAlias
 
 from tfbuf import _dtypes as dtypes
 from tfbuf_ext.dispatch import get_op
 from tfbuf_ext.dtypes import DType
 from tfbuf_ext.literals import int_vector, scalar
+from tfbuf_ext.ndarray import lend
 from tfbuf_ext.recorders import unrecorded
 from tfbuf_ext.recording import Node
 from tfbuf_ext.tensor import Tensor
@@ -25,6 +26,10 @@ from tfbuf_ext.views import broadcast, duplicate, reshaped
 
 Masked: TypeAlias = tuple[Tensor, Tensor]
 Cotangent: TypeAlias = Tensor | Masked
+# An index, in the form that `tfbuf.ops.indexing` describes.
+Key: TypeAlias = tuple[Any, ...]
+# The cotangent of `x[key]`, with the key and its arrays.
+Piece: TypeAlias = tuple[Cotangent, Key, Sequence[Tensor]]
 
 # In elements. Below this, a gradient of the whole shape costs less than the work of avoiding one.
 _SMALLEST_SPARSE = 4096
@@ -75,11 +80,9 @@ def mapped(function: Callable[[Tensor], Tensor], cotangent: Cotangent) -> Cotang
 
 
 def _as_dtype(cotangent: Cotangent, dtype: DType) -> Cotangent:
-    if value_of(cotangent).dtype is dtype:
-        return cotangent
     if isinstance(cotangent, tuple):
-        return cotangent[0].astype(dtype), cotangent[1]
-    return cotangent.astype(dtype)
+        return value_of(_as_dtype(cotangent[0], dtype)), cotangent[1]
+    return cotangent if cotangent.dtype is dtype else cotangent.astype(dtype)
 
 
 def _added(first: Cotangent, second: Cotangent) -> Cotangent:
@@ -90,27 +93,19 @@ def _added(first: Cotangent, second: Cotangent) -> Cotangent:
 
 
 def accumulated(
-    first: Cotangent | PartialSum, second: Cotangent | PartialSum
+    first: Cotangent | PartialSum, second: Cotangent | PartialSum, is_long: bool
 ) -> Cotangent | PartialSum:
-    """The sum of two cotangents of one tensor. A partial sum among them is used up."""
+    """The sum of two cotangents of one tensor. A partial sum among them is used up.
+
+    `is_long` says that `first` is already the sum of several.
+    """
+    if isinstance(first, PartialSum):
+        return first.add(second)
     if isinstance(second, PartialSum):
-        return second.add(first) if not isinstance(first, PartialSum) else first.add(second)
-    if isinstance(first, PartialSum) or value_of(first).dtype.itemsize == 2:
+        return second.add(first)
+    if is_long and value_of(first).dtype.itemsize == 2:
         return PartialSum.of(first).add(second)
     return _added(first, second)
-
-
-class Piece(NamedTuple):
-    """The cotangent of `x[key]`. The key is in the form that `tfbuf.ops.indexing` describes."""
-
-    cotangent: Cotangent
-    key: tuple[Any, ...]
-    arrays: Sequence[Tensor]
-
-
-def _copies(arrays: Sequence[Tensor]) -> list[Tensor]:
-    """Saved values are safe from other threads' writes only while their rule runs."""
-    return [duplicate(array) for array in arrays]
 
 
 class PartialSum:
@@ -124,151 +119,151 @@ class PartialSum:
     Sums of 16-bit floats are kept in float32, since they would stop growing at 256 or 2048.
     """
 
-    __slots__ = ("_buffers", "_excluded", "_piece_size", "_terms", "dtype", "pieces", "shape")
+    # The terms of the whole shape, and the pieces that have been added to them.
+    _dense: Cotangent | None = None
+    # The tensors of `_dense`, if nothing else holds them, so that they may be changed.
+    _buffers: tuple[Tensor, ...] = ()
+    # What must be masked out of `_dense` before that is used.
+    _excluded: tuple[Key, Sequence[Tensor]] | None = None
+    _piece_size = 0
 
     def __init__(self, shape: tuple[int, ...], dtype: DType) -> None:
         self.shape = shape
         self.dtype = dtype
-        self._terms: list[Cotangent] = []  # those of the whole shape
         self.pieces: list[Piece] = []
-        self._piece_size = 0
-        self._buffers: tuple[Tensor, ...] = ()  # what nothing else holds, so that it may be changed
-        # The key and arrays of what must be masked out of the one term before it is used.
-        self._excluded: tuple[tuple[Any, ...], list[Tensor]] | None = None
 
     @staticmethod
     def of(cotangent: Cotangent | PartialSum) -> PartialSum:
         if isinstance(cotangent, PartialSum):
             return cotangent
         value = value_of(cotangent)
-        return PartialSum(value.shape, value.dtype).add(cotangent)
+        result = PartialSum(value.shape, value.dtype)
+        result._dense = cotangent
+        return result
 
     @staticmethod
     def of_piece(
-        shape: tuple[int, ...], cotangent: Cotangent, key: tuple[Any, ...], *arrays: Tensor
+        shape: tuple[int, ...], cotangent: Cotangent, key: Key, *arrays: Tensor
     ) -> PartialSum:
         """For the rule of an op that reads `x[key]`, where `x` has this shape."""
         value = value_of(cotangent)
         result = PartialSum(shape, value.dtype)
-        result.pieces.append(Piece(cotangent, key, _copies(arrays)))
+        result.pieces.append((cotangent, key, arrays and _copies(arrays)))
         result._piece_size = value.size
         return result
 
     def add(self, other: Cotangent | PartialSum) -> PartialSum:
-        self._exclude()
-        if isinstance(other, PartialSum):
+        if not isinstance(other, PartialSum):
+            self._add_dense(other, ())
+            return self
+        if other._dense is not None:
             other._exclude()
-            self._terms += other._terms
-            self.pieces += other.pieces
-            self._piece_size += other._piece_size
-            self._buffers += other._buffers
-        else:
-            self._terms.append(other)
-        # Two 16-bit terms wait, since their sum is rounded only once if no third one comes.
-        if len(self._terms) > (2 if self.dtype.itemsize == 2 else 1):
-            self._add_terms(self._wide_dtype())
-        if len(self.pieces) > 1 and self._piece_size > prod(self.shape):
+            self._add_dense(other._dense, other._buffers)
+        self.pieces += other.pieces
+        self._piece_size += other._piece_size
+        if self._piece_size > prod(self.shape):
             self._add_pieces()
         return self
 
     def is_sparse(self) -> bool:
         """Whether it is only a few slices of a large tensor, which are cheaper to keep apart."""
-        if self._terms or prod(self.shape) < max(64 * self._piece_size, _SMALLEST_SPARSE):
+        if self._dense is not None or prod(self.shape) < max(
+            64 * self._piece_size, _SMALLEST_SPARSE
+        ):
             return False
-        return not any(piece.arrays for piece in self.pieces)
+        return not any(arrays for _, _, arrays in self.pieces)
 
     def total(self) -> Cotangent:
-        self._exclude()
-        if not self.pieces:
-            self._add_terms(self.dtype)
-        elif len(self.pieces) == 1 and not self._terms:
-            cotangent, key, arrays = self.pieces[0]
-            scatter = get_op("TfbufNumpyScatterAdd")
-            return mapped(lambda x: scatter(x, *arrays, key=key, shape=self.shape), cotangent)
-        else:
-            self._add_pieces()
-        return _as_dtype(self._terms[0], self.dtype)
+        if self._dense is not None or len(self.pieces) != 1:
+            return _as_dtype(self._whole(), self.dtype)
+        cotangent, key, arrays = self.pieces[0]
+        scatter = get_op("TfbufNumpyScatterAdd")
+        value: Tensor = scatter(value_of(cotangent), *arrays, key=key, shape=self.shape)
+        if isinstance(cotangent, tuple):
+            return value, scatter(cotangent[1], *arrays, key=key, shape=self.shape)
+        return value
 
-    def read(self, key: tuple[Any, ...], arrays: Sequence[Tensor]) -> Cotangent:
+    def read(self, key: Key, arrays: Sequence[Tensor]) -> Cotangent:
         """A copy of what `key` selects from the sum so far."""
         gather = get_op("TfbufNumpyGather")
-        picked = mapped(lambda x: gather(x, *arrays, key=key), self._whole())
-        return _as_dtype(picked, self.dtype)
+        return _as_dtype(mapped(lambda x: gather(x, *arrays, key=key), self._whole()), self.dtype)
 
-    def without(self, key: tuple[Any, ...], arrays: Sequence[Tensor]) -> PartialSum:
+    def without(self, key: Key, arrays: Sequence[Tensor]) -> PartialSum:
         """The sum with what `key` selects masked out. Using the result spoils this one.
 
         Nothing changes until then, because the rule that asks for it may be run again.
         """
-        rest = PartialSum.of(self._whole())
-        rest.dtype, rest._buffers = self.dtype, self._buffers
+        rest = PartialSum(self.shape, self.dtype)
+        rest._dense = self._whole()
+        rest._buffers = self._buffers
         rest._excluded = key, _copies(arrays)
         return rest
 
-    def _exclude(self) -> None:
-        if self._excluded is None:
-            return
-        (key, arrays), self._excluded = self._excluded, None
-        whole = self._terms[0]
-        if not isinstance(whole, tuple):
-            whole = whole, filled(1, self.shape, dtypes.bool)
-        value, mask = (
-            self._updated("TfbufNumpyReplace", x, scalar(0, x.dtype), *arrays, key=key)
-            for x in whole
-        )
-        self._terms, self._buffers = [(value, mask)], (value, mask)
-
-    def _wide_dtype(self) -> DType:
-        return dtypes.float32 if self.dtype.itemsize == 2 else self.dtype
-
     def _whole(self) -> Cotangent:
-        self._exclude()
         if self.pieces:
             self._add_pieces()
-        self._add_terms(self._wide_dtype())
-        return self._terms[0]
+        elif self._excluded is not None:
+            self._exclude()
+        assert self._dense is not None
+        return self._dense
 
-    def _add_terms(self, dtype: DType) -> None:
-        """Adds them in `dtype`, or in float32 if one of them has that already."""
-        if len(self._terms) < 2:
+    def _exclude(self) -> None:
+        if self._excluded is None or self._dense is None:
             return
-        total = self._terms[0]
-        if dtype is not self.dtype:
-            total = _as_dtype(total, dtype)
-        for term in self._terms[1:]:
-            total = _added(total, term)
-        self._terms, self._buffers = [total], ()
+        (key, arrays), self._excluded = self._excluded, None
+        value, mask = value_of(self._dense), mask_of(self._dense)
+        value = self._updated(
+            "TfbufNumpyReplace", value, [scalar(0, value.dtype), *arrays], key=key
+        )
+        mask = self._updated("TfbufNumpyReplace", mask, [scalar(0, mask.dtype), *arrays], key=key)
+        self._dense = self._buffers = (value, mask)
+
+    def _add_dense(self, term: Cotangent, buffers: tuple[Tensor, ...]) -> None:
+        self._exclude()
+        if self._dense is None:
+            self._dense, self._buffers = term, buffers
+            return
+        total = _as_dtype(self._dense, dtypes.float32) if self.dtype.itemsize == 2 else self._dense
+        self._dense, self._buffers = _added(total, term), ()
 
     def _add_pieces(self) -> None:
-        pieces, dtype = self.pieces, self._wide_dtype()
+        self._exclude()
+        dense, dtype, pieces = self._dense, self.dtype, self.pieces
         self.pieces, self._piece_size = [], 0
-        self._add_terms(dtype)
-        whole: Cotangent = filled(0, self.shape, dtype)
-        if self._terms:
-            whole = _as_dtype(self._terms[0], dtype)
-        elif any(isinstance(piece.cotangent, tuple) for piece in pieces):
-            whole = value_of(whole), filled(0, self.shape, dtypes.bool)
-        values = [value_of(_as_dtype(piece.cotangent, dtype)) for piece in pieces]
-        value = self._added_at(value_of(whole), values, pieces)
-        if isinstance(whole, tuple):
-            mask = self._added_at(whole[1], [mask_of(piece.cotangent) for piece in pieces], pieces)
-            self._terms, self._buffers = [(value, mask)], (value, mask)
-        else:
-            self._terms, self._buffers = [value], (value,)
+        if dtype.itemsize == 2:
+            dtype = dtypes.float32
+            dense = None if dense is None else _as_dtype(dense, dtype)
+            pieces = [(_as_dtype(part, dtype), key, arrays) for part, key, arrays in pieces]
 
-    def _added_at(self, target: Tensor, values: list[Tensor], pieces: list[Piece]) -> Tensor:
-        inputs = []
-        for value, piece in zip(values, pieces, strict=True):
-            inputs += [value, *piece.arrays]
-        keys = tuple([piece.key for piece in pieces])
-        return self._updated("TfbufNumpyAddAt", target, *inputs, keys=keys)
+        # A term of the whole shape that has no mask leaves nothing masked.
+        is_masked = isinstance(dense, tuple)
+        keys, values = [], []
+        for part, key, arrays in pieces:
+            keys.append(key)
+            values += [value_of(part), *arrays]
+            is_masked |= dense is None and isinstance(part, tuple)
+        value = filled(0, self.shape, dtype) if dense is None else value_of(dense)
+        value = self._updated("TfbufNumpyAddAt", value, values, keys=tuple(keys))
+        if not is_masked:
+            self._dense, self._buffers = value, (value,)
+            return
+        masks = [item for part, _, arrays in pieces for item in (mask_of(part), *arrays)]
+        mask = filled(0, self.shape, dtypes.bool) if dense is None else mask_of(dense)
+        mask = self._updated("TfbufNumpyAddAt", mask, masks, keys=tuple(keys))
+        self._dense = self._buffers = (value, mask)
 
-    def _updated(self, op_name: str, target: Tensor, *inputs: Tensor, **attrs: Any) -> Tensor:
-        # A graph's values never change. Its program decides for itself what it can reuse.
-        if any(target is buffer for buffer in self._buffers) and current_tracer() is None:
-            attrs["in_place"] = True
+    def _updated(self, op_name: str, target: Tensor, inputs: list[Tensor], **attrs: Any) -> Tensor:
+        for buffer in self._buffers:
+            # A graph's values never change. Its program decides for itself what it can reuse.
+            if target is buffer and current_tracer() is None:
+                attrs["in_place"] = True
         result: Tensor = get_op(op_name)(target, *inputs, **attrs)
         return result
+
+
+def _copies(arrays: Sequence[Tensor]) -> list[Tensor]:
+    """Saved values are safe from other threads' writes only while their rule runs."""
+    return list(map(duplicate, arrays))
 
 
 def _reduce_to(op_name: str, value: Tensor, shape: tuple[int, ...]) -> Tensor:
@@ -287,22 +282,15 @@ def sum_to(value: Tensor, shape: tuple[int, ...]) -> Tensor:
     return _reduce_to("Sum", value, shape)
 
 
-def any_to(mask: Tensor, shape: tuple[int, ...]) -> Tensor:
-    """Which elements of `shape` are broadcast to one that is in the mask."""
-    return _reduce_to("Any", mask, shape)
-
-
 def used_lines(mask: Tensor, *axes: int) -> Tensor:
     """Whether any element along these axes is in the mask. The axes stay, with size 1."""
-    shape = list(mask.shape)
-    for axis in axes:
-        shape[axis] = 1
-    return any_to(mask, tuple(shape))
+    used: Tensor = get_op("Any")(mask, int_vector(axes), keep_dims=True) if axes else mask
+    return used
 
 
 def unbroadcast(cotangent: Cotangent, shape: tuple[int, ...]) -> Cotangent:
     if isinstance(cotangent, tuple):
-        return sum_to(cotangent[0], shape), any_to(cotangent[1], shape)
+        return sum_to(cotangent[0], shape), _reduce_to("Any", cotangent[1], shape)
     return sum_to(cotangent, shape)
 
 
@@ -363,7 +351,7 @@ def _used_batches(result: Cotangent, masks: list[Tensor], of_matrices: bool) -> 
 
 def is_surely_all(mask: Tensor) -> bool:
     """Such a mask can be dropped, which makes every later rule cheaper. A trace cannot know."""
-    return current_tracer() is None and bool(mask.all())
+    return current_tracer() is None and 0 not in lend(mask).tobytes()
 
 
 def _indicator(cotangent: Cotangent) -> Tensor:
