@@ -6,7 +6,7 @@ import os
 from collections.abc import Callable, Sequence
 from typing import Any, TypeVar
 
-from tfbuf_ext.dispatch import op_names
+from tfbuf_ext.dispatch import has_op
 from tfbuf_ext.errors import AlreadyExistsError, BadType, BadValue, quoted, with_builtin
 
 Function = TypeVar("Function", bound=Callable[..., Any])
@@ -64,7 +64,7 @@ def register_op(
     def register(function: Function) -> Function:
         if not callable(function):
             raise BadType(f"{name}: {type(function).__name__} is not callable")
-        if name in op_names():
+        if has_op(name):
             raise with_builtin(AlreadyExistsError, ValueError)(
                 f"an op is already named {quoted(name)}"
             )

@@ -312,13 +312,17 @@ cpdef Op get_op(str name):
     return OPS.setdefault(name, op)
 
 
+def has_op(str name not None):
+    return name in OPS or find_native(name) != NULL
+
+
 def define_op(str name not None, forward, *, bint runs_numpy=True):
     """Registers a built-in that Python computes, as `forward(*inputs, **attrs)`.
 
     If it `runs_numpy`, it gets lent views and returns arrays or views of those. Otherwise it gets
     tensors and returns new tensor objects, and the ops that it runs are not recorded.
     """
-    if name in OPS or find_native(name) != NULL:
+    if has_op(name):
         raise with_builtin(AlreadyExistsError, ValueError)(f"an op is already named {name!r}")
     cdef Op op = Op.__new__(Op)
     op.name = name

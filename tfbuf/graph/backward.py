@@ -149,14 +149,12 @@ def _gradient_for(request: _Request) -> tuple[Bundle, list[int], Journal | None]
 
 def _call_gradient(
     g: Any,
-    inputs: list[Tensor],
     bundle: Bundle,
     predicate: Tensor | None,
-    residuals: list[Tensor],
+    given: list[Tensor],
     wanted: tuple[bool, ...],
 ) -> list[Cotangent | None]:
     incoming = [g] if bundle.result_count == 1 else g
-    given = [*inputs, *residuals]
     backward, forms, journal = _gradient_for(_Request(bundle, predicate, given, incoming, wanted))
     seeds = [tensor for cotangent in incoming for tensor in _tensors_in(cotangent)]
     results = iter(backward.call(predicate, [*given, *seeds], journal))

@@ -26,10 +26,10 @@ from tfbuf_ext.program import Program
 from tfbuf_ext.races import run_on_saved
 from tfbuf_ext.recorders import tell_recorders, unrecorded
 from tfbuf_ext.recording import Recording, active_tapes
-from tfbuf_ext.sharing import is_saved, require_writable, save, write
-from tfbuf_ext.tensor import Tensor, tick
+from tfbuf_ext.sharing import require_writable, save, write
+from tfbuf_ext.tensor import Tensor
 from tfbuf_ext.tracing import current_tracer
-from tfbuf_ext.updates import updating, was_written_since
+from tfbuf_ext.updates import updating
 
 _DEAR_OPS = frozenset([COND, "MatMul", "BatchMatMulV2", "TfbufNumpyMatmul"])
 
@@ -124,25 +124,21 @@ class Bundle:
             inputs = [*given, *self.captured]
             tapes = active_tapes()
             wanted = tuple([any(tape.tracks(tensor) for tape in tapes) for tensor in inputs])
+            # The run reads what is saved for the gradient, so no thread can write in between.
+            saved = _saved(inputs, tapes) if any(wanted) else inputs
             tracer = current_tracer()
-            if tracer is not None:
-                outputs = self._add_to(tracer, predicate, inputs)
+            if tracer is None:
+                outputs = run_on_saved(partial(self._run, saved, journal), saved)
             else:
-                started = tick()
-                outputs = self._run(inputs, journal)
-                if any(wanted) and was_written_since(inputs, started):
-                    # The results must agree with the inputs that are saved for the gradient.
-                    inputs = _saved(inputs, tapes)
-                    outputs = run_on_saved(partial(self._run, inputs, journal), inputs)
+                outputs = self._add_to(tracer, predicate, inputs)
             first_assigned = len(outputs) - len(self.assigned)
             results = outputs[: self.result_count]
             attrs = {
                 "bundle": self,
                 "predicate": None if predicate is None else _kept(predicate),
-                "residuals": outputs[self.result_count : first_assigned],
+                "given": saved + outputs[self.result_count : first_assigned],
                 "wanted": wanted,
             }
-            # Before the assignments, so that the tapes save what the variables were.
             tell_recorders(CALL, tuple(inputs), attrs, tuple(results))
             for variable, value in zip(self.assigned, outputs[first_assigned:], strict=True):
                 write(variable, value)
@@ -206,7 +202,8 @@ def _saved(inputs: list[Tensor], tapes: Sequence[Recording]) -> list[Tensor]:
         for tensor in filter(tape.tracks, inputs):
             tape.check_current(tensor)
             tape.watch(tensor)
-    return [tensor if is_saved(tensor) else save(tensor, True) for tensor in inputs]
+    snapshot = any(tape.snapshot for tape in tapes)
+    return [save(tensor, snapshot) for tensor in inputs]
 
 
 def _call(*inputs: Tensor, bundle: Bundle, predicate: Tensor | None, **_: object) -> Any:

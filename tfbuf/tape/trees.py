@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterable, Iterator
 from typing import Any, TypeAlias
 
 from tfbuf_ext.errors import BadValue
+from tfbuf_ext.tensor import Tensor
 
 MAX_DEPTH = 200
 # Containers that share their branches can stand for more than any memory holds.
@@ -60,13 +61,15 @@ def branches(tree: Any) -> Iterable[Any] | None:
 
 def leaves(tree: Any, keep_none: bool = False, is_leaf: IsLeaf = None) -> list[Any]:
     """In order. None is part of the structure, and not a leaf, unless `keep_none`."""
+    if isinstance(tree, Tensor):
+        return [tree]
     found = []
     unfinished = [iter((tree,))]
     count = 0
     while unfinished:
         for item in unfinished[-1]:
             count += 1
-            inner = branches(item)
+            inner = None if isinstance(item, Tensor) else branches(item)
             if inner is not None and not (is_leaf and is_leaf(item)):
                 unfinished.append(iter(inner))
                 break
@@ -87,7 +90,7 @@ def rebuild(tree: Any, new_leaves: Iterable[Any], is_leaf: IsLeaf = None) -> Any
 
 
 def _rebuild(tree: Any, new_leaves: Iterator[Any], is_leaf: IsLeaf) -> Any:
-    inner = branches(tree)
+    inner = None if isinstance(tree, Tensor) else branches(tree)
     if inner is None or (is_leaf and is_leaf(tree)):
         return None if tree is None else next(new_leaves)
     rebuilt = [_rebuild(branch, new_leaves, is_leaf) for branch in inner]
