@@ -57,6 +57,7 @@ cdef bint is_unreadable(void* address, size_t size) noexcept:
 # Counts the collections, and the LastCalls that were made in the latest one and are still waiting.
 cdef Py_ssize_t collections = 0
 cdef Py_ssize_t waiting = 0
+cdef bint is_following = False
 
 
 cdef class LastCall:
@@ -121,6 +122,13 @@ def follow_collections(phase, info):
         Py_AddPendingCall(collect_again, NULL)
 
 
+cdef int start_following() except -1:
+    global is_following
+    gc.callbacks.append(follow_collections)
+    is_following = True
+    return 0
+
+
 cdef int read_byte_strides(object strides, int ndim, int64_t size, int64_t* result) except -1:
     if read_dims(strides, result, "strides") != ndim:
         raise BadValue(f"strides {quoted(strides)} do not match a shape of rank {ndim}")
@@ -145,8 +153,8 @@ def from_pointer(address, shape, dtype, *, strides=None, deallocator=None, reado
     cdef Deallocation keeper = Deallocation.__new__(Deallocation)
     keeper.deallocator = deallocator
     keeper.address = <uintptr_t>data
-    if deallocator is not None and follow_collections not in gc.callbacks:
-        gc.callbacks.append(follow_collections)
+    if deallocator is not None and not is_following:
+        start_following()
 
     cdef int64_t dims[MAX_RANK]
     cdef int64_t steps[MAX_RANK]

@@ -5,13 +5,14 @@ cdef extern from *:
     #include <string.h>
     #include <unwind.h>
 
-    /* Whether the innermost Python frame is in a module whose name starts with `prefix`. */
-    static inline int tfbuf_called_from(PyObject* name_key, const char* prefix) {
+    /* The name of the innermost Python frame's module, borrowed, or "". */
+    static inline const char* tfbuf_calling_module(PyObject* name_key) {
         PyObject* globals = PyEval_GetGlobals();
         PyObject* name = globals == NULL ? NULL : PyDict_GetItem(globals, name_key);
-        return name != NULL && PyUnicode_CheckExact(name) && PyUnicode_IS_COMPACT_ASCII(name)
-            && strncmp((const char*)PyUnicode_DATA(name), prefix, strlen(prefix)) == 0;
+        int is_plain = name && PyUnicode_CheckExact(name) && PyUnicode_IS_COMPACT_ASCII(name);
+        return is_plain ? (const char*)PyUnicode_DATA(name) : "";
     }
+    #define tfbuf_starts_with(text, prefix) (strncmp(text, prefix, sizeof(prefix) - 1) == 0)
 
     typedef struct { void* function; int frames_left; int found; } tfbuf_FrameSearch;
 
@@ -30,13 +31,20 @@ cdef extern from *:
         return search.found;
     }
     """
-    bint called_from "tfbuf_called_from"(object name_key, const char* prefix) noexcept
+    const char* calling_module "tfbuf_calling_module"(object name_key) noexcept
+    bint starts_with "tfbuf_starts_with"(const char* text, const char* literal) noexcept
     bint called_by "tfbuf_called_by"(object function) noexcept
 
 
 cdef inline bint torch_is_calling() noexcept:
-    return called_from("__name__", "torch.")
+    return starts_with(calling_module("__name__"), "torch.utils.dlpack")
 
 
 cdef inline bint jax_or_tensorflow_is_calling() noexcept:
-    return called_from("__name__", "jax.") or called_from("__name__", "tensorflow.")
+    cdef const char* name = calling_module("__name__")
+    # Their functions that map over containers only call what the user gave, such as np.asarray.
+    if name[0] == c"j":
+        return starts_with(name, "jax.") and not starts_with(name, "jax._src.tree")
+    if name[0] == c"t" and starts_with(name, "tensorflow."):
+        return not starts_with(name, "tensorflow.python.util.nest")
+    return False

@@ -153,6 +153,25 @@ def test_sharing_costs_no_copy_without_a_write(target):
     assert [values(x) for x in arrays] == [[1] * SIZE] * 2
 
 
+@pytest.mark.peers
+def test_mapping_over_a_tree_is_no_hand_off():
+    variable = tfbuf.Variable(ones())
+    for apply in (module("jax").tree.map, module("tensorflow").nest.map_structure):
+        (view,) = apply(np.asarray, [variable])
+        assert (view.flags.writeable, view.ctypes.data) == (True, variable.data_ptr())
+
+
+@pytest.mark.peers
+def test_work_that_jax_has_queued_does_not_stop_a_write():
+    tensor = tfbuf.ones((500, 500), dtype="float32")
+    tensor.numpy()[...] = 1
+    totals = []
+    for _ in range(5):
+        totals.append((tfbuf.to(tensor, "jax") @ np.ones((500, 500), np.float32))[0, 0])
+        tensor += 1
+    assert [int(total) for total in totals] == [500, 1000, 1500, 2000, 2500]
+
+
 ROUND_TRIPS = {
     "arrow": lambda x: tfbuf.to(x, "arrow"),
     "arrow slice": lambda x: tfbuf.to(x[1:], "arrow")[1:],

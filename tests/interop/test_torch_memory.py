@@ -167,3 +167,16 @@ def test_torch_is_not_given_a_negative_stride(torch):
         assert tfbuf.stats().copies == before + 1
     with pytest.raises(BufferError, match="negative stride"):
         torch.from_dlpack(tfbuf.arange(3)[::-1], copy=False)
+
+
+def test_a_torch_that_cannot_swap_bytes_still_refuses_to_resize(run_python):
+    run_python("""
+        import pytest, tfbuf, torch
+        torch.UntypedStorage._swap_data_ptr_ = None
+        source = torch.ones(9_000_000)
+        shared = tfbuf.asarray(source)
+        with pytest.raises(RuntimeError, match="not resizable"):
+            source.untyped_storage().resize_(0)
+        source.data = torch.zeros(1)
+        assert shared.min().item() == 1
+    """)
