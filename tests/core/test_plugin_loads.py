@@ -116,6 +116,26 @@ def test_a_refused_plugin_that_is_still_in_use_stays_in_memory(tmp_path, run_pyt
     assert output == "heard\nInvalidArgumentError ('Own',)\n"
 
 
+@pytest.mark.parametrize(
+    ("rest", "outcome"), [("", "()"), ('define("Bad", "y");', "InvalidArgumentError")]
+)
+def test_a_plugin_that_registers_on_another_thread_stays(rest, outcome, tmp_path, run_python):
+    text = f"""{PRELUDE}
+    #include <pthread.h>
+    static void* helper(void* unused) {{ define("Threaded", "y: double"); return NULL; }}
+    void TF_InitKernel(void) {{
+      pthread_t thread;
+      pthread_create(&thread, NULL, helper, NULL);
+      pthread_join(thread, NULL);
+      usleep(10000); /* until the system has forgotten the thread */
+      {rest}
+    }}
+    """
+    path = build(tmp_path / "threaded.so", text, "-D_DEFAULT_SOURCE")
+    program = SCRIPT + 'print(load(sys.argv[1]), run("Threaded"))'
+    assert run_python(program, path) == f"{outcome} 7.0\n"
+
+
 @pytest.fixture(scope="module")
 def base(tmp_path_factory):
     text = PRELUDE + """

@@ -1,5 +1,6 @@
 """TF_LoadLibrary."""
 
+from libc.stdint cimport int64_t
 from libc.stdio cimport snprintf
 from libc.stdlib cimport free
 from libc.string cimport memmove, memset, strchr, strlen, strrchr
@@ -12,7 +13,9 @@ from tfbuf_ext.core.pthread cimport (
     pthread_atfork, pthread_mutex_lock, pthread_mutex_t, pthread_mutex_unlock, pthread_once,
     pthread_once_t
 )
-from tfbuf_ext.core.staging cimport current_stage, discard_stage, publish_stage, set_current_stage
+from tfbuf_ext.core.staging cimport (
+    current_stage, discard_stage, publish_stage, set_current_stage, unstaged_registrations
+)
 from tfbuf_ext.core.status cimport (
     BAD_VALUE, check_given, clear_status, fail, keep_first_failure, new_zeroed, prefix_failure
 )
@@ -98,6 +101,7 @@ cdef void run_plugin_code(Library* library, const char* path) noexcept nogil:
     cdef Stage* stage = &library.stage
     # If something else loaded it first, its constructors ran unobserved.
     cdef bint was_loaded = handle_in_memory(path) != NULL
+    cdef int64_t unstaged = unstaged_registrations()
     library.handle = dlopen(path, RTLD_NOW | RTLD_LOCAL)
     if library.handle == NULL:
         fail(&stage.failure, TF_NOT_FOUND, "%s", dlerror())
@@ -107,7 +111,9 @@ cdef void run_plugin_code(Library* library, const char* path) noexcept nogil:
     cdef InitKernel init = own_init_kernel(library.handle)
     if init != NULL:
         init()
-    if stage.registrations == 0 and not was_loaded:
+    if unstaged_registrations() != unstaged:
+        stage.is_referred_to = True  # a thread of the plugin's may have published its kernels
+    elif stage.registrations == 0 and not was_loaded:
         refuse_build("registered no op or kernel with this runtime", &stage.failure)
 
 

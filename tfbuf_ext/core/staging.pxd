@@ -1,6 +1,8 @@
 # While a thread loads a plugin, what it registers is staged: only that thread sees it. In the end
 # all of it is published, or none.
 
+from libc.stdint cimport int64_t
+
 from tfbuf_ext.core.hash_table cimport HashTable, Link
 from tfbuf_ext.core.op cimport OpDef
 from tfbuf_ext.core.status cimport TF_Status
@@ -30,6 +32,8 @@ cdef extern nogil:
     # Ends each of a plugin's registrations. It moves `outcome` to the plugin's `status`, and also
     # tells the stage, since a constructor has no way to pass a failure on.
     void note_registration "tfbuf_note_registration"(TF_Status* outcome, TF_Status* status) noexcept
+    # Counts those made by threads with no stage, such as one that a plugin starts.
+    int64_t unstaged_registrations "tfbuf_unstaged_registrations"() noexcept
     # A failure goes to `stage.failure`, and then nothing is published.
     void publish_stage "tfbuf_publish_stage"(Stage* stage) noexcept
     # Frees the ops and kernels of a stage that was not published.

@@ -3,6 +3,7 @@
 from libc.stdlib cimport free
 from libc.string cimport strcmp
 
+from tfbuf_ext.core.builtins cimport atomic_add, atomic_load
 from tfbuf_ext.core.hash_table cimport first_in_bucket, hash_text, insert_link, take_links
 from tfbuf_ext.core.kernel_builder cimport delete_kernels, publish_kernels
 from tfbuf_ext.core.op cimport look_for_op, register_op
@@ -15,6 +16,8 @@ cdef extern from *:
     static __thread void* thread_stage;
     """
     void* thread_stage
+
+cdef int64_t unstaged
 
 
 cdef Stage* current_stage() noexcept nogil:
@@ -72,7 +75,13 @@ cdef void note_registration(TF_Status* outcome, TF_Status* status) noexcept nogi
     if stage != NULL:
         stage.registrations += 1
         keep_first_failure(&stage.failure, outcome)
+    else:
+        atomic_add(&unstaged, 1)
     move_status(status, outcome)
+
+
+cdef int64_t unstaged_registrations() noexcept nogil:
+    return atomic_load(&unstaged)
 
 
 cdef void publish_stage(Stage* stage) noexcept nogil:
