@@ -38,6 +38,42 @@ def test_partial_results_out_of_range(dtype, place):
         assert set(results) == {len(line) if function is tfbuf.sum else 1}
 
 
+@pytest.mark.parametrize("length", [700, 5000, 70_000])
+@pytest.mark.parametrize("dtype", ["float32", "float64"])
+def test_long_products_at_the_edges_of_the_range(dtype, length):
+    """Each column leaves the range on the way, and ends just inside or outside it."""
+    info = np.finfo(dtype)
+    lowest, highest = info.minexp - info.nmant, info.maxexp
+    ends = [lowest - 9000, lowest - 3, lowest + 12, 0, highest - 1, highest + 1, highest + 9000]
+    for first in (-100, 100):
+        # 1.44 is where a number's bits are furthest from its logarithm.
+        columns = np.full((length, len(ends)), 1.44, dtype)
+        exponents = np.zeros(columns.shape, int)
+        exponents[:256], exponents[256:512] = first, -first
+        for column, end in enumerate(ends):
+            missing = end - round(length * math.log2(columns[0, 0]))
+            each, extra = divmod(missing, length - 512)
+            exponents[512:, column] = each
+            exponents[512 : 512 + extra, column] += 1
+        columns = np.ldexp(columns, exponents)
+        with np.errstate(over="ignore"):
+            expected = np.exp2(np.log2(columns.astype(np.longdouble)).sum(axis=0)).astype(dtype)
+        assert_allclose(tfbuf.prod(columns, axis=0), expected, rtol=1e-3)
+        assert_allclose(tfbuf.prod(columns.T.copy(), axis=1), expected, rtol=1e-3)
+
+
+def test_a_subnormal_factor_counts_in_full():
+    line = np.array([2.0**127] * 128 + [2.0**-149] * 109, "float32")
+    assert tfbuf.prod(line).item() == 2.0 ** (127 * 128 - 149 * 109)
+
+
+def test_an_overflow_on_any_thread_is_seen():
+    for place in (0, 500_000, 999_936):
+        line = np.zeros(1_000_000, "float32")
+        line[place : place + 64] = 2.0**127
+        assert tfbuf.mean(line).item() == np.float32(2.0**133 / len(line))
+
+
 def test_an_infinite_element_still_shows():
     assert tfbuf.mean([1e308, 1e308, math.inf]).item() == math.inf
     assert math.isnan(tfbuf.prod([0, math.inf]).item())

@@ -18,7 +18,10 @@ from tfbuf_ext.core.op cimport Call, define_op
 from tfbuf_ext.core.status cimport BAD_TYPE, BAD_VALUE, TF_Status, fail, shape_text
 from tfbuf_ext.core.types cimport MAX_RANK, TF_BOOL, TF_DOUBLE, TF_FLOAT, TF_INT64, TF_UINT64
 from tfbuf_ext.kernels.indices cimport check_bounded_work, existing_axis
-from tfbuf_ext.kernels.refolding cimport REFOLD_MEAN, REFOLD_PROD, REFOLD_SUM, refold_lost_results
+from tfbuf_ext.kernels.range_flags cimport begin_range_watch, end_range_watch
+from tfbuf_ext.kernels.refolding cimport (
+    REFOLD_MEAN, REFOLD_PROD, REFOLD_SUM, Refold, first_lost_result, refold_lost_results
+)
 from tfbuf_ext.kernels.sweep cimport (
     MAX_AXES, SWEEP_CHUNK, Axis, LineLoops, Lines, Sweep, add_axis, is_better_inner, run_sweep,
     sweeps_across
@@ -28,6 +31,7 @@ from tfbuf_ext.kernels.traversal cimport divide_up
 cdef extern from "simd/lines.h" nogil:
     ctypedef enum FoldKind:
         FOLD_SUM, FOLD_MEAN, FOLD_PROD, FOLD_MAX, FOLD_MIN, FOLD_WIDE_SUM, FOLD_WIDE_MEAN
+        FOLD_LOG_SIZE
 
     ctypedef struct Folder:
         LineLoops loops
@@ -45,6 +49,15 @@ cdef enum:
     KEEP_DIMS = 0  # the attr
     LIKE_NUMPY = 8  # in the variant, beside the FoldKind
     PIECE_ACROSS = 64
+    MAX_UNWATCHED = 2048  # elements
+    NO_REFOLD = -1
+
+cdef struct Reduction:
+    const Handle* source
+    const char* reduced  # for each axis
+    int64_t length  # the elements that make one result
+    FoldKind kind
+    TF_Status* status
 
 # What is left to fold. Neighbouring axes of one kind are merged where their steps allow.
 cdef struct Remainder:
@@ -117,9 +130,9 @@ cdef int64_t plan_pass(Sweep* sweep, Remainder* rest, int along, int64_t size) n
 
 
 cdef int run_passes(
-    Remainder* rest, FoldKind kind, const Folder* first, Handle* output, int64_t length,
-    TF_Status* status
+    Remainder* rest, const Reduction* job, const Folder* first, Handle* output, int64_t* left_range
 ) noexcept nogil:
+    cdef FoldKind kind = job.kind
     cdef const Folder* folder = first
     cdef int64_t size = DTYPES[first.accumulator].size
     cdef Handle* read = NULL
@@ -127,6 +140,7 @@ cdef int run_passes(
     cdef Sweep sweep
     cdef int64_t count
     cdef int along = next_axis(rest)
+    sweep.left_range = left_range
     while True:
         count = plan_pass(&sweep, rest, along, size)
         along = next_axis(rest)
@@ -134,7 +148,7 @@ cdef int run_passes(
             written = NULL
             sweep.target = output.data
         else:
-            written = allocate_handle(first.accumulator, &count, 1, status)
+            written = allocate_handle(first.accumulator, &count, 1, job.status)
             if written == NULL:
                 release(read)
                 return -1
@@ -147,7 +161,7 @@ cdef int run_passes(
             break
         folder = reduce_loops().folder(FOLD_SUM if is_wide(kind) else kind, first.accumulator)
     if first.finish != NULL:
-        first.finish(rest.data, output.data, output.count, length)
+        first.finish(rest.data, output.data, output.count, job.length)
     release(read)
     return 0
 
@@ -256,37 +270,75 @@ cdef int reduce_kernel(Call* call) noexcept nogil:
         return fold_nothing(call, folder, output)
     if length == 1 and dtype == source.dtype and dtype != TF_BOOL:
         return copy_unreduced(source, output, call.status)
-    if output.count == 1 and source.compact and length <= SWEEP_CHUNK:
-        fold_line(folder, source.data, length, itemsize(source), output.data)
-        recover_range(call, kind, reduced, output)
-        return 0
-
-    if check_bounded_work(call, 0) < 0:
+    if source.count > SWEEP_CHUNK and check_bounded_work(call, 0) < 0:
         return -1
+
+    cdef Reduction job = Reduction(source, &reduced[0], length, kind, call.status)
+    cdef int64_t left_range = 0
+    cdef int refold = refold_for(call, kind)
+    # A small fold is cheaper to run again, in the rare case of a lost result, than to watch.
+    cdef bint is_watched = refold != NO_REFOLD and source.count > MAX_UNWATCHED
+    if fold(&job, folder, output, &left_range if is_watched else NULL) < 0:
+        return -1
+    if refold == NO_REFOLD or (is_watched and not left_range):
+        return 0
+    if first_lost_result(<Refold>refold, output) == output.count:
+        return 0
+    if not is_watched and fold(&job, folder, output, &left_range) < 0:
+        return -1
+    return recover_range(&job, <Refold>refold, output) if left_range else 0
+
+
+cdef inline int fold(
+    const Reduction* job, const Folder* folder, Handle* output, int64_t* left_range
+) noexcept nogil:
+    """For `left_range`, see Sweep."""
+    cdef const Handle* source = job.source
+    cdef int axis, earlier
+    if output.count == 1 and source.compact and job.length <= SWEEP_CHUNK:
+        earlier = 0 if left_range == NULL else begin_range_watch()
+        fold_line(folder, source.data, job.length, itemsize(source), output.data)
+        if left_range != NULL:
+            left_range[0] = end_range_watch(earlier)
+        return 0
     cdef Remainder rest
     rest.data = source.data
     rest.count = 0
     for axis in range(source.ndim):
-        append(&rest, source.shape[axis], source.strides[axis] * itemsize(source), reduced[axis])
-    if length == 1:  # one pass still widens, or turns every true byte into 1
+        append(
+            &rest, source.shape[axis], source.strides[axis] * itemsize(source), job.reduced[axis]
+        )
+    if job.length == 1:  # one pass still widens, or turns every true byte into 1
         rest.axes[rest.count] = Axis(1, 0, 0)
         rest.reduced[rest.count] = True
         rest.count += 1
-    if run_passes(&rest, kind, folder, output, length, call.status) < 0:
-        return -1
-    recover_range(call, kind, reduced, output)
-    return 0
+    return run_passes(&rest, job, folder, output, left_range)
 
 
-cdef inline void recover_range(
-    const Call* call, FoldKind kind, const char* reduced, Handle* output
-) noexcept nogil:
+cdef inline int refold_for(const Call* call, FoldKind kind) noexcept nogil:
+    cdef int family = DTYPES[call.inputs[0].dtype].kind
+    if family != KIND_FLOAT and family != KIND_COMPLEX:
+        return NO_REFOLD
     if kind == FOLD_SUM or kind == FOLD_WIDE_SUM:
-        refold_lost_results(REFOLD_SUM, call.inputs[0], reduced, output)
-    elif kind == FOLD_PROD:
-        refold_lost_results(REFOLD_PROD, call.inputs[0], reduced, output)
-    elif kind == FOLD_WIDE_MEAN or call.op.variant == LIKE_NUMPY + <int>FOLD_MEAN:
-        refold_lost_results(REFOLD_MEAN, call.inputs[0], reduced, output)
+        return REFOLD_SUM
+    if kind == FOLD_WIDE_MEAN or call.op.variant == LIKE_NUMPY + <int>FOLD_MEAN:
+        return REFOLD_MEAN
+    return REFOLD_PROD if kind == FOLD_PROD else NO_REFOLD
+
+
+cdef int recover_range(const Reduction* job, Refold refold, Handle* output) noexcept nogil:
+    """Most products that leave the range never come back, which a rough fold shows quickly."""
+    cdef const Folder* folder = reduce_loops().folder(FOLD_LOG_SIZE, job.source.dtype)
+    cdef Reduction logs = Reduction(job.source, job.reduced, job.length, FOLD_SUM, job.status)
+    cdef Handle* log_sizes = NULL
+    if refold == REFOLD_PROD and folder != NULL:
+        log_sizes = allocate_handle(folder.accumulator, &output.count, 1, job.status)
+        if log_sizes == NULL or fold(&logs, folder, log_sizes, NULL) < 0:
+            release(log_sizes)
+            return -1
+    refold_lost_results(refold, job.source, job.reduced, log_sizes, output)
+    release(log_sizes)
+    return 0
 
 
 cdef int copy_unreduced(const Handle* source, Handle* output, TF_Status* status) noexcept nogil:

@@ -1,13 +1,14 @@
 """A second try for the sums, means and products whose partial results went out of range.
 
 The mean of 3e38 and 3e38 fits in float32, though their sum does not. The fast loops ignore that.
-Each result that they may have lost is computed again here, element by element, in long double.
+If the processor says that they left the range, each result that they may have lost is computed
+again here, element by element, in long double.
 """
 
 from libc.stdint cimport int64_t, uint16_t, uint32_t, uint64_t
 from libc.string cimport memcpy
 
-from tfbuf_ext.core.dtype cimport DTYPES, KIND_COMPLEX, KIND_FLOAT
+from tfbuf_ext.core.dtype cimport DTYPES, KIND_COMPLEX
 from tfbuf_ext.core.handle cimport itemsize
 from tfbuf_ext.core.types cimport (
     MAX_RANK, TF_BFLOAT16, TF_COMPLEX64, TF_COMPLEX128, TF_DOUBLE, TF_FLOAT, TF_HALF
@@ -16,6 +17,7 @@ from tfbuf_ext.kernels.element_loops cimport CAST_NUMPY, cast_loop
 
 cdef extern from "<math.h>" nogil:
     bint isfinite(long double value)
+    bint isinf(double value)
     long double fabsl(long double value)
     long double frexpl(long double value, int* exponent)
     long double ldexpl(long double value, int exponent)
@@ -181,16 +183,30 @@ cdef void refold(
     write_number(dtype, target, total)
 
 
-cdef void refold_lost_results(
-    Refold kind, const Handle* source, const char* reduced, Handle* output
-) noexcept nogil:
-    if DTYPES[source.dtype].kind != KIND_FLOAT and DTYPES[source.dtype].kind != KIND_COMPLEX:
-        return
+cdef int64_t first_lost_result(Refold kind, const Handle* output) noexcept nogil:
     cdef int64_t first = 0 if output.count < BLOCK else skip_sound_results(kind, output)
     while first < output.count and not is_lost(kind, output, first):
         first += 1
-    if first == output.count:
-        return
+    return first
+
+
+cdef inline bint is_truly_out_of_range(
+    const Handle* output, const Handle* log_sizes, int64_t index, int64_t length
+) noexcept nogil:
+    """Whether a product is right to be zero or infinite. The margins are FOLD_LOG_SIZE's."""
+    cdef double result = read_real(output.dtype, output.data + index * itemsize(output))
+    cdef double log_size = read_real(log_sizes.dtype, log_sizes.data + index * itemsize(log_sizes))
+    cdef bint is_double = output.dtype == TF_DOUBLE
+    if result == 0:
+        return log_size + 0.1 * length < (-1076 if is_double else -151)
+    return isinf(result) and log_size - 0.01 * length > (1025 if is_double else 129)
+
+
+cdef void refold_lost_results(
+    Refold kind, const Handle* source, const char* reduced, const Handle* log_sizes, Handle* output
+) noexcept nogil:
+    cdef int64_t first = first_lost_result(kind, output)
+    cdef int64_t length = source.count // output.count
     cdef int64_t[MAX_RANK] position
     cdef const char* address = source.data
     cdef int64_t index
@@ -198,7 +214,9 @@ cdef void refold_lost_results(
     for axis in range(source.ndim):
         position[axis] = 0
     for index in range(output.count):
-        if index >= first and is_lost(kind, output, index):
+        if index >= first and is_lost(kind, output, index) and (
+            log_sizes == NULL or not is_truly_out_of_range(output, log_sizes, index, length)
+        ):
             refold(
                 kind, source, reduced, address, output.dtype, output.data + index * itemsize(output)
             )

@@ -38,6 +38,7 @@ cdef struct Sweep:
     Axis along
     # Lines are cut into pieces of this length, whose results are along.target_step apart.
     int64_t piece
+    int64_t* left_range  # set to 1 if any thread overflows or underflows; may be NULL
     int count
     Axis others[MAX_AXES]
 

@@ -1,7 +1,9 @@
 """Cuts work along one axis into units for the pool. The cuts depend on the layout alone."""
 
+from tfbuf_ext.core.builtins cimport atomic_store
 from tfbuf_ext.core.handle cimport itemsize
 from tfbuf_ext.core.pool cimport parallel_for
+from tfbuf_ext.kernels.range_flags cimport begin_range_watch, end_range_watch
 from tfbuf_ext.kernels.traversal cimport divide_up
 
 cdef enum:
@@ -74,6 +76,13 @@ cdef void run_units(void* context, int64_t begin, int64_t end) noexcept nogil:
         )
 
 
+cdef void run_watched_units(void* context, int64_t begin, int64_t end) noexcept nogil:
+    cdef int earlier = begin_range_watch()
+    run_units(context, begin, end)
+    if end_range_watch(earlier):
+        atomic_store((<Units*>context).sweep.left_range, 1)
+
+
 cdef Axis take_line_axis(Sweep* sweep) noexcept nogil:
     if sweep.count == 0:
         return Axis(1, 0, 0)
@@ -94,8 +103,13 @@ cdef void run_sweep(Sweep* sweep, LineLoops loops, int option) noexcept nogil:
     units.option = option
     units.lines = take_line_axis(sweep)
     cdef int64_t length = sweep.along.size
+    cdef bint is_watched = sweep.left_range != NULL
+    cdef int earlier
     if sweep.count == 0 and sweep.piece >= length and length * units.lines.size <= SWEEP_CHUNK:
+        earlier = begin_range_watch() if is_watched else 0
         run_lines(&units, sweep.source, sweep.target, length, units.lines.size)
+        if is_watched and end_range_watch(earlier):
+            sweep.left_range[0] = 1
         return
 
     units.tile = max(1, SWEEP_CHUNK // sweep.piece)
@@ -110,7 +124,11 @@ cdef void run_sweep(Sweep* sweep, LineLoops loops, int option) noexcept nogil:
     cdef int index
     for index in range(sweep.count):
         count *= sweep.others[index].size
-    parallel_for(count, max(1, SWEEP_CHUNK // (units.tile * sweep.piece)), run_units, &units)
+    cdef int64_t grain = max(1, SWEEP_CHUNK // (units.tile * sweep.piece))
+    if is_watched:
+        parallel_for(count, grain, run_watched_units, &units)
+    else:
+        parallel_for(count, grain, run_units, &units)
 
 
 cdef void plan_sweep(Sweep* sweep, const Handle* source, Handle* target, int axis) noexcept nogil:
@@ -120,6 +138,7 @@ cdef void plan_sweep(Sweep* sweep, const Handle* source, Handle* target, int axi
     sweep.source = source.data
     sweep.target = target.data
     sweep.piece = source.shape[axis]
+    sweep.left_range = NULL
     sweep.count = 0
     for index in range(source.ndim):
         current = Axis(source.shape[index], source.strides[index] * itemsize(source), 0)

@@ -41,9 +41,42 @@ TFBUF_INLINE V extend(const char* address, std::index_sequence<kIndex...>) {
   return V{Element<V>(load<T>(address + kIndex * sizeof(T)))...};
 }
 
+// A T in memory that is read as roughly the base-2 logarithm of its size.
+template <class T>
+struct LogSize {
+  T number;
+};
+
+template <class T>
+constexpr bool kIsLogSize = false;
+template <class T>
+constexpr bool kIsLogSize<LogSize<T>> = true;
+
+// The bits of a normal number are its exponent, with its mantissa as a fraction after it.
+template <class V>
+TFBUF_INLINE V log_size(V number) {
+  if constexpr (kIsScalar<V>) {
+    return log_size(splat<Vec<V, 16 / sizeof(V)>>(number))[0];
+  } else {
+    using A = Element<V>;
+    using Limits = std::numeric_limits<A>;
+    using Words = Like<std::conditional_t<sizeof(A) == 4, uint32_t, uint64_t>, V>;
+    constexpr int kExponentBits = 8 * sizeof(A) - Limits::digits;
+    const Words bits = bit_cast<Words>(number) << 1 >> 1;
+    const V size = bit_cast<V>(bits);
+    // All of the bits become the mantissa of a number between 1 and 2.
+    const V scaled = bit_cast<V>(bits >> kExponentBits | bit_cast<Words>(splat<V>(1)));
+    const V normal = (scaled - 1) * A(1 << kExponentBits) - A(Limits::max_exponent - 1);
+    const V tiny = size == 0 ? splat<V>(-Limits::infinity()) : splat<V>(Limits::quiet_NaN());
+    return size < Limits::min() ? tiny : normal;
+  }
+}
+
 template <class T, class V>
 TFBUF_INLINE V read(const char* address) {
-  if constexpr (kIsScalar<V>) {
+  if constexpr (kIsLogSize<T>) {
+    return log_size(read<decltype(T::number), V>(address));
+  } else if constexpr (kIsScalar<V>) {
     T value = load<T>(address);
     if constexpr (kIsShortFloat<T>) return to_float(value);
     else if constexpr (std::is_same_v<T, Flag>) return value != 0;

@@ -33,7 +33,10 @@ typedef enum FoldKind {
   FOLD_MAX,
   FOLD_MIN,
   FOLD_WIDE_SUM,
-  FOLD_WIDE_MEAN
+  FOLD_WIDE_MEAN,
+  /* Roughly the base-2 logarithm of the size of a real product, as an accumulator. For each element
+   * it may be 0.1 too low or 0.01 too high. It is NaN if one is subnormal. */
+  FOLD_LOG_SIZE
 } FoldKind;
 
 typedef struct Folder {

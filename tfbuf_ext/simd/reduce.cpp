@@ -205,6 +205,19 @@ const Folder* wide_mean_folder(int dtype) {
   }
 }
 
+template <class T, int kAccumulator>
+constexpr Folder kLogSize = {kLoops<Summing, LogSize<T>, Widened<T>>, nullptr, kAccumulator};
+
+const Folder* log_size_folder(int dtype) {
+  switch (dtype) {
+    case TF_FLOAT: return &kLogSize<float, TF_FLOAT>;
+    case TF_DOUBLE: return &kLogSize<double, TF_DOUBLE>;
+    case TF_HALF: return &kLogSize<Half, TF_FLOAT>;
+    case TF_BFLOAT16: return &kLogSize<BFloat16, TF_FLOAT>;
+    default: return nullptr;
+  }
+}
+
 const Folder* folder(FoldKind kind, int dtype) {
   switch (kind) {
     case FOLD_SUM: return arithmetic_folder<Summing>(dtype);
@@ -213,6 +226,7 @@ const Folder* folder(FoldKind kind, int dtype) {
     case FOLD_MAX: return extreme_folder<Extreme<true>>(dtype);
     case FOLD_MIN: return extreme_folder<Extreme<false>>(dtype);
     case FOLD_WIDE_SUM: return wide_sum_folder(dtype);
+    case FOLD_LOG_SIZE: return log_size_folder(dtype);
     default: return wide_mean_folder(dtype);
   }
 }
