@@ -145,6 +145,7 @@ REFUSED = {
     "unsigned count": lambda x: tfbuf.repeat(x, np.uint64(2**63)),
     "count times the other axes": lambda x: tfbuf.repeat(x[None], 2**62, axis=0),
     "count of strings": lambda x: tfbuf.repeat([b"a", b"b"], 2**61),
+    "broadcast counts": lambda x: tfbuf.repeat(repeated(1, (2**35,)), repeated(2**40, (2**35,))),
     "negative count": lambda x: tfbuf.repeat(x[:0], -1),
     "key that holds itself": lambda x: x[holding_itself()],
     "bound that holds itself": lambda x: x[holding_itself() :],

@@ -206,3 +206,11 @@ USES = {
 def test_a_16_bit_value_that_is_used_often_gets_every_share(use, dtype):
     gradient = tfbuf.grad(lambda x: tfbuf.sum(USES[use](x)))(tfbuf.zeros(2, dtype=dtype))
     assert (gradient.dtype, gradient[0].item()) == (dtype, COUNT)
+
+
+@pytest.mark.parametrize(
+    "uses", [lambda x: [x[[0] * 40]], lambda x: [x[0]] * 40, lambda x: [x[0] for _ in range(40)]]
+)
+def test_an_8_bit_value_that_is_used_often_gets_every_share(uses):
+    gradient = tfbuf.grad(lambda x: sum(use.astype("float32").sum() for use in uses(x)))
+    assert gradient(tfbuf.ones(2).astype("float8_e4m3fn")).astype("float32").tolist() == [40, 0]

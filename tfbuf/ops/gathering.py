@@ -232,8 +232,9 @@ def _repeated_length(counts: Array, length: int) -> int:
 
 
 def _repeat(x: Array, repeats: Array, axis: int | None) -> Array:
-    counts = signed(repeats)
     length = x.size if axis is None else x.shape[axis]
+    is_broadcast = repeats.strides == (0,) and repeats.size == length
+    counts = signed(repeats[:1] if is_broadcast else repeats)
     if _is_plain(x) and counts.size == length and 0 < int(counts.max()) * x.size < 2**63:
         return x.repeat(counts, axis)
     total = _repeated_length(counts, length)

@@ -143,7 +143,8 @@ def _add_to(total: Array, key: Key, arrays: Sequence[Array], values: Array) -> N
 
 def _add_repeatedly(total: Array, joined: Key, values: Array) -> None:
     # A sum of ones stops growing at 256 in bfloat16, 2048 in float16 and 2**24 in float32.
-    if values.itemsize != 2 and (values.size < 2**24 or values.dtype.char not in "fF"):
+    is_narrow = values.itemsize <= 2 and values.dtype.kind != "b"
+    if not is_narrow and (values.size < 2**24 or values.dtype.char not in "fF"):
         np.add.at(total, joined, values)
     else:
         # Only the named elements of this are touched, so a large table costs no more.

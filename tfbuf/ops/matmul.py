@@ -112,8 +112,8 @@ def _masked_matmul(x: Array, x_mask: Array, y: Array, y_mask: Array) -> Array:
     if cmath.isfinite(np.add.reduce(product, None)):
         return product
     # First the lines that meet only masked elements, so that they turn no infinity into NaN.
-    x = np.where(y_mask.any(-1)[..., None, :], x, 0)
-    y = np.where(x_mask.any(-2)[..., None], y, 0)
+    x = np.where(y_mask.mT.any(-2, keepdims=True), x, 0)
+    y = np.where(x_mask.mT.any(-1, keepdims=True), y, 0)
     x_finite, y_finite = np.isfinite(x), np.isfinite(y)
     if x_finite.all() and y_finite.all():
         return np.asarray(x @ y)

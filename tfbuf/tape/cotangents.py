@@ -103,7 +103,7 @@ def accumulated(
         return first.add(second)
     if isinstance(second, PartialSum):
         return second.add(first)
-    if is_long and value_of(first).dtype.itemsize == 2:
+    if is_long and value_of(first).dtype.itemsize <= 2:
         return PartialSum.of(first).add(second)
     return _added(first, second)
 
@@ -116,7 +116,7 @@ class PartialSum:
     undoes an item assignment, work in place on memory that this object made. Tapes still see them
     as ops that give a new tensor, so higher orders follow.
 
-    Sums of 16-bit floats are kept in float32, since they would stop growing at 256 or 2048.
+    Sums of narrower floats are kept in float32: in bfloat16 one would stop growing at 256.
     """
 
     # The terms of the whole shape, and the pieces that have been added to them.
@@ -223,14 +223,14 @@ class PartialSum:
         if self._dense is None:
             self._dense, self._buffers = term, buffers
             return
-        total = _as_dtype(self._dense, dtypes.float32) if self.dtype.itemsize == 2 else self._dense
+        total = _as_dtype(self._dense, dtypes.float32) if self.dtype.itemsize <= 2 else self._dense
         self._dense, self._buffers = _added(total, term), ()
 
     def _add_pieces(self) -> None:
         self._exclude()
         dense, dtype, pieces = self._dense, self.dtype, self.pieces
         self.pieces, self._piece_size = [], 0
-        if dtype.itemsize == 2:
+        if dtype.itemsize <= 2:
             dtype = dtypes.float32
             dense = None if dense is None else _as_dtype(dense, dtype)
             pieces = [(_as_dtype(part, dtype), key, arrays) for part, key, arrays in pieces]
