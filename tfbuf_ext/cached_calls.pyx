@@ -50,6 +50,8 @@ cpdef object fill(object template, object tensors, list objects):
         if type(template) is not tuple and hasattr(template, "_fields"):
             return type(template)(*branches)
         return type(template)(branches)
+    if type(template) in (set, bytearray):
+        return template.copy()
     if type(template) is ArgumentAt:
         return objects[(<ArgumentAt>template).position]
     if template is not None and hasattr(type(template), "__dataclass_fields__"):

@@ -77,6 +77,14 @@ cdef class CallHook:
             if not self.roles:
                 self.is_complete = False
 
+    def hear_again(self, code):
+        """Has `enter` called for the code's next call too."""
+        self.entered.discard(<size_t><void*>code)
+
+    def __call__(self, frame, event, argument):
+        """Reached if traced code takes `sys.getprofile()` away, and then puts it back."""
+        self.is_complete = False
+
     cdef int role_for(self, PyFrameObject* frame, int caller) except -1:
         if caller == IGNORED:
             return IGNORED

@@ -7,7 +7,7 @@ objects alive, and they run none of the user's code. `tfbuf.graph.state` builds 
 
 cimport cython
 from cpython.bytes cimport PyBytes_AS_STRING
-from cpython.dict cimport PyDict_GetItemWithError, PyDict_Next
+from cpython.dict cimport PyDict_GetItemWithError, PyDict_Next, PyDict_Size
 from cpython.object cimport Py_TYPE, PyObject_GenericGetDict, PyTypeObject
 from cpython.ref cimport PyObject
 from libc.string cimport memcmp
@@ -43,13 +43,13 @@ cpdef enum Check:
     NOTHING
     EQUAL  # to a plain value, in type and bits
     IDENTICAL
-    REFERRED_TO  # by a weak reference
+    REFERRED_TO  # `expected` is a weak reference to it, and the id of its type
     ADDRESS  # `expected` holds the ids of the object and its type
     TYPE  # `expected` is the type's id
     ALIAS  # of the value of the guard at position `expected`
-    ITEMS  # of a list or tuple: as many, and equal to the plain ones in `expected`
+    ITEMS  # of a list, a tuple or a dict, flattened: as many, and equal to the plain ones in `expected`
     NAME_COUNT  # of a dict: `expected` is a set of names, and how many of them are keys
-    ELEMENTS  # of a NumPy array: `expected` is its dtype, shape and bytes
+    ELEMENTS  # of a NumPy array: `expected` is its dtype, shape, strides and bytes
     TRACED  # a value that some trace left behind, which cannot be used
 
 
@@ -143,18 +143,29 @@ cpdef object fetched(object source, int fetch, object key):
         return missing
 
 
+cdef inline bint is_item(PyObject* item, PyObject* wanted) except -1:
+    return wanted == item or wanted == <PyObject*>other or is_equal(<object>item, <object>wanted)
+
+
 cdef bint has_items(object items, list expected) except -1:
-    cdef Py_ssize_t index
-    cdef PyObject* wanted
-    if not isinstance(items, (list, tuple)) or sequence_length(items) != len(expected):
+    cdef Py_ssize_t index = 0, position = 0
+    cdef PyObject* key
+    cdef PyObject* value
+    if isinstance(items, dict) and 2 * PyDict_Size(items) == len(expected):
+        while index < len(expected) and PyDict_Next(items, &position, &key, &value):
+            if not is_item(key, list_item(expected, index)):
+                return False
+            if not is_item(value, list_item(expected, index + 1)):
+                return False
+            index += 2
+    elif isinstance(items, (list, tuple)) and sequence_length(items) == len(expected):
+        while index < min(len(expected), sequence_length(items)):
+            if not is_item(sequence_item(items, index), list_item(expected, index)):
+                return False
+            index += 1
+    else:
         return False
-    for index in range(len(expected)):
-        wanted = list_item(expected, index)
-        if wanted == <PyObject*>other or wanted == sequence_item(items, index):
-            continue
-        if not is_equal(<object>sequence_item(items, index), <object>wanted):
-            return False
-    return True
+    return index == len(expected)
 
 
 cdef Py_ssize_t count_names(object namespace, frozenset names) except -1:
@@ -169,12 +180,12 @@ cdef Py_ssize_t count_names(object namespace, frozenset names) except -1:
 
 
 cdef bint has_elements(cnp.ndarray array, tuple expected) except -1:
-    cdef bytes data = expected[2]
-    if array.descr != expected[0] or (<object>array).shape != expected[1]:
+    dtype, shape, strides, data = expected
+    if array.descr != dtype or (<object>array).shape != shape or (<object>array).strides != strides:
         return False
-    if cnp.PyArray_IS_C_CONTIGUOUS(array):
+    if cnp.PyArray_ISONESEGMENT(array):
         return not data or memcmp(array.data, PyBytes_AS_STRING(data), len(data)) == 0
-    return cnp.ndarray.tobytes(array) == data
+    return (<object>array).tobytes() == data
 
 
 cdef bint passes(Guard guard, object value, list values) except -1:
@@ -186,7 +197,8 @@ cdef bint passes(Guard guard, object value, list values) except -1:
     if guard.check == IDENTICAL:
         return value is expected
     if guard.check == REFERRED_TO:
-        return value is not None and value is expected()
+        reference, kind = <tuple>expected
+        return <size_t>Py_TYPE(value) == <size_t>kind and value is reference()
     if guard.check == TYPE:
         return <size_t>Py_TYPE(value) == <size_t>expected
     if guard.check == ADDRESS:
@@ -235,14 +247,6 @@ cdef class Guards:
                 return False
             values.append(value)
         return True
-
-    def are_plain(self, positions):
-        """Whether each of these guards is on a flag, a number or the like."""
-        return all([
-            (<Guard>self.guards[position]).check == EQUAL
-            and is_plain((<Guard>self.guards[position]).expected)
-            for position in positions
-        ])
 
     def failing(self, function, list objects not None):
         """The positions of those that fail, leaving out those that fetch from one that has."""

@@ -4,7 +4,6 @@ from typing import Any
 from tfbuf_ext.tensor import Tensor
 
 def is_array(leaf: object) -> bool: ...
-def counts_by_identity(leaf: object) -> bool: ...
 def signature(
     args: tuple[Any, ...],
     kwargs: dict[str, Any],

@@ -34,11 +34,29 @@ cpdef bint is_array(object leaf) except -1:
     return hasattr(type(leaf), "__dlpack__") or hasattr(type(leaf), "__array__")
 
 
-cpdef bint counts_by_identity(object leaf) noexcept:
+cdef bint counts_by_identity(object leaf) noexcept:
     """Whether the object is equal only to itself, as the instances of most classes are."""
     cdef PyTypeObject* kind = Py_TYPE(leaf)
     cdef PyTypeObject* base = <PyTypeObject*>object
     return kind.tp_hash == base.tp_hash and kind.tp_richcompare == base.tp_richcompare
+
+
+cdef bint is_container(object instance) except -1:
+    """For a dataclass. One that is hashable and has no arrays is settings, and is passed as it is."""
+    if counts_by_identity(instance):
+        return False
+    if type(instance).__hash__ is None:
+        return True
+    fields = [getattr(instance, name, None) for name in instance.__dataclass_fields__]
+    for field in fields:
+        if field is not None and type(field) not in (int, float, bool, str):
+            if any([isinstance(leaf, Tensor) or is_array(leaf) for leaf in trees.leaves(field)]):
+                return True
+    try:
+        hash(instance)
+    except TypeError:
+        return True
+    return False
 
 
 cdef bytes type_key(Tensor tensor):
@@ -110,7 +128,7 @@ cdef class Flattener:
             self.enter(tree, len(tree), depth)
             for branch in tree:
                 self.add(branch, depth + 1)
-        elif hasattr(type(tree), "__dataclass_fields__") and not counts_by_identity(tree):
+        elif hasattr(type(tree), "__dataclass_fields__") and is_container(tree):
             attributes = trees.attributes(tree)
             self.enter(tree, len(attributes), depth)
             self.add_items(attributes, depth)
@@ -130,7 +148,9 @@ cdef class Flattener:
             raise trees.too_deep()
         if len(self.key) + length > max_length:
             raise trees.too_many()
-        self.key.append(type(container))
+        kind = type(container)
+        is_builtin = kind is list or kind is tuple or kind is dict
+        self.key.append(kind if is_builtin else identity_key(kind, self.objects))
         self.key.append(length)
         return 0
 

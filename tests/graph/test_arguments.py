@@ -2,10 +2,12 @@
 
 import copy
 import dataclasses
+import functools
 import gc
 import pickle
 import types
 import weakref
+from collections import namedtuple
 
 import numpy as np
 import pytest
@@ -54,6 +56,22 @@ def test_equal_settings_of_other_types_get_their_own_traces():
     for kind in (Settings, Keyed):
         results = [traced(np.uint8([200]), kind(scale=scale)).item() for scale in (2, 2.0)]
         assert results == [144, 400]
+
+
+def test_settings_are_passed_as_they_are():
+    @dataclasses.dataclass(frozen=True)
+    class Settings:
+        size: int
+
+        @functools.cached_property
+        def table(self):
+            return np.arange(self.size)
+
+    usual = Settings(2)
+    traced = tfbuf.function(lambda x, given: x * given.table + (given is usual))
+    for _ in range(3):
+        assert [traced(tensor(2), x).tolist() for x in (usual, Settings(2))] == [[1, 3], [0, 2]]
+    assert type(usual.table) is np.ndarray
 
 
 def test_gradients_have_their_dataclass():
@@ -117,6 +135,12 @@ def test_changes_to_the_arguments_containers_reach_the_caller():
     assert_trees_equal(run(tfbuf.function(step)), run(step))
 
 
+def test_a_changed_container_cannot_be_given_twice():
+    parts = {"x": tensor(1)}
+    with pytest.raises(FailedPreconditionError, match="twice"):
+        tfbuf.function(lambda a, b: a.update(x=a["x"] * 2) or b["x"])(parts, parts)
+
+
 def test_arguments_and_results_without_end_are_refused():
     looped = State(None, [])
     looped.history.append(looped)
@@ -168,6 +192,21 @@ def test_the_cache_keeps_no_model_alive(name, transform):
     del model, method, twin
     gc.collect()
     gc.collect()  # for the traces, which the first one let go
+    assert reference() is None and tfbuf.stats().live_storages == before
+
+
+def test_the_cache_keeps_no_class_and_no_object_with_slots():
+    class Slotted:
+        __slots__ = ("weights",)
+
+    before, model, pair = tfbuf.stats().live_storages, Slotted(), namedtuple("Pair", "x y")
+    model.weights = tfbuf.Variable([2.0])
+    traced = tfbuf.function(lambda pair, model: pair.x * (model.weights if model else 1))
+    assert [traced(pair(tensor(3), 0), given).item() for given in (model, None)] == [6, 3]
+    reference = weakref.ref(pair)
+    del model, pair
+    gc.collect()
+    gc.collect()
     assert reference() is None and tfbuf.stats().live_storages == before
 
 

@@ -12,6 +12,7 @@ import dataclasses
 import enum
 import functools
 import logging
+import operator
 import os
 import sys
 import threading
@@ -157,6 +158,38 @@ for name, row in {
         lambda a: a.w,
         lambda a: setattr(a, "w", tfbuf.Variable(3.0)),
     ),
+    "transposed": (
+        lambda: Box(w=np.array([[1.0, 2], [3, 4]])),
+        lambda a: a.w,
+        lambda a: setattr(a, "w", a.w.T),
+    ),
+    "cached object": (
+        lambda: functools.cache(lambda: Box(scale=2)),
+        lambda a: a().scale,
+        lambda a: set_scale(a()),
+    ),
+    "event": (threading.Event, lambda a: 1 + a.is_set(), threading.Event.set),
+    "record": (lambda: np.ones(1, "f8,f8")[0], lambda a: a[0], set_first),
+    "attrgetter": (
+        lambda: (operator.attrgetter("scale"), Box(scale=2)),
+        lambda a: a[0](a[1]),
+        lambda a: set_scale(a[1]),
+    ),
+    "attribute of a traced function": (
+        lambda: tfbuf.function(abs),
+        lambda a: getattr(a, "scale", 1),
+        set_scale,
+    ),
+    "another class": (
+        lambda: scale_class()(),
+        lambda a: a.scale,
+        lambda a: setattr(a, "__class__", type("Other", (), {"scale": 3})),
+    ),
+    "key that is a parameter": (
+        lambda: {"a": 2, 0: 2},
+        lambda a: (look := lambda key: a[key])("a") * look(0),
+        set_first,
+    ),
     "another function": (
         lambda: Box(f=lambda: 2),
         lambda a: a.f(),
@@ -177,6 +210,11 @@ def global_by_name():
 
 
 @case
+def own_module():
+    return (lambda x: x * sys.modules[__name__].RATE), (lambda: globals().update(RATE=RATE + 1))
+
+
+@case
 def attribute_of_a_module():
     def fn(x):
         import tests.support.tracing
@@ -192,7 +230,7 @@ def environment():
     def change():
         os.environ["TFBUF_TEST_SCALE"] = os.environ.get("TFBUF_TEST_SCALE", "1") + "1"
 
-    return (lambda x: x * len(os.environ.get("TFBUF_TEST_SCALE", "1"))), change
+    return (lambda x: x * len(os.getenv("TFBUF_TEST_SCALE", "1"))), change
 
 
 @case
@@ -308,6 +346,18 @@ def test_a_torch_tensor(use):
 
 
 @pytest.mark.peers
+def test_a_torch_gradient():
+    import torch
+
+    weights = torch.ones(1, requires_grad=True)
+    traced = tfbuf.function(lambda x: x * weights.grad)
+    for scale in (1, 2, 3):
+        weights.grad = None
+        (weights * scale).backward()
+        assert [traced(tensor(1)).item() for _ in range(3)] == [scale] * 3
+
+
+@pytest.mark.peers
 def test_a_tensorflow_variable():
     import tensorflow as tf
 
@@ -354,8 +404,9 @@ class Busy:
         logging.getLogger(__name__).warning("tracing %s", name)
         print(name, file=sys.stderr)
         self.size, self.last = x.shape[0], x
-        self.prepare(x)
-        noise = np.random.default_rng(0).random() * 0
+        self.prepare(getattr(tfbuf, "EXP".lower())(tfbuf.log(x)) * 0 + x)
+        copy.copy(types.SimpleNamespace())
+        noise = (np.random.default_rng(0).random() + np.random.RandomState(0).rand()) * 0
         return self.hidden * self.config["model"]["scale"] * self.size + len(self.data) + noise
 
 
@@ -371,10 +422,10 @@ def test_state_that_cannot_matter_causes_no_trace():
 
 
 def test_flags_that_come_back_find_their_traces():
-    box = Box(training=True)
-    traced = tfbuf.function(lambda x: x * 2 if box.training else x)
+    box = Box()
+    traced = tfbuf.function(lambda x: x * 2 if box.training else x * box.mode.value)
     with traces_made() as traces:
-        for box.training in (True, False) * 10:
+        for box.training, box.mode in [(True, Mode.DOUBLE), (False, Mode.SINGLE)] * 10:
             assert traced(tensor(1)).item() == 1 + box.training
     assert len(traces) == 2
 
@@ -398,7 +449,7 @@ class Settings:
     [
         (lambda box, f: lambda step: (setattr(box, "scale", step), f(tensor(1), 0)), "box.scale"),
         (lambda box, f: lambda step: f(tensor(1), step), "argument 1 was 7, and is now 8"),
-        (lambda box, f: lambda step: f(tensor(1), Settings(step)), "argument 1 was 7"),
+        (lambda box, f: lambda step: f(tensor(1), Settings(step)), r"was Settings\(scale=7\)"),
         (lambda box, f: lambda step: f(tfbuf.ones(step), 0), r"shape \(8,\)"),
     ],
 )
@@ -450,11 +501,13 @@ def test_code_that_takes_the_profile_function_is_traced_at_each_call():
         assert traced(tensor(1)).item() == box.scale
 
 
-def test_too_much_state_is_refused(monkeypatch):
+def test_too_much_state_is_not_guarded(monkeypatch):
     from tfbuf.graph.state import snapshot
 
     monkeypatch.setattr(snapshot, "MAX_ARRAY_BYTES", 100)
     table, spread = np.ones(20), np.broadcast_to(2.0, (10**6, 10**6))
     assert tfbuf.function(lambda x: x * spread[0, 0])(tensor(1)).item() == 2
-    with pytest.raises(tfbuf.errors.FailedPreconditionError, match=r"such as table.*asarray"):
-        tfbuf.function(lambda x: x * table)(tensor(1))
+    traced = tfbuf.function(lambda x: x * table[0])
+    with pytest.warns(RuntimeWarning, match=r"such as table.*asarray"):
+        for table[0] in range(12):
+            assert traced(tensor(1)).item() == table[0]

@@ -54,6 +54,16 @@ def in_one_nested_branch(x, state):
     return noted(tfbuf.cond(x[0] > 0, inner, lambda: x))
 
 
+def behind_a_bare_except(x, state):
+    def careful():
+        try:
+            return noted(x)
+        except BaseException:
+            return x
+
+    return tfbuf.cond(x[0] > 0, careful, lambda: x)
+
+
 def with_its_gradient(x, state):
     return tfbuf.grad(lambda x: chained(x, state).sum())(x)
 
@@ -67,7 +77,15 @@ def history(fn, values):
 @pytest.mark.parametrize("values", [(1, 1, -1, 2, -1), (-1, 2, 1, 2, 1)])
 @pytest.mark.parametrize(
     "fn",
-    [chained, after_writes, after_a_branch, in_branches, in_one_nested_branch, with_its_gradient],
+    [
+        chained,
+        after_writes,
+        after_a_branch,
+        in_branches,
+        in_one_nested_branch,
+        behind_a_bare_except,
+        with_its_gradient,
+    ],
 )
 def test_the_same_runs_as_eagerly(fn, values):
     assert history(tfbuf.function(fn), values) == history(fn, values)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
@@ -103,6 +104,12 @@ class Arguments:
         result, changes = fill(template, iter(results), self.objects)
         if changes:
             containers = list(self._containers((*self.args, *self.kwargs.values())))
+            counts = Counter(map(id, containers))
+            if any(counts[id(containers[position])] > 1 for position in changes):
+                raise refusal(
+                    "a traced function changes a container that is among its arguments twice",
+                    "it would see two, so pass it once",
+                )
             for position, items in changes.items():
                 _replace_items(containers[position], items)
         return result

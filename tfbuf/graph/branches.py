@@ -32,6 +32,8 @@ def trace_branches(
     if_false = _traced(false_fn, structures, predicate, False)
     traced = if_true or if_false
     if traced is None:
+        assert outer is not None
+        outer.has_given_up = True
         raise UntracedBranch  # neither is taken, so the branch around them is not
     parts = [if_true or _stand_in(traced), if_false or _stand_in(traced)]
     for index, values in enumerate(zip(*(part.results for part in parts), strict=True)):
@@ -54,6 +56,8 @@ def _traced(
 
     def run() -> None:
         returned = branch()
+        if evaluator is not None and evaluator.has_given_up:
+            return
         if not structures:
             structures.append(returned)
         elif _outline(returned) != _outline(structures[0]):
@@ -69,7 +73,7 @@ def _traced(
         part.tracer.run_open(run, evaluator)
     except UntracedBranch:
         return None
-    return part
+    return None if evaluator is not None and evaluator.has_given_up else part
 
 
 def _stand_in(other: Part) -> Part:

@@ -4,11 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Hashable
 from typing import Any
-from weakref import ref
 
+from tfbuf.graph.anchors import anchor
 from tfbuf.graph.holdings import held_by
 from tfbuf.graph.verdicts import Attempt
 from tfbuf_ext.cached_calls import Variants
+from tfbuf_ext.guards import MISSING, Fetch, fetched
 
 # For each signature, as for `self.training` being true and false.
 MAX_VARIANTS = 8
@@ -32,7 +33,7 @@ class Entry(Variants):
             older
             for older in self.traces
             if (failing := older.guards.failing(function, objects))
-            and older.guards.are_plain(failing)
+            and older.settings.issuperset(failing)
         ]
         self.traces = (trace, *kept[: MAX_VARIANTS - 1])
         self.is_new = True
@@ -69,7 +70,7 @@ def entry_for(cache: dict[Hashable, Any], key: Hashable, objects: list[Any], lim
     def forget(_: object) -> None:
         cache.pop(key, None)
 
-    entry.anchors = [ref(x, forget) if type(x).__weakrefoffset__ else x for x in objects]
+    entry.anchors = [anchor(value, forget) for value in objects]
     entry = cache.setdefault(key, entry)
     _trim(cache, limit)
     return entry
@@ -98,7 +99,11 @@ def hand_over_if_cyclic(
     entry.is_new = False
     held = set(map(id, held_by([trace.bundle for trace in entry.traces]))) if objects else ()
     for owner in objects:
-        if id(owner) in held and type(getattr(owner, "__dict__", None)) is dict:
+        if (
+            id(owner) in held
+            and not isinstance(owner, type)
+            and fetched(owner, Fetch.NAMESPACE, None) is not MISSING
+        ):
             if type(vars(owner).get(_OWNED)) is not _Owned:
                 vars(owner)[_OWNED] = _Owned()
             function._cache.pop(key, None)
@@ -110,8 +115,8 @@ def hand_over_if_cyclic(
 
 def owned_entry(function: object, key: Hashable, objects: list[Any]) -> Entry | None:
     for owner in objects:
-        owned = getattr(owner, "__dict__", {}).get(_OWNED)
-        if owned and (function, key) in owned:
+        owned = fetched(fetched(owner, Fetch.NAMESPACE, None), Fetch.ITEM, _OWNED)
+        if type(owned) is _Owned and (function, key) in owned:
             entry: Entry = owned[function, key]
             return entry
     return None

@@ -39,6 +39,7 @@ class Evaluator:
     ) -> None:
         self.journal = journal
         self.may_give_up = may_give_up
+        self.has_given_up = False  # in case the user's code catches the exception
         # The tensor that each input stands for, which may itself be traced by the outer tracer.
         self.given: dict[Value, Tensor] = {}
         self._tracer = tracer
@@ -73,7 +74,7 @@ class Evaluator:
     def run_last_node(self) -> None:
         """For a `cond` that has effects, which must happen in their turn."""
         node = self._tracer.nodes[-1]
-        self._run([node], list(node.outputs))
+        self._run([node], node.inputs)
 
     def _has(self, value: Value) -> bool:
         captured = self._tracer.captured
@@ -96,9 +97,9 @@ class Evaluator:
             return tensor
         return self._outer.values([self._outer._tracer.value_of(tensor)])[0]
 
-    def _run(self, nodes: list[Node], outputs: list[Value]) -> None:
-        """Runs `nodes`, after the older ones that they and the outputs need."""
-        read = {value for node in nodes for value in node.inputs} if nodes else set(outputs)
+    def _run(self, nodes: list[Node], wanted: Sequence[Value]) -> None:
+        """Runs `nodes`, after the older ones that give the values which are wanted."""
+        read = set(wanted)
         missing = {value for value in read if not self._has(value)}
         for node in reversed(self._tracer.nodes):
             if not missing:
@@ -108,7 +109,9 @@ class Evaluator:
                 read.update(node.inputs)
                 missing.difference_update(node.outputs)
                 missing.update(value for value in node.inputs if not self._has(value))
-        inputs = list(read.difference(value for node in nodes for value in node.outputs))
+        # All are kept, or a long chain would be run from its start for each op along it.
+        outputs = [value for node in nodes for value in node.outputs]
+        inputs = list(read.difference(outputs))
         tensors = list(map(self._get, inputs))
         with untraced():
             program = compiled(Graph(self._tracer.types, {}, inputs, nodes[::-1], outputs), True)

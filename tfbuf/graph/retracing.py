@@ -7,6 +7,7 @@ from collections import deque
 
 from tfbuf._text import printable
 from tfbuf.graph.arguments import Arguments
+from tfbuf.tape import trees
 from tfbuf_ext.errors import quoted
 from tfbuf_ext.frames import user_frame
 from tfbuf_ext.guards import is_plain
@@ -58,7 +59,9 @@ def _summary(arguments: Arguments, is_method: bool) -> dict[str, list[str]]:
 def _described(leaf: object) -> str:
     if is_array(leaf):
         return f"{getattr(leaf, 'dtype', '')} of shape {tuple(getattr(leaf, 'shape', ()))}"
-    return quoted(leaf) if is_plain(leaf) else f"the {type(leaf).__name__} at {id(leaf):#x}"
+    if is_plain(leaf) or (trees.is_dataclass_instance(leaf) and type(leaf).__hash__ is not None):
+        return quoted(leaf)
+    return f"the {type(leaf).__name__} at {id(leaf):#x}"
 
 
 def _difference(

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from functools import partial
 from math import prod
 from typing import Any, NoReturn, TypeVar
 
@@ -226,12 +227,14 @@ class Tracer(GraphBuilder):
         if is_reached := evaluator.is_reached():
             actual = evaluator.values(list(map(self._read, inputs, symbols)))
             with untraced():
-                outputs = journal.run(op, actual, attrs)
+                run, watcher = partial(journal.run, op, actual, attrs), current_hook()
+                outputs = run() if watcher is None else watcher.run_unheard(run)
             journal.result_types[site] = list(map(self.type_of, outputs))
         elif site in journal.result_types:
             with untraced():
                 outputs = tuple(map(zeros_of, journal.result_types[site]))
         elif evaluator.may_give_up:
+            evaluator.has_given_up = True
             raise UntracedBranch
         else:
             outputs = run_on_examples(op, inputs, attrs, symbols)

@@ -36,9 +36,6 @@ def record(
     tracer = Tracer(name)
     part = Part(tracer)
     watcher = Watcher(name, function, arguments.objects)
-    for entry in arguments.key:
-        if isinstance(entry, type):  # a dataclass, say, whose methods may be called
-            watcher.read_class(entry)
 
     def run() -> Template:
         examples = []
@@ -65,7 +62,7 @@ class FunctionTrace(CachedTrace):
 
     def __init__(self, template: Template, findings: Findings, journal: Journal | None) -> None:
         self.guards = findings.guards
-        self.labels = findings.labels
+        self.labels, self.settings = findings.labels, findings.settings
         self.full_template = template
         self.has_untraced_branch = journal is not None and journal.has_untraced_branch
         self.result_types: dict[Hashable, list[Type]] = journal.result_types if journal else {}

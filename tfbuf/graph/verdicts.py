@@ -41,7 +41,8 @@ class Attempt(NamedTuple):
 def check_state(name: str, findings: Findings, previous: Attempt | None) -> None:
     """Refuses a function that plainly gives something else at each call."""
     repeated = [] if previous is None else previous.findings.changed
-    for label in findings.counters + findings.advanced:
+    # What another thread may have advanced counts only if two traces differ.
+    for label in findings.counters + ([] if findings.has_other_threads else findings.advanced):
         if label in repeated or not findings.may_be_setting_up:
             action = "advances" if label in findings.advanced else "both reads and changes"
             raise refusal(

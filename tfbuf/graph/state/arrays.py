@@ -23,10 +23,10 @@ def reader_for(value: object) -> Reader | None:
     None if the value is no array, or is one that cannot change.
     """
     kind = type(value)
+    if issubclass(kind, (np.ndarray, np.void)):
+        return _distinct_elements
     if issubclass(kind, (Tensor, type, np.generic, bytes, *ProxyTypes)):
         return None  # a graph reads a tensor at each call
-    if issubclass(kind, np.ndarray):
-        return _distinct_elements
     if _is_buffer(value):
         return _bytes
     for base in kind.__mro__:
@@ -60,7 +60,7 @@ def _distinct_elements(array: Any) -> Any:
         array = array[tuple([slice(None if stride else 1) for stride in array.strides])]
     if array.dtype.hasobject:
         return array.ravel().tolist()
-    return array.T if array.flags.f_contiguous else array  # which compares with no copy
+    return array
 
 
 def _foreign_elements(array: Any) -> Any:

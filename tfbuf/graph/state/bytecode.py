@@ -7,6 +7,7 @@ narrower uses only spare a function from being traced again for state that canno
 from __future__ import annotations
 
 import dis
+from dataclasses import dataclass
 from enum import Enum
 from functools import lru_cache
 from types import CodeType
@@ -22,12 +23,28 @@ class Step(Enum):
     WRITE = "a change that reads nothing, as in `log.append(x)`"
 
 
-class Item(NamedTuple):
+@dataclass(frozen=True)
+class Item:
     key: Any
 
 
+@dataclass(frozen=True)
+class Parameter:
+    """A subscript by a parameter that keeps its value, which each call of the code supplies."""
+
+    name: str
+
+
+class Subject(NamedTuple):
+    """`name.attributes...`, where the name is a parameter, a closure's cell or a global."""
+
+    name: str
+    is_global: bool
+    attributes: tuple[str, ...]
+
+
 # The subscripts that lead into a value, and then what becomes of the part that they reach.
-Use: TypeAlias = tuple[Item | Step, ...]
+Use: TypeAlias = tuple[Item | Parameter | Step, ...]
 Uses: TypeAlias = dict[str, set[Use]]
 WHOLE: Use = (Step.READ,)
 
@@ -44,9 +61,10 @@ _WRITING_METHODS = {"append", "appendleft", "extend", "insert", "add", "update",
 _MEASURES = {"shape", "ndim", "size", "dtype"}
 _BY_NAME = {"getattr", "hasattr"}
 # Code that mentions one of these may read attributes, or globals, that it does not name.
-_ANY_ATTRIBUTE = {"vars", "dir", "eval", "exec", "attrgetter", "methodcaller"}
-_ANY_ATTRIBUTE |= {"__dict__", "__getattribute__"}
+_ALL_OF_ONE = {"vars", "dir", "__dict__", *_BY_NAME}
+_ANY_ATTRIBUTE = {"eval", "exec", "attrgetter", "methodcaller", "__getattribute__"}
 _ANY_GLOBAL = {"globals", "eval", "exec"}
+_MODULE_FINDERS = {"import_module", "__import__", "modules"}
 
 
 class Reads:
@@ -54,10 +72,16 @@ class Reads:
         self.globals: Uses = {}
         self.cells: Uses = {}
         self.attributes: Uses = {}
-        # The name and level of each `import` statement.
+        # By global, the attributes that are read straight off it. It is mostly a module.
+        self.global_attributes: dict[str, Uses] = {}
+        # The name and level of each module that it may import.
         self.imports: list[tuple[str, int]] = []
-        self.any_attribute = False
+        # The objects whose attributes it reads by computed names. None is one that we cannot name.
+        self.inspected: list[Subject | None] = []
+        self.imports_own_module = False
         self.any_global = False
+        self.has_parameter_keys = False
+        self.seeds_random_state = False
 
 
 @lru_cache(maxsize=1024)
@@ -65,29 +89,44 @@ def reads_of(code: CodeType) -> Reads:
     instructions = _Instructions(code)
     reads = Reads()
     stored = instructions.loads_of_own_stores()
-    for position, (name, value, _) in enumerate(instructions.all):
+    for position, (name, value, is_jump_target) in enumerate(instructions.all):
+        before = instructions.at(position - 1)
         if name in _GLOBAL_LOADS:
             uses = reads.globals
+            reads.any_global |= value in _ANY_GLOBAL
         elif name in _CELL_LOADS and value in code.co_freevars:
             uses = reads.cells
+        elif name in _ATTRIBUTE_LOADS and before.name == "LOAD_GLOBAL" and not is_jump_target:
+            uses = reads.global_attributes.setdefault(before.value, {})
         elif name in _ATTRIBUTE_LOADS:
             uses = reads.attributes
         else:
             if name == "IMPORT_NAME":
                 reads.imports.append((value, instructions.at(position - 2).value))
-            reads.any_attribute |= name == "MATCH_CLASS"
+            elif name == "MATCH_CLASS":
+                reads.inspected.append(None)
             continue
         if position not in stored:
-            uses.setdefault(value, set()).add(instructions.use_of(position))
-        if value in _BY_NAME:
-            attribute = instructions.second_argument(position)
-            if attribute is None:
-                reads.any_attribute = True
-            else:
-                reads.attributes.setdefault(attribute, set()).add(WHOLE)
-        reads.any_attribute |= value in _ANY_ATTRIBUTE
-        reads.any_global |= uses is reads.globals and value in _ANY_GLOBAL
+            use = instructions.use_of(position)
+            uses.setdefault(value, set()).add(use)
+            reads.has_parameter_keys |= any(type(step) is Parameter for step in use)
+        _add_special_reads(reads, instructions, position)
+    if not _MODULE_FINDERS.isdisjoint(code.co_names):
+        reads.imports_own_module = "__name__" in code.co_names
+        reads.imports += [(text, 0) for text in code.co_consts if isinstance(text, str) and text]
     return reads
+
+
+def _add_special_reads(reads: Reads, instructions: _Instructions, position: int) -> None:
+    value = instructions.at(position).value
+    if value in _BY_NAME and (attribute := instructions.second_argument(position)):
+        reads.attributes.setdefault(attribute, set()).add(WHOLE)
+    elif value in _ALL_OF_ONE:
+        reads.inspected.append(instructions.subject_of(position))
+    elif value in _ANY_ATTRIBUTE:
+        reads.inspected.append(None)
+    elif value == "RandomState":
+        reads.seeds_random_state |= instructions.at(position + 1).name in _SIMPLE_LOADS
 
 
 class _Instruction(NamedTuple):
@@ -118,6 +157,12 @@ class _Instructions:
                 name = "JUMP"
             self.all.append(_Instruction(name, value, is_target))
             is_target = False
+        count = code.co_argcount + code.co_kwonlyargcount
+        self._steady = {*code.co_varnames[:count], *code.co_freevars}
+        for name, value, _ in self.all:
+            if "STORE_FAST" in name or name == "STORE_DEREF":
+                self._steady.difference_update(value if isinstance(value, tuple) else [value])
+        self._parameters = self._steady.difference(code.co_freevars, code.co_cellvars)
 
     def at(self, position: int) -> _Instruction:
         return self.all[position] if 0 <= position < len(self.all) else _END
@@ -145,11 +190,31 @@ class _Instructions:
         is_literal = name == "LOAD_CONST" and isinstance(value, str)
         return value if is_literal and self._ends_call(position + 1) else None
 
+    def subject_of(self, position: int) -> Subject | None:
+        """The `x` in `vars(x)`, `getattr(x, name)` or `x.__dict__`, whose name is loaded here."""
+        if self.at(position).value == "__dict__":
+            start, end = self._start_of_operand(position), position
+        else:
+            start, end = position + 1, self._after_operand(position + 1)
+            # Unless the call or its next argument follows, this is part of a longer expression.
+            follows = self.at(end).name in _SIMPLE_LOADS
+            after = self.at(self._after_operand(end)).name
+            if not (self._match(end, "CALL") or (follows and after != "BINARY_SUBSCR")):
+                return None
+        name, value, _ = self.at(start)
+        if name != "LOAD_GLOBAL" and not (name in _LOCAL_LOADS and value in self._steady):
+            return None
+        attributes = tuple([found.value for found in self.all[start + 1 : end]])
+        return Subject(value, name == "LOAD_GLOBAL", attributes)
+
+    def _start_of_operand(self, position: int) -> int:
+        while self.at(position).name == "LOAD_ATTR":
+            position -= 1
+        return position
+
     def use_of(self, position: int) -> Use:
         """What the code does with the value that the instruction loads."""
-        start = position
-        while self.at(start).name == "LOAD_ATTR":
-            start -= 1
+        start = self._start_of_operand(position)
         if self.at(start - 1)[:2] == ("LOAD_GLOBAL", "len") and self.at(position + 1)[:2] == (
             "CALL",
             1,
@@ -157,15 +222,18 @@ class _Instructions:
             return (Step.MEASURE,)
         if self._is_augmented(position):
             return (Step.UPDATE,)
-        path: list[Item | Step] = []
+        path: list[Item | Parameter | Step] = []
         while True:
             position += 1
             name, value, _ = self.at(position)
             if name in ("LOAD_ATTR", "LOAD_METHOD"):
                 return (*path, *self._use_by_attribute(position))
             end = self._after_operand(position)
-            is_constant = name in _CONSTANT_LOADS and end == position + 1
-            step = Item(value) if is_constant and type(value) in (int, str) else Step.ANY_ITEM
+            step: Item | Parameter | Step = Step.ANY_ITEM
+            if end == position + 1 and name in _CONSTANT_LOADS and type(value) in (int, str):
+                step = Item(value)
+            elif end == position + 1 and name in _LOCAL_LOADS and value in self._parameters:
+                step = Parameter(value)
             if self._match(end, "STORE_SUBSCR"):
                 return (*path, Step.WRITE)
             if self._match(end, "COPY", "COPY", "BINARY_SUBSCR"):

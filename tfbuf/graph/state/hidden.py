@@ -10,11 +10,12 @@ import types
 from collections.abc import Callable
 from functools import partial
 from operator import length_hint
-from typing import Any, TypeAlias
+from typing import Any, TypeAlias, TypeVar
 from weakref import ProxyTypes
 
 from tfbuf.graph.state.origins import is_pure_module
 
+Result = TypeVar("Result")
 # Gives a value that changes when a generator advances.
 Probe: TypeAlias = Callable[[], object]
 
@@ -34,7 +35,8 @@ class HiddenState:
         # Python's own generators show that they advance by running.
         self.frames: list[tuple[str, types.FrameType]] = []
         self._probes: list[tuple[str, Probe, object]] = []
-        self._caches: list[tuple[Any, int]] = []
+        self._advanced: list[str] = []
+        self._has_torch_generator = False
 
     def reads_input(self, reason: str) -> None:
         """For files, threads and the like, which may rightly differ from one call to the next."""
@@ -52,12 +54,16 @@ class HiddenState:
             self._probes.append((label, probe, probe()))
         elif _is_written_in_c(kind, "__next__"):
             self._add_iterator(label, value)
-        elif kind.__name__ == "_lru_cache_wrapper":
-            self._caches.append((value, value.cache_info().misses))
         elif _is_written_in_c(kind, "__call__") and not issubclass(kind, type):
             # Calls of the other kinds are heard when they happen.
             is_heard = kind in (types.FunctionType, types.MethodType, types.BuiltinFunctionType)
             self.has_opaque_calls |= not (is_heard or _is_pure_callable(value))
+
+    def add_torch_generator(self) -> None:
+        """For when torch's code is about to run, which draws from it unasked."""
+        if not self._has_torch_generator:
+            self._has_torch_generator = True
+            self.add("torch's random generator", sys.modules["torch"].default_generator)
 
     def _add_iterator(self, label: str, iterator: Any) -> None:
         kind = type(iterator)
@@ -75,12 +81,18 @@ class HiddenState:
         elif not (isinstance(iterator, io.IOBase) and (iterator.closed or iterator.writable())):
             self.cannot_watch(f"there is no telling whether it advances {label}")
 
+    def leaving_out(self, function: Callable[[], Result]) -> Result:
+        """Calls the function, and takes no notice of what it advances."""
+        self._advanced = self.advanced({})
+        try:
+            return function()
+        finally:
+            self._probes = [(label, probe, probe()) for label, probe, _ in self._probes]
+
     def advanced(self, frames_that_ran: dict[int, bool]) -> list[str]:
         labels = [label for label, probe, first in self._probes if probe() != first]
-        return labels + [label for label, frame in self.frames if frames_that_ran.get(id(frame))]
-
-    def has_filled_a_cache(self) -> bool:
-        return any(cache.cache_info().misses != misses for cache, misses in self._caches)
+        labels += [label for label, frame in self.frames if frames_that_ran.get(id(frame))]
+        return list(dict.fromkeys(self._advanced + labels))
 
 
 def _is_written_in_c(kind: type, method: str) -> bool:
@@ -100,11 +112,7 @@ def _is_instance(value: object, module: str, name: str) -> bool:
 
 
 def _random_probe(value: Any) -> Probe | None:
-    """None unless the value is a random generator, or a module that draws from a hidden one."""
-    torch = sys.modules.get("torch")
-    is_builtin = type(value) is types.BuiltinFunctionType
-    if torch is not None and (value is torch or (is_builtin and value.__module__ == "torch")):
-        value = torch.default_generator
+    """None unless the value is a random generator."""
     if _is_instance(value, "numpy.random", "Generator"):
         value = value.bit_generator
     if _is_instance(value, "numpy.random", "BitGenerator"):

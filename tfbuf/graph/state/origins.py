@@ -10,7 +10,7 @@ from tfbuf_ext.call_hook import Role
 _OWN = {"tfbuf", "tfbuf_ext"}
 # What they do is output or bookkeeping, which never reaches a trace's results.
 _IGNORED = {"logging", "warnings", "_py_warnings", "importlib", "zipimport", "linecache"}
-_IGNORED |= {"traceback", "threading", "weakref", "_weakrefset", "abc", "typing", "re", "pprint"}
+_IGNORED |= {"traceback", "abc", "re", "pprint"}
 _IGNORED |= {"bdb", "pdb", "codecs", "encodings", "_frozen_importlib", "_frozen_importlib_external"}
 _IGNORED_PACKAGES = {"tqdm", "rich", "loguru", "IPython", "ipykernel", "debugpy", "coverage"}
 _IGNORED_PACKAGES |= {"_pytest", "pytest"}
@@ -21,6 +21,7 @@ _FRAMEWORKS |= {"sklearn", "matplotlib", "numpy", "ml_dtypes"}
 _PURE = {"builtins", "numpy", "ml_dtypes", "math", "cmath", "sys", "types", "_thread", "_abc"}
 _PURE |= {"operator", "_operator", "functools", "_functools", "itertools", "_contextvars", "_io"}
 _PURE |= {"collections", "_collections", "_struct", "_bisect", "_heapq", "_weakref", "_random"}
+_PURE |= {"weakref", "typing", "_typing"}
 
 _STANDARD_LIBRARY = os.path.dirname(os.__file__) + os.sep
 
@@ -53,4 +54,11 @@ def is_pure_module(module_name: object) -> bool:
     return package_of(module_name) in _PURE or role_of_module(module_name) in (
         Role.OWN,
         Role.IGNORED,
+    )
+
+
+def has_fields_in_c(cls: type) -> bool:
+    """Whether its C attributes may show state. Those of an array only describe its elements."""
+    return package_of(cls.__module__) not in ("builtins", "numpy", "jax", "jaxlib") and (
+        role_of_module(cls.__module__) in (Role.USER, Role.LIBRARY)
     )

@@ -14,11 +14,12 @@ from tfbuf.graph.state.origins import role_of_module
 from tfbuf_ext.call_hook import Role
 from tfbuf_ext.guards import Check, Fetch, Guard, is_plain, is_traced
 
+DICT_VIEWS = (type({}.keys()), type({}.values()), type({}.items()))
 _LONGEST_LABEL = 80
 # The signature answers for the first two, and the others cannot change.
 _ROOTS = (Fetch.FUNCTION, Fetch.ARGUMENT, Fetch.CONSTANT, Fetch.REFERENT)
 # Only what they hold matters, so an equal one may take their place.
-_CONTAINERS = (list, tuple, dict, SimpleNamespace, np.ndarray, *ProxyTypes)
+_CONTAINERS = (list, tuple, dict, SimpleNamespace, np.ndarray, *DICT_VIEWS, *ProxyTypes)
 
 
 def is_read(use: Use) -> bool:
@@ -72,7 +73,7 @@ def _identity_check(value: object) -> tuple[Check, Any]:
     if issubclass(kind, _CONTAINERS):
         return Check.TYPE, id(kind)
     if kind.__weakrefoffset__:
-        return Check.REFERRED_TO, ref(value)
+        return Check.REFERRED_TO, (ref(value), id(kind))
     is_users = all(role_of_module(base.__module__) == Role.USER for base in kind.__mro__[:-1])
     if is_users and hasattr(kind, "__slots__"):
         # Another could get its address, but what is read of it has guards too.

@@ -7,12 +7,13 @@ run, and a value is noted when its name first arrives, before that code can have
 
 from __future__ import annotations
 
+import gc
 import sys
 import types
 from collections import Counter, OrderedDict, defaultdict, deque
 from collections.abc import Callable, Iterable
 from contextvars import ContextVar
-from functools import partial
+from functools import cache, partial
 from operator import attrgetter, methodcaller
 from threading import local
 from typing import Any
@@ -23,8 +24,8 @@ import numpy as np
 from tfbuf.graph.state.arrays import Reader, reader_for
 from tfbuf.graph.state.bytecode import WHOLE, Item, Step, Use, Uses
 from tfbuf.graph.state.hidden import HiddenState
-from tfbuf.graph.state.origins import role_of_module
-from tfbuf.graph.state.places import Place, is_read, with_guards
+from tfbuf.graph.state.origins import has_fields_in_c, role_of_module
+from tfbuf.graph.state.places import DICT_VIEWS, Place, is_read, with_guards
 from tfbuf_ext.cached_calls import CachedCalls
 from tfbuf_ext.call_hook import Role
 from tfbuf_ext.errors import quoted
@@ -46,11 +47,12 @@ _FIELDS: dict[type, tuple[str, ...]] = {
 }
 # How to get what other such objects hold.
 _CONTENTS: dict[Any, Callable[[Any], Any]] = {
-    (set, frozenset, deque, type({}.keys()), type({}.values()), type({}.items())): list,
+    (set, frozenset, deque, *DICT_VIEWS): list,
     OrderedDict: lambda mapping: list(OrderedDict.keys(mapping)),
     types.MappingProxyType: dict,
     ContextVar: methodcaller("get", MISSING),
     ref: ref.__call__,
+    type(cache(len)): gc.get_referents,
     ProxyTypes: attrgetter("__repr__.__self__"),
 }
 # A subclass of these may read its items in any way, as a named tuple does by attribute.
@@ -70,7 +72,8 @@ class Names:
     def __init__(self) -> None:
         self.uses: Uses = {}
         self.reads_all = False
-        self.holders: dict[str, list[Callable[[], Place]]] = defaultdict(list)
+        self.holders: dict[str, list[Callable[[], Place | None]]] = defaultdict(list)
+        self.attributes: list[Callable[[], Place | None]] = []  # those that `vars` would show
         # Each dict in which names are looked up, with the keys that it had when it was found.
         self.namespaces: list[tuple[Place, frozenset[Any]]] = []
 
@@ -87,6 +90,9 @@ class Snapshot:
         self._originals: dict[int, Place] = {}
         self._globals: dict[int, Place] = {}
         self._pending: deque[tuple[Place, Use]] = deque()
+        # By an object's id: how to find each of its attributes, and whether all are read.
+        self._finders: dict[int, list[Callable[[], Place | None]]] = defaultdict(list)
+        self._inspected: dict[int, object] = {}
         self._array_bytes = 0
         self.read_names(self.attributes, {name: {WHOLE} for name in _IMPLICIT_NAMES})
 
@@ -94,10 +100,6 @@ class Snapshot:
 
     def read_root(self, label: str, fetch: Fetch, key: Any, value: object) -> None:
         self._use(self._place(None, fetch, key, label, value))
-        self._follow()
-
-    def read_class(self, cls: type) -> None:
-        self._add_classes([cls])
         self._follow()
 
     def read_globals(self, namespace: dict[str, Any], uses: Uses) -> None:
@@ -125,7 +127,19 @@ class Snapshot:
         """For code that computes the names, as `getattr` and `vars` can."""
         if not names.reads_all:
             names.reads_all = True
-            self.read_names(names, {n: {WHOLE} for n in names.holders if not n.startswith("__")})
+            for find in names.attributes:
+                self._use(find())
+            self._follow()
+
+    def read_all_of(self, value: object) -> None:
+        """For code that computes the names of this object's attributes."""
+        bases = value.__mro__ if issubclass(type(value), type) else ()  # type: ignore[attr-defined]
+        for owner in (value, *bases, *type(value).__mro__):
+            if not is_plain(owner) and id(owner) not in self._inspected:
+                self._inspected[id(owner)] = owner
+                for find in self._finders.get(id(owner), ()):
+                    self._use(find())
+        self._follow()
 
     def finish(self) -> tuple[list[Place], list[Guard]]:
         """Adds the guards against new attributes, which could hide others or answer `hasattr`."""
@@ -133,7 +147,8 @@ class Snapshot:
             wanted = frozenset(names.uses)
             for holder, keys in names.namespaces if wanted else ():
                 label = f"the attributes of {holder.label}"
-                if names.reads_all:
+                assert holder.source is not None
+                if names.reads_all or id(holder.source.value) in self._inspected:
                     fetch, key, expected = Fetch.CALL, len, (Check.EQUAL, len(keys))
                 else:
                     count = len(keys & wanted)
@@ -151,7 +166,7 @@ class Snapshot:
 
     def _place(self, source: Place | None, fetch: Fetch, key: Any, label: str, value: Any) -> Place:
         if len(self._places) >= MAX_PLACES:
-            raise TooMuchState(f"over {MAX_PLACES} objects, such as {label}")
+            raise TooMuchState(f"it can reach over {MAX_PLACES} objects, such as {label}")
         place = Place(source, fetch, key, label, value)
         self._places.append(place)
         return place
@@ -166,8 +181,8 @@ class Snapshot:
             child = source.children[fetch, key] = self._place(source, fetch, key, label, value)
         return child
 
-    def _use(self, place: Place, use: Use = WHOLE) -> None:
-        if use not in place.uses:
+    def _use(self, place: Place | None, use: Use = WHOLE) -> None:
+        if place is not None and use not in place.uses:
             self._pending.append((place, use))
 
     def _follow(self) -> None:
@@ -203,6 +218,8 @@ class Snapshot:
             if issubclass(kind, holder):
                 self._child(place, Fetch.CALL, get, place.label)
         self.hidden.add(place.label, value)
+        if kind in (attrgetter, methodcaller):
+            self.read_all(self.attributes)
         if kind is types.FunctionType:
             self._open_function(place)
         elif issubclass(kind, type):
@@ -221,7 +238,7 @@ class Snapshot:
                 cell = self._child(closure, Fetch.ITEM, position, name)
                 find = partial(self._child, cell, Fetch.CELL, None, name)
                 if is_users:
-                    self._add_holder(self.cells, name, find)
+                    self._add_holder(self.cells, name, find, None)
                 else:  # a decorator's, or a transform's, around the user's function
                     self._use(find())
         if not is_users:
@@ -257,6 +274,9 @@ class Snapshot:
         kind = type(place.value)
         roles = [role_of_module(cls.__module__) for cls in kind.__mro__[:-1]]
         if Role.USER not in roles and roles[:1] != [Role.LIBRARY]:
+            if issubclass(kind, CachedCalls):  # on which a user may set attributes
+                holder = self._child(place, Fetch.NAMESPACE, None, place.label)
+                self._add_namespace(holder, self.attributes)
             return
         self._add_classes([kind])
         readers = [self.attributes, *([self.library_attributes] if Role.LIBRARY in roles else [])]
@@ -266,12 +286,26 @@ class Snapshot:
         elif kind.__dictoffset__:
             self._add_namespace(self._child(place, Fetch.NAMESPACE, None, place.label), *readers)
         for cls in kind.__mro__:
-            for name, member in vars(cls).items() if "__slots__" in vars(cls) else ():
-                if type(member) is types.MemberDescriptorType:
-                    label = f"{place.label}.{name}"
+            for name, member in vars(cls).items():
+                label = f"{place.label}.{name}"
+                if type(member) is types.MemberDescriptorType and "__slots__" in vars(cls):
                     find = partial(self._child, place, Fetch.CALL, member.__get__, label)
                     for names in readers:
-                        self._add_holder(names, name, find)
+                        self._add_holder(names, name, find, place)
+                elif (
+                    type(member) is types.GetSetDescriptorType
+                    and not name.startswith("__")
+                    and has_fields_in_c(cls)
+                ):
+                    field = partial(self._stored_field, place, member.__get__, label)
+                    self._add_holder(self.attributes, name, field, None)
+
+    def _stored_field(self, place: Place, get: Callable[[Any], Any], label: str) -> Place | None:
+        """One like a torch tensor's `grad`. None for one that makes a new object, as `T` does."""
+        value = fetched(place.value, Fetch.CALL, get)
+        if is_plain(value) or value is fetched(place.value, Fetch.CALL, get):
+            return self._child(place, Fetch.CALL, get, label, value)
+        return None
 
     def _add_namespace(self, holder: Place, *readers: Names) -> None:
         if not isinstance(holder.value, dict):
@@ -279,16 +313,23 @@ class Snapshot:
         keys = frozenset(holder.value)
         for names in readers:
             names.namespaces.append((holder, keys))
+            owner = None if names is self.module_attributes else holder.source
             for name in filter(lambda key: type(key) is str, keys):
                 find = partial(self._child, holder, Fetch.ITEM, name, f"{holder.label}.{name}")
-                self._add_holder(names, name, find)
+                self._add_holder(names, name, find, owner)
 
-    def _add_holder(self, names: Names, name: str, find: Callable[[], Place]) -> None:
+    def _add_holder(
+        self, names: Names, name: str, find: Callable[[], Place | None], owner: Place | None
+    ) -> None:
+        """Code that computes names can reach it too, if it has an `owner`."""
+        if owner is not None and not name.startswith("__"):
+            names.attributes.append(find)
+            self._finders[id(owner.value)].append(find)
+            if names.reads_all or id(owner.value) in self._inspected:
+                self._use(find())
         names.holders[name].append(find)
         for use in names.uses.get(name, ()):
             self._use(find(), use)
-        if names.reads_all and not name.startswith("__"):
-            self._use(find())
 
     # Containers and arrays
 
@@ -330,7 +371,7 @@ class Snapshot:
             self._use(self._child(holder, Fetch.ITEM, position, label, items[position]), use)
             self._read_length(place)
         if is_read(use):
-            check = self._child(holder, Fetch.SOURCE, None, place.label, None)
+            check = self._child(place, Fetch.SOURCE, None, place.label, None)
             check.expected = Check.ITEMS, expected
 
     def _read_array(self, place: Place, reader: Reader, use: Use) -> None:
@@ -347,7 +388,13 @@ class Snapshot:
         elif isinstance(array := elements.value, np.ndarray):
             self._array_bytes += array.nbytes
             if self._array_bytes > MAX_ARRAY_BYTES:
-                raise TooMuchState(f"over {MAX_ARRAY_BYTES} bytes of arrays, such as {place.label}")
-            elements.expected = Check.ELEMENTS, (array.dtype, array.shape, array.tobytes())
+                raise TooMuchState(
+                    f"it can reach over {MAX_ARRAY_BYTES} bytes of arrays, such as {place.label}: "
+                    "make them tensors beforehand, with tfbuf.asarray"
+                )
+            elements.expected = (
+                Check.ELEMENTS,
+                (array.dtype, array.shape, array.strides, array.tobytes("A")),
+            )
         else:
             elements.expected = Check.EQUAL, elements.value

@@ -2,19 +2,24 @@
 
 from __future__ import annotations
 
+import os
 import sys
+import threading
 from collections.abc import Callable, Sequence
+from enum import Enum
+from functools import partial
 from importlib.util import resolve_name
-from types import FrameType, ModuleType
-from typing import Any, NamedTuple
+from types import BuiltinFunctionType, FrameType, FunctionType, ModuleType
+from typing import Any, NamedTuple, TypeVar
 
-from tfbuf.graph.state.bytecode import WHOLE, reads_of
+from tfbuf.graph.state.bytecode import WHOLE, Item, Parameter, Step, Subject, Uses, reads_of
 from tfbuf.graph.state.origins import is_pure_module, package_of, role_of_module
 from tfbuf.graph.state.snapshot import Snapshot, TooMuchState
 from tfbuf_ext.call_hook import CallHook, Role
 from tfbuf_ext.errors import quoted
-from tfbuf_ext.guards import Fetch, Guards
-from tfbuf_ext.refusals import refusal
+from tfbuf_ext.guards import MISSING, Fetch, Guards, fetched, is_plain
+
+Result = TypeVar("Result")
 
 # Built-in functions whose results come from outside the program, by their module and name.
 _CLOCKS = {"time", "time_ns", "monotonic", "monotonic_ns", "perf_counter", "perf_counter_ns"}
@@ -30,11 +35,12 @@ _INPUT = {
     "io": {"open"},
     "_io": {"open", "read", "readline", "readlines", "readinto"},
     "builtins": {"input"},
+    "numpy": {"fromfile"},
 }
 # What these bring back comes from other threads or processes, whose reads nobody hears.
 _MESSENGERS = {"concurrent", "multiprocessing", "queue", "subprocess", "socket", "asyncio"}
-# These read every attribute of the objects that they are given.
-_COPIERS = {"copy", "copyreg", "dataclasses", "pickle", "json"}
+# Their functions may read every attribute of their first argument.
+_COPIERS = {"copy", "copyreg", "dataclasses", "inspect"}
 _SEEDING = {"seed", "manual_seed", "set_state", "setstate", "state"}
 
 
@@ -43,6 +49,7 @@ class Findings(NamedTuple):
 
     guards: Guards
     labels: list[str]  # one for each guard
+    settings: frozenset[int]  # the guards on flags, numbers and modes, whose values come back
     failing: list[int]  # the guards on state that the function has itself changed
     advanced: list[str]  # the generators that it advanced
     counters: list[str]  # what it both read and updated, as with `+=`
@@ -50,6 +57,8 @@ class Findings(NamedTuple):
     unwatchable: str | None
     # Whether it reads files or the like, so that two traces may rightly differ.
     has_input: bool
+    # Whether another thread could be the one that advanced a generator.
+    has_other_threads: bool
     # Whether only a second trace can show that it always records the same graph.
     needs_second_trace: bool
     # Whether it may have advanced generators only to set itself up, or after seeding them.
@@ -69,7 +78,8 @@ class Watcher(CallHook):
         self._function = function
         self._objects = list(objects)
         self._snapshot = Snapshot()
-        self._too_much: str | None = None
+        self._has_given_up = False
+        self._seeds_random_state = False
         self._modules_called: set[object] = set()
         self._note(self._read_roots)
 
@@ -86,18 +96,19 @@ class Watcher(CallHook):
         if is_registered or self.reads_closures:
             self._note(self._snapshot.read_root, "a gradient", Fetch.CONSTANT, function, function)
 
-    def read_class(self, cls: type) -> None:
-        self._note(self._snapshot.read_class, cls)
+    def run_unheard(self, function: Callable[[], Result]) -> Result:
+        """For a user's op, which runs at every call and so may advance any generator."""
+        return self._snapshot.hidden.leaving_out(function)
 
     def _note(self, read: Callable[..., None], *arguments: Any) -> None:
-        """The refusal waits for `findings`, since the traced code could catch it here."""
-        if self._too_much is None:
-            try:
+        """A function whose state cannot be guarded is still right, if it is traced at each call."""
+        try:
+            if not self._has_given_up:
                 read(*arguments)
-            except TooMuchState as error:
-                self._too_much = str(error)
-            except Exception as error:  # from a strange object, which the function may not use
-                self._snapshot.hidden.reads_input(f"reading its state raised {quoted(error)}")
+        except Exception as error:  # also from a strange object, which the function may not use
+            self._has_given_up = True
+            reason = str(error) if type(error) is TooMuchState else f"{quoted(error)} hid its state"
+            self._snapshot.hidden.reads_input(reason)
         for _, frame in self._snapshot.hidden.frames:
             self.watched_frames.setdefault(id(frame), False)
 
@@ -114,29 +125,45 @@ class Watcher(CallHook):
 
     def call_builtin(self, function: Any, role: Role) -> None:
         module, hidden = _module_of(function), self._snapshot.hidden
-        if function.__name__ in _EVER_NEW.get(package_of(module), ()):
+        if function.__name__ == "urandom" and self._seeds_random_state:
+            hidden.has_opaque_calls = True  # `RandomState(seed)` takes entropy, and then drops it
+        elif function.__name__ in _EVER_NEW.get(package_of(module), ()):
             hidden.cannot_watch(f"it calls {function.__name__}(), whose result keeps changing")
         elif function.__name__ in _INPUT.get(package_of(module), ()):
             hidden.reads_input(f"it calls {function.__name__}(), whose result can change unseen")
         elif module not in self._modules_called:
             self._modules_called.add(module)
+            if package_of(module) == "torch":
+                hidden.add_torch_generator()
             hidden.has_opaque_calls |= not is_pure_module(module)
 
     def _read_users_code(self, frame: FrameType) -> None:
         snapshot, reads = self._snapshot, reads_of(frame.f_code)
-        snapshot.read_globals(frame.f_globals, reads.globals)
+        if reads.has_parameter_keys or reads.inspected:
+            self.hear_again(frame.f_code)  # for its next arguments
+        given = partial(_with_keys, frame=frame) if reads.has_parameter_keys else dict
+        snapshot.read_globals(frame.f_globals, given(reads.globals))
         if reads.any_global:
             names = [name for name in frame.f_globals if not name.startswith("_")]
             snapshot.read_globals(frame.f_globals, {name: {WHOLE} for name in names})
         for name, level in reads.imports:
             self._read_import("." * level + name, frame.f_globals.get("__package__"))
-        snapshot.read_names(snapshot.cells, reads.cells)
-        # A method that Python calls by itself, such as `__mul__`, is found by its own name.
-        snapshot.read_names(snapshot.attributes, {frame.f_code.co_name: {WHOLE}})
-        snapshot.read_names(snapshot.attributes, reads.attributes)
-        snapshot.read_names(snapshot.module_attributes, reads.attributes)
-        if reads.any_attribute:
-            snapshot.read_all(snapshot.attributes)
+        if reads.imports_own_module:
+            self._read_import(str(frame.f_globals.get("__name__")), None)
+        snapshot.read_names(snapshot.cells, given(reads.cells))
+        if frame.f_code.co_name.startswith("__"):  # Python finds `__mul__` and the like by itself
+            snapshot.read_names(snapshot.attributes, {frame.f_code.co_name: {WHOLE}})
+        for name, uses in [(None, reads.attributes), *reads.global_attributes.items()]:
+            snapshot.read_names(snapshot.module_attributes, given(uses))
+            if not _is_library_module(frame.f_globals.get(name)):  # `np.log` is no `self.log`
+                snapshot.read_names(snapshot.attributes, given(uses))
+        for subject in reads.inspected:
+            found = MISSING if subject is None else _value_of(subject, frame)
+            if found is MISSING:
+                snapshot.read_all(snapshot.attributes)
+            else:
+                snapshot.read_all_of(found)
+        self._seeds_random_state |= reads.seeds_random_state
 
     def _read_import(self, name: str, package: str | None) -> None:
         try:
@@ -153,8 +180,13 @@ class Watcher(CallHook):
         snapshot.read_names(snapshot.library_attributes, {name: {WHOLE} for name in code.co_names})
         if "__dict__" in code.co_names:
             snapshot.read_all(snapshot.library_attributes)
-        if package in _COPIERS:
-            snapshot.read_all(snapshot.attributes)
+        if package in _COPIERS and code.co_argcount:
+            self.hear_again(code)
+            snapshot.read_all_of(frame.f_locals.get(code.co_varnames[0]))
+        elif package == "torch":
+            snapshot.hidden.add_torch_generator()
+        elif (package, code.co_name) == ("os", "getenv"):
+            snapshot.read_root("os.environ", Fetch.CONSTANT, os.environ, os.environ)
         if package in _MESSENGERS:
             snapshot.hidden.reads_input(f"it uses {package}")
         elif (package, code.co_name) == ("random", "seed") and frame.f_locals.get("a") is None:
@@ -165,11 +197,6 @@ class Watcher(CallHook):
     # Afterwards
 
     def findings(self) -> Findings:
-        if self._too_much is not None:
-            raise refusal(
-                f"{self._name} may read {self._too_much}, which each call would have to compare",
-                "pass it what it needs as arguments, or make tensors beforehand with tfbuf.asarray",
-            )
         snapshot, hidden = self._snapshot, self._snapshot.hidden
         if not self.is_complete:
             hidden.reads_input("a debugger or a profiler hides what it reads")
@@ -181,14 +208,15 @@ class Watcher(CallHook):
         return Findings(
             guards=guards,
             labels=[place.label for place in places],
+            settings=frozenset(i for i, place in enumerate(places) if _is_setting(place.value)),
             failing=failing,
             advanced=hidden.advanced(self.watched_frames),
             counters=counters,
             unwatchable=hidden.unwatchable,
             has_input=hidden.has_input,
+            has_other_threads=threading.active_count() > 1,
             needs_second_trace=hidden.has_opaque_calls,
             may_be_setting_up=len(counters) < len(changed)
-            or hidden.has_filled_a_cache()
             or not _SEEDING.isdisjoint(snapshot.attributes.uses.keys() | snapshot.global_names),
         )
 
@@ -204,3 +232,33 @@ def _module_of(builtin: Any) -> object:
         if builtin.__name__ in vars(cls) and role_of_module(cls.__module__) != Role.USER:
             return cls.__module__
     return type(owner).__module__
+
+
+def _is_library_module(value: object) -> bool:
+    return type(value) is ModuleType and role_of_module(value.__name__) != Role.USER
+
+
+def _is_setting(value: object) -> bool:
+    return is_plain(value) or issubclass(
+        type(value), (Enum, type, FunctionType, BuiltinFunctionType)
+    )
+
+
+def _with_keys(uses: Uses, frame: FrameType) -> Uses:
+    """Puts this call's arguments in the place of the parameters that are used as subscripts."""
+
+    def known(step: Item | Parameter | Step) -> Item | Step:
+        if not isinstance(step, Parameter):
+            return step
+        key = frame.f_locals.get(step.name)
+        return Item(key) if type(key) in (int, str) else Step.ANY_ITEM
+
+    return {name: {tuple(map(known, use)) for use in found} for name, found in uses.items()}
+
+
+def _value_of(subject: Subject, frame: FrameType) -> object:
+    """`MISSING` if it takes more than looking in namespaces."""
+    value = (frame.f_globals if subject.is_global else frame.f_locals).get(subject.name, MISSING)
+    for attribute in subject.attributes:
+        value = fetched(fetched(value, Fetch.NAMESPACE, None), Fetch.ITEM, attribute)
+    return value
