@@ -68,5 +68,5 @@ class GraphBuilder:
     ) -> Node:
         """For an op that gave `examples`. Equal attrs that hold no arrays become one object."""
 
-def contents(tensor: Tensor) -> Hashable:
+def contents(tensor: Tensor) -> tuple[bytes, Hashable]:
     """Equal for tensors that have the same dtype, shape and bits."""

@@ -98,7 +98,7 @@ def test_refused_by_the_second_call(name, how):
 def test_torch_draws_are_refused():
     import torch
 
-    with pytest.raises(FailedPreconditionError, match="advances torch|other values"):
+    with pytest.raises(FailedPreconditionError, match=r"advances torch|other values"):
         tfbuf.function(lambda x: x * (torch.rand(1) < 2))(tensor(1))
 
 

@@ -62,9 +62,9 @@ class Entry(Variants):
 
 def entry_for(cache: dict[Hashable, Any], key: Hashable, objects: list[Any], limit: int) -> Entry:
     """A new one takes the place of the oldest, and goes when an object in its signature dies."""
-    entry: Entry | None = cache.get(key)
-    if entry is not None:
-        return entry
+    found: Entry | None = cache.get(key)
+    if found is not None:
+        return found
     entry = Entry()
 
     def forget(_: object) -> None:

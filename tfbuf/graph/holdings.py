@@ -5,6 +5,7 @@ from __future__ import annotations
 import gc
 from collections.abc import Iterable, Iterator
 from types import FrameType, FunctionType, ModuleType
+from typing import Any
 
 from tfbuf.graph.examples import zeros_of
 from tfbuf_ext.cached_calls import CachedCalls
@@ -37,7 +38,7 @@ def held_by(roots: Iterable[object]) -> Iterator[object]:
 
 
 def _examples_in(tapes: Iterable[object]) -> list[Tensor]:
-    found = [held for held in held_by(tapes) if issubclass(type(held), Tensor)]
+    found: list[Any] = [held for held in held_by(tapes) if issubclass(type(held), Tensor)]
     return [tensor for tensor in found if is_traced(tensor) and not tensor._symbol.scope.is_open]
 
 

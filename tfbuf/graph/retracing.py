@@ -49,10 +49,9 @@ class Retracing:
 
 
 def _summary(arguments: Arguments, is_method: bool) -> dict[str, list[str]]:
-    named = {**dict(enumerate(arguments.args)), **arguments.kwargs}
+    named = [*enumerate(arguments.args), *arguments.kwargs.items()]
     return {
-        f"argument {name}": list(map(_described, arguments.leaves(value)))
-        for name, value in named.items()
+        f"argument {name}": list(map(_described, arguments.leaves(value))) for name, value in named
     }
 
 

@@ -14,7 +14,7 @@ from tfbuf.graph.state.origins import role_of_module
 from tfbuf_ext.call_hook import Role
 from tfbuf_ext.guards import Check, Fetch, Guard, is_plain, is_traced
 
-DICT_VIEWS = (type({}.keys()), type({}.values()), type({}.items()))
+DICT_VIEWS: tuple[type, ...] = (type({}.keys()), type({}.values()), type({}.items()))
 _LONGEST_LABEL = 80
 # The signature answers for the first two, and the others cannot change.
 _ROOTS = (Fetch.FUNCTION, Fetch.ARGUMENT, Fetch.CONSTANT, Fetch.REFERENT)

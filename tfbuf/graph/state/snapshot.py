@@ -149,11 +149,11 @@ class Snapshot:
                 label = f"the attributes of {holder.label}"
                 assert holder.source is not None
                 if names.reads_all or id(holder.source.value) in self._inspected:
-                    fetch, key, expected = Fetch.CALL, len, (Check.EQUAL, len(keys))
+                    place = self._place(holder, Fetch.CALL, len, label, None)
+                    place.expected = Check.EQUAL, len(keys)
                 else:
-                    count = len(keys & wanted)
-                    fetch, key, expected = Fetch.SOURCE, None, (Check.NAME_COUNT, (wanted, count))
-                self._place(holder, fetch, key, label, None).expected = expected
+                    place = self._place(holder, Fetch.SOURCE, None, label, None)
+                    place.expected = Check.NAME_COUNT, (wanted, len(keys & wanted))
         return with_guards(self._places)
 
     def clear(self) -> None:

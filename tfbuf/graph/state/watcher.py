@@ -153,7 +153,7 @@ class Watcher(CallHook):
         snapshot.read_names(snapshot.cells, given(reads.cells))
         if frame.f_code.co_name.startswith("__"):  # Python finds `__mul__` and the like by itself
             snapshot.read_names(snapshot.attributes, {frame.f_code.co_name: {WHOLE}})
-        for name, uses in [(None, reads.attributes), *reads.global_attributes.items()]:
+        for name, uses in [("", reads.attributes), *reads.global_attributes.items()]:
             snapshot.read_names(snapshot.module_attributes, given(uses))
             if not _is_library_module(frame.f_globals.get(name)):  # `np.log` is no `self.log`
                 snapshot.read_names(snapshot.attributes, given(uses))
