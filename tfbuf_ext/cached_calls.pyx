@@ -11,13 +11,10 @@ from tfbuf_ext.sharing cimport check_writable, write
 from tfbuf_ext.signatures cimport signature
 from tfbuf_ext.tensor cimport Tensor, wrap
 from tfbuf_ext.tracing cimport tracer_for
+from tfbuf_ext.trees cimport attributes, is_dataclass_instance, with_attributes
 from tfbuf_ext.updates cimport updating
 
-from importlib import import_module
-
 from tfbuf_ext.errors import BadState
-
-cdef object trees = import_module("tfbuf.tape.trees")
 
 # In a template, the place of a tensor.
 SLOT = object()
@@ -54,9 +51,8 @@ cpdef object fill(object template, object tensors, list objects):
         return template.copy()
     if type(template) is ArgumentAt:
         return objects[(<ArgumentAt>template).position]
-    if template is not None and hasattr(type(template), "__dataclass_fields__"):
-        attributes = fill(trees.attributes(template), tensors, objects)
-        return trees.with_attributes(template, attributes.items())
+    if is_dataclass_instance(template):
+        return with_attributes(template, fill(attributes(template), tensors, objects).items())
     return template
 
 

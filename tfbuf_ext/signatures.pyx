@@ -9,18 +9,18 @@ from libc.string cimport memcpy
 cimport numpy as cnp
 
 from tfbuf_ext.convert cimport as_tensor
+from tfbuf_ext.trees cimport (
+    MAX_DEPTH, MAX_ITEMS, attributes, is_dataclass_instance, leaves, too_deep, too_many
+)
 
-from importlib import import_module
 from types import MethodType
 
 from tfbuf_ext.errors import BadType
 
 cnp.import_array()
 
-cdef object trees = import_module("tfbuf.tape.trees")
-cdef Py_ssize_t max_depth = trees.MAX_DEPTH
-# An item adds up to three entries to a signature.
-cdef Py_ssize_t max_length = 3 * trees.MAX_ITEMS
+cdef enum:
+    MAX_LENGTH = 3 * MAX_ITEMS  # an item adds up to three entries to a signature
 
 
 cpdef bint is_array(object leaf) except -1:
@@ -42,7 +42,7 @@ cdef bint counts_by_identity(object leaf) noexcept:
 
 
 cdef bint is_container(object instance) except -1:
-    """For a dataclass. One that is hashable and has no arrays is settings, and is passed as it is."""
+    """For a dataclass. A hashable one with no arrays is settings, and is passed as it is."""
     if counts_by_identity(instance):
         return False
     if type(instance).__hash__ is None:
@@ -50,7 +50,7 @@ cdef bint is_container(object instance) except -1:
     fields = [getattr(instance, name, None) for name in instance.__dataclass_fields__]
     for field in fields:
         if field is not None and type(field) not in (int, float, bool, str):
-            if any([isinstance(leaf, Tensor) or is_array(leaf) for leaf in trees.leaves(field)]):
+            if any([isinstance(leaf, Tensor) or is_array(leaf) for leaf in leaves(field)]):
                 return True
     try:
         hash(instance)
@@ -86,8 +86,8 @@ cdef object static_key(object leaf, list objects, int depth):
     if isinstance(leaf, float):
         number = leaf
         return type(leaf), PyBytes_FromStringAndSize(<char*>&number, sizeof(double))
-    if depth > max_depth:
-        raise trees.too_deep()
+    if depth > MAX_DEPTH:
+        raise too_deep()
     if isinstance(leaf, complex):
         return type(leaf), static_key((leaf.real, leaf.imag), objects, depth + 1)
     if isinstance(leaf, tuple):
@@ -128,10 +128,10 @@ cdef class Flattener:
             self.enter(tree, len(tree), depth)
             for branch in tree:
                 self.add(branch, depth + 1)
-        elif hasattr(type(tree), "__dataclass_fields__") and is_container(tree):
-            attributes = trees.attributes(tree)
-            self.enter(tree, len(attributes), depth)
-            self.add_items(attributes, depth)
+        elif is_dataclass_instance(tree) and is_container(tree):
+            items = attributes(tree)
+            self.enter(tree, len(items), depth)
+            self.add_items(items, depth)
         elif is_array(tree):
             self.add_tensor(as_tensor(tree))
         else:
@@ -144,10 +144,10 @@ cdef class Flattener:
         return 0
 
     cdef int enter(self, object container, Py_ssize_t length, int depth) except -1:
-        if depth > max_depth:
-            raise trees.too_deep()
-        if len(self.key) + length > max_length:
-            raise trees.too_many()
+        if depth > MAX_DEPTH:
+            raise too_deep()
+        if len(self.key) + length > MAX_LENGTH:
+            raise too_many()
         kind = type(container)
         is_builtin = kind is list or kind is tuple or kind is dict
         self.key.append(kind if is_builtin else identity_key(kind, self.objects))

@@ -71,9 +71,9 @@ def entry_for(cache: dict[Hashable, Any], key: Hashable, objects: list[Any], lim
         cache.pop(key, None)
 
     entry.anchors = [anchor(value, forget) for value in objects]
-    entry = cache.setdefault(key, entry)
+    kept: Entry = cache.setdefault(key, entry)  # or another thread's
     _trim(cache, limit)
-    return entry
+    return kept
 
 
 def _trim(cache: dict[Hashable, Any], limit: int) -> None:
