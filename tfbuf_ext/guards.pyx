@@ -47,7 +47,7 @@ cpdef enum Check:
     ADDRESS  # `expected` holds the ids of the object and its type
     TYPE  # `expected` is the type's id
     ALIAS  # of the value of the guard at position `expected`
-    ITEMS  # of a list, a tuple or a dict, flattened: as many, and equal to the plain ones in `expected`
+    ITEMS  # of a list, a tuple or a flattened dict: as many as `expected`, and the plain ones equal
     NAME_COUNT  # of a dict: `expected` is a set of names, and how many of them are keys
     ELEMENTS  # of a NumPy array: `expected` is its dtype, shape, strides and bytes
     TRACED  # a value that some trace left behind, which cannot be used
