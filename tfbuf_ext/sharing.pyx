@@ -317,6 +317,18 @@ def live_views(Tensor tensor not None):
     return tensor.handle.storage.live_views
 
 
+def recent_twin(Tensor view not None, int among):
+    """Another view of the same elements, if there is one among the storage's newest few."""
+    cdef void* entry = view.handle.storage.first_view
+    while entry != NULL and among > 0:
+        if entry != <void*>view and reference_count(<PyObject*>entry) > 0:
+            if not (<Tensor>entry).saved and same_elements((<Tensor>entry).handle, view.handle):
+                return <object>entry
+        entry = (<Tensor>entry).next_view
+        among -= 1
+    return None
+
+
 def known_views(Tensor tensor not None):
     """The live tensors over the same storage that some tape has seen."""
     return [view for view in listed_tensors(tensor) if not (<Tensor>view).saved]

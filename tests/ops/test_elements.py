@@ -200,16 +200,36 @@ def swap_with_a_pivot(m):
     m[0], m[pivot] = m[pivot], m[0]
 
 
+@each_mode
+def test_a_swap_with_a_computed_pivot_raises(mode):
+    with pytest.raises(RuntimeError, match="loses rows"):
+        MODES[mode](lambda m: swap_with_a_pivot(m.copy()))(1 - tfbuf.eye(3))
+
+
 @pytest.mark.filterwarnings("ignore:you are shuffling")
+@pytest.mark.parametrize("make", [tfbuf.asarray, tfbuf.Variable])
+@pytest.mark.parametrize("item", [float, b"%40d".__mod__], ids=["numbers", "strings"])
 @pytest.mark.parametrize(
     "shuffle",
     [
         lambda m: random.Random(0).shuffle(m),
         lambda m: np.random.default_rng(0).shuffle(m),
         lambda m: np.random.RandomState(0).shuffle(m),
-        swap_with_a_pivot,
+        swap_columns,
     ],
 )
-def test_a_shuffle_of_rows_raises(shuffle):
-    with pytest.raises(RuntimeError, match="loses rows"):
-        shuffle(tfbuf.reshape(tfbuf.arange(18.0), (9, 2)))
+def test_a_shuffle_of_rows_raises_and_changes_nothing(shuffle, item, make):
+    rows = [[item(n), item(-n)] for n in range(1, 10)]
+    m = make(rows)
+    with pytest.raises(RuntimeError, match="loses rows"), tfbuf.no_copy():
+        shuffle(m)
+    assert m.tolist() == rows
+
+
+def test_a_row_that_is_kept_for_a_swap_is_freed_with_its_view():
+    m = tfbuf.ones((3, 100_000))
+    before = tfbuf.stats().live_bytes
+    row = m[0]
+    m[0] = m[1]
+    del row
+    assert tfbuf.stats().live_bytes - before < 1000

@@ -4,6 +4,9 @@ In `t[i], t[j] = t[j], t[i]` both rows on the right are views, so the first assi
 the second one reads. Call an assignment from a view a *move*. Moves form chains: row 0 takes row 1,
 which takes row 2. Every permutation ends by closing a chain, as its last row takes a view of its
 first that is older than the write to it. A shift or a copy closes none.
+
+A move that looks like the first half of a swap keeps the row that it overwrites, so that refusing
+the second half can put it back.
 """
 
 from __future__ import annotations
@@ -11,17 +14,21 @@ from __future__ import annotations
 from _thread import _local
 from collections.abc import Hashable
 from typing import NamedTuple, NoReturn
+from weakref import ref
 
 from tfbuf.ops.indexing import ARRAY, split_key
 from tfbuf_ext.errors import BadState
 from tfbuf_ext.indexing import basic_view, is_element, region_of
 from tfbuf_ext.recorders import unrecorded
-from tfbuf_ext.sharing import is_fresh, live_views, stamp_of, viewed_among
+from tfbuf_ext.sharing import is_fresh, live_views, recent_twin, stamp_of, viewed_among, write
 from tfbuf_ext.tensor import Tensor, tick
 from tfbuf_ext.tracing import current_tracer
+from tfbuf_ext.views import duplicate
 
 # How many moves a thread remembers, beyond those that the live views could make.
 _SPARE_MOVES = 256
+# A swap takes three views before it writes: two on its right side, and the target.
+_SWAP_VIEWS = 3
 
 
 class _Chain(NamedTuple):
@@ -31,14 +38,28 @@ class _Chain(NamedTuple):
     length: int
 
 
+class _Backup:
+    """What a view held before it was overwritten. The copy is freed with the view."""
+
+    def __init__(self, view: Tensor) -> None:
+        with unrecorded():
+            copies = self._copies = [duplicate(view)]
+        self._view = ref(view, lambda _: copies.clear())
+
+    def restore(self, view: Tensor) -> None:
+        if self._view() is view:
+            write(view, self._copies[0])
+
+
 class _History(_local):
-    """A thread's latest assignments. It holds addresses, and so keeps no memory alive."""
+    """A thread's latest assignments. It holds addresses, and so keeps no tensor alive."""
 
     def __init__(self) -> None:
         self.by_head: dict[Hashable, _Chain] = {}
         self.by_tail: dict[Hashable, _Chain] = {}
         self.used_views: set[int] = set()  # by their stamps
         self.last_write: tuple[Hashable, int] = (None, 0)
+        self.backup: _Backup | None = None  # from the latest move
 
 
 _history = _History()
@@ -71,6 +92,7 @@ def _check_move(x: Tensor, target: Tensor, value: Tensor, views: int) -> None:
     if written == read:
         return
     by_head, by_tail = _history.by_head, _history.by_tail
+    backup, _history.backup = _history.backup, None
     before, after = by_tail.pop(written, None), by_head.get(read)
     # A view is meant to have the new values if it was taken afterwards, or if the program keeps it
     # and has assigned to it or from it before.
@@ -81,6 +103,8 @@ def _check_move(x: Tensor, target: Tensor, value: Tensor, views: int) -> None:
     if after is not None and after is before:
         del by_head[read]
         if _loses_rows(x, target, value, after):
+            if backup is not None and after.length == 1:
+                backup.restore(value)
             _refuse()
         return
     limit = 2 * views + _SPARE_MOVES
@@ -91,6 +115,9 @@ def _check_move(x: Tensor, target: Tensor, value: Tensor, views: int) -> None:
         by_tail.clear()
     if before is None:
         before = _Chain(written, written, tick(), 0)
+        twin = recent_twin(target, _SWAP_VIEWS)
+        if twin is not None and is_fresh(twin, 0) and current_tracer() is None:
+            _history.backup = _Backup(twin)
     if after is None:
         chain = _Chain(before.head, read, before.time, before.length + 1)
     else:
@@ -110,21 +137,26 @@ def check_assignment_by_array(x: Tensor, key: object, value: Tensor) -> None:
     """For `t[0], t[p] = t[p], t[0]` with a tensor `p`, where only `t[0]` is a view."""
     if viewed_among(x, (value,)) is not None:
         region, time = _history.last_write
-        if region == region_of(value) and stamp_of(value) < time and current_tracer() is None:
-            with unrecorded():
-                row = _row_at(x, key)
-                if row is not None and region_of(row) != region and _are_equal(row, value):
-                    _refuse()
+        if region == region_of(value) and stamp_of(value) < time and _ends_swap(x, key, value):
+            _refuse()
     forget_moves()
 
 
-def _row_at(x: Tensor, key: object) -> Tensor | None:
-    """A view of what the key selects, if all its arrays are single positions."""
+def _ends_swap(x: Tensor, key: object, value: Tensor) -> bool:
+    """Whether the key selects another row, from which `value` has just been overwritten."""
     template, arrays = split_key(key)
     if any(array.ndim or array.dtype._kind == "bool" for array in arrays):
-        return None
+        return False
+    tracer = current_tracer()
+    if tracer is not None and not all(tracer.symbol_of(array).is_known for array in arrays):
+        return is_fresh(value, 0)  # the graph may be given any row
     positions = map(int, arrays)
-    return basic_view(x, tuple([next(positions) if item is ARRAY else item for item in template]))
+    plain = tuple([next(positions) if item is ARRAY else item for item in template])
+    with unrecorded():
+        row = basic_view(x, plain)
+        if row is None or region_of(row) == region_of(value):
+            return False
+        return is_fresh(value, 0) if tracer is not None else _are_equal(row, value)
 
 
 def _are_equal(first: Tensor, second: Tensor) -> bool:
