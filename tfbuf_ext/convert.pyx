@@ -18,6 +18,7 @@ from tfbuf_ext.dispatch cimport get_op
 from tfbuf_ext.dlpack cimport check_device, from_capsule, from_producer, moved_to_host
 from tfbuf_ext.dtypes cimport dtype_code, dtype_object
 from tfbuf_ext.exchange_table cimport TableRoute
+from tfbuf_ext.escapes cimport is_tracked_elsewhere
 from tfbuf_ext.export_check cimport would_lose_gradient
 from tfbuf_ext.hooks cimport hooks
 from tfbuf_ext.literals cimport from_literal, is_literal
@@ -159,7 +160,7 @@ def from_dlpack(x, /, *, device=None, copy=None):
         found = from_capsule(x)
     elif not hasattr(x, "__dlpack__"):
         raise BadType(f"{type(x).__name__} has no __dlpack__ method: use tfbuf.asarray")
-    elif isinstance(x, Tensor) and would_lose_gradient(x):
+    elif isinstance(x, Tensor) and (would_lose_gradient(x) or is_tracked_elsewhere(x)):
         found = get_op("Identity")(x)
     elif isinstance(x, Tensor) or cnp.PyArray_CheckExact(x):
         found = from_producer(x)

@@ -33,7 +33,7 @@ from tfbuf_ext.updates cimport takes_turns, updating
 from tfbuf_ext.errors import (
     AlreadyExistsError, BadType, OutOfMemory, UnknownName, quoted, with_builtin
 )
-from tfbuf_ext.recorders import unrecorded
+from tfbuf_ext.recorders import OuterReads, listening, unrecorded
 
 cdef enum:
     INLINE_INPUTS = 16
@@ -179,12 +179,23 @@ cdef class Op:
     cdef object apply(self, tuple inputs, dict attrs):
         tracer = tracer_for(inputs) if concerns_tracing(inputs) else None
         cdef uint64_t started = tick() if recorder_count and tracer is None else 0
-        cdef tuple outputs = (
-            self.run(inputs, attrs, NULL) if tracer is None else tracer.run(self, inputs, attrs)
-        )
+        cdef tuple outputs
+        outer_reads = None
+        if tracer is not None:
+            outputs = tracer.run(self, inputs, attrs)
+        elif recorder_count and self.may_be_slow and self.is_plugin and is_recording():
+            outer_reads = OuterReads()
+            with listening(outer_reads):
+                outputs = self.run(inputs, attrs, NULL)
+        else:
+            outputs = self.run(inputs, attrs, NULL)
         if recorder_count:
             note_start(self, started)
             tell_recorders(self, inputs, attrs, outputs)
+        if outer_reads is not None and outer_reads.found:
+            from tfbuf_ext.recording import refuse_outer_reads  # which imports this module
+
+            refuse_outer_reads(self, tuple(outer_reads.found.values()), outputs)
         if len(outputs) != 1 or (self.native != NULL and is_list_arg(&self.native.outputs[0])):
             return outputs
         return outputs[0]

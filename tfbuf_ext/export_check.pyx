@@ -27,7 +27,7 @@ cpdef bint would_lose_gradient(Tensor tensor) except -1:
 cpdef int check_export(Tensor tensor, str taker) except -1:
     """For a protocol that other code can use unseen. `taker` names that code."""
     if recorder_count and would_lose_gradient(tensor):
-        if not harmless_readers().is_numpy_assertion(calling_frame()):
+        if not harmless_readers().is_assertion(calling_frame()):
             raise dropped_gradient(tensor, taker)
     return 0
 

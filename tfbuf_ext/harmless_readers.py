@@ -12,11 +12,11 @@ _PREDICATES = frozenset(["isnan", "isinf", "isfinite", "isclose", "floor", "ceil
 _LOADS_OF_NAMES = ("LOAD_ATTR", "LOAD_METHOD", "LOAD_GLOBAL", "LOAD_NAME", "LOAD_DEREF")
 
 
-def is_numpy_assertion(frame: FrameType | None) -> bool:
-    """Whether NumPy's code in the frame runs for `numpy.testing`."""
+def is_assertion(frame: FrameType | None) -> bool:
+    """Whether the frame, or the NumPy code in it, runs for `numpy.testing` or `pytest.approx`."""
     while frame is not None:
         module = str(frame.f_globals.get("__name__"))
-        if module.startswith("numpy.testing"):
+        if module.startswith(("numpy.testing", "_pytest.python_api", "_pytest.approx")):
             return True
         frame = frame.f_back if module.startswith("numpy") else None
     return False

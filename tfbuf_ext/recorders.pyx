@@ -226,9 +226,41 @@ cdef class listening:
 
 
 @cython.final
+cdef class OuterReads(Recorder):
+    """Finds the recorded tensors that a user's op reads besides its inputs, which are new objects.
+
+    Such an op runs `unrecorded`, so that block leaves this recorder listening.
+    """
+
+    cdef tuple recorders
+    cdef readonly dict found
+
+    def __cinit__(self):
+        self.recorders = thread_recorders()
+        self.found = {}
+
+    cpdef record(self, Op op, tuple inputs, dict attrs, tuple outputs):
+        if op.gradient is None or not op.gradient.is_constant:
+            for tensor in inputs:
+                self.note(<Tensor>tensor)
+
+    cdef bint tracks(self, Tensor tensor) except -1:
+        """It is asked this before an export, which is a read too."""
+        if self.thread == this_thread():
+            self.note(tensor)
+        return False
+
+    cdef int note(self, Tensor tensor) except -1:
+        for recorder in self.recorders:
+            if is_listening(<Recorder>recorder) and (<Recorder>recorder).tracks(tensor):
+                self.found[id(tensor)] = tensor
+        return 0
+
+
+@cython.final
 @cython.no_gc_clear
 cdef class unrecorded:
-    """A block in which no recorder sees this thread's ops. A tracer still sees everything."""
+    """A block in which no tape sees this thread's ops. A tracer still sees everything."""
 
     cdef tuple hidden  # None while the block is not open
     cdef unsigned long thread
@@ -238,7 +270,10 @@ cdef class unrecorded:
         unrecorded_depth += 1
         self.thread = this_thread()
         self.hidden = thread_recorders()
-        if self.hidden:
+        if self.hidden and type(self.hidden[-1]) is OuterReads:
+            set_thread_recorders(self.hidden[-1:])
+            self.hidden = self.hidden[:-1]
+        elif self.hidden:
             set_thread_recorders(())
 
     def __exit__(self, kind, error, traceback):

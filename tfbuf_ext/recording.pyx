@@ -19,6 +19,7 @@ from tfbuf_ext.sharing cimport ensure_identity, set_identity
 from tfbuf_ext.tensor cimport tick
 
 from tfbuf_ext.errors import BadState, NotFoundError, OutOfMemory, with_builtin
+from tfbuf_ext.rules import unchanged
 
 cdef extern from "Python.h":
     void PyObject_GC_UnTrack(void* obj)
@@ -392,11 +393,21 @@ cdef class Feed(Recorder):
             for escape in tensor.escapes:
                 if (<Escape>escape).tape == recording.serial and escape not in escapes:
                     escapes.append(escape)
-        if not self.paused and (tensor.variable or recording.find_slot(tensor) != NO_SLOT):
+        if not self.paused and is_known_to(recording, tensor):
             escape = note_read(recording, tensor)
             if escape not in escapes:
                 escapes.append(escape)
         return 0
+
+
+cdef bint is_known_to(Recording recording, Tensor tensor) except -1:
+    if tensor.variable or recording.find_slot(tensor) != NO_SLOT:
+        return True
+    # A variable that only the calling thread has read, as that thread's own tape has saved it.
+    if tensor.identity == 0 or recording.escapes is None:
+        return False
+    escape = recording.escapes.get(this_thread())
+    return escape is not None and tensor.identity in (<Escape>escape).sources
 
 
 cdef bint is_private(Recording recording, Tensor tensor) except -1:
@@ -430,3 +441,18 @@ def active_tapes():
         (<Feed>recorder).recording for recorder in thread_recorders()
         if type(recorder) is Feed and (<Feed>recorder).is_open and not (<Feed>recorder).paused
     ]
+
+
+def refuse_outer_reads(Op op not None, tuple found not None, tuple outputs not None):
+    """Makes a gradient through the outputs raise, if it is wanted for one of the tensors found."""
+
+    def refuse(cotangent):
+        raise BadState(
+            f"op {op.name} reads a variable or a recorded tensor that is not one of its inputs, so "
+            "its gradient would be dropped: pass it as an input, or through tfbuf.stop_gradient"
+        )
+
+    gradient = Gradient((unchanged, *[refuse] * len(found)), None, (), "other")
+    for tape in active_tapes():
+        for output in outputs:
+            tape.record_with(op, gradient, (output, *found), (output,))

@@ -18,7 +18,7 @@ from cpython.tuple cimport PyTuple_GET_ITEM, PyTuple_New, PyTuple_SET_ITEM
 from tfbuf_ext.sharing cimport save
 from tfbuf_ext.tensor cimport Tensor
 
-from types import CellType
+from types import BuiltinFunctionType, CellType
 
 import numpy as np
 
@@ -114,7 +114,7 @@ cdef class Rule:
         self.input_names = input_names
 
     cdef list read_needs(self):
-        if self.is_unchanged:
+        if isinstance(self.function, BuiltinFunctionType):  # compiled, and given only the cotangent
             return []
         code = self.function.__code__
         names = code.co_varnames[1:code.co_argcount]

@@ -62,6 +62,7 @@ LOSING_NOTHING = {
     "logging": lambda x: logging.LogRecord("", 0, "", 0, "%f", (x[0],), None).getMessage(),
     "math's predicates": lambda x: [(math.isnan(y), math.isfinite(y), math.floor(y)) for y in x],
     "NumPy's assertions": lambda x: np.testing.assert_allclose(x, [1, 4]),
+    "pytest's approx": lambda x: (x == pytest.approx([1, 4]), x[0] == pytest.approx(1)),
     "truth": lambda x: bool(x[0]),
     "int": lambda x: int(x[0]),
     "integers": lambda x: (np.asarray(x, dtype=int), np.asarray(x.argmax()), np.asarray(x > 0)),

@@ -58,6 +58,7 @@ WORK = {
     "gather": lambda x: x[asarray([1, 0])],
     "reshape": lambda x: x.reshape(2, 1).T,
     "copy": lambda x: x.copy(),
+    "from_dlpack": tfbuf.from_dlpack,
     "cast": lambda x: x.astype("float32"),
     "join": lambda x: tfbuf.concat([x, x]),
     "in place": accumulated,
@@ -291,3 +292,17 @@ def test_large_ops_beside_a_thread_that_keeps_assigning():
     finally:
         stop.set()
         writer.join()
+
+
+def test_a_gradient_that_a_worker_took_is_no_constant_though_only_it_read_the_variable(elsewhere):
+    weights = Variable([1.0, 2.0])
+
+    def slopes():
+        with GradientTape() as inner:
+            loss = (weights * weights).sum()
+        return inner.gradient(loss, weights)
+
+    with GradientTape() as tape:
+        penalty = elsewhere(slopes).sum() + weights.sum()
+    with pytest.raises(errors.FailedPreconditionError, match="another thread computed"):
+        tape.gradient(penalty, weights)
