@@ -165,3 +165,16 @@ def test_evenly_spaced_integers():
         assert tfbuf.linspace(start, stop, num, dtype="int64").tolist() == exact
     with pytest.raises(OverflowError):
         tfbuf.linspace(0, 300, 3, dtype="int8")
+
+
+@pytest.mark.parametrize(
+    ("bounds", "dtype"), [((257,), "uint8"), ((120, 140), "int8"), ((5, -5, -1), "uint32")]
+)
+def test_arange_does_not_wrap(bounds, dtype):
+    with pytest.raises(OverflowError, match=f"out of bounds for {dtype}"):
+        tfbuf.arange(*bounds, dtype=dtype)
+    assert tfbuf.arange(256, dtype="uint8").tolist() == list(range(256))
+
+
+def test_a_row_of_integers_adapts_to_an_unsigned_array_beside_it():
+    assert tfbuf.asarray([np.array([BIG], np.uint64), [1]]).tolist() == [[BIG], [1]]

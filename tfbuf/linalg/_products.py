@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from tfbuf import _dtypes as dtypes
 from tfbuf._typing import DTypeLike, TensorLike
 from tfbuf.linalg._matrices import matrices
 from tfbuf.ops.contraction import paired_vectors
@@ -9,8 +10,10 @@ from tfbuf.ops.diagonals import DIAGONAL
 from tfbuf.ops.joining import stack
 from tfbuf.ops.promotion import at_least_float32, cast, common_dtype, numeric
 from tfbuf.ops.reductions import sum
+from tfbuf.ops.scaling import limits_of
 from tfbuf_ext.axes import as_integer
 from tfbuf_ext.errors import BadValue
+from tfbuf_ext.magnitudes import is_within
 from tfbuf_ext.tensor import Tensor
 
 
@@ -43,5 +46,16 @@ def cross(x1: TensorLike, x2: TensorLike, /, *, axis: int = -1) -> Tensor:
     dtype = common_dtype(a.dtype, b.dtype)
     if dtype._kind == "float":  # the products may overflow a narrow one, and their difference not
         a, b = at_least_float32(cast(a, dtype)), at_least_float32(cast(b, dtype))
+    product = _cross(a, b, axis)
+    if product.dtype in _WIDER and not is_within(product, 0, limits_of(product.dtype).max):
+        wider = _WIDER[product.dtype]
+        product = _cross(cast(a, wider), cast(b, wider), axis)
+    return cast(product, dtype)
+
+
+_WIDER = {dtypes.float32: dtypes.float64, dtypes.complex64: dtypes.complex128}
+
+
+def _cross(a: Tensor, b: Tensor, axis: int) -> Tensor:
     parts = [a[..., i] * b[..., j] - a[..., j] * b[..., i] for i, j in ((1, 2), (2, 0), (0, 1))]
-    return cast(stack(parts, axis=axis), dtype)
+    return stack(parts, axis=axis)

@@ -13,8 +13,9 @@ from tfbuf.ops.logic import isfinite
 from tfbuf.ops.manipulation import moveaxis
 from tfbuf.ops.promotion import at_least_float32, cast, widened
 from tfbuf.ops.reductions import reduce, sum
-from tfbuf.ops.scaling import in_float32, is_normal, limits_of
+from tfbuf.ops.scaling import in_float32, is_normal
 from tfbuf.ops.selection import where
+from tfbuf.ops.spread import SUM, over_axes
 from tfbuf.ops.transcendental import exp, log, log1p
 from tfbuf.tape.cotangents import Cotangent, only_where, value_of
 from tfbuf.tape.custom import stop_gradient
@@ -37,16 +38,22 @@ def softmax(x: TensorLike, /, axis: int = -1) -> Tensor:
 
 
 def _balanced(slopes: Tensor, probabilities: Tensor) -> Tensor:
-    """The slope of a nearly certain class cancels. A line's slopes sum to zero, which gives it."""
-    certain = 1 - min(limits_of(slopes.dtype).eps ** (1 / 3), 0.25)
-    if is_within(probabilities, 0, certain):
+    """The slope of a nearly certain class cancels. A line's slopes sum to zero, which mends it."""
+    if is_within(probabilities, 0, _CERTAIN.get(slopes.dtype, 0)):
         return slopes
-    is_certain = probabilities > certain
-    return where(is_certain, 0 - sum(where(is_certain, 0, slopes), axis=-1, keepdims=True), slopes)
+    return slopes - probabilities * _line_sums(slopes)
+
+
+# Up to these, a slope keeps two thirds of its digits.
+_CERTAIN = {dtypes.float32: 1 - 2**-8, dtypes.float64: 1 - 2**-17}
+
+
+def _line_sums(x: Tensor) -> Tensor:
+    return over_axes(SUM, x, (-1,))
 
 
 def _softmax_gradient(g: Tensor, out: Tensor) -> Tensor:
-    return _balanced(out * (g - sum(g * out, axis=-1, keepdims=True)), out)
+    return _balanced(out * (g - _line_sums(g * out)), out)
 
 
 _SOFTMAX = get_op("Softmax")
@@ -60,7 +67,7 @@ def log_softmax(x: TensorLike, /, axis: int = -1) -> Tensor:
 
 def _log_softmax_gradient(g: Tensor, out: Tensor) -> Tensor:
     probabilities = exp(out)
-    return _balanced(g - probabilities * sum(g, axis=-1, keepdims=True), probabilities)
+    return _balanced(g - probabilities * _line_sums(g), probabilities)
 
 
 _LOG_SOFTMAX = get_op("LogSoftmax")

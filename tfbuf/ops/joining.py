@@ -104,8 +104,8 @@ def stack_nested(value: Any, dtype: DType | None) -> Tensor:
         if {part.dtype for part in parts} == {dtypes.int64, dtypes.uint64}:
             # Together these promote to float64, so Python's integers adapt to the unsigned ones.
             for index, item in enumerate(value):
-                if type(item) is int and item >= 0:
-                    parts[index] = asarray(item, dtype=dtypes.uint64)
+                if isinstance(item, (int, list, tuple, range)) and (parts[index] >= 0).all():
+                    parts[index] = cast(parts[index], dtypes.uint64)
         return stack(parts)
     if isinstance(value, (list, tuple, int, float, complex, str, bytes)):
         return asarray(value, dtype=dtype)

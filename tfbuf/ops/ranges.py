@@ -87,7 +87,10 @@ def _arange(*bounds: Array, numbers: Sequence[Any] = (), dtype: Any = None) -> A
         return np.arange(start, stop, step, dtype=dtype)
     if isinstance(start, int) and isinstance(stop, int) and isinstance(step, int):
         if max(abs(start), abs(stop), abs(step)) <= _WHOLE_UP_TO.get(dtype, 2**51):
-            return np.arange(start, stop, step, dtype=dtype or np.int64)
+            values = np.arange(start, stop, step, dtype=dtype or np.int64)
+            if values.dtype.kind in "iu" and values.itemsize < 8 and values.size:
+                values.dtype.type(start + (values.size - 1) * step)  # raises if it has wrapped
+            return values
         return _whole_numbers(start, step, _checked_count(-((start - stop) // step)), dtype)
     values = _real_numbers(float(start), float(stop), float(step))
     return values if dtype is None else _converted(values, dtype)

@@ -22,6 +22,7 @@ from tfbuf_ext.dispatch import define_op, get_op
 from tfbuf_ext.errors import BadValue
 from tfbuf_ext.literals import scalar
 from tfbuf_ext.magnitudes import is_array_in_range, is_within
+from tfbuf_ext.rules import unchanged
 from tfbuf_ext.tensor import Tensor
 from tfbuf_ext.views import reshaped
 
@@ -119,10 +120,32 @@ def _pulled_through_products(g: Tensor, x: Tensor, out: Tensor, axis: int) -> Te
     """The products that are carried back are ratios of results, so they span twice their range."""
     far = limits_of(x.dtype).max ** 0.4
     wider = common_dtype(x.dtype, dtypes.float64)
-    if wider is x.dtype or is_within(out, 1 / far, far):
-        return _delayed(out, 1, axis) * _carried_back(x, g, axis)
+    is_safe = is_within(out, 1 / far, far)
+    if is_safe or wider is x.dtype:
+        slopes = _delayed(out, 1, axis) * _carried_back(x, g, axis)
+        return slopes if is_safe else _MENDED_SLOPES(slopes, g, x, axis=axis)
     x = cast(x, wider)
     return cast(_pulled_through_products(cast(g, wider), x, _CUMPROD(x, axis=axis), axis), g.dtype)
+
+
+def _mended_slopes(slopes: Any, g: Any, x: Any, axis: int) -> Any:
+    """The same slopes, from long doubles if a partial product may have left the range."""
+    if x.size == 0:
+        return slopes.copy()
+    products = np.abs(x.cumprod(axis))
+    far = np.finfo(x.dtype).max ** 0.4
+    if products.min() > 1 / far and products.max() < far:
+        return slopes.copy()
+    factors = _extended(np.moveaxis(x, axis, 0))
+    backward = np.roll(factors[::-1], 1, 0)  # whose first is never read
+    carried = _recurrence(backward, _extended(np.moveaxis(g, axis, 0))[::-1], 0)[::-1]
+    carried[1:] *= factors[:-1].cumprod(0)
+    return np.moveaxis(carried, 0, axis).astype(x.dtype, order="C")
+
+
+# Higher orders differentiate the plain formula.
+_MENDED_SLOPES = define_op("TfbufNumpyCumprodSlopes", _mended_slopes)
+define_gradient(_MENDED_SLOPES, unchanged, None, None, kind="elementwise")
 
 
 def _up_to_last_used(result: Tensor, g: Cotangent, axis: int) -> Cotangent:

@@ -18,6 +18,7 @@ from tfbuf_ext.dispatch import Op, define_op, get_op
 from tfbuf_ext.errors import BadValue, quoted
 from tfbuf_ext.literals import int_vector
 from tfbuf_ext.magnitudes import is_within
+from tfbuf_ext.recorders import unrecorded
 from tfbuf_ext.tensor import Tensor
 from tfbuf_ext.views import reshaped
 
@@ -91,8 +92,13 @@ def _var(x: Tensor, axes: Shape, divisor: float) -> Tensor:
     return variance if unit is None else variance * unit * unit
 
 
-def _var_gradient(g: Tensor, x: Tensor, axes: Shape, divisor: float) -> Tensor:
-    return g / (divisor / 2) * conjugated(_centred(_centred(x, axes), axes))
+def _var_gradient(g: Tensor, x: Tensor, out: Tensor, axes: Shape, divisor: float) -> Tensor:
+    factor = g / (divisor / 2)
+    if not is_within(out, 0, limits_of(out.dtype).max):  # then a deviation may overflow too
+        with unrecorded():
+            unit = cast(out == math.inf, out.dtype) + 1
+        x, factor = x / unit, factor * unit
+    return factor * conjugated(_centred(_centred(x, axes), axes))
 
 
 def _std(x: Tensor, axes: Shape, divisor: float) -> Tensor:
@@ -104,9 +110,12 @@ def _std_gradient(g: Tensor, x: Tensor, out: Tensor, axes: Shape, divisor: float
     far = limits_of(out.dtype).max ** 0.5
     if not is_within(out, 1 / far, far, zeros=True):
         x = x / unit_of_lines(x, axes)  # which leaves the slopes as they are
-        out = _STD(x, axes=axes, divisor=divisor)
-    deviations = conjugated(_centred(_centred(x, axes), axes))
-    return flat_at_zero(g / divisor * divide_or_zero(deviations, cast(out, x.dtype)), out)
+        deviations = _centred(_centred(x, axes), axes)
+        out = sqrt(over_axes(SUM, squared_magnitude(deviations), axes) / divisor)
+    else:
+        deviations = _centred(_centred(x, axes), axes)
+    slopes = divide_or_zero(conjugated(deviations), cast(out, x.dtype))
+    return flat_at_zero(g / divisor * slopes, out)
 
 
 # Both keep their axes, so a mask on the result broadcasts as that of an elementwise op does.

@@ -8,11 +8,11 @@ from tfbuf_ext.core.dtype cimport DTYPES, KIND_INT, dtype_name
 from tfbuf_ext.core.handle cimport Handle, itemsize
 from tfbuf_ext.core.op cimport Call, define_op
 from tfbuf_ext.core.status cimport BAD_VALUE, fail, shape_text
-from tfbuf_ext.core.types cimport MAX_RANK, TF_INT16
+from tfbuf_ext.core.types cimport MAX_RANK, TF_COMPLEX128, TF_DOUBLE, TF_INT16
 from tfbuf_ext.kernels.indices cimport (
     check_bounded_work, check_input_rank, existing_axis, remove_at
 )
-from tfbuf_ext.kernels.sweep cimport LineLoops, Sweep, plan_sweep, run_sweep
+from tfbuf_ext.kernels.sweep cimport LineLoops, Lines, Sweep, plan_sweep, run_sweep
 
 cdef extern from "simd/lines.h" nogil:
     enum:
@@ -78,12 +78,35 @@ cdef int search_kernel(Call* call) noexcept nogil:
     return 0
 
 
+cdef void sum_in_long_double(const Lines* lines) noexcept nogil:
+    """Running sums of doubles that overflow on the way, and may come back into range."""
+    cdef int64_t line, at
+    cdef long double total, before
+    cdef double value
+    for line in range(lines.lines):
+        total = 0
+        for at in range(lines.length):
+            memcpy(&value, lines.source + line * lines.line_step + at * lines.step, sizeof(value))
+            before = total
+            total += value
+            value = <double>(before if lines.option else total)
+            memcpy(
+                lines.target + line * lines.target_line_step + at * lines.target_step, &value,
+                sizeof(value)
+            )
+
+
 cdef int cumsum_kernel(Call* call) noexcept nogil:
     cdef const Handle* source = call.inputs[0]
     cdef int axis = read_axis(call)
     if axis < 0:
         return -1
-    cdef Handle* output = reuse_or_allocate_output(call, 0, source.dtype, source.shape, source.ndim)
+    # Narrower floats are summed as doubles. A second try needs the source as it was.
+    cdef bint may_overflow = source.dtype == TF_DOUBLE or source.dtype == TF_COMPLEX128
+    cdef Handle* output = (
+        allocate_output(call, 0, source.dtype, source.shape, source.ndim) if may_overflow
+        else reuse_or_allocate_output(call, 0, source.dtype, source.shape, source.ndim)
+    )
     if output == NULL:
         return -1
     if output.count == 0:
@@ -95,7 +118,20 @@ cdef int cumsum_kernel(Call* call) noexcept nogil:
         sweep.target += (sweep.along.size - 1) * sweep.along.target_step
         sweep.along.step *= -1
         sweep.along.target_step *= -1
-    run_sweep(&sweep, scan_loops().running_sum(source.dtype), call.attrs[EXCLUSIVE].integer != 0)
+    cdef bint exclusive = call.attrs[EXCLUSIVE].integer != 0
+    cdef int64_t left_range = 0
+    cdef Sweep part
+    if may_overflow:
+        sweep.left_range = &left_range
+    part = sweep  # since a run changes its plan
+    run_sweep(&part, scan_loops().running_sum(source.dtype), exclusive)
+    cdef int offset = 0
+    while left_range and offset < itemsize(source):
+        part = sweep
+        part.source += offset
+        part.target += offset
+        run_sweep(&part, LineLoops(sum_in_long_double, NULL), exclusive)
+        offset += sizeof(double)
     return 0
 
 
