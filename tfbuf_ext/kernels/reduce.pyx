@@ -49,7 +49,7 @@ cdef enum:
     KEEP_DIMS = 0  # the attr
     LIKE_NUMPY = 8  # in the variant, beside the FoldKind
     PIECE_ACROSS = 64
-    MAX_UNWATCHED = 2048  # elements
+    MAX_UNWATCHED = 8192  # elements
     NO_REFOLD = -1
 
 cdef struct Reduction:
@@ -276,8 +276,8 @@ cdef int reduce_kernel(Call* call) noexcept nogil:
     cdef Reduction job = Reduction(source, &reduced[0], length, kind, call.status)
     cdef int64_t left_range = 0
     cdef int refold = refold_for(call, kind)
-    # A small fold is cheaper to run again, in the rare case of a lost result, than to watch.
-    cdef bint is_watched = refold != NO_REFOLD and source.count > MAX_UNWATCHED
+    # It is cheaper to look at one result than to watch, and a short line can be folded again.
+    cdef bint is_watched = refold != NO_REFOLD and (output.count > 1 or length > MAX_UNWATCHED)
     if fold(&job, folder, output, &left_range if is_watched else NULL) < 0:
         return -1
     if refold == NO_REFOLD or (is_watched and not left_range):

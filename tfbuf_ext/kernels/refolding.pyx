@@ -71,25 +71,45 @@ cdef inline uint32_t exponent_mask(int dtype) noexcept nogil:
     return 0x7F80 if dtype == TF_BFLOAT16 else 0x7F800000
 
 
-cdef inline bint is_lost(Refold kind, const Handle* output, int64_t index) noexcept nogil:
+cdef inline bint is_lost(
+    Refold kind, const char* result, int parts, int size, uint32_t mask
+) noexcept nogil:
     """Whether a result is not finite, or is a product that may have underflowed."""
-    cdef int64_t parts = 2 if DTYPES[output.dtype].kind == KIND_COMPLEX else 1
-    cdef int64_t size = itemsize(output) // parts
-    cdef const char* end = output.data + index * itemsize(output)
-    cdef uint32_t mask = exponent_mask(output.dtype)
     cdef uint32_t word, exponents = 0
     cdef uint16_t half_word
     for _ in range(parts):
-        end += size  # the exponent is in the last bytes
+        result += size  # the exponent is in the last bytes
         if size == 2:
-            memcpy(&half_word, end - 2, 2)
+            memcpy(&half_word, result - 2, 2)
             word = half_word
         else:
-            memcpy(&word, end - 4, 4)
+            memcpy(&word, result - 4, 4)
         if word & mask == mask:
             return True
         exponents |= word & mask
     return kind == REFOLD_PROD and exponents == 0
+
+
+cdef inline int64_t scan(
+    Refold kind, const Handle* output, int64_t index, int parts, int size, uint32_t mask
+) noexcept nogil:
+    while index < output.count:
+        if is_lost(kind, output.data + index * parts * size, parts, size, mask):
+            break
+        index += 1
+    return index
+
+
+cdef inline int64_t next_lost_result(
+    Refold kind, const Handle* output, int64_t start
+) noexcept nogil:
+    # With constants, the common dtypes get loops of a few instructions.
+    if output.dtype == TF_FLOAT:
+        return scan(kind, output, start, 1, 4, exponent_mask(TF_FLOAT))
+    if output.dtype == TF_DOUBLE:
+        return scan(kind, output, start, 1, 8, exponent_mask(TF_DOUBLE))
+    cdef int parts = 2 if DTYPES[output.dtype].kind == KIND_COMPLEX else 1
+    return scan(kind, output, start, parts, itemsize(output) // parts, exponent_mask(output.dtype))
 
 
 cdef int64_t skip_sound_results(Refold kind, const Handle* output) noexcept nogil:
@@ -184,10 +204,8 @@ cdef void refold(
 
 
 cdef int64_t first_lost_result(Refold kind, const Handle* output) noexcept nogil:
-    cdef int64_t first = 0 if output.count < BLOCK else skip_sound_results(kind, output)
-    while first < output.count and not is_lost(kind, output, first):
-        first += 1
-    return first
+    cdef int64_t first = 0 if output.count < 2 * BLOCK else skip_sound_results(kind, output)
+    return next_lost_result(kind, output, first)
 
 
 cdef inline bint is_truly_out_of_range(
@@ -205,19 +223,19 @@ cdef inline bint is_truly_out_of_range(
 cdef void refold_lost_results(
     Refold kind, const Handle* source, const char* reduced, const Handle* log_sizes, Handle* output
 ) noexcept nogil:
-    cdef int64_t first = first_lost_result(kind, output)
+    cdef int64_t lost = first_lost_result(kind, output)
     cdef int64_t length = source.count // output.count
     cdef int64_t[MAX_RANK] position
     cdef const char* address = source.data
+    cdef char* target
     cdef int64_t index
     cdef int axis
     for axis in range(source.ndim):
         position[axis] = 0
     for index in range(output.count):
-        if index >= first and is_lost(kind, output, index) and (
-            log_sizes == NULL or not is_truly_out_of_range(output, log_sizes, index, length)
-        ):
-            refold(
-                kind, source, reduced, address, output.dtype, output.data + index * itemsize(output)
-            )
+        if index == lost:
+            if log_sizes == NULL or not is_truly_out_of_range(output, log_sizes, index, length):
+                target = output.data + index * itemsize(output)
+                refold(kind, source, reduced, address, output.dtype, target)
+            lost = next_lost_result(kind, output, index + 1)
         advance(source, reduced, False, position, &address)
