@@ -157,6 +157,7 @@ def test_a_process_ends_with_its_last_thread(host_state):
     check(native.run(host_state, "exit", TFBUF_NUM_THREADS="3"), 1)
 
 
+@native.without_asan("that build has one CPU target, and never reads TFBUF_CPU")
 def test_a_warning_is_escaped():
     script = "import tfbuf; tfbuf.exp(tfbuf.ones(2))"
     command = ["env", "TFBUF_CPU=\x1b[2J\n", sys.executable, "-c", script]
