@@ -85,9 +85,9 @@ def test_tensorflow_reads_the_same(run):
         assert latest == (name and str(run / name)), text[:80]
 
 
-def test_utf_16_that_is_cut_short_is_refused(run):
-    (run / "checkpoint").write_bytes(f'{FIELD}: "one"'.encode("utf-16")[:-1])
-    with pytest.raises(errors.DataLossError, match="line 1"):
+def test_another_encoding_is_refused_by_name(run):
+    (run / "checkpoint").write_text(f'{FIELD}: "one"', encoding="utf-16")
+    with pytest.raises(errors.DataLossError, match="UTF-8"):
         load(run)
 
 

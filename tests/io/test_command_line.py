@@ -150,7 +150,7 @@ def test_a_checkpoint_is_the_source_however_it_is_named(run, monkeypatch, source
     assert set(load("x")) == set(ARRAYS)
 
 
-@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig"])
 @pytest.mark.parametrize("text", ["{}", "{}\r\n", "# by hand\r{}\r"])
 def test_a_checkpoint_file_as_an_editor_saves_it(run, tmp_path, encoding, text):
     for step in (1, 2):

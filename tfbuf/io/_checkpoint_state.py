@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import io
-import json
 import os
 import re
 from typing import NamedTuple
@@ -69,7 +67,7 @@ class _Parser:
             self._path,
             None,
             f"corrupt: line {line} should have {what}, not {found}: mend the file, which is "
-            "protobuf text, or pass a checkpoint's own prefix",
+            "protobuf text in UTF-8, or pass a checkpoint's own prefix",
         )
 
     def _expect(self, token: str) -> None:
@@ -131,12 +129,8 @@ class _Parser:
 
 
 def read_state(path: str) -> CheckpointState:
-    with open(path, "rb") as file:
-        # People edit this file to go back a step, and Windows tools add a mark or write UTF-16.
-        encoding = json.detect_encoding(file.peek(4))
-        errors = "surrogateescape" if encoding.startswith("utf-8") else "replace"
-        with io.TextIOWrapper(file, encoding, errors) as lines:
-            text = lines.read(_MAX_CHARACTERS + 1)
+    with open(path, encoding="utf-8-sig", errors="surrogateescape") as file:
+        text = file.read(_MAX_CHARACTERS + 1)
     if len(text) > _MAX_CHARACTERS:
         raise corrupt(path, None, f"corrupt: it has more than {_MAX_CHARACTERS} characters")
     fields = _Parser(path, text).fields()
