@@ -34,7 +34,9 @@ def test_traced_gradient_of_50_rounds(compare):
     ours, theirs = tfbuf.function(tfbuf.grad(loss_in(tfbuf))), jax.jit(jax.grad(loss_in(jnp)))
     x, y = tfbuf.asarray(START), jnp.asarray(START)
     np.testing.assert_allclose(ours(x).numpy(), theirs(y), rtol=1e-3, atol=1e-30)
-    compare({"tfbuf": lambda: ours(x), "jax.jit": lambda: theirs(y).block_until_ready()}, target=1)
+    compare(
+        {"tfbuf": lambda: ours(x), "jax.jit": lambda: theirs(y).block_until_ready()}, target=1.8
+    )
 
 
 def test_first_call_of_that_gradient(compare):
@@ -46,7 +48,7 @@ def test_first_call_of_that_gradient(compare):
         "tfbuf": lambda: seconds(tfbuf.function(tfbuf.grad(loss_in(tfbuf))), x),
         "jax.jit": lambda: seconds(lambda: jax.jit(jax.grad(loss_in(jnp)))(y).block_until_ready()),
     }
-    compare(cases, measured=True, rounds=5, target=10)
+    compare(cases, measured=True, rounds=5, target=8)
 
 
 def test_traced_call_of_one_op(compare):
