@@ -1,5 +1,7 @@
 """Exchange with NumPy arrays."""
 
+cimport cython
+from cpython.object cimport PyTypeObject, traverseproc, visitproc
 from cpython.pycapsule cimport PyCapsule_GetPointer, PyCapsule_IsValid
 from cpython.ref cimport Py_INCREF
 from libc.stdint cimport int64_t
@@ -23,7 +25,7 @@ from tfbuf_ext.dtypes cimport code_of_numpy, numpy_dtype
 from tfbuf_ext.export_check cimport check_export
 from tfbuf_ext.freezing cimport is_frozen
 from tfbuf_ext.handoff cimport for_immutable_consumer, frozen_array
-from tfbuf_ext.owner cimport exporter_of, wrap_object
+from tfbuf_ext.owner cimport exporter_of, may_be_in_a_cycle, wrap_object
 from tfbuf_ext.provenance cimport note_export
 from tfbuf_ext.sharing cimport export
 from tfbuf_ext.status cimport checked, raise_status
@@ -52,6 +54,8 @@ cdef extern from "numpy/arrayobject.h":
 cdef extern from "Python.h":
     bint PyMemoryView_Check(PyObject* obj)
     bint PyObject_IS_GC(PyObject* obj)
+    bint is_plain_array "PyArray_CheckExact"(PyObject* obj)
+    Py_ssize_t Py_REFCNT(PyObject* obj)
     int trailing_zeros "__builtin_ctz"(unsigned int value)
 
 cdef extern from *:
@@ -94,30 +98,53 @@ cdef Handle* our_export(object owner) noexcept:
     return NULL
 
 
-cdef object visible_keeper(cnp.ndarray array):
-    """The garbage collector cannot see through a plain array, so we hold what that holds."""
-    cdef PyObject* link = <PyObject*>array
-    while link != NULL and cnp.PyArray_CheckExact(<object>link):
-        if cnp.PyArray_CHKFLAGS(<cnp.ndarray>link, cnp.NPY_ARRAY_OWNDATA):
-            return array
+@cython.final
+@cython.no_gc_clear
+cdef class ArrayKeeper:
+    """Holds an array, which the garbage collector cannot see through, and shows what that holds.
+
+    Holding its base would not do: a `weakref.finalize` on the array may be what frees the memory.
+    """
+
+    cdef cnp.ndarray array
+    cdef object lock  # keeps the owner from closing or resizing, or is None
+
+
+cdef int traverse_keeper(PyObject* keeper, visitproc visit, void* arg) noexcept:
+    cdef int outcome = 0
+    cdef PyObject* link = <PyObject*>(<ArrayKeeper>keeper).array
+    # A plain array's reference counts as ours while nothing else holds that array.
+    while link != NULL and Py_REFCNT(link) == 1 and is_plain_array(link):
         link = cnp.PyArray_BASE(<cnp.ndarray>link)
-    return <object>link if link != NULL and PyObject_IS_GC(link) else array
+    if link != NULL:
+        outcome = visit(link, arg)
+    link = <PyObject*>(<ArrayKeeper>keeper).lock
+    return visit(link, arg) if outcome == 0 and link != NULL else outcome
+
+
+(<PyTypeObject*>ArrayKeeper).tp_traverse = <traverseproc>traverse_keeper
 
 
 cdef object keeper_for(cnp.ndarray array, object owner):
     """For an array over the memory of `owner`, which is not a plain array."""
-    keeper = visible_keeper(array)
-    if not counts_exports(owner) or cnp.PyArray_Check(owner):
-        return keeper
-    if PyMemoryView_Check(<PyObject*>keeper):
-        return keeper
+    cdef PyObject* link = <PyObject*>array
+    while is_plain_array(link):
+        link = cnp.PyArray_BASE(<cnp.ndarray>link)
+    lock = None
     # np.ndarray(buffer=...) and np.memmap hold the object, but do not stop its closing or resizing.
-    try:
-        return keeper, memoryview(owner)
-    except ValueError as error:
-        raise BadBuffer(f"the memory of this array has gone: {error}") from None
-    except BufferError:
-        return keeper
+    if counts_exports(owner) and not cnp.PyArray_Check(owner) and not PyMemoryView_Check(link):
+        try:
+            lock = memoryview(owner)
+        except ValueError as error:
+            raise BadBuffer(f"the memory of this array has gone: {error}") from None
+        except BufferError:
+            pass
+    if lock is None and (link == <PyObject*>array or not may_be_in_a_cycle(link)):
+        return array
+    cdef ArrayKeeper keeper = ArrayKeeper.__new__(ArrayKeeper)
+    keeper.array = array
+    keeper.lock = lock
+    return keeper
 
 
 cdef Tensor secure(Tensor imported, object owner):

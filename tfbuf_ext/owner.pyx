@@ -123,7 +123,7 @@ cdef PyObject* exporter_of(PyObject* view) noexcept:
     return <PyObject*>exporter
 
 
-cdef inline bint may_be_in_a_cycle(PyObject* keeper) noexcept:
+cdef bint may_be_in_a_cycle(PyObject* keeper) noexcept:
     if cnp.PyArray_CheckExact(<object>keeper):
         return False
     if PyMemoryView_Check(<object>keeper):

@@ -47,6 +47,7 @@ OWNERS = {
     "from_buffer": (lambda: Bytes(SEVENS), lambda owner: tfbuf.from_buffer(owner, "uint8")),
     "asarray of a buffer": (lambda: Bytes(SEVENS), tfbuf.asarray),
     "np.frombuffer": (lambda: Bytes(SEVENS), lambda x: tfbuf.asarray(np.frombuffer(x, "u1")[:])),
+    "np.ndarray": (lambda: Bytes(SEVENS), lambda x: tfbuf.asarray(np.ndarray(8, "u1", x))),
     "array subclass": (lambda: np.full(8, 7, np.uint8).view(Array), tfbuf.asarray),
     "array interface": (Described, tfbuf.asarray),
 }
@@ -94,6 +95,37 @@ def test_a_cycle_stays_whole_while_its_memory_is_held(name, holder):
     finally:
         gc.enable()
     del alive().whole, alive().parts
+
+
+@pytest.mark.parametrize(
+    "make",
+    [
+        lambda: np.ctypeslib.as_array((ctypes.c_uint8 * 8)()),
+        lambda: np.frombuffer(bytearray(8), "u1"),
+        lambda: np.ndarray(8, "u1", Bytes(8)),
+        lambda: np.asarray(Described()),
+    ],
+)
+def test_a_finalizer_on_an_imported_array_waits_for_the_tensor(make):
+    array = make()
+    tensor, free = tfbuf.asarray(array), weakref.finalize(array, int)
+    del array
+    gc.collect(0)
+    assert free.alive
+    del tensor
+    assert not free.alive
+
+
+def test_a_cycle_stays_whole_while_its_array_is_held():
+    owner = Bytes(SEVENS)
+    array = np.frombuffer(owner, "u1")
+    owner.whole, alive = tfbuf.asarray(array[:]), weakref.ref(owner)
+    del owner
+    gc.collect()
+    assert alive().whole.tolist() == [7] * 8
+    del array
+    gc.collect()
+    assert alive() is None
 
 
 def test_a_cycle_through_a_buffer_object_is_collected():
