@@ -17,6 +17,7 @@ from tfbuf_ext.provenance cimport FROM_TORCH, Provenance, reuse_keeper, set_keep
 from tfbuf_ext.round_trips cimport lies_within, rejoin
 
 import sys
+from weakref import getweakrefcount
 
 # An import makes a dozen calls into torch, and Python's ways of calling would be half of its cost.
 cdef extern from *:
@@ -53,13 +54,13 @@ cdef dict holds = {}
 
 cdef object torch = None
 cdef type tensor_type, storage_base
-cdef object storage_of, requires_grad, is_neg, key_of, address_of, size_of, is_shared
+cdef object storage_of, requires_grad, is_neg, key_of, address_of, size_of, is_shared, is_resizable
 # Private to torch, so either may be None. Nothing public can separate a storage from its bytes.
 cdef object swap_bytes, use_count
 
 
 cdef bint find_torch() except -1:
-    global torch, tensor_type, storage_base, swap_bytes, use_count
+    global torch, tensor_type, storage_base, swap_bytes, use_count, is_resizable
     global storage_of, requires_grad, is_neg, key_of, address_of, size_of, is_shared
     module = sys.modules.get("torch")
     if not hasattr(module, "UntypedStorage") or not hasattr(module, "Tensor"):
@@ -67,7 +68,7 @@ cdef bint find_torch() except -1:
     tensor_type, storage_type = <type>module.Tensor, module.UntypedStorage
     storage_of, is_neg = module.Tensor.untyped_storage, module.Tensor.is_neg
     address_of, size_of = storage_type.data_ptr, storage_type.nbytes
-    requires_grad = module.Tensor.requires_grad
+    requires_grad, is_resizable = module.Tensor.requires_grad, storage_type.resizable
     key_of, is_shared = storage_type._cdata, storage_type.is_shared
     storage_base = <type>module._C.StorageBase
     use_count = getattr(module._C, "_storage_Use_Count", None)
@@ -96,6 +97,15 @@ cdef bint is_torch_tensor(object obj) except -1:
     return (torch is not None or find_torch()) and isinstance(obj, tensor_type)
 
 
+cdef bint may_own_memory(object tensor) except -1:
+    """Foreign memory is often tied to its tensor by an attribute, or by `weakref.finalize`."""
+    while tensor is not None:
+        if getweakrefcount(tensor) or tensor.__dict__:
+            return True
+        tensor = tensor._base
+    return False
+
+
 @cython.final
 @cython.no_gc
 cdef class Hold(Provenance):
@@ -105,18 +115,22 @@ cdef class Hold(Provenance):
     cdef object key  # the address of torch's own object for the storage
     cdef bint is_listed
     cdef object taken  # the storage that has the bytes meanwhile, or None
-    # The storage's uses when the bytes were taken, and a weak reference to the tensor that asked.
+    cdef object lender  # the tensor, if the bytes may live only as long as it does
+    # For a storage that was resizable: its uses then, and a weak reference to the source.
     cdef Py_ssize_t uses
     cdef object asker
 
     cdef int take_bytes(self, object source) except -1:
+        cdef bint was_resizable = call_getter(is_resizable, self.storage)
+        if not was_resizable and may_own_memory(source):
+            self.lender = source
         # torch knows shared memory by its deleter, and would no longer know it in a slice.
         if swap_bytes is None or call_getter(is_shared, self.storage):
             return forbid_resizing(self.storage)
         taken = slice_of(self.storage)
         call_method(swap_bytes, self.storage, taken)
         self.taken = taken
-        self.uses = use_count(self.key)
+        self.uses = use_count(self.key) if was_resizable else 0
         if self.uses > USES_BY_ONE_TENSOR:
             self.asker = PyWeakref_NewRef(source, None)
         return 0
@@ -134,7 +148,7 @@ cdef class Hold(Provenance):
             return
         if <void*><uintptr_t>call_getter(address_of, self.storage) != self.owner.data:
             return  # share_memory_ has given the storage other bytes
-        if self.has_gained_a_tensor() and self.taken.resizable():
+        if self.uses and self.has_gained_a_tensor():
             # That may be behind a numpy() array, which counts on the storage staying fixed. A
             # slice of the taken bytes keeps it so, and keeps them alive.
             call_method(swap_bytes, self.storage, slice_of(self.taken))

@@ -92,6 +92,20 @@ def test_a_numpy_array_made_meanwhile_keeps_the_storage_fixed(torch, view):
     assert storage() is None
 
 
+@pytest.mark.parametrize("view", [lambda x: x, lambda x: x[1:]], ids=["whole", "slice"])
+@pytest.mark.parametrize("tie", ["attribute", "finalizer"])
+def test_foreign_memory_that_is_tied_to_its_tensor_stays_alive(torch, tie, view):
+    source = torch.frombuffer(bytearray(16), dtype=torch.float32)
+    if tie == "attribute":
+        source.owner = io.BytesIO()
+    free = weakref.finalize(getattr(source, "owner", source), int)
+    tensor = tfbuf.asarray(view(source))
+    del source
+    assert free.alive
+    del tensor
+    assert not free.alive
+
+
 def test_shared_memory_is_still_known_as_such(torch):
     source = torch.ones(4).share_memory_()
     tensor = tfbuf.asarray(source)
