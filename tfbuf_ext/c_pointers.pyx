@@ -90,13 +90,21 @@ class Address(int):
 @cython.final
 @cython.no_gc
 cdef class Argument:
-    """Lives as long as one ctypes call."""
+    """Lives as long as one ctypes call, or one address, and then passes on what C wrote."""
 
     cdef CPointer reference
+    cdef WriteBack write_back
 
     def __dealloc__(self):
-        if self.reference is not None:
-            self.reference.deliver_writes()
+        if self.write_back is not None and (self.reference is not None or not is_shutting_down()):
+            self.write_back.deliver()
+
+
+cdef Argument new_argument(CPointer reference, WriteBack write_back):
+    cdef Argument argument = Argument.__new__(Argument)
+    argument.reference = reference
+    argument.write_back = write_back
+    return argument
 
 
 cdef bint is_reading_an_attribute() except -1:
@@ -154,6 +162,8 @@ cdef class CPointer:
             self.heir = Heir.__new__(Heir)
             (<Heir>self.heir).delete = self.delete
         address._heir = self.heir
+        if self.write_back is not None:
+            address._argument = new_argument(None, self.write_back)
         return address
 
     def release(self):
@@ -168,10 +178,8 @@ cdef class CPointer:
     def _as_parameter_(self):
         import ctypes
 
-        cdef Argument argument = Argument.__new__(Argument)
         pointer = ctypes.c_void_p(<uintptr_t>self.borrow())
-        argument.reference = self
-        pointer._argument = argument
+        pointer._argument = new_argument(self, self.write_back)
         return pointer
 
     def __reduce__(self):

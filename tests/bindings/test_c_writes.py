@@ -55,6 +55,8 @@ def test_the_writes_of_a_call_are_there_when_it_returns():
         fill = ctypes.CFUNCTYPE(None, *argtypes)(lambda *_: np.add(seen, 1, out=seen))
         fill(reference)
     assert tensor.tolist() == [[2] * 3] * 2
+    fill(reference.address)
+    assert tensor.tolist() == [[3] * 3] * 2
 
 
 def test_strings_are_written_back():
