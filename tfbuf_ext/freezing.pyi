@@ -1,1 +1,3 @@
-"""Keeping the arrays of JAX, TensorFlow and Arrow unchanged. It has no Python names."""
+"""Keeping the arrays of JAX, TensorFlow and Arrow unchanged while they share our memory."""
+
+def thaw_for_numpy(target: object) -> None: ...

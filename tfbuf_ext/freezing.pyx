@@ -251,3 +251,9 @@ cdef int leave_frozen_memory(Tensor tensor) except -1:
         "cannot write to memory that an array of JAX, TensorFlow or Arrow shares, since that array "
         "must never change: hand it over with tfbuf.to(..., copy=True), or delete the array first"
     )
+
+
+def thaw_for_numpy(target):
+    """For what NumPy is about to write through a view, which is read-only while it is frozen."""
+    if isinstance(target, Tensor) and not (<Tensor>target).handle.readonly:
+        thaw(<Tensor>target)

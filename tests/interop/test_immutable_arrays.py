@@ -49,6 +49,8 @@ WRITES = {
     "view": lambda x: x[::-1].__imul__(0),
     "out": lambda x: tfbuf.multiply(x, 0, out=x),
     "NumPy's out": lambda x: np.multiply(x, 0, out=x),
+    "NumPy's own ufunc": lambda x: np.multiply(x, 0, out=x, where=np.ones(x.shape, bool)),
+    "NumPy's own function": lambda x: np.putmask(x, np.ones(x.shape, bool), 0),
     "readinto": lambda x: io.BytesIO(bytes(x.nbytes)).readinto(x),
     "C": write_from_c,
 }

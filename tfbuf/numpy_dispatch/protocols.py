@@ -15,6 +15,7 @@ from tfbuf.numpy_dispatch.functions import EQUIVALENTS, WRITERS
 from tfbuf.ops.elementwise import BY_UFUNC
 from tfbuf_ext.errors import BadType, BadValue, NotAnArray
 from tfbuf_ext.export_check import would_lose_gradient
+from tfbuf_ext.freezing import thaw_for_numpy
 from tfbuf_ext.recorders import any_thread_records
 from tfbuf_ext.recording import active_tapes
 from tfbuf_ext.sharing import known_views
@@ -196,6 +197,9 @@ def _run_on_views(
     out = kwargs.get("out")
     if recorded and (writes or _holds_floats(out)):
         raise _dropped_gradient(name)
+    if writes or out is not None:
+        for target in _leaves((out, args[:1] if writes else None)):
+            thaw_for_numpy(target)
     options = {key: _as_view(value) for key, value in kwargs.items()}
     result = function(*_as_view(args), **options)
     if recorded and _holds_floats(result):
