@@ -125,10 +125,29 @@ cdef Tensor slice_first_axis(const Handle* source, object entry):
     return wrap(checked(new_view(&layout, source.storage, &status), &status))
 
 
+cdef Tensor index_first_axis(Tensor tensor, object entry):
+    """For a tensor in host memory that is not empty."""
+    PyErr_CheckSignals()  # as in `apply_entries`
+    cdef Handle* source = tensor.handle
+    cdef Layout layout = layout_of(source)
+    layout.data += read_position(entry, 0, source.shape[0]) * source.strides[0] * itemsize(source)
+    layout.shape += 1
+    layout.strides += 1
+    layout.ndim -= 1
+    if layout.ndim == 0:
+        return as_element(copied_element(&layout, tensor))
+    cdef TF_Status status
+    init_status(&status)
+    return wrap(checked(new_view(&layout, source.storage, &status), &status))
+
+
 cdef Tensor basic_index(Tensor tensor, object key):
-    if type(key) is slice and 0 < tensor.handle.ndim <= SHORT_RANK:
-        if not recorder_count and tensor._symbol is None:
-            return slice_first_axis(tensor.handle, key)
+    cdef Handle* source = tensor.handle
+    if not recorder_count and tensor._symbol is None and 0 < source.ndim <= SHORT_RANK:
+        if type(key) is slice:
+            return slice_first_axis(source, key)
+        if type(key) is int and source.count > 0 and source.device.kind == HOST:
+            return index_first_axis(tensor, key)
     return apply_entries(tensor, key, False)
 
 

@@ -4,6 +4,7 @@ cimport cython
 from cpython.bytearray cimport PyByteArray_AS_STRING
 from cpython.exc cimport PyErr_CheckSignals
 from cpython.number cimport PyNumber_Index
+from libc.math cimport isfinite
 from libc.stdint cimport int64_t
 
 from tfbuf_ext.attrs cimport attr_from_python
@@ -16,7 +17,8 @@ from tfbuf_ext.core.handle cimport (
 from tfbuf_ext.core.observer cimport nanoseconds
 from tfbuf_ext.core.op cimport find_attr
 from tfbuf_ext.core.status cimport BAD_VALUE, TF_Status, fail, init_status, shape_text
-from tfbuf_ext.core.types cimport MAX_RANK, TF_ABORTED, TF_CANCELLED
+from tfbuf_ext.core.strides cimport is_aligned
+from tfbuf_ext.core.types cimport MAX_RANK, TF_ABORTED, TF_CANCELLED, TF_DOUBLE, TF_FLOAT
 from tfbuf_ext.dispatch cimport Op
 from tfbuf_ext.dtypes cimport dtype_object
 from tfbuf_ext.status cimport raise_status
@@ -48,6 +50,12 @@ cdef object pending = _local()
 
 # These can change their first input, so that a loop of item assignments need not copy it each time.
 UPDATING_OPS = ("TfbufNumpyAddAt", "TfbufNumpyReplace")
+# This gives its first input back, unless that holds an infinity or a NaN.
+MENDING_OP = "TfbufNumpyMaskedMatmul"
+
+cdef enum:
+    # Above this many elements, NumPy's vectorised check repays the call to Python.
+    LARGEST_NATIVE_CHECK = 8192
 
 
 cdef class StepState:
@@ -117,7 +125,7 @@ cdef class PythonStep(StepState):
     cdef bint updates_in_place
 
     def __init__(self, str name, Op op, attrs, list dtypes):
-        self.kernel = python_kernel
+        self.kernel = mending_kernel if op.name == MENDING_OP else python_kernel
         self.state = <void*>self
         self.dtypes = dtypes
         self.name = name
@@ -158,6 +166,29 @@ cdef Handle* writable_input(Call* call) except NULL:
     if call.may_reuse_inputs and first.compact and not first.readonly and is_sole_holder(first):
         return retain(first)
     return plain_clone(first)
+
+
+cdef bint is_surely_finite(Handle* handle) noexcept nogil:
+    cdef int64_t index
+    if handle.count > LARGEST_NATIVE_CHECK or handle.dtype not in (TF_FLOAT, TF_DOUBLE):
+        return False
+    if not (handle.compact and is_aligned(handle.data, itemsize(handle))):
+        return False
+    if handle.dtype == TF_FLOAT:
+        for index in range(handle.count):
+            if not isfinite((<float*>handle.data)[index]):
+                return False
+    else:
+        for index in range(handle.count):
+            if not isfinite((<double*>handle.data)[index]):
+                return False
+    return True
+
+
+cdef int mending_kernel(Call* call) noexcept nogil:
+    if is_surely_finite(call.inputs[0]):
+        return set_output(call, 0, retain(call.inputs[0]))
+    return python_kernel(call)
 
 
 cdef int python_kernel(Call* call) noexcept nogil:

@@ -178,7 +178,9 @@ def _matmul(w: Writer, x: Ref, y: Ref, kind: Type, _: Type) -> Ref:
     return w.cast(wide, kind.dtype)
 
 
-def _masked_matmul(w: Writer, x: Ref, x_mask: Ref, y: Ref, y_mask: Ref, kind: Type, _: Type) -> Ref:
+def _masked_matmul(
+    w: Writer, _plain: Ref, x: Ref, x_mask: Ref, y: Ref, y_mask: Ref, kind: Type, _: Type
+) -> Ref:
     """The same steps as `tfbuf.ops.matmul._masked_matmul`."""
     zero = w.number(0, kind.dtype)
 

@@ -8,6 +8,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from enum import Enum
+from math import prod
 from typing import Any, TypeAlias, TypeVar
 
 import numpy as np
@@ -129,7 +130,10 @@ def _gather(x: Array, *arrays: Array, key: Key) -> Array:
 
 def _may_repeat(arrays: Sequence[Array]) -> bool:
     """Whether a key with these arrays can name an element twice."""
-    return bool(arrays) and any(array.size > 1 and array.dtype.kind != "b" for array in arrays)
+    for array in arrays:  # noqa: SIM110, as a generator would take longer than a small scatter
+        if array.size > 1 and array.dtype.kind != "b":
+            return True
+    return False
 
 
 def _add_to(total: Array, key: Key, arrays: Sequence[Array], values: Array) -> None:
@@ -182,8 +186,10 @@ def assign_at(x: Array, key: Key, arrays: Sequence[Array], values: Array) -> Non
 
     NumPy would go by their order in memory, so that the layout decided the result.
     """
-    if arrays and any(array.ndim > 1 and array.dtype != bool for array in arrays):
-        values, *arrays = [np.asarray(array, order="C") for array in (values, *arrays)]
+    for index in arrays:
+        if index.ndim > 1 and index.dtype != bool:
+            values, *arrays = [np.asarray(array, order="C") for array in (values, *arrays)]
+            break
     x[join_key(key, arrays)] = values[()]
 
 
@@ -203,7 +209,7 @@ def _last_writers(*arrays: Array, key: Key, shape: tuple[int, ...]) -> Array:
     return np.asarray(marks[joined] == positions)
 
 
-def _index_gradient(g: Cotangent | PartialSum, x_shape: Shape, key: Key) -> PartialSum:
+def _index_gradient(g: Cotangent | PartialSum, x_shape: Shape, key: Key) -> Tensor | PartialSum:
     if isinstance(g, PartialSum):
         if g.is_sparse():
             from tfbuf.ops.view_gradients import through_index
@@ -211,6 +217,10 @@ def _index_gradient(g: Cotangent | PartialSum, x_shape: Shape, key: Key) -> Part
             if (moved := through_index(g, x_shape, key)) is not None:
                 return moved
         g = g.total()
+    # A piece such as `x[1:]` saves nothing by waiting for others.
+    if isinstance(g, Tensor) and 2 * g.size > prod(x_shape):
+        whole: Tensor = SCATTER_ADD(g, key=key, shape=x_shape)
+        return whole
     return PartialSum.of_piece(x_shape, g, key)
 
 

@@ -103,12 +103,12 @@ def _numpy_matmul(x: Array, y: Array) -> Array:
     return np.zeros(_product_shape(x.shape, y.shape), x.dtype)
 
 
-def _masked_matmul(x: Array, x_mask: Array, y: Array, y_mask: Array) -> Array:
+def _masked_matmul(product: Array, x: Array, x_mask: Array, y: Array, y_mask: Array) -> Array:
     """`x @ y` without the terms in which either factor is outside its mask, where it is zero.
 
-    Such a term matters only if its other factor is infinite or NaN.
+    Such a term matters only if its other factor is infinite or NaN. So the plain `product` is right
+    if it is finite, and a traced program then skips this function.
     """
-    product = _numpy_matmul(x, y)
     if cmath.isfinite(np.add.reduce(product, None)):
         return product
     # First the lines that meet only masked elements, so that they turn no infinity into NaN.
@@ -129,12 +129,10 @@ def _meet(left: Array, right: Array) -> Array:
 def masked_product(x: Cotangent, y: Cotangent) -> Cotangent:
     """`x @ y`, where one or both have a mask. What is outside that contributes exactly zero."""
     left, right = value_of(x), value_of(y)
-    # The plain product is quicker, but a graph or a higher order must keep the masks.
+    # A graph or a higher order must keep the masks.
     if is_recording() or not _is_finite(product := left @ right):
-        wide = _MASKED_MATMUL(
-            at_least_float32(left), mask_of(x), at_least_float32(right), mask_of(y)
-        )
-        product = cast(wide, left.dtype)
+        dtype, left, right = left.dtype, at_least_float32(left), at_least_float32(right)
+        product = cast(_MASKED_MATMUL(left @ right, left, mask_of(x), right, mask_of(y)), dtype)
     if not isinstance(y, tuple):
         used = used_lines(mask_of(x), -1)
     elif not isinstance(x, tuple):
@@ -210,9 +208,10 @@ def _within(mask: Tensor, gradient: Cotangent) -> Cotangent:
 _MASKED_MATMUL = define_op("TfbufNumpyMaskedMatmul", _masked_matmul)
 define_gradient(
     _MASKED_MATMUL,
+    None,
     lambda g, x_mask, y, y_mask: _within(x_mask, masked_product(g, (y.mT, y_mask.mT))),
     None,
     lambda g, x, x_mask, y_mask: _within(y_mask, masked_product((x.mT, x_mask.mT), g)),
-    inputs="x x_mask y y_mask",
+    inputs="product x x_mask y y_mask",
     kind="masked",
 )

@@ -196,7 +196,7 @@ class PartialSum:
         rest = PartialSum(self.shape, self.dtype)
         rest._dense = self._whole()
         rest._buffers = self._buffers
-        rest._excluded = key, _copies(arrays)
+        rest._excluded = key, arrays and _copies(arrays)
         return rest
 
     def _whole(self) -> Cotangent:
