@@ -195,6 +195,11 @@ def test_other_swaps_of_views_raise(swap, mode):
         MODES[mode](lambda m: swap(m.copy()))(tfbuf.eye(3))
 
 
+def swap_with_the_last_row(m):
+    last = tfbuf.asarray(-1)
+    m[0], m[last] = m[last], m[0]
+
+
 def swap_with_a_pivot(m):
     pivot = tfbuf.argmax(m[:, 0])
     m[0], m[pivot] = m[pivot], m[0]
@@ -216,6 +221,7 @@ def test_a_swap_with_a_computed_pivot_raises(mode):
         lambda m: np.random.default_rng(0).shuffle(m),
         lambda m: np.random.RandomState(0).shuffle(m),
         swap_columns,
+        swap_with_the_last_row,
     ],
 )
 def test_a_shuffle_of_rows_raises_and_changes_nothing(shuffle, item, make):

@@ -59,7 +59,7 @@ class _History(_local):
         self.by_tail: dict[Hashable, _Chain] = {}
         self.used_views: set[int] = set()  # by their stamps
         self.last_write: tuple[Hashable, int] = (None, 0)
-        self.backup: _Backup | None = None  # from the latest move
+        self.backup: _Backup | None = None  # from the latest assignment that made one
 
 
 _history = _History()
@@ -85,6 +85,15 @@ def check_assignment(x: Tensor, target: Tensor, value: Tensor) -> None:
         _check_move(x, target, value, views + sources)
     elif not is_element(value):  # labels are often swapped in the same statement as their rows
         forget_moves()
+        # In `t[0], t[p] = t[p], t[0]` with a tensor `p`, a copy is made just before the view.
+        twin = recent_twin(target, _SWAP_VIEWS)
+        if twin is not None and stamp_of(twin) == stamp_of(value) + 1:
+            _keep_row(twin)
+
+
+def _keep_row(view: Tensor | None) -> None:
+    if view is not None and is_fresh(view, 0) and current_tracer() is None:
+        _history.backup = _Backup(view)
 
 
 def _check_move(x: Tensor, target: Tensor, value: Tensor, views: int) -> None:
@@ -103,9 +112,7 @@ def _check_move(x: Tensor, target: Tensor, value: Tensor, views: int) -> None:
     if after is not None and after is before:
         del by_head[read]
         if _loses_rows(x, target, value, after):
-            if backup is not None and after.length == 1:
-                backup.restore(value)
-            _refuse()
+            _refuse(value, backup if after.length == 1 else None)
         return
     limit = 2 * views + _SPARE_MOVES
     if len(used) > limit:
@@ -115,9 +122,7 @@ def _check_move(x: Tensor, target: Tensor, value: Tensor, views: int) -> None:
         by_tail.clear()
     if before is None:
         before = _Chain(written, written, tick(), 0)
-        twin = recent_twin(target, _SWAP_VIEWS)
-        if twin is not None and is_fresh(twin, 0) and current_tracer() is None:
-            _history.backup = _Backup(twin)
+        _keep_row(recent_twin(target, _SWAP_VIEWS))
     if after is None:
         chain = _Chain(before.head, read, before.time, before.length + 1)
     else:
@@ -138,7 +143,7 @@ def check_assignment_by_array(x: Tensor, key: object, value: Tensor) -> None:
     if viewed_among(x, (value,)) is not None:
         region, time = _history.last_write
         if region == region_of(value) and stamp_of(value) < time and _ends_swap(x, key, value):
-            _refuse()
+            _refuse(value, _history.backup)
     forget_moves()
 
 
@@ -166,7 +171,9 @@ def _are_equal(first: Tensor, second: Tensor) -> bool:
     return contents(first) == contents(second)
 
 
-def _refuse() -> NoReturn:
+def _refuse(view: Tensor, backup: _Backup | None) -> NoReturn:
+    if backup is not None:
+        backup.restore(view)
     raise BadState(
         "this swap or shuffle loses rows: a row such as `t[i]` is a view, and an earlier "
         "assignment has already overwritten this one. Reorder with an index array, as in "
