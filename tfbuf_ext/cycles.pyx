@@ -41,8 +41,12 @@ cdef extern from *:
     #else
     #define SPARE_LIMIT 32
     #endif
+    /* To put off a release that is nested too deeply, Python 3.14 writes where the header would
+       be, without asking tp_is_gc. */
+    #define HEADER_ROOM (PY_VERSION_HEX >= 0x030E0000 ? 2 * sizeof(void*) : 0)
     """
     int SPARE_LIMIT
+    size_t HEADER_ROOM
 
 # The memory of dead tensors that had no header. Reusing it pays for the work of this module.
 cdef void* spares[32]
@@ -56,6 +60,7 @@ cdef bint wants_header = False
 cdef PyObject* allocate(Slots* kind, Py_ssize_t items) noexcept:
     global wants_header, spare_count
     cdef PyObject* obj
+    cdef void* block
     if wants_header or kind != slots:
         wants_header = False
         obj = PyType_GenericAlloc(kind, items)
@@ -64,13 +69,14 @@ cdef PyObject* allocate(Slots* kind, Py_ssize_t items) noexcept:
         return obj
     if spare_count > 0:
         spare_count -= 1
-        obj = <PyObject*>spares[spare_count]
+        block = spares[spare_count]
     else:
-        obj = <PyObject*>PyObject_Malloc(sizeof(Tensor))
-        if obj == NULL:
+        block = PyObject_Malloc(HEADER_ROOM + sizeof(Tensor))
+        if block == NULL:
             return PyErr_NoMemory()
-    memset(obj, 0, slots.tp_basicsize)  # a constant size would become a slow `rep stos`
-    return PyObject_Init(obj, kind)
+    # A constant size would become a slow `rep stos`.
+    memset(block, 0, HEADER_ROOM + slots.tp_basicsize)
+    return PyObject_Init(<PyObject*>(<char*>block + HEADER_ROOM), kind)
 
 
 cdef inline int has_header(PyObject* obj) noexcept:
@@ -90,10 +96,10 @@ cdef void free_memory(void* obj) noexcept:
     if has_header(<PyObject*>obj):
         PyObject_GC_Del(obj)
     elif spare_count < SPARE_LIMIT:
-        spares[spare_count] = obj
+        spares[spare_count] = <char*>obj - HEADER_ROOM
         spare_count += 1
     else:
-        PyObject_Free(obj)
+        PyObject_Free(<char*>obj - HEADER_ROOM)
 
 
 cdef inline Handle* first_handle_of(void* tensor) noexcept:

@@ -167,6 +167,23 @@ def test_finalizers_in_the_cycle_may_read_the_tensor_and_save_it():
     assert calls == [8]
 
 
+def test_tensors_at_the_bottom_of_a_deep_release(run_python, monkeypatch):
+    monkeypatch.setenv("PYTHONMALLOC", "debug")
+    run_python("""
+        import threading, tfbuf
+        def build_and_drop():
+            chain = None
+            for _ in range(10_000):
+                chain = tfbuf.ones(1), chain, tfbuf.ones(1)
+        before = tfbuf.stats().live_storages
+        threading.stack_size(256 * 1024)
+        thread = threading.Thread(target=build_and_drop)
+        thread.start()
+        thread.join()
+        assert tfbuf.stats().live_storages == before
+    """)
+
+
 def test_other_tensors_cost_the_collector_nothing():
     for tensor in (tfbuf.ones(2), tfbuf.asarray(np.ones(2)[1:]), tfbuf.from_buffer(b"a", "uint8")):
         assert not gc.is_tracked(tensor)
