@@ -51,6 +51,11 @@ cdef bint bits_within(
             size = max(bits[2 * index] & kept, bits[2 * index + 1] & kept)
             outside |= (size - low) & ~((size - 1) & excused) | (high - size)
         return not outside & sign
+    while low == 0 and count - start >= BLOCK and not outside & sign:
+        for index in range(BLOCK):
+            size = bits[start + index] & kept
+            outside |= size | (high - size)
+        start += BLOCK
     while count - start >= BLOCK and not outside & sign:
         for index in range(BLOCK):
             size = bits[start + index] & kept
@@ -89,6 +94,12 @@ cdef bint elements_within(const void* data, int64_t count, int dtype, Bounds bou
     return False
 
 
+cdef bint is_quick_to_read(Tensor x) except -1:
+    if is_tracing() if x._symbol is None else not x._symbol.is_known:
+        return False
+    return x.handle.device.kind == HOST and x.handle.compact
+
+
 def is_within(Tensor x not None, double low, double high, bint zeros=False, bint positive=False):
     """Whether every magnitude is known to be from `low` to `high`, or to be zero if `zeros`.
 
@@ -98,12 +109,36 @@ def is_within(Tensor x not None, double low, double high, bint zeros=False, bint
     narrow dtype. So what the caller does then must be right for every input.
     """
     cdef Handle* handle = x.handle
-    if is_tracing() if x._symbol is None else not x._symbol.is_known:
-        return False
-    if handle.device.kind != HOST or not handle.compact:
+    if not is_quick_to_read(x):
         return False
     cdef Bounds bounds = Bounds(low, high, zeros, positive)
     return elements_within(handle.data, handle.count, handle.dtype, bounds)
+
+
+cdef inline double real_at(const Handle* handle, int64_t index) noexcept:
+    cdef float narrow
+    cdef double wide
+    if handle.dtype == TF_FLOAT:
+        memcpy(&narrow, <const char*>handle.data + 4 * index, 4)
+        return narrow
+    memcpy(&wide, <const char*>handle.data + 8 * index, 8)
+    return wide
+
+
+def are_squares_at_most(Tensor x not None, Tensor limits not None, double factor):
+    """Whether `factor * x**2 <= limits` is known to hold for each pair, as in `is_within`."""
+    cdef int64_t index
+    cdef double value
+    for tensor in (x, limits):
+        if (<Tensor>tensor).handle.dtype not in (TF_FLOAT, TF_DOUBLE):
+            return False
+        if not is_quick_to_read(tensor) or (<Tensor>tensor).handle.count != x.handle.count:
+            return False
+    for index in range(x.handle.count):
+        value = real_at(x.handle, index)
+        if not factor * value * value <= real_at(limits.handle, index):
+            return False
+    return True
 
 
 def is_array_in_range(values, bint normal=False):

@@ -61,3 +61,24 @@ def test_the_slopes_of_a_variance_whose_deviations_overflow(dtype):
     for function in both(tfbuf.grad(tfbuf.var)):
         slopes = function(tfbuf.asarray(signs * huge))
         assert_allclose(slopes.numpy(), (signs - signs.mean()) / 4 * huge, rtol=1e-6)
+
+
+GUARDED = {
+    "var": lambda x: tfbuf.var(x, axis=1),
+    "std": lambda x: tfbuf.std(x, axis=1),
+    "softmax": lambda x: tfbuf.nn.softmax(x),
+    "log_softmax": lambda x: tfbuf.nn.log_softmax(x),
+    "cross": lambda x: tfbuf.linalg.cross(x[:, :3], x[:, 3:6]),
+    "divide": lambda x: tfbuf.flip(x) / x,
+}
+
+
+@pytest.mark.parametrize("shift", [0, 100, 10_000])
+@pytest.mark.parametrize("function", GUARDED.values(), ids=GUARDED)
+def test_a_guarded_formula_has_the_digits_of_the_plain_one(function, shift):
+    def value_and_slopes(x):
+        return function(x), tfbuf.grad(lambda x: tfbuf.square(function(x)).sum())(x)
+
+    x = tfbuf.asarray(np.random.default_rng(0).normal(shift, size=(200, 7)), dtype="float32")
+    eager, traced = (call(x) for call in both(value_and_slopes))
+    assert [part.tolist() for part in traced] == [part.tolist() for part in eager]

@@ -12,7 +12,7 @@ from tfbuf.linalg._matrices import for_lapack, matrices
 from tfbuf.linalg._singular import svdvals
 from tfbuf.ops.promotion import as_inexact, at_least_float32, cast, numeric, real_dtype
 from tfbuf.ops.reductions import count_nonzero, max, min, sum
-from tfbuf.ops.scaling import is_normal, power_of_two_near
+from tfbuf.ops.scaling import is_normal
 from tfbuf.ops.selection import where
 from tfbuf.ops.spread import (
     MAX,
@@ -74,7 +74,7 @@ def _length(x: Tensor, axes: Shape) -> Tensor:
 
 def _length_gradient(g: Tensor, x: Tensor, out: Tensor, axes: Shape) -> Cotangent:
     if not is_normal(out, zeros=True):
-        x = x / power_of_two_near(out)  # which leaves the slopes as they are
+        x = x / unit_of_lines(x, axes)  # which leaves the slopes as they are
         out = sqrt(over_axes(SUM, squared_magnitude(x), axes))
     return flat_at_zero(g * (conjugated(x) / out), out)
 

@@ -8,9 +8,11 @@ from tfbuf.linalg._matrices import matrices
 from tfbuf.ops.contraction import paired_vectors
 from tfbuf.ops.diagonals import DIAGONAL
 from tfbuf.ops.joining import stack
+from tfbuf.ops.logic import isfinite
 from tfbuf.ops.promotion import at_least_float32, cast, common_dtype, numeric
 from tfbuf.ops.reductions import sum
 from tfbuf.ops.scaling import limits_of
+from tfbuf.ops.selection import where
 from tfbuf_ext.axes import as_integer
 from tfbuf_ext.errors import BadValue
 from tfbuf_ext.magnitudes import is_within
@@ -49,7 +51,8 @@ def cross(x1: TensorLike, x2: TensorLike, /, *, axis: int = -1) -> Tensor:
     product = _cross(a, b, axis)
     if product.dtype in _WIDER and not is_within(product, 0, limits_of(product.dtype).max):
         wider = _WIDER[product.dtype]
-        product = _cross(cast(a, wider), cast(b, wider), axis)
+        mended = cast(_cross(cast(a, wider), cast(b, wider), axis), product.dtype)
+        product = where(isfinite(product), product, mended)
     return cast(product, dtype)
 
 

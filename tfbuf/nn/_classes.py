@@ -13,7 +13,7 @@ from tfbuf.ops.logic import isfinite
 from tfbuf.ops.manipulation import moveaxis
 from tfbuf.ops.promotion import at_least_float32, cast, widened
 from tfbuf.ops.reductions import reduce, sum
-from tfbuf.ops.scaling import in_float32, is_normal
+from tfbuf.ops.scaling import in_float32, is_normal, limits_of
 from tfbuf.ops.selection import where
 from tfbuf.ops.spread import SUM, over_axes
 from tfbuf.ops.transcendental import exp, log, log1p
@@ -39,13 +39,12 @@ def softmax(x: TensorLike, /, axis: int = -1) -> Tensor:
 
 def _balanced(slopes: Tensor, probabilities: Tensor) -> Tensor:
     """The slope of a nearly certain class cancels. A line's slopes sum to zero, which mends it."""
-    if is_within(probabilities, 0, _CERTAIN.get(slopes.dtype, 0)):
+    doubt = min(limits_of(slopes.dtype).eps ** (1 / 3), 0.25)
+    if is_within(probabilities, 0, 1 - doubt):
         return slopes
-    return slopes - probabilities * _line_sums(slopes)
-
-
-# Up to these, a slope keeps two thirds of its digits.
-_CERTAIN = {dtypes.float32: 1 - 2**-8, dtypes.float64: 1 - 2**-17}
+    with unrecorded():
+        is_certain = floor(probabilities + 0.99 * doubt)  # as 0 or 1, which is quicker than a mask
+    return slopes - is_certain * _line_sums(slopes)
 
 
 def _line_sums(x: Tensor) -> Tensor:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import cmath
 import math
 from collections.abc import Sequence
+from functools import cache
 from typing import Any, Literal
 
 import numpy as np
@@ -29,7 +30,6 @@ from tfbuf_ext.views import duplicate, reshaped
 __all__ = ["arange", "linspace", "meshgrid"]
 
 _MOST_ELEMENTS = 2**59
-# Between integers up to these, NumPy's arithmetic in the dtype is exact.
 _WHOLE_UP_TO = {dtypes.float16: 2**11, dtypes.float32: 2**23, dtypes.complex64: 2**23}
 
 
@@ -83,17 +83,29 @@ def _arange(*bounds: Array, numbers: Sequence[Any] = (), dtype: Any = None) -> A
     start, stop, step = numbers or _items(bounds)
     if not step:
         raise ValueError("step cannot be zero")
-    if complex in (type(start), type(stop), type(step)) or dtype is dtypes.bool:
+    total = start + stop + step  # for its type
+    if type(total) is complex or dtype is dtypes.bool:
         return np.arange(start, stop, step, dtype=dtype)
-    if isinstance(start, int) and isinstance(stop, int) and isinstance(step, int):
-        if max(abs(start), abs(stop), abs(step)) <= _WHOLE_UP_TO.get(dtype, 2**51):
-            values = np.arange(start, stop, step, dtype=dtype or np.int64)
-            if values.dtype.kind in "iu" and values.itemsize < 8 and values.size:
-                values.dtype.type(start + (values.size - 1) * step)  # raises if it has wrapped
-            return values
+    if type(total) is int:
+        low, high = _exact_integers(dtype)
+        if low <= start <= high and low <= stop <= high and -high <= step <= high:
+            return np.arange(start, stop, step, dtype=dtype or np.int64)
         return _whole_numbers(start, step, _checked_count(-((start - stop) // step)), dtype)
-    values = _real_numbers(float(start), float(stop), float(step))
+    if start == 0 and 2 <= stop / step <= _MOST_ELEMENTS:  # then NumPy's step is not rounded
+        values = np.arange(float(start), float(stop), float(step))
+    else:
+        values = _real_numbers(float(start), float(stop), float(step))
     return values if dtype is None else _converted(values, dtype)
+
+
+@cache
+def _exact_integers(dtype: DType | None) -> tuple[int, int]:
+    """Between these, NumPy's arithmetic in the dtype neither rounds nor wraps."""
+    most = 2**51 if dtype is None else _WHOLE_UP_TO.get(dtype, 2**51)
+    if dtype is None or dtype._kind not in ("int", "uint"):
+        return -most, most
+    limits = np.iinfo(dtype.name)
+    return max(limits.min, -most), min(limits.max, most)
 
 
 def _checked_count(count: float) -> int:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from functools import cache
-from typing import Any
+from types import NoneType
 
 import numpy as np
 
@@ -11,12 +11,11 @@ from tfbuf import _dtypes as dtypes
 from tfbuf._typing import TensorLike
 from tfbuf.ops.datatypes import iinfo
 from tfbuf.ops.elementwise import Elementwise
-from tfbuf.ops.promotion import cast, common_dtype, is_native, is_weak, promote
+from tfbuf.ops.promotion import OperandClass, cast, common_dtype, is_native, promote
 from tfbuf.tape.cotangents import Masked, only_where
 from tfbuf.tape.registry import define_gradient
 from tfbuf_ext.convert import as_tensor
 from tfbuf_ext.dispatch import define_op, get_op
-from tfbuf_ext.dtypes import DType
 from tfbuf_ext.tensor import Tensor
 
 __all__ = ["clip", "maximum", "minimum", "where"]
@@ -77,9 +76,13 @@ def clip(
 ) -> Tensor:
     """`x`, held between the bounds that are not None. At a bound, the gradient goes to `x`."""
     x = as_tensor(x)
-    min, max = (end if end is None or is_weak(end) else as_tensor(end) for end in (min, max))
-    classes: list[Any] = [getattr(end, "dtype", type(end)) for end in (min, max) if end is not None]
-    lowest, highest = _range_of(common_dtype(x.dtype, *classes))
+    low_class: OperandClass = type(min)
+    high_class: OperandClass = type(max)
+    if low_class not in _PLAIN_BOUNDS:
+        low_class = (min := as_tensor(min)).dtype
+    if high_class not in _PLAIN_BOUNDS:
+        high_class = (max := as_tensor(max)).dtype
+    lowest, highest = _range_of(x.dtype, low_class, high_class)
     # A Python integer that the dtype cannot hold may still be a bound that is never reached.
     if min is None or (type(min) is int and min < lowest):
         min = lowest
@@ -91,9 +94,13 @@ def clip(
     return minimum(maximum(x, low), high, out=out)
 
 
+_PLAIN_BOUNDS = frozenset([NoneType, int, float, complex])
+
+
 @cache
-def _range_of(dtype: DType) -> tuple[float, float]:
-    """Bounds that hold every value of `dtype`, and do not promote it."""
+def _range_of(*classes: OperandClass) -> tuple[float, float]:
+    """Bounds that hold every value of the common dtype, and do not promote it."""
+    dtype = common_dtype(*[entry for entry in classes if entry is not NoneType])
     if dtype._kind in ("int", "uint"):
         limits = iinfo(dtype)
         return limits.min, limits.max

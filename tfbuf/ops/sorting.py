@@ -32,6 +32,8 @@ def comparable(x: Array) -> Array:
 
 def comparable_pair(x1: Array, x2: Array) -> tuple[Array, Array]:
     """NumPy would round int64 and uint64 to float64. A long double holds them both."""
+    if x1.dtype is x2.dtype and x1.dtype.isbuiltin != _USER_DEFINED:
+        return x1, x2
     if {x1.dtype.kind, x2.dtype.kind} == {"i", "u"} and np.result_type(x1, x2).kind == "f":
         if not (x1 < 0).any() and not (x2 < 0).any():
             return x1.astype(np.uint64, copy=False), x2.astype(np.uint64, copy=False)
@@ -119,7 +121,7 @@ def searchsorted(
 
 
 def _searchsorted(x1: Array, x2: Array, *sorter: Array, side: Literal["left", "right"]) -> Any:
-    if x1.dtype == object:  # strings, which are converted only as they are indexed
+    if x1.dtype.hasobject:  # strings, which are converted only as they are indexed
         if not sorter and (x2.size + 100) * x1.size.bit_length() < x1.size:
             return _bisected(x1, x2, side)
         x1 = x1[...]

@@ -9,7 +9,7 @@ from tfbuf.ops.arithmetic import divide_or_zero, imag, real, square
 from tfbuf.ops.assignment import deliver
 from tfbuf.ops.promotion import as_inexact, at_least_float32, cast, numeric, real_dtype
 from tfbuf.ops.scaling import is_normal, limits_of, power_of_two_near
-from tfbuf.ops.selection import maximum
+from tfbuf.ops.selection import maximum, where
 from tfbuf.ops.transcendental import sqrt
 from tfbuf.tape.cotangents import Cotangent, conjugated, only_where
 from tfbuf.tape.registry import define_gradient
@@ -17,8 +17,7 @@ from tfbuf_ext.axes import normalize_axes
 from tfbuf_ext.dispatch import Op, define_op, get_op
 from tfbuf_ext.errors import BadValue, quoted
 from tfbuf_ext.literals import int_vector
-from tfbuf_ext.magnitudes import is_within
-from tfbuf_ext.recorders import unrecorded
+from tfbuf_ext.magnitudes import are_squares_at_most, is_within
 from tfbuf_ext.tensor import Tensor
 from tfbuf_ext.views import reshaped
 
@@ -70,21 +69,34 @@ def _centred(x: Tensor, axes: Shape) -> Tensor:
     return x - over_axes(_MEAN, x, axes)
 
 
-def _sum_of_squares(deviations: Tensor, axes: Shape) -> Tensor:
-    """The mean was rounded, by as much as close values differ, so the rest of it comes off too."""
-    if deviations.dtype._kind == "complex":
-        return over_axes(SUM, squared_magnitude(_centred(deviations, axes)), axes)
-    return over_axes(SUM, _SQUARED_DIFFERENCE(deviations, over_axes(_MEAN, deviations, axes)), axes)
+def _sum_of_squares(x: Tensor, axes: Shape) -> Tensor:
+    """The mean is rounded, by as much as close values differ, so the rest of it comes off too."""
+    mean = over_axes(_MEAN, x, axes)
+    if x.dtype._kind == "complex":
+        return over_axes(SUM, squared_magnitude(_centred(x - mean, axes)), axes)
+    plain = _squared_distances(x, mean, axes)
+    # That counts only if the mean dwarfs the deviations.
+    weight = 256 * limits_of(x.dtype).eps * x.size / (mean.size or 1)
+    if are_squares_at_most(mean, plain, 2 * weight):
+        return plain
+    deviations = x - mean
+    refined = _squared_distances(deviations, over_axes(_MEAN, deviations, axes), axes)
+    # Line by line, so that neither a trace nor another line changes a digit.
+    return where(weight * mean * mean <= plain, plain, refined)
+
+
+def _squared_distances(x: Tensor, centre: Tensor, axes: Shape) -> Tensor:
+    return over_axes(SUM, _SQUARED_DIFFERENCE(x, centre), axes)
 
 
 def _variance_and_unit(x: Tensor, axes: Shape, divisor: float) -> tuple[Tensor, Tensor | None]:
     """The variance of `x / unit`. There is no unit if `x` can do without."""
-    deviations = _centred(x, axes)
-    total = _sum_of_squares(deviations, axes)
-    if are_squares_in_range(total, deviations):
+    total = _sum_of_squares(x, axes)
+    eps, tiny, greatest = limits_of(total.dtype)
+    if is_within(total, tiny / eps, greatest) or are_squares_in_range(total, _centred(x, axes)):
         return total / divisor, None
     unit = unit_of_lines(x, axes)
-    return _sum_of_squares(_centred(x / unit, axes), axes) / divisor, unit
+    return _sum_of_squares(x / unit, axes) / divisor, unit
 
 
 def _var(x: Tensor, axes: Shape, divisor: float) -> Tensor:
@@ -93,12 +105,10 @@ def _var(x: Tensor, axes: Shape, divisor: float) -> Tensor:
 
 
 def _var_gradient(g: Tensor, x: Tensor, out: Tensor, axes: Shape, divisor: float) -> Tensor:
-    factor = g / (divisor / 2)
-    if not is_within(out, 0, limits_of(out.dtype).max):  # then a deviation may overflow too
-        with unrecorded():
-            unit = cast(out == math.inf, out.dtype) + 1
-        x, factor = x / unit, factor * unit
-    return factor * conjugated(_centred(_centred(x, axes), axes))
+    if is_within(out, 0, limits_of(out.dtype).max):
+        return g / (divisor / 2) * conjugated(_centred(_centred(x, axes), axes))
+    halves = x * 0.5 - over_axes(_MEAN, x, axes) * 0.5  # since a deviation may overflow too
+    return g / (divisor / 4) * conjugated(_centred(halves, axes))
 
 
 def _std(x: Tensor, axes: Shape, divisor: float) -> Tensor:
@@ -110,12 +120,9 @@ def _std_gradient(g: Tensor, x: Tensor, out: Tensor, axes: Shape, divisor: float
     far = limits_of(out.dtype).max ** 0.5
     if not is_within(out, 1 / far, far, zeros=True):
         x = x / unit_of_lines(x, axes)  # which leaves the slopes as they are
-        deviations = _centred(_centred(x, axes), axes)
-        out = sqrt(over_axes(SUM, squared_magnitude(deviations), axes) / divisor)
-    else:
-        deviations = _centred(_centred(x, axes), axes)
-    slopes = divide_or_zero(conjugated(deviations), cast(out, x.dtype))
-    return flat_at_zero(g / divisor * slopes, out)
+        out = sqrt(_sum_of_squares(x, axes) / divisor)
+    deviations = conjugated(_centred(_centred(x, axes), axes))
+    return flat_at_zero(g / divisor * divide_or_zero(deviations, cast(out, x.dtype)), out)
 
 
 # Both keep their axes, so a mask on the result broadcasts as that of an elementwise op does.

@@ -15,6 +15,9 @@ from tfbuf_ext.ndarray import lend
 from tfbuf_ext.sharing import holds_same_value, save
 from tfbuf_ext.tensor import Tensor
 
+# Up to this size, it is quicker to compare copies of the bytes.
+_SMALL_BYTES = 1 << 15
+
 
 class KeptArray(Protocol):
     def matches(self, value: Any) -> bool:
@@ -43,7 +46,7 @@ def _same_bits(first: Any, second: Any) -> bool:
         return False
     if first.dtype.hasobject:
         return bool(np.array_equal(first, second))
-    if first.itemsize in (1, 2, 4, 8):
+    if first.nbytes > _SMALL_BYTES and first.itemsize in (1, 2, 4, 8):
         bits = f"u{first.itemsize}"
         return bool((first.view(bits) == second.view(bits)).all())
     return bool(first.tobytes() == second.tobytes())

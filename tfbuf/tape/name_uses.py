@@ -6,7 +6,7 @@ import dis
 from collections.abc import Iterator
 from types import CodeType
 from typing import Any, Literal, NamedTuple, TypeAlias
-from weakref import WeakKeyDictionary
+from weakref import finalize
 
 from tfbuf_ext.harmless_readers import start_of
 
@@ -87,11 +87,13 @@ def _key_of(load: dis.Instruction, then: dis.Instruction) -> Key | None:
     return Key(scope, load.argval)
 
 
-_known: WeakKeyDictionary[CodeType, Uses] = WeakKeyDictionary()
+# By identity, since hashing code is slow, and equal code can come from another module.
+_known: dict[int, Uses] = {}
 
 
 def uses_of(code: CodeType) -> Uses:
-    uses = _known.get(code)
+    uses = _known.get(id(code))
     if uses is None:
-        uses = _known[code] = Uses(code)
+        uses = _known[id(code)] = Uses(code)
+        finalize(code, _known.pop, id(code), None)
     return uses

@@ -96,6 +96,15 @@ cdef void sum_in_long_double(const Lines* lines) noexcept nogil:
             )
 
 
+cdef void plan_sums(Sweep* sweep, const Call* call, Handle* output, int axis) noexcept nogil:
+    plan_sweep(sweep, call.inputs[0], output, axis)
+    if call.attrs[REVERSE].integer:
+        sweep.source += (sweep.along.size - 1) * sweep.along.step
+        sweep.target += (sweep.along.size - 1) * sweep.along.target_step
+        sweep.along.step *= -1
+        sweep.along.target_step *= -1
+
+
 cdef int cumsum_kernel(Call* call) noexcept nogil:
     cdef const Handle* source = call.inputs[0]
     cdef int axis = read_axis(call)
@@ -112,26 +121,19 @@ cdef int cumsum_kernel(Call* call) noexcept nogil:
     if output.count == 0:
         return 0
     cdef Sweep sweep
-    plan_sweep(&sweep, source, output, axis)
-    if call.attrs[REVERSE].integer:
-        sweep.source += (sweep.along.size - 1) * sweep.along.step
-        sweep.target += (sweep.along.size - 1) * sweep.along.target_step
-        sweep.along.step *= -1
-        sweep.along.target_step *= -1
     cdef bint exclusive = call.attrs[EXCLUSIVE].integer != 0
     cdef int64_t left_range = 0
-    cdef Sweep part
+    plan_sums(&sweep, call, output, axis)
     if may_overflow:
         sweep.left_range = &left_range
-    part = sweep  # since a run changes its plan
-    run_sweep(&part, scan_loops().running_sum(source.dtype), exclusive)
-    cdef int offset = 0
-    while left_range and offset < itemsize(source):
-        part = sweep
-        part.source += offset
-        part.target += offset
-        run_sweep(&part, LineLoops(sum_in_long_double, NULL), exclusive)
-        offset += sizeof(double)
+    run_sweep(&sweep, scan_loops().running_sum(source.dtype), exclusive)
+    cdef int part = 0  # the offset of the real or the imaginary one
+    while left_range and part < itemsize(source):
+        plan_sums(&sweep, call, output, axis)
+        sweep.source += part
+        sweep.target += part
+        run_sweep(&sweep, LineLoops(sum_in_long_double, NULL), exclusive)
+        part += sizeof(double)
     return 0
 
 
