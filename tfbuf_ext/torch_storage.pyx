@@ -10,8 +10,11 @@ cimport cython
 from cpython.object cimport PyTypeObject
 from cpython.ref cimport PyObject
 from cpython.weakref cimport PyWeakref_NewRef
-from libc.stdint cimport uintptr_t
+from libc.stdint cimport uint64_t, uintptr_t
 
+from tfbuf_ext.core.hash_table cimport (
+    HashTable, Link, first_in_bucket, insert_link, mix_word, remove_link
+)
 from tfbuf_ext.core.storage cimport Owner
 from tfbuf_ext.provenance cimport FROM_TORCH, Provenance, reuse_keeper, set_keeper
 from tfbuf_ext.round_trips cimport lies_within, rejoin
@@ -49,8 +52,12 @@ cdef enum:
 
 cdef slice EVERYTHING = slice(None)
 
-# The address of each live Hold, by its key.
-cdef dict holds = {}
+cdef struct Entry:
+    Link link
+    PyObject* hold  # borrowed
+
+# The entry of each live Hold, by its storage. torch has one Python object for each.
+cdef HashTable holds
 
 cdef object torch = None
 cdef type tensor_type, storage_base
@@ -112,11 +119,12 @@ cdef class Hold(Provenance):
     """Keeps the bytes of one torch storage alive, for all the imports from it."""
 
     cdef object storage
-    cdef object key  # the address of torch's own object for the storage
-    cdef bint is_listed
+    cdef Entry entry
     cdef object taken  # the storage that has the bytes meanwhile, or None
     cdef object lender  # the tensor, if the bytes may live only as long as it does
-    # For a storage that was resizable: its uses then, and a weak reference to the source.
+    # For a storage that was resizable: the address of torch's own object for it, its uses then, and
+    # a weak reference to the source.
+    cdef object key
     cdef Py_ssize_t uses
     cdef object asker
 
@@ -130,7 +138,9 @@ cdef class Hold(Provenance):
         taken = slice_of(self.storage)
         call_method(swap_bytes, self.storage, taken)
         self.taken = taken
-        self.uses = use_count(self.key) if was_resizable else 0
+        if was_resizable:
+            self.key = read_property(key_of, self.storage)
+            self.uses = use_count(self.key)
         if self.uses > USES_BY_ONE_TENSOR:
             self.asker = PyWeakref_NewRef(source, None)
         return 0
@@ -142,8 +152,8 @@ cdef class Hold(Provenance):
         return <Py_ssize_t>use_count(self.key) > expected
 
     def __dealloc__(self):
-        if self.is_listed:
-            del holds[self.key]
+        if self.entry.hold != NULL:
+            remove_link(&holds, &self.entry.link)
         if self.taken is None:
             return
         if <void*><uintptr_t>call_getter(address_of, self.storage) != self.owner.data:
@@ -164,20 +174,19 @@ cdef int forbid_resizing(object storage) except -1:
 
 cdef Hold hold_on(object storage, Owner memory, object source):
     cdef Hold hold
-    key = read_property(key_of, storage)
-    found = holds.get(key)
-    if found is not None:
-        hold = <Hold><PyObject*><uintptr_t>found
-        if hold.owner.data == memory.data:
+    cdef uint64_t code = mix_word(0, <uintptr_t><PyObject*>storage)
+    cdef Link* link = first_in_bucket(&holds, code)
+    while link != NULL:
+        hold = <Hold>(<Entry*>link).hold
+        if hold.storage is storage and hold.owner.data == memory.data:
             return hold
-        hold.is_listed = False
+        link = link.next
     hold = Hold.__new__(Hold)
     hold.source = FROM_TORCH
     hold.owner = memory
     hold.storage = storage
-    hold.key = key
-    holds[key] = <uintptr_t><PyObject*>hold
-    hold.is_listed = True
+    hold.entry.hold = <PyObject*>hold
+    insert_link(&holds, &hold.entry.link, code)
     hold.take_bytes(source)
     return hold
 
