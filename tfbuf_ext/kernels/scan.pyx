@@ -1,9 +1,9 @@
 """ArgMax, ArgMin and Cumsum, which take each line in order."""
 
-from libc.stdint cimport int16_t, int64_t
+from libc.stdint cimport INT64_MAX, int16_t, int64_t, uint64_t
 from libc.string cimport memcpy
 
-from tfbuf_ext.core.call cimport allocate_output, int_at, reuse_or_allocate_output
+from tfbuf_ext.core.call cimport allocate_output, int_at, is_reusable, reuse_or_allocate_output
 from tfbuf_ext.core.dtype cimport DTYPES, KIND_INT, dtype_name
 from tfbuf_ext.core.handle cimport Handle, itemsize
 from tfbuf_ext.core.op cimport Call, define_op
@@ -96,6 +96,16 @@ cdef void sum_in_long_double(const Lines* lines) noexcept nogil:
             )
 
 
+cdef bint has_huge_double(const Handle* compact) noexcept nogil:
+    """Whether any is 2**897 or more. No sum of smaller ones can overflow."""
+    cdef uint64_t bits, carries = 0
+    cdef int64_t index
+    for index in range(compact.count * itemsize(compact) // 8):
+        memcpy(&bits, compact.data + 8 * index, 8)
+        carries |= (bits & INT64_MAX) + (<uint64_t>1 << 59)
+    return carries >> 63
+
+
 cdef void plan_sums(Sweep* sweep, const Call* call, Handle* output, int axis) noexcept nogil:
     plan_sweep(sweep, call.inputs[0], output, axis)
     if call.attrs[REVERSE].integer:
@@ -112,6 +122,8 @@ cdef int cumsum_kernel(Call* call) noexcept nogil:
         return -1
     # Narrower floats are summed as doubles. A second try needs the source as it was.
     cdef bint may_overflow = source.dtype == TF_DOUBLE or source.dtype == TF_COMPLEX128
+    if may_overflow and is_reusable(call, 0):
+        may_overflow = has_huge_double(source)
     cdef Handle* output = (
         allocate_output(call, 0, source.dtype, source.shape, source.ndim) if may_overflow
         else reuse_or_allocate_output(call, 0, source.dtype, source.shape, source.ndim)
