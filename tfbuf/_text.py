@@ -4,8 +4,6 @@ from collections.abc import Sequence
 
 from tfbuf_ext.errors import escaped
 
-printable = escaped  # the same rule as for the names in messages
-
 
 def seconds_text(seconds: float) -> str:
     for scale, unit in ((1e-9, "ns"), (1e-6, "us"), (1e-3, "ms")):
@@ -16,6 +14,6 @@ def seconds_text(seconds: float) -> str:
 
 def table_text(rows: Sequence[Sequence[str]]) -> str:
     """Aligned columns. The cells may hold any names, since they are escaped here."""
-    rows = [[printable(cell) for cell in row] for row in rows]
+    rows = [[escaped(cell) for cell in row] for row in rows]
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     return "\n".join("  ".join(map(str.ljust, row, widths)).rstrip() for row in rows)

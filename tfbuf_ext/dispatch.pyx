@@ -181,20 +181,20 @@ cdef class Op:
         cdef uint64_t started = tick() if recorder_count and tracer is None else 0
         cdef tuple outputs
         outer_reads = None
-        if tracer is not None:
-            outputs = tracer.run(self, inputs, attrs)
-        elif recorder_count and self.may_be_slow and self.is_plugin and is_recording():
+        if recorder_count and self.may_be_slow and self.is_plugin and is_recording():
             outer_reads = OuterReads()
             with listening(outer_reads):
-                outputs = self.run(inputs, attrs, NULL)
+                outputs = run_or_trace(self, tracer, inputs, attrs)
         else:
-            outputs = self.run(inputs, attrs, NULL)
+            outputs = run_or_trace(self, tracer, inputs, attrs)
         if recorder_count:
             note_start(self, started)
             tell_recorders(self, inputs, attrs, outputs)
         if outer_reads is not None and outer_reads.found:
             from tfbuf_ext.recording import refuse_outer_reads  # which imports this module
 
+            for tensor in outer_reads.found.values() if tracer is not None else ():
+                tracer.symbol_of(tensor)  # so that the tapes around the trace hear of it
             refuse_outer_reads(self, tuple(outer_reads.found.values()), outputs)
         if len(outputs) != 1 or (self.native != NULL and is_list_arg(&self.native.outputs[0])):
             return outputs
@@ -271,6 +271,10 @@ cdef object run_into(Op op, tuple inputs, dict attrs, Tensor target):
     begin_write(target)
     tensor = op.run_native(inputs, attrs, target.handle)[0]
     return target if tensor.handle == target.handle else hooks.store_result(target, tensor, ())
+
+
+cdef inline tuple run_or_trace(Op op, object tracer, tuple inputs, dict attrs):
+    return op.run(inputs, attrs, NULL) if tracer is None else tracer.run(op, inputs, attrs)
 
 
 cdef str attr_name(const OpDef* op, int index):

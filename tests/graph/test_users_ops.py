@@ -1,5 +1,7 @@
 """A user's op runs as often in a traced call as in an eager one, and on the same values."""
 
+from functools import partial
+
 import numpy as np
 import pytest
 
@@ -127,3 +129,21 @@ def test_an_op_that_fails_is_not_tried_again():
     with pytest.raises(ValueError, match="no"):
         tfbuf.function(lambda x: tfbuf.execute("Refusing", x))(np.array([5.0]))
     assert runs == [[5]]
+
+
+def test_an_op_that_reads_a_variable_by_itself_does_not_drop_its_gradient():
+    weights = [tfbuf.Variable([2.0])]
+    tfbuf.register_op("Weighted", inputs="x: double", outputs="y: double")(lambda x: x * weights[0])
+
+    def forward(x):
+        return tfbuf.execute("Weighted", x)
+
+    def slope(forward, x):
+        with tfbuf.GradientTape() as tape:
+            y = forward(x)
+        return tape.gradient(y, weights[0])
+
+    for call in (partial(slope, tfbuf.function(forward)), tfbuf.function(partial(slope, forward))):
+        with pytest.raises(tfbuf.errors.FailedPreconditionError, match="not one of its inputs"):
+            call(tensor(3))
+    weights.clear()

@@ -197,3 +197,10 @@ def test_ties_in_a_sort_or_a_set_go_by_position():
     x, weights = np.array([2.0, 1.0, 2.0]), np.array([1.0, 10.0, 100.0])
     assert tfbuf.grad(lambda x: tfbuf.sort(x) @ weights)(x).tolist() == [10, 1, 100]
     assert tfbuf.grad(lambda x: tfbuf.unique_values(x) @ weights[:2])(x).tolist() == [10, 1, 0]
+
+
+def test_unstack_gives_a_vectors_elements_as_values():
+    vector = tfbuf.asarray([1, 2])
+    total, other = tfbuf.unstack(vector)
+    total += other
+    assert (total.item(), vector.tolist()) == (3, [1, 2])

@@ -8,17 +8,17 @@ import sys
 from collections.abc import Sequence
 from typing import NoReturn
 
-from tfbuf._text import printable
 from tfbuf.cli import bench, config, convert, inspect
 from tfbuf.cli._terminal import complain
 from tfbuf.errors import Error
+from tfbuf_ext.errors import escaped
 
 COMMANDS = {"config": config, "inspect": inspect, "convert": convert, "bench": bench}
 
 
 class _Parser(argparse.ArgumentParser):
     def error(self, message: str) -> NoReturn:
-        super().error(printable(message))  # it quotes arguments, which may be any file's name
+        super().error(escaped(message))  # it quotes arguments, which may be any file's name
 
 
 def main(argv: Sequence[str] | None = None) -> int:

@@ -6,7 +6,7 @@ import time
 import unicodedata
 from typing import Self
 
-from tfbuf._text import printable
+from tfbuf_ext.errors import escaped
 
 _REDRAW_SECONDS = 0.1
 _BAR_COLUMNS = 24
@@ -35,7 +35,7 @@ def total_text(count: int, nbytes: int) -> str:
 
 
 def complain(message: str) -> None:
-    print(f"tfbuf: {printable(message)}", file=sys.stderr)
+    print(f"tfbuf: {escaped(message)}", file=sys.stderr)
 
 
 class ProgressBar:
@@ -58,7 +58,7 @@ class ProgressBar:
     def _draw(self, name: str) -> None:
         fraction = self._done / max(self._total, 1)
         bar = ("#" * round(fraction * _BAR_COLUMNS)).ljust(_BAR_COLUMNS, "-")
-        line = f"{fraction:4.0%} [{bar}] of {size_text(self._total)}  {printable(name)}"
+        line = f"{fraction:4.0%} [{bar}] of {size_text(self._total)}  {escaped(name)}"
         # A line that wraps cannot be drawn over.
         room = (os.get_terminal_size(sys.stderr.fileno()).columns or 80) - 1
         line = line[:room]

@@ -3,14 +3,13 @@
 import argparse
 import os
 
-from tfbuf._text import printable
 from tfbuf.cli._terminal import ProgressBar, complain, total_text
 from tfbuf.io._errors import place
 from tfbuf.io._formats import format_of_suffix, path_text
 from tfbuf.io._loading import TensorFile
 from tfbuf.io._saving import Selection, entry_refusal, metadata_refusal, write
 from tfbuf_ext.blocks import release_cached_memory
-from tfbuf_ext.errors import BadValue
+from tfbuf_ext.errors import BadValue, escaped
 from tfbuf_ext.tensor import Tensor
 
 
@@ -57,5 +56,5 @@ def run(arguments: argparse.Namespace) -> int:
             write(target, format, Selection(entries, metadata, fetch))
     for refusal in refusals:
         complain(f"skipped: {refusal}")
-    print(f"{printable(target)}: {total_text(len(entries), total)}")
+    print(f"{escaped(target)}: {total_text(len(entries), total)}")
     return 0

@@ -5,13 +5,13 @@ import json
 import math
 from collections.abc import Iterator, Mapping
 
-from tfbuf._text import printable
 from tfbuf.cli._statistics import Statistics, statistics_of
 from tfbuf.cli._terminal import ProgressBar, columns_of, size_text, total_text
 from tfbuf.io._formats import path_text
 from tfbuf.io._interface import DTYPES, Entry
 from tfbuf.io._loading import TensorFile
 from tfbuf_ext.blocks import release_cached_memory
+from tfbuf_ext.errors import escaped
 
 # One long name must not push every row's figures off the screen.
 _WIDEST_COLUMN = 80
@@ -74,14 +74,14 @@ def _table_report(file: TensorFile, statistics: dict[str, Statistics] | None) ->
     entries = file._source.entries
     rows = [["name", "dtype", "shape", "size", *(() if statistics is None else Statistics._fields)]]
     for name, entry in entries.items():
-        row = [printable(name), printable(entry.dtype), str(entry.shape), size_text(entry.nbytes)]
+        row = [escaped(name), escaped(entry.dtype), str(entry.shape), size_text(entry.nbytes)]
         if statistics is not None:
             row += map(_number_text, statistics[name])
         rows.append(row)
     lines = [
         *_aligned(rows),
         total_text(len(entries), sum(entry.nbytes for entry in entries.values())),
-        *(printable(f"metadata {key}: {value}") for key, value in file.metadata.items()),
+        *(escaped(f"metadata {key}: {value}") for key, value in file.metadata.items()),
     ]
     return "\n".join(lines)
 

@@ -7,7 +7,6 @@ from collections.abc import Sequence
 from math import inf
 from typing import Any, TypeAlias
 
-from tfbuf._untraced import untraced
 from tfbuf.graph.graphs import COND, FUSED, Graph, Shape, is_uniform
 from tfbuf.graph.lowering import LOWERINGS, lacks_lowering
 from tfbuf.graph.passes.constant_folding import fold_constants
@@ -19,6 +18,7 @@ from tfbuf_ext.function_def import build_function_def
 from tfbuf_ext.graph_builder import Node
 from tfbuf_ext.literals import int_vector
 from tfbuf_ext.tensor import Tensor
+from tfbuf_ext.tracer_blocks import untraced
 from tfbuf_ext.views import duplicate
 
 # A parameter, or one output of a node.

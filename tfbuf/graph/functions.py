@@ -7,7 +7,6 @@ from functools import update_wrapper
 from types import MethodType
 from typing import Any
 
-from tfbuf._text import printable
 from tfbuf.graph import cache, verdicts
 from tfbuf.graph.arguments import Arguments, Template
 from tfbuf.graph.bundles import Bundle
@@ -19,7 +18,7 @@ from tfbuf.graph.retracing import Retracing
 from tfbuf.graph.state.watcher import Findings
 from tfbuf.graph.traces import FunctionTrace, PlainTrace, RecordedTrace, is_tracked, record
 from tfbuf_ext.cached_calls import CachedCalls
-from tfbuf_ext.errors import BadState, BadType, BadValue, quoted
+from tfbuf_ext.errors import BadState, BadType, BadValue, escaped, quoted
 from tfbuf_ext.recorders import is_recording, unrecorded
 from tfbuf_ext.recording import Recording, active_tapes
 from tfbuf_ext.tensor import Tensor, tick
@@ -61,7 +60,7 @@ class Function(CachedCalls):
         return MethodType(self, instance)
 
     def __repr__(self) -> str:
-        return f"<tfbuf.function {printable(self._name)}>"
+        return f"<tfbuf.function {escaped(self._name)}>"
 
     def __reduce__(self) -> str:
         return str(getattr(self, "__qualname__", self._name))  # by name, like any function

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
 
-from tfbuf._text import printable
 from tfbuf.graph.export import NotExportable, function_defs
 from tfbuf.graph.graphs import COND, FUSED, Graph, Value, is_uniform, op_nodes
+from tfbuf_ext.errors import escaped
 from tfbuf_ext.graph_builder import Node
 from tfbuf_ext.printing import readable
 from tfbuf_ext.tensor import Tensor
@@ -25,12 +25,12 @@ class Trace:
         self._assigned = assigned
 
     def __repr__(self) -> str:
-        return f"<trace of {printable(self._name)}>"
+        return f"<trace of {escaped(self._name)}>"
 
     def __str__(self) -> str:
         lines = _lines(self._name, self._graph, len(self._captured), self._assigned)
         with untraced():
-            return "\n".join(map(printable, lines))
+            return "\n".join(map(escaped, lines))
 
     def op_names(self) -> list[str]:
         """The op of each node, in order. After a `Cond` come those of both its branches."""

@@ -5,10 +5,9 @@ from __future__ import annotations
 import warnings
 from collections import deque
 
-from tfbuf._text import printable
 from tfbuf.graph.arguments import Arguments
 from tfbuf.tape import trees
-from tfbuf_ext.errors import quoted
+from tfbuf_ext.errors import escaped, quoted
 from tfbuf_ext.frames import user_frame
 from tfbuf_ext.guards import is_plain
 from tfbuf_ext.signatures import is_array
@@ -41,7 +40,7 @@ class Retracing:
             self._has_warned = True
             frame = user_frame()
             warnings.warn_explicit(
-                printable(f"{self._name} keeps being traced again, which is slow: {cause}"),
+                escaped(f"{self._name} keeps being traced again, which is slow: {cause}"),
                 RuntimeWarning,
                 "<unknown>" if frame is None else frame.f_code.co_filename,
                 0 if frame is None else frame.f_lineno,

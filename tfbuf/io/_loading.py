@@ -6,12 +6,12 @@ import os
 from collections.abc import Iterator, Mapping
 from typing import Any, Self
 
-from tfbuf._untraced import untraced
 from tfbuf.io._errors import closed, naming
 from tfbuf.io._formats import format_of_content, path_text
 from tfbuf.io._interface import Format, Source
 from tfbuf_ext.errors import BadType, UnknownName, quoted
 from tfbuf_ext.tensor import Tensor
+from tfbuf_ext.tracer_blocks import untraced
 
 
 class TensorFile(Mapping[str, Tensor]):

@@ -94,7 +94,7 @@ def stack(arrays: Sequence[TensorLike], /, *, axis: int = 0) -> Tensor:
 
 
 _PACK = get_op("Pack")
-define_gradient(_PACK, joint=lambda g, axis=0: unstack(g, axis=axis), kind="linear")
+define_gradient(_PACK, joint=lambda g, axis=0: _views_along(g, axis), kind="linear")
 
 
 def stack_nested(value: Any, dtype: DType | None) -> Tensor:
@@ -113,9 +113,13 @@ def stack_nested(value: Any, dtype: DType | None) -> Tensor:
 
 
 def unstack(x: TensorLike, /, *, axis: int = 0) -> tuple[Tensor, ...]:
-    """A view for each position along `axis`, without that axis."""
+    """A view for each position along `axis`, without that axis. A vector gives its elements."""
     x = as_tensor(x)
     axis = normalize_axis("unstack", axis, x.shape)
+    return tuple(x) if x.ndim == 1 else _views_along(x, axis)
+
+
+def _views_along(x: Tensor, axis: int) -> tuple[Tensor, ...]:
     views: tuple[Tensor, ...] = _UNPACK(x, num=x.shape[axis], axis=axis)
     return views
 

@@ -8,12 +8,12 @@ from typing import Any, Protocol
 
 import numpy as np
 
-from tfbuf._untraced import untraced
 from tfbuf_ext.convert import asarray
 from tfbuf_ext.errors import Error
 from tfbuf_ext.ndarray import lend
 from tfbuf_ext.sharing import holds_same_value, save
 from tfbuf_ext.tensor import Tensor
+from tfbuf_ext.tracer_blocks import untraced
 
 # Up to this size, it is quicker to compare copies of the bytes.
 _SMALL_BYTES = 1 << 15

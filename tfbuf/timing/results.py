@@ -13,10 +13,10 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
 
-from tfbuf._text import printable, seconds_text, table_text
+from tfbuf._text import seconds_text, table_text
 from tfbuf.io._formats import path_text
 from tfbuf.io._reports import save_report
-from tfbuf_ext.errors import BadValue, UnimplementedError, with_builtin
+from tfbuf_ext.errors import BadValue, UnimplementedError, escaped, with_builtin
 
 Key = TypeVar("Key")
 Value = TypeVar("Value")
@@ -84,7 +84,7 @@ class _Results(Mapping[Key, Value]):
         lines = []
         for number, row in enumerate(self._rows()):
             tag = "td" if number else "th"
-            cells = "".join(f"<{tag}>{html.escape(printable(cell))}</{tag}>" for cell in row)
+            cells = "".join(f"<{tag}>{html.escape(escaped(cell))}</{tag}>" for cell in row)
             lines.append(f"<tr>{cells}</tr>")
         return f"<table>{''.join(lines)}</table>"
 
@@ -139,7 +139,7 @@ class Sweep(_Results[int, Comparison]):
         sizes = sorted(self)
         for name in self[sizes[0]]:
             medians = [self[size][name].median for size in sizes]
-            axes.plot(sizes, medians, marker="o", label=printable(name))
+            axes.plot(sizes, medians, marker="o", label=escaped(name))
         axes.set(xlabel="size", ylabel="seconds per call", yscale="log")
         axes.set(xscale="log" if sizes[0] > 0 else "linear")
         axes.legend()

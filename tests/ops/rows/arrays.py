@@ -14,8 +14,8 @@ def any_dtype(d):
     return d.choice((None, *ALL_DTYPES))
 
 
-def with_axis(d):
-    x = any_array(d, min_dims=1)
+def with_axis(d, min_dims=1):
+    x = any_array(d, min_dims=min_dims)
     return x, d.axis(x.ndim)
 
 
@@ -238,7 +238,17 @@ VIEWS = [
     ),
     Row("moveaxis", lambda xp, x, *axes: xp.moveaxis(x, *axes), move_arguments, view=True),
     Row("flip", lambda xp, x, axis: xp.flip(x, axis=axis), with_axes, view=True),
-    Row("unstack", lambda xp, x, axis: xp.unstack(x, axis=axis), with_axis, view=True),
+    Row(
+        "unstack",
+        lambda xp, x, axis: xp.unstack(x, axis=axis),
+        lambda d: with_axis(d, min_dims=2),
+        view=True,
+    ),
+    Row(
+        "unstack-vector",
+        lambda xp, x: xp.unstack(x),
+        lambda d: (any_array(d, min_dims=1, max_dims=1),),
+    ),
     Row(
         "broadcast_to",
         lambda xp, shape, x: xp.broadcast_to(x, shape),
