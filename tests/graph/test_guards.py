@@ -11,11 +11,13 @@ import ctypes
 import dataclasses
 import enum
 import functools
+import gc
 import logging
 import operator
 import os
 import sys
 import threading
+import time
 import types
 import warnings
 import weakref
@@ -511,3 +513,16 @@ def test_too_much_state_is_not_guarded(monkeypatch):
     with pytest.warns(RuntimeWarning, match=r"such as table.*asarray"):
         for table[0] in range(12):
             assert traced(tensor(1)).item() == table[0]
+
+
+def test_the_collectors_callbacks_are_no_part_of_the_function():
+    times = []
+    gc.callbacks.append(lambda *_: times.append(time.perf_counter()))
+    try:
+        traced = tfbuf.function(lambda x: (gc.collect(0), x)[1])
+        with traces_made() as traces:
+            for _ in range(4):
+                traced(tensor(1))
+    finally:
+        gc.callbacks.pop()
+    assert times and len(traces) <= 2

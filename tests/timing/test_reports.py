@@ -106,7 +106,9 @@ def test_absurd_options(options):
 
 def test_ctrl_c_while_a_copy_is_noted_is_not_lost(run_python):
     program = """
-        import time, tfbuf, tfbuf_ext.events
+        import signal, time, tfbuf, tfbuf_ext.events
+
+        signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job ignores it
 
         def interrupt():
             raise KeyboardInterrupt

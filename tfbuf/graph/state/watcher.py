@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import gc
 import os
+import signal
 import sys
 import threading
 from collections.abc import Callable, Sequence
@@ -41,6 +43,7 @@ _INPUT = {
 _MESSENGERS = {"concurrent", "multiprocessing", "queue", "subprocess", "socket", "asyncio"}
 # Their functions may read every attribute of their first argument.
 _COPIERS = {"copy", "copyreg", "dataclasses", "inspect"}
+_USUAL_SIGNALS = (signal.SIGALRM, signal.SIGPROF, signal.SIGCHLD, signal.SIGUSR1, signal.SIGUSR2)
 _SEEDING = {"seed", "manual_seed", "set_state", "setstate", "state"}
 
 
@@ -78,6 +81,7 @@ class Watcher(CallHook):
         self._function = function
         self._objects = list(objects)
         self._snapshot = Snapshot()
+        self._interruptions = _interruptions()
         self._has_given_up = False
         self._seeds_random_state = False
         self._modules_called: set[object] = set()
@@ -115,6 +119,8 @@ class Watcher(CallHook):
     # What the hook calls
 
     def role_of(self, frame: FrameType) -> Role:
+        if frame.f_code in self._interruptions or frame.f_code.co_name == "__del__":
+            return Role.IGNORED
         module = frame.f_globals.get("__name__")
         if (module, frame.f_code.co_qualname) == ("threading", "Thread.start"):
             self._snapshot.hidden.reads_input("it starts a thread")
@@ -222,6 +228,12 @@ class Watcher(CallHook):
 
     def close(self) -> None:
         self._snapshot.clear()
+
+
+def _interruptions() -> list[object]:
+    """The code that may run in the middle of a function, and is no part of it."""
+    handlers = [*gc.callbacks, *map(signal.getsignal, _USUAL_SIGNALS)]
+    return [getattr(handler, "__code__", None) for handler in handlers if callable(handler)]
 
 
 def _module_of(builtin: Any) -> object:
