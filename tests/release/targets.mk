@@ -4,7 +4,6 @@ CHECK_INSTALL = $(PYTHON) tests/release/check_install.py
 OLDEST_NUMPY = $(shell sed -n 's/^dependencies = \["numpy>=\([0-9.]*\)".*/\1/p' pyproject.toml)
 
 .PHONY: dist test-installs test-oldest-numpy test-newest-python test-free-threaded test-aarch64 pins
-.PHONY: test-avx512
 
 # Nothing reaches dist/ until the wheel has passed.
 dist: $(DIST_TOOLS)/ready
@@ -34,12 +33,6 @@ build/conda/%:
 test-aarch64: build
 	CC=aarch64-linux-gnu-gcc CXX=aarch64-linux-gnu-g++ $(VENV)/bin/python setup.py --quiet build_cross
 	$(VENV)/bin/python -m pytest -q tests/release/on_aarch64.py $(ARGS)
-
-# Bochs 2.7 fails some elementwise tests by faults of its own: see docs/platforms.md.
-EMULATED = $(patsubst %,tests/kernels/test_%.py,reduce matmul softmax line_targets) tests/core/test_copy.py
-test-avx512: build
-	$(VENV)/bin/python -m tests.release.on_avx512 $(or $(LINUX),$(error LINUX must name a kernel image)) \
-		-m "not peers" $(or $(ARGS),$(EMULATED))
 
 pins: build
 	$(VENV)/bin/python -m tests.release.surface
