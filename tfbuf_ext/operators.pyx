@@ -173,11 +173,11 @@ cdef class Dispatcher:
     cpdef Tensor unary(self, object x, object out):
         if out is not None and takes_turns(out):
             with updating((out,)):
-                return unary(self, x, out)
-        return unary(self, x, out)
+                return apply_unary(self, x, out)
+        return apply_unary(self, x, out)
 
     cpdef Tensor binary(self, object x, object y, object out):
-        return binary(self, x, y, out)
+        return apply_binary(self, x, y, out)
 
     cdef object operator(self, object x, object y, object out):
         """As `binary`, but lets the other operand have its turn if it is no array."""
@@ -190,8 +190,8 @@ cdef class Dispatcher:
             return NotImplemented
         if out is not None and is_element(out):
             # As with NumPy's scalars, `+=` gives a new value.
-            return as_element(binary(self, x, y, None))
-        return binary(self, x, y, out)
+            return as_element(apply_binary(self, x, y, None))
+        return apply_binary(self, x, y, out)
 
 
 cdef Tensor as_operand(object value):
@@ -201,7 +201,7 @@ cdef Tensor as_operand(object value):
     return as_tensor(value)
 
 
-cdef inline Tensor unary(Dispatcher function, object x, object out):
+cdef inline Tensor apply_unary(Dispatcher function, object x, object out):
     if class_of(x) < 0:
         x = as_tensor(x)
     cdef Plan plan = <Plan>function.plan_for(class_of(x), ABSENT)
@@ -210,7 +210,7 @@ cdef inline Tensor unary(Dispatcher function, object x, object out):
     return run_into(plan.op, as_input(x, plan.left), None, as_destination(out))
 
 
-cdef inline Tensor binary(Dispatcher function, object x, object y, object out):
+cdef inline Tensor apply_binary(Dispatcher function, object x, object y, object out):
     if out is None or not takes_turns(out):
         return compute(function, x, y, out)
     cdef updating update = updating.__new__(updating, (out,))
