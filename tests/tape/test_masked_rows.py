@@ -54,7 +54,7 @@ MATRICES = {
     "slogdet": lambda x: tfbuf.linalg.slogdet(x).logabsdet,
     "inv": tfbuf.linalg.inv,
     "solve": lambda x: tfbuf.linalg.solve(x, x[..., :1] + 1),
-    "solve for one matrix": lambda x: tfbuf.linalg.solve(x[0], x),
+    "solve for one matrix": lambda x: tfbuf.linalg.solve(x[0], x * x),
     "matrix_power": lambda x: tfbuf.linalg.matrix_power(x, 3),
     "qr": lambda x: tfbuf.linalg.qr(x).R,
 }
