@@ -4,6 +4,7 @@ cdef class Guard:
     cdef object key
     cdef int check
     cdef object expected
+    cdef size_t number
 
 
 cdef class Guards:

@@ -15,6 +15,7 @@ class Fetch(IntEnum):
     FLATTENED = 7
     CALL = 8
     SOURCE = 9
+    FIELD = 10
 
 class Check(IntEnum):
     NOTHING = 0
@@ -31,7 +32,9 @@ class Check(IntEnum):
 
 @final
 class Guard:
-    def __new__(cls, source: int, fetch: Fetch, key: Any, check: Check, expected: Any) -> Guard: ...
+    def __new__(
+        cls, source: int, fetch: Fetch, key: Any, check: Check, expected: Any, number: int = 0
+    ) -> Guard: ...
 
 @final
 class Guards:

@@ -8,22 +8,32 @@ objects alive, and they run none of the user's code. `tfbuf.graph.state` builds 
 cimport cython
 from cpython.bytes cimport PyBytes_AS_STRING
 from cpython.dict cimport PyDict_GetItemWithError, PyDict_Next, PyDict_Size
+from cpython.mem cimport PyMem_Free, PyMem_Malloc
 from cpython.object cimport Py_TYPE, PyObject_GenericGetDict, PyTypeObject
-from cpython.ref cimport PyObject
+from cpython.ref cimport Py_INCREF, Py_XDECREF, PyObject
+from cpython.set cimport PySet_Contains
 from libc.string cimport memcmp
 
 cimport numpy as cnp
 
 from tfbuf_ext.tensor cimport Tensor
 
+from tfbuf_ext.errors import OutOfMemory
+
 cnp.import_array()
 
 cdef extern from "Python.h":
+    ctypedef struct PyWeakReference:
+        PyObject* wr_object
     bint PyCell_Check(object value)
     PyObject* PyCell_GET(object cell)
     PyObject* list_item "PyList_GET_ITEM"(object items, Py_ssize_t index)
     Py_ssize_t sequence_length "PySequence_Fast_GET_SIZE"(object items)
     PyObject* sequence_item "PySequence_Fast_GET_ITEM"(object items, Py_ssize_t index)
+
+
+cdef enum:
+    INLINE_VALUES = 128
 
 
 cpdef enum Fetch:
@@ -37,19 +47,21 @@ cpdef enum Fetch:
     FLATTENED  # a dict's keys and values, in one list
     CALL  # key(source)
     SOURCE  # the source itself, for a second check
+    FIELD  # the attribute `key` of a built-in object
 
 
+# A check compares with the guard's `expected`, its `number`, or both.
 cpdef enum Check:
     NOTHING
     EQUAL  # to a plain value, in type and bits
     IDENTICAL
-    REFERRED_TO  # `expected` is a weak reference to it, and the id of its type
-    ADDRESS  # `expected` holds the ids of the object and its type
-    TYPE  # `expected` is the type's id
-    ALIAS  # of the value of the guard at position `expected`
-    ITEMS  # of a list, a tuple or a flattened dict: as many as `expected`, and the plain ones equal
-    NAME_COUNT  # of a dict: `expected` is a set of names, and how many of them are keys
-    ELEMENTS  # of a NumPy array: `expected` is its dtype, shape, strides and bytes
+    REFERRED_TO  # by a weak reference, and the number is the id of its type
+    ADDRESS  # its id is expected, and the number is the id of its type
+    TYPE  # the number is the id of its type
+    ALIAS  # of the value of the guard at that number
+    ITEMS  # of a list, a tuple or a flattened dict: as many as expected, and the plain ones equal
+    NAME_COUNT  # of a dict: that number of the expected names are its keys
+    ELEMENTS  # of a NumPy array: its dtype, shape, strides and bytes
     TRACED  # a value that some trace left behind, which cannot be used
 
 
@@ -138,7 +150,9 @@ cpdef object fetched(object source, int fetch, object key):
         found = <PyObject*>(<PyTypeObject*>source).tp_dict
         return missing if found == NULL else <object>found
     try:
-        return PyObject_GenericGetDict(source, NULL) if fetch == NAMESPACE else key(source)
+        if fetch == NAMESPACE:
+            return PyObject_GenericGetDict(source, NULL)
+        return getattr(source, key) if fetch == FIELD else key(source)
     except Exception:
         return missing
 
@@ -169,13 +183,14 @@ cdef bint has_items(object items, list expected) except -1:
 
 
 cdef Py_ssize_t count_names(object namespace, frozenset names) except -1:
-    cdef Py_ssize_t count = 0
-    if len(namespace) < len(names):
-        for name in namespace:
-            count += name in names
+    cdef Py_ssize_t count = 0, position = 0
+    cdef PyObject* key
+    if PyDict_Size(namespace) <= 2 * len(names):
+        while PyDict_Next(namespace, &position, &key, NULL):
+            count += PySet_Contains(names, <object>key)
     else:
         for name in names:
-            count += name in namespace
+            count += PyDict_GetItemWithError(namespace, name) != NULL
     return count
 
 
@@ -188,50 +203,87 @@ cdef bint has_elements(cnp.ndarray array, tuple expected) except -1:
     return (<object>array).tobytes() == data
 
 
-cdef bint passes(Guard guard, object value, list values) except -1:
-    expected = guard.expected
+cdef bint passes(Guard guard, object value, PyObject** values) except -1:
+    cdef bint has_type = <size_t>Py_TYPE(value) == guard.number
     if guard.check == NOTHING:
         return True
     if guard.check == EQUAL:
-        return is_equal(value, expected)
+        return is_equal(value, guard.expected)
     if guard.check == IDENTICAL:
-        return value is expected
+        return value is guard.expected
     if guard.check == REFERRED_TO:
-        reference, kind = <tuple>expected
-        return <size_t>Py_TYPE(value) == <size_t>kind and value is reference()
+        return has_type and (<PyWeakReference*>guard.expected).wr_object == <PyObject*>value
     if guard.check == TYPE:
-        return <size_t>Py_TYPE(value) == <size_t>expected
+        return has_type
     if guard.check == ADDRESS:
-        return (id(value), id(type(value))) == expected
+        return has_type and <size_t><PyObject*>value == <size_t>guard.expected
     if guard.check == ALIAS:
-        return value is values[<Py_ssize_t>expected]
+        return <PyObject*>value == values[guard.number]
     if guard.check == ITEMS:
-        return has_items(value, expected)
+        return has_items(value, guard.expected)
     if guard.check == NAME_COUNT:
-        return isinstance(value, dict) and count_names(value, expected[0]) == expected[1]
+        if not isinstance(value, dict):
+            return False
+        return <size_t>count_names(value, guard.expected) == guard.number
     if guard.check == ELEMENTS:
-        return cnp.PyArray_Check(value) and has_elements(value, expected)
+        return cnp.PyArray_Check(value) and has_elements(value, guard.expected)
     return is_traced(value)
 
 
-cdef inline object value_for(Guard guard, object function, list objects, list values):
+cdef inline object value_for(Guard guard, object function, list objects, PyObject** values):
     if guard.fetch == FUNCTION:
         return function
     if guard.fetch == ARGUMENT:
         return item_of(objects, guard.key)
-    return fetched(None if guard.source < 0 else values[guard.source], guard.fetch, guard.key)
+    if guard.source < 0:
+        return fetched(None, guard.fetch, guard.key)
+    return fetched(<object>values[guard.source], guard.fetch, guard.key)
+
+
+cdef bint check_guards(list guards, object function, list objects, list failed) except -1:
+    """Stops at the first that fails, unless there is a list for the positions of all that do."""
+    cdef PyObject* inline_values[INLINE_VALUES]
+    cdef PyObject** values = inline_values  # owned, or NULL for a guard that did not pass
+    cdef Py_ssize_t count = 0
+    cdef Guard guard
+    if len(guards) > INLINE_VALUES:
+        values = <PyObject**>PyMem_Malloc(len(guards) * sizeof(PyObject*))
+        if values == NULL:
+            raise OutOfMemory("out of memory")
+    try:
+        for guard in guards:
+            values[count] = NULL
+            count += 1
+            if guard.source >= 0 and values[guard.source] == NULL:
+                continue
+            value = value_for(guard, function, objects, values)
+            if passes(guard, value, values):
+                Py_INCREF(value)
+                values[count - 1] = <PyObject*>value
+            elif failed is None:
+                return False
+            else:
+                failed.append(count - 1)
+        return not failed
+    finally:
+        while count:
+            count -= 1
+            Py_XDECREF(values[count])
+        if values != inline_values:
+            PyMem_Free(values)
 
 
 @cython.final
 cdef class Guard:
-    """`source` is the position of the guard whose value it fetches from, or -1."""
+    """`source` is the position of the earlier guard whose value it fetches from, or -1."""
 
-    def __cinit__(self, Py_ssize_t source, int fetch, key, int check, expected):
+    def __cinit__(self, Py_ssize_t source, int fetch, key, int check, expected, size_t number=0):
         self.source = source
         self.fetch = fetch
         self.key = key
         self.check = check
         self.expected = expected
+        self.number = number
 
 
 @cython.final
@@ -240,28 +292,10 @@ cdef class Guards:
         self.guards = guards
 
     cdef bint hold(self, object function, list objects) except -1:
-        cdef list values = []
-        for guard in self.guards:
-            value = value_for(<Guard>guard, function, objects, values)
-            if not passes(<Guard>guard, value, values):
-                return False
-            values.append(value)
-        return True
+        return check_guards(self.guards, function, objects, None)
 
     def failing(self, function, list objects not None):
         """The positions of those that fail, leaving out those that fetch from one that has."""
-        cdef Guard guard
-        cdef list values = []
-        cdef list failed = []
-        cdef set unreachable = set()
-        for guard in self.guards:
-            value = missing
-            if guard.source in unreachable:
-                unreachable.add(len(values))
-            else:
-                value = value_for(guard, function, objects, values)
-                if not passes(guard, value, values):
-                    failed.append(len(values))
-                    unreachable.add(len(values))
-            values.append(value)
+        failed = []
+        check_guards(self.guards, function, objects, failed)
         return failed

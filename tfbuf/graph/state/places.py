@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from types import SimpleNamespace
-from typing import Any
+from typing import Any, TypeAlias
 from weakref import ProxyTypes, ref
 
 import numpy as np
@@ -15,6 +15,9 @@ from tfbuf_ext.call_hook import Role
 from tfbuf_ext.guards import Check, Fetch, Guard, is_plain, is_traced
 
 DICT_VIEWS: tuple[type, ...] = (type({}.keys()), type({}.values()), type({}.items()))
+# A check, with what it expects and perhaps a number: see `guards.pyx`.
+Expectation: TypeAlias = tuple[Check, Any] | tuple[Check, Any, int]
+
 _LONGEST_LABEL = 80
 # The signature answers for the first two, and the others cannot change.
 _ROOTS = (Fetch.FUNCTION, Fetch.ARGUMENT, Fetch.CONSTANT, Fetch.REFERENT)
@@ -43,14 +46,14 @@ class Place:
         # A container's items, as they were when it was found.
         self.items: Any = None
         # Set where the check does not follow from the value and its uses.
-        self.expected: tuple[Check, Any] | None = None
+        self.expected: Expectation | None = None
 
     @property
     def is_counter(self) -> bool:
         """Whether the code both updates the value and reads it."""
         return (Step.UPDATE,) in self.uses and any(map(is_read, self.uses))
 
-    def check(self, positions: dict[Place, int]) -> tuple[Check, Any]:
+    def check(self, positions: dict[Place, int]) -> Expectation:
         value = self.value
         if self.expected is not None:
             return self.expected
@@ -59,27 +62,27 @@ class Place:
         if is_plain(value):
             if any(map(is_read, self.uses)):
                 return Check.EQUAL, value
-            return Check.TYPE, id(type(value))
+            return Check.TYPE, None, id(type(value))
         if is_traced(value):
             return Check.TRACED, None
         if self.original in positions:
-            return Check.ALIAS, positions[self.original]
+            return Check.ALIAS, None, positions[self.original]
         return _identity_check(value)
 
 
-def _identity_check(value: object) -> tuple[Check, Any]:
+def _identity_check(value: object) -> Expectation:
     """One that holds no reference, if the value could lead back to a method's `self`."""
     kind = type(value)
     if issubclass(kind, _CONTAINERS):
-        return Check.TYPE, id(kind)
+        return Check.TYPE, None, id(kind)
     if kind.__weakrefoffset__:
-        return Check.REFERRED_TO, (ref(value), id(kind))
+        return Check.REFERRED_TO, ref(value), id(kind)
     is_users = all(role_of_module(base.__module__) == Role.USER for base in kind.__mro__[:-1])
     if is_users and hasattr(kind, "__slots__"):
         # Another could get its address, but what is read of it has guards too.
-        return Check.ADDRESS, (id(value), id(kind))
+        return Check.ADDRESS, id(value), id(kind)
     if issubclass(kind, (property, staticmethod, classmethod)):
-        return Check.TYPE, id(kind)
+        return Check.TYPE, None, id(kind)
     return Check.IDENTICAL, value
 
 

@@ -153,7 +153,7 @@ class Snapshot:
                     place.expected = Check.EQUAL, len(keys)
                 else:
                     place = self._place(holder, Fetch.SOURCE, None, label, None)
-                    place.expected = Check.NAME_COUNT, (wanted, len(keys & wanted))
+                    place.expected = Check.NAME_COUNT, wanted, len(keys & wanted)
         return with_guards(self._places)
 
     def clear(self) -> None:
@@ -213,7 +213,7 @@ class Snapshot:
             place.items = list((list if issubclass(kind, list) else tuple).__iter__(value))
         for holder, fields in _FIELDS.items():
             for field in fields if issubclass(kind, holder) else ():
-                self._use(self._child(place, Fetch.CALL, attrgetter(field), place.label))
+                self._use(self._child(place, Fetch.FIELD, field, place.label))
         for holder, get in _CONTENTS.items():
             if issubclass(kind, holder):
                 self._child(place, Fetch.CALL, get, place.label)
@@ -233,7 +233,7 @@ class Snapshot:
         function = place.value
         is_users = role_of_module(function.__globals__.get("__name__")) == Role.USER
         if function.__closure__:
-            closure = self._child(place, Fetch.CALL, attrgetter("__closure__"), place.label)
+            closure = self._child(place, Fetch.FIELD, "__closure__", place.label)
             for position, name in enumerate(function.__code__.co_freevars):
                 cell = self._child(closure, Fetch.ITEM, position, name)
                 find = partial(self._child, cell, Fetch.CELL, None, name)
@@ -243,12 +243,12 @@ class Snapshot:
                     self._use(find())
         if not is_users:
             return
-        code = self._child(place, Fetch.CALL, attrgetter("__code__"), place.label)
+        code = self._child(place, Fetch.FIELD, "__code__", place.label)
         code.expected = Check.IDENTICAL, function.__code__
         for field in ("__defaults__", "__kwdefaults__"):
             if getattr(function, field):
                 label = f"the defaults of {function.__name__}"
-                self._use(self._child(place, Fetch.CALL, attrgetter(field), label))
+                self._use(self._child(place, Fetch.FIELD, field, label))
         self._add_namespace(self._child(place, Fetch.NAMESPACE, None, place.label), self.attributes)
 
     def _open_class(self, place: Place) -> None:
@@ -281,7 +281,7 @@ class Snapshot:
         self._add_classes([kind])
         readers = [self.attributes, *([self.library_attributes] if Role.LIBRARY in roles else [])]
         if issubclass(kind, local):
-            holder = self._child(place, Fetch.CALL, attrgetter("__dict__"), place.label)
+            holder = self._child(place, Fetch.FIELD, "__dict__", place.label)
             self._add_namespace(holder, *readers)
         elif kind.__dictoffset__:
             self._add_namespace(self._child(place, Fetch.NAMESPACE, None, place.label), *readers)
