@@ -1,3 +1,4 @@
+from collections.abc import Iterable
 from typing import Any, final
 
 from tfbuf_ext.dispatch import Op
@@ -36,3 +37,4 @@ class Feed(Recorder):
 
 def active_tapes() -> list[Recording]: ...
 def refuse_outer_reads(op: Op, found: tuple[Tensor, ...], outputs: tuple[Tensor, ...]) -> None: ...
+def tracked(tensors: Iterable[Tensor], tapes: Iterable[Recording]) -> tuple[bool, ...]: ...

@@ -456,3 +456,16 @@ def refuse_outer_reads(Op op not None, tuple found not None, tuple outputs not N
     for tape in active_tapes():
         for output in outputs:
             tape.record_with(op, gradient, (output, *found), (output,))
+
+
+def tracked(tensors, tapes):
+    """For each tensor, whether any of the tapes would record an op on it."""
+    found = []
+    for tensor in tensors:
+        for tape in tapes:
+            if (<Recording?>tape).tracks(tensor):
+                found.append(True)
+                break
+        else:
+            found.append(False)
+    return tuple(found)

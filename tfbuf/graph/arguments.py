@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Callable, Iterator
+from functools import cached_property
 from typing import Any, NamedTuple
 
 from tfbuf.graph.holdings import held_by
@@ -40,7 +41,10 @@ class Arguments:
         self.tensors: list[Tensor] = []
         self.objects: list[Any] = []
         self.key = signature(args, kwargs, self.tensors, self.objects, is_method)
-        self._positions = {id(value): position for position, value in enumerate(self.objects)}
+
+    @cached_property
+    def _positions(self) -> dict[int, int]:
+        return {id(value): position for position, value in enumerate(self.objects)}
 
     def _is_object(self, value: object) -> bool:
         return id(value) in self._positions
@@ -101,8 +105,10 @@ class Arguments:
 
     def finish(self, template: Template, results: list[Tensor]) -> Any:
         """Makes the function's changes to the caller's containers, and returns its result."""
-        result, changes = fill(template, iter(results), self.objects)
-        if changes:
+        tensors = iter(results)
+        result = fill(template.result, tensors, self.objects)
+        if template.changes:
+            changes = fill(template.changes, tensors, self.objects)
             containers = list(self._containers((*self.args, *self.kwargs.values())))
             counts = Counter(map(id, containers))
             if any(counts[id(containers[position])] > 1 for position in changes):

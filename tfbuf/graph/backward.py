@@ -141,9 +141,11 @@ def _gradient_for(request: _Request) -> tuple[Bundle, list[int], Journal | None]
                 journal.position = position
             return bundle, forms, None
         key = (tuple(map(_form_of, request.incoming)), request.wanted)
-        gradient, journal = request.forward.gradients.get(key), Journal()
-        if gradient is None or not gradient.is_current():
-            gradient = request.forward.gradients[key] = request.trace_alone(journal)
+        gradient = request.forward.gradients.get(key)
+        if gradient is not None and gradient.is_current():
+            return gradient.bundle, gradient.forms, None
+        journal = Journal()
+        gradient = request.forward.gradients[key] = request.trace_alone(journal)
         return gradient.bundle, gradient.forms, journal if journal.entries else None
 
 

@@ -25,7 +25,7 @@ from tfbuf_ext.guards import Guards
 from tfbuf_ext.program import Program
 from tfbuf_ext.races import run_on_saved
 from tfbuf_ext.recorders import tell_recorders, unrecorded
-from tfbuf_ext.recording import Recording, active_tapes
+from tfbuf_ext.recording import Recording, active_tapes, tracked
 from tfbuf_ext.sharing import require_writable, save, write
 from tfbuf_ext.tensor import Tensor
 from tfbuf_ext.tracing import current_tracer
@@ -123,9 +123,9 @@ class Bundle:
         with updating(self.assigned):
             inputs = [*given, *self.captured]
             tapes = active_tapes()
-            wanted = tuple([any(tape.tracks(tensor) for tape in tapes) for tensor in inputs])
+            wanted = tracked(inputs, tapes)
             # The run reads what is saved for the gradient, so no thread can write in between.
-            saved = _saved(inputs, tapes) if any(wanted) else inputs
+            saved = _saved(inputs, tapes) if True in wanted else inputs
             tracer = current_tracer()
             if tracer is None:
                 outputs = run_on_saved(partial(self._run, saved, journal), saved)
@@ -174,10 +174,13 @@ class Bundle:
 
     def has_current_gradients(self) -> bool:
         """False once a gradient function would read other Python state than it did."""
-        return all(
-            gradient.is_current() and gradient.bundle.has_current_gradients()
-            for gradient in list(self.gradients.values())
-        )
+        for gradient in list(self.gradients.values()):
+            backward = gradient.bundle
+            if not gradient.is_current() or (
+                backward.gradients and not backward.has_current_gradients()
+            ):
+                return False
+        return True
 
 
 class BundleGradient(NamedTuple):
@@ -198,11 +201,12 @@ def _kept(predicate: Tensor) -> Tensor:
 
 
 def _saved(inputs: list[Tensor], tapes: Sequence[Recording]) -> list[Tensor]:
+    snapshot = False
     for tape in tapes:
+        snapshot |= tape.snapshot
         for tensor in filter(tape.tracks, inputs):
             tape.check_current(tensor)
             tape.watch(tensor)
-    snapshot = any(tape.snapshot for tape in tapes)
     return [save(tensor, snapshot) for tensor in inputs]
 
 

@@ -16,11 +16,11 @@ from tfbuf.graph.journal import Journal, UntracedBranch
 from tfbuf.graph.passes import PASSES
 from tfbuf.graph.retracing import Retracing
 from tfbuf.graph.state.watcher import Findings
-from tfbuf.graph.traces import FunctionTrace, PlainTrace, RecordedTrace, is_tracked, record
+from tfbuf.graph.traces import FunctionTrace, PlainTrace, RecordedTrace, record
 from tfbuf_ext.cached_calls import CachedCalls
 from tfbuf_ext.errors import BadState, BadType, BadValue, escaped, quoted
 from tfbuf_ext.recorders import is_recording, unrecorded
-from tfbuf_ext.recording import Recording, active_tapes
+from tfbuf_ext.recording import Recording, active_tapes, tracked
 from tfbuf_ext.tensor import Tensor, tick
 from tfbuf_ext.tracing import current_tracer
 from tfbuf_ext.updates import updating, was_written_since
@@ -92,27 +92,36 @@ class Function(CachedCalls):
         tapes = active_tapes() if is_recording() else None
         key: Hashable = arguments.key
         if tapes is not None:
-            key = (key, bool(tapes), *[is_tracked(x, tapes) for x in arguments.tensors])
-        entry = cache.owned_entry(self, key, arguments.objects) or cache.entry_for(
-            self._cache, key, arguments.objects, self._max_traces
-        )
-        template, results = self._run(arguments, entry, tapes)
+            key = (key, bool(tapes), tracked(arguments.tensors, tapes))
+        objects = arguments.objects
+        entry = self._cache.get(key) or cache.owned_entry(self, key, objects)
+        entry = entry or cache.entry_for(self._cache, key, objects, self._max_traces)
+        found: FunctionTrace | None = entry.find(self._fn, objects)
+        if found is not None and not found.suits(tapes or ()):
+            entry.remove(found)
+            found = None
+        if found is not None and not found.has_untraced_branch:
+            return arguments.finish(found.full_template, found.run(arguments.tensors, None))
+        template, results = self._run_or_trace(arguments, entry, found, tapes)
         if tapes and entry.is_new:
-            cache.hand_over_if_cyclic(self, key, entry, arguments.objects, self._max_traces)
+            cache.hand_over_if_cyclic(self, key, entry, objects, self._max_traces)
         return arguments.finish(template, results)
 
-    def _run(
-        self, arguments: Arguments, entry: cache.Entry, tapes: Sequence[Recording] | None
+    def _run_or_trace(
+        self,
+        arguments: Arguments,
+        entry: cache.Entry,
+        found: FunctionTrace | None,
+        tapes: Sequence[Recording] | None,
     ) -> tuple[Template, list[Tensor]]:
+        """`found`, if there is one, lacks a branch, which this call may be the first to take."""
         journal = Journal()
-        found: FunctionTrace | None = entry.find(self._fn, arguments.objects)
-        if found is not None and found.suits(tapes or ()):
+        if found is not None:
             try:
-                needed = journal if found.has_untraced_branch else None
-                return found.full_template, found.run(arguments.tensors, needed)
+                return found.full_template, found.run(arguments.tensors, journal)
             except UntracedBranch:
                 journal.result_types = found.result_types
-        entry.remove(found)
+                entry.remove(found)
         try:
             return self._trace_and_run(arguments, entry, tapes, journal, True)
         except UntracedBranch:  # the graph rounded a predicate otherwise, or a thread changed it
@@ -152,7 +161,7 @@ class Function(CachedCalls):
             cause = entry.why_stale(self._fn, objects)
             self._retracing.note(self._call_count, arguments, cause, self._is_method)
         undisturbed = entry.undisturbed_attempt(self._fn, objects)
-        watched = [is_tracked(tensor, tapes or ()) for tensor in arguments.tensors]
+        watched = tracked(arguments.tensors, tapes or ())
         part, template, findings = record(
             self._name, self._fn, arguments, watched, journal, may_skip_branches
         )

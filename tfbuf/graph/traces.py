@@ -17,7 +17,7 @@ from tfbuf.graph.state.watcher import Findings, Watcher
 from tfbuf.graph.tracer import Tracer
 from tfbuf_ext.cached_calls import CachedTrace, Compiled
 from tfbuf_ext.graph_builder import Type
-from tfbuf_ext.recording import Recording
+from tfbuf_ext.recording import Recording, tracked
 from tfbuf_ext.tensor import Tensor
 
 
@@ -118,16 +118,11 @@ class RecordedTrace(FunctionTrace):
     ) -> None:
         super().__init__(template, findings, journal)
         self.bundle, self.assigned = bundle, bundle.assigned
-        self._constants = [x for x in bundle.captured if not is_tracked(x, tapes)]
+        pairs = zip(bundle.captured, tracked(bundle.captured, tapes), strict=True)
+        self._constants = [tensor for tensor, is_tracked in pairs if not is_tracked]
 
     def suits(self, tapes: Sequence[Recording]) -> bool:
-        if any(is_tracked(constant, tapes) for constant in self._constants):
-            return False
-        return self.bundle.has_current_gradients()
+        return True not in tracked(self._constants, tapes) and self.bundle.has_current_gradients()
 
     def run(self, tensors: list[Tensor], journal: Journal | None) -> list[Tensor]:
         return self.bundle.call(None, tensors, journal)
-
-
-def is_tracked(tensor: Tensor, tapes: Sequence[Recording]) -> bool:
-    return any(tape.tracks(tensor) for tape in tapes)

@@ -15,8 +15,8 @@ _IGNORED |= {"bdb", "pdb", "codecs", "encodings", "_frozen_importlib", "_frozen_
 _IGNORED_PACKAGES = {"tqdm", "rich", "loguru", "IPython", "ipykernel", "debugpy", "coverage"}
 _IGNORED_PACKAGES |= {"_pytest", "pytest"}
 # Their globals are taken to be fixed. Any other package is the user's, wherever it is installed.
-_FRAMEWORKS = {"torch", "jax", "jaxlib", "tensorflow", "keras", "scipy", "pandas", "pyarrow"}
-_FRAMEWORKS |= {"sklearn", "matplotlib", "numpy", "ml_dtypes"}
+FRAMEWORKS = {"torch", "jax", "jaxlib", "tensorflow", "keras", "scipy", "pandas", "pyarrow"}
+FRAMEWORKS |= {"sklearn", "matplotlib", "numpy", "ml_dtypes"}
 
 _PURE = {"builtins", "numpy", "ml_dtypes", "math", "cmath", "sys", "types", "_thread", "_abc"}
 _PURE |= {"operator", "_operator", "functools", "_functools", "itertools", "_contextvars", "_io"}
@@ -42,11 +42,13 @@ def role_of_module(module_name: object) -> Role:
     package = package_of(module_name)
     if package in _OWN:
         return Role.OWN
+    if package.startswith("namedtuple_"):  # the generated code that makes one
+        return Role.LIBRARY
     if package in _IGNORED_PACKAGES:
         return Role.IGNORED
     if _is_standard(package):
         return Role.IGNORED if package in _IGNORED else Role.LIBRARY
-    return Role.LIBRARY if package in _FRAMEWORKS else Role.USER
+    return Role.LIBRARY if package in FRAMEWORKS else Role.USER
 
 
 def is_pure_module(module_name: object) -> bool:

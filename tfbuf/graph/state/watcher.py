@@ -15,7 +15,7 @@ from types import BuiltinFunctionType, FrameType, FunctionType, ModuleType
 from typing import Any, NamedTuple, TypeVar
 
 from tfbuf.graph.state.bytecode import WHOLE, Item, Parameter, Step, Subject, Uses, reads_of
-from tfbuf.graph.state.origins import is_pure_module, package_of, role_of_module
+from tfbuf.graph.state.origins import FRAMEWORKS, is_pure_module, package_of, role_of_module
 from tfbuf.graph.state.snapshot import Snapshot, TooMuchState
 from tfbuf_ext.call_hook import CallHook, Role
 from tfbuf_ext.errors import quoted
@@ -197,7 +197,7 @@ class Watcher(CallHook):
             snapshot.hidden.reads_input(f"it uses {package}")
         elif (package, code.co_name) == ("random", "seed") and frame.f_locals.get("a") is None:
             snapshot.hidden.cannot_watch("it makes a random generator with no seed")
-        elif package not in sys.stdlib_module_names and not is_pure_module(package):
+        elif package in FRAMEWORKS and not is_pure_module(package):
             snapshot.hidden.has_opaque_calls = True
 
     # Afterwards
