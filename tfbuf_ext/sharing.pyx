@@ -252,6 +252,7 @@ cdef bint same_elements(const Handle* first, const Handle* second) noexcept:
 cpdef write(Tensor target, Tensor source):
     """Copies `source`, broadcast, into `target`. They may overlap. No tape sees it."""
     cdef TF_Status status
+    cdef updating update
     init_status(&status)
     check_writable(target)
     if check_on_host(source.handle, &status) < 0:
@@ -263,8 +264,12 @@ cpdef write(Tensor target, Tensor source):
             mark_overwritten(target)
             target.stamp = tick() | WRITTEN
     elif takes_turns(target):
-        with updating((target,)):
+        update = updating.__new__(updating, (target,))  # `with` would cost as much as a small write
+        update.begin()
+        try:
             copy_into(target, source)
+        finally:
+            update.end()
     else:
         copy_into(target, source)
 

@@ -17,8 +17,16 @@ from _thread import allocate_lock
 cdef list queue = []
 
 
+cdef inline bint has_other_threads(unsigned long thread) noexcept:
+    for update in queue:
+        if (<updating>update).thread != thread:
+            return True
+    return False
+
+
 @cython.final
-@cython.no_gc_clear
+@cython.no_gc
+@cython.freelist(8)
 cdef class updating:
     """A block in which no other thread changes these tensors' storages through tfbuf."""
 
@@ -37,7 +45,7 @@ cdef class updating:
         self.is_queued = True
         queue.append(self)
         try:
-            while len(queue) > 1:
+            while has_other_threads(self.thread):
                 gate = allocate_lock()
                 gate.acquire()
                 other = self.obstacle()
@@ -57,7 +65,10 @@ cdef class updating:
     cdef int end(self) except -1:
         if self.is_queued:
             self.is_queued = False
-            queue.remove(self)
+            if queue[len(queue) - 1] is self:
+                queue.pop()
+            else:
+                queue.remove(self)
             if self.gates is not None:
                 for gate in self.gates:
                     gate.release()
