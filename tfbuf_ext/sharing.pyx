@@ -19,7 +19,7 @@ from tfbuf_ext.freezing cimport thaw
 from tfbuf_ext.status cimport checked, raise_status
 from tfbuf_ext.tensor cimport tick, wrap
 from tfbuf_ext.tracing cimport current_tracer, tracer_count, tracer_for
-from tfbuf_ext.updates cimport takes_turns, updating
+from tfbuf_ext.updates cimport others_are_updating, takes_turns, updating
 
 from tfbuf_ext.errors import BadType, BadValue
 
@@ -252,7 +252,6 @@ cdef bint same_elements(const Handle* first, const Handle* second) noexcept:
 cpdef write(Tensor target, Tensor source):
     """Copies `source`, broadcast, into `target`. They may overlap. No tape sees it."""
     cdef TF_Status status
-    cdef updating update
     init_status(&status)
     check_writable(target)
     if check_on_host(source.handle, &status) < 0:
@@ -263,13 +262,12 @@ cpdef write(Tensor target, Tensor source):
         if current_tracer().write(target, source):
             mark_overwritten(target)
             target.stamp = tick() | WRITTEN
-    elif takes_turns(target):
-        update = updating.__new__(updating, (target,))  # `with` would cost as much as a small write
-        update.begin()
-        try:
+    # A small write keeps the GIL, so it needs a turn only if an update is under way.
+    elif takes_turns(target) and (
+        target.handle.count >= RELEASE_GIL_ELEMENTS or others_are_updating()
+    ):
+        with updating((target,)):
             copy_into(target, source)
-        finally:
-            update.end()
     else:
         copy_into(target, source)
 

@@ -15,6 +15,9 @@ cdef class updating:
     cdef updating obstacle(self)
 
 
+cdef bint others_are_updating() noexcept
+
+
 cdef inline bint takes_turns(object target) noexcept:
     """Whether it may be a variable or a view of one. Threads may fill other tensors at once."""
     return isinstance(target, Tensor) and (<Tensor>target).handle.storage.changing

@@ -17,7 +17,8 @@ from _thread import allocate_lock
 cdef list queue = []
 
 
-cdef inline bint has_other_threads(unsigned long thread) noexcept:
+cdef bint others_are_updating() noexcept:
+    cdef unsigned long thread = this_thread()
     for update in queue:
         if (<updating>update).thread != thread:
             return True
@@ -45,7 +46,7 @@ cdef class updating:
         self.is_queued = True
         queue.append(self)
         try:
-            while has_other_threads(self.thread):
+            while others_are_updating():
                 gate = allocate_lock()
                 gate.acquire()
                 other = self.obstacle()
