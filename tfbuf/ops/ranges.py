@@ -200,7 +200,7 @@ def _linspace(
     if numbers and dtype is None and intervals > 0:
         # NumPy's own arithmetic, without the checks that take most of its time.
         step = (stop - start) / intervals
-        if step != 0:
+        if step != 0 and cmath.isfinite(step):
             values = np.arange(float(num))
             values *= step
             values += start

@@ -271,7 +271,7 @@ class _Search:
         self._holders.append(holder)
         if use.is_called:
             self._note_attribute(holder, "__call__", _ANY_USE)
-        if type(value).__module__.startswith("scipy.sparse"):
+        if str(type(value).__module__).startswith("scipy.sparse"):
             self._note_attribute(holder, "data", _NOT_CALLED)
 
     def _enter_function(self, function: FunctionType) -> None:
