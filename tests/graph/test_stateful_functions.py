@@ -109,6 +109,17 @@ def test_noise_in_a_gradient_that_is_traced_later_is_refused():
         tfbuf.grad(tfbuf.function(noisy))(1.0)
 
 
+def test_a_gradient_that_is_traced_later_calls_foreign_code_each_time():
+    libc = ctypes.CDLL(None)
+    noisy = tfbuf.custom_gradient(lambda x: (x, lambda g: g * float(libc.rand() % 1000)))
+
+    def slopes(fn):
+        libc.srand(1)
+        return [float(tfbuf.grad(fn)(1.0)) for _ in range(6)]
+
+    assert slopes(tfbuf.function(noisy)) == slopes(noisy)
+
+
 def test_what_may_change_outside_is_read_at_each_call(tmp_path, monkeypatch):
     path, scale, deadline = tmp_path / "scale", tensor(1), time.time() + 1e6
     inbox = queue.Queue()

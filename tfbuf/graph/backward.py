@@ -60,7 +60,8 @@ class _Request:
             watcher.close()
             drop_examples(tapes)
         verdicts.check_state(name, findings, None)
-        can_be_kept = not (findings.changed or findings.unwatchable)
+        # No guard sees the state of foreign code, and gradients' traces are not compared.
+        can_be_kept = not (findings.changed or findings.unwatchable or findings.needs_second_trace)
         return BundleGradient(bundle, forms, findings.guards if can_be_kept else None)
 
     def trace(self, journal: Journal | None) -> tuple[Bundle, list[int]]:
