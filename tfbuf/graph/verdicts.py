@@ -13,6 +13,7 @@ from typing import Any, NamedTuple
 
 from tfbuf.graph.graphs import COND, Graph, Value
 from tfbuf.graph.passes.dead_code import remove_dead_code
+from tfbuf.graph.state.arrays import without_repeats
 from tfbuf.graph.state.watcher import Findings
 from tfbuf_ext.graph_builder import contents
 from tfbuf_ext.guards import is_plain
@@ -103,7 +104,5 @@ def _add_graph(hasher: blake2b, graph: Graph) -> None:
 
 
 def _add_tensor(hasher: blake2b, tensor: Tensor) -> None:
-    if 0 in tensor.strides:  # which may stand for more than memory holds
-        tensor = tensor[tuple([slice(None if stride else 1) for stride in tensor.strides])]
-    for part in contents(tensor):
+    for part in contents(without_repeats(tensor)):
         hasher.update(part if isinstance(part, bytes) else repr(part).encode())

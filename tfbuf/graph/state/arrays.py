@@ -53,11 +53,15 @@ def _bytes(buffer: Any) -> Any:
         return np.frombuffer(view.tobytes(), np.uint8)
 
 
+def without_repeats(array: Any) -> Any:
+    """One element along each broadcast axis, since the whole may be more than memory holds."""
+    if 0 not in array.strides:
+        return array
+    return array[tuple([slice(None if stride else 1) for stride in array.strides])]
+
+
 def _distinct_elements(array: Any) -> Any:
-    """A broadcast array is read once along each axis that repeats."""
-    array = np.asarray(array)
-    if 0 in array.strides:
-        array = array[tuple([slice(None if stride else 1) for stride in array.strides])]
+    array = without_repeats(np.asarray(array))
     if array.dtype.hasobject:
         return array.ravel().tolist()
     return array
