@@ -57,7 +57,7 @@ lint: $(VENV)/ready
 include tests/release/targets.mk
 
 clean:
-	rm -rf build dist tfbuf_ext/lib tfbuf_ext/*.so
+	rm -rf build dist tfbuf_ext/lib tfbuf_ext/bindings/*/*.so
 
 $(VENV)/ready: GROUP = dev
 $(PEERS)/ready: GROUP = peers

@@ -8,12 +8,12 @@ from setuptools import setup
 sys.path.insert(0, str(Path(__file__).parent))  # which a build backend leaves out
 
 from build_commands.native import BuildNative, InstallStripped, binding
-from build_commands.settings import SOURCES
+from build_commands.settings import binding_sources
 from build_commands.variants import BuildCross, BuildSanitized
 
 if __name__ == "__main__":
     setup(
-        ext_modules=[binding(source) for source in sorted(SOURCES.glob("*.pyx"))],
+        ext_modules=[binding(source) for source in binding_sources()],
         cmdclass={
             "build_cross": BuildCross,
             "build_ext": BuildNative,

@@ -9,7 +9,7 @@ import pytest
 
 import tfbuf
 from tests.support import checkpoints
-from tfbuf_ext.checkpoint import crc32c
+from tfbuf_ext.bindings.io.checkpoint import crc32c
 
 TFBUF = [sys.executable, "-m", "tfbuf"]
 LIST_WITH_TENSORFLOW = """

@@ -16,7 +16,7 @@ import pytest
 import torch
 
 import tfbuf
-from tfbuf_ext.dispatch import get_op
+from tfbuf_ext.bindings.ops.dispatch import get_op
 
 MATMUL = get_op("MatMul")  # a large `@` would go to NumPy instead
 SOFTMAX = get_op("Softmax")

@@ -20,6 +20,7 @@ from build_commands.initialisers import reject_initialisers
 from build_commands.settings import (
     BINDING_RUN_PATH,
     C_FLAGS,
+    CORE,
     CPU_TARGETS,
     CXX_FLAGS,
     DIRECTIVES,
@@ -35,6 +36,8 @@ from build_commands.settings import (
     LINK_LIBRARIES,
     NUMPY_MACROS,
     SOURCES,
+    binding_sources,
+    core_sources,
 )
 
 
@@ -86,7 +89,7 @@ class BuildNative(build_ext):
     def build_extensions(self) -> None:
         import numpy
 
-        self.build_library(also_translate=sorted(SOURCES.glob("*.pyx")))
+        self.build_library(also_translate=binding_sources())
         headers = [str(path) for path in SOURCES.rglob("*.h")]
         for extension in self.extensions:
             extension.sources = [str(self.generated(Path(path))) for path in extension.sources]
@@ -99,7 +102,7 @@ class BuildNative(build_ext):
         super().build_extensions()
 
     def build_library(self, also_translate: Sequence[Path] = ()) -> list[Path]:
-        sources = sorted([*SOURCES.glob("core/*.pyx"), *SOURCES.glob("kernels/*.pyx")])
+        sources = core_sources()
         for source in sources:
             if is_stale(self.generated(source), [source]):
                 reject_initialisers(source)
@@ -132,10 +135,10 @@ class BuildNative(build_ext):
         cxx = [*tool("CXX", "c++"), *CXX_FLAGS, *LIBRARY_FLAGS, *extra_flags("CXXFLAGS")]
         jobs = [
             ([*cxx, *flags, f"-DTFBUF_TARGET={target}"], source, f"simd_{source.stem}_{target}")
-            for source in sorted(SOURCES.glob("simd/*.cpp"))
+            for source in sorted(CORE.glob("simd/*.cpp"))
             for target, flags in self.cpu_targets.items()
         ]
-        jobs += [(cc, self.generated(path), f"{path.parent.name}_{path.stem}") for path in sources]
+        jobs += [(cc, self.generated(path), module_name(path)) for path in sources]
         with ThreadPoolExecutor(JOBS) as pool:
             return list(pool.map(lambda job: self.compile_object(*job), jobs))
 

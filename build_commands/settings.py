@@ -5,6 +5,7 @@ import platform
 from pathlib import Path
 
 SOURCES = Path("tfbuf_ext")
+CORE = SOURCES / "core"
 LIBRARY = SOURCES / "lib" / "libtfbuf.so"
 DROP_IN = SOURCES / "lib" / "drop_in" / "libtensorflow_framework.so.2"
 # A wheel cannot hold symbolic links, so the other names are empty libraries that need this one.
@@ -30,7 +31,7 @@ CXX_FLAGS += ["-ffp-contract=off", "-fvisibility=hidden", "-Wall"]
 # reference to Python that is left into a link error.
 LINK_FLAGS = ["-shared", "-pthread", "-Wl,--gc-sections,-z,defs,-z,nodelete,-Bsymbolic-functions"]
 LINK_LIBRARIES = ["-Wl,--as-needed", "-lm", "-ldl"]
-BINDING_RUN_PATH = "-Wl,-rpath,$ORIGIN/lib"
+BINDING_RUN_PATH = "-Wl,-rpath,$ORIGIN/../../lib"  # from bindings/<folder>/
 NUMPY_MACROS = [
     ("NPY_NO_DEPRECATED_API", "NPY_2_0_API_VERSION"),
     ("NPY_TARGET_VERSION", "NPY_2_0_API_VERSION"),
@@ -54,3 +55,11 @@ DIRECTIVES = {
     "embedsignature": True,
     "embedsignature.format": "clinic",
 }
+
+
+def core_sources() -> list[Path]:
+    return sorted(CORE.rglob("*.pyx"))
+
+
+def binding_sources() -> list[Path]:
+    return sorted(SOURCES.glob("bindings/*/*.pyx"))

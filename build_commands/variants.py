@@ -9,13 +9,15 @@ from pathlib import Path
 from build_commands.native import BuildNative, c_compiler, module_name, run_if_stale, tool
 from build_commands.settings import (
     BINDING_RUN_PATH,
+    CORE,
     COVERAGE_FLAGS,
     CPU_TARGETS,
     JOBS,
     LIBRARY,
     NUMPY_MACROS,
     SANITIZER_FLAGS,
-    SOURCES,
+    binding_sources,
+    core_sources,
 )
 
 
@@ -60,13 +62,13 @@ class BuildSanitized(BuildNative):
         self.variant_flags = [flag for flag in self.variant_flags if flag != "-O1"]
 
         def build(source: Path) -> None:
-            part = self.compile_object(compiler, self.generated(source), f"binding_{source.stem}")
+            part = self.compile_object(compiler, self.generated(source), module_name(source))
             product = self.build_lib / self.get_ext_filename(module_name(source))
             command = [*tool("CC", "cc"), "-shared", *self.variant_flags, str(part)]
             command += [str(self.build_lib / LIBRARY), BINDING_RUN_PATH, "-o", str(product)]
             run_if_stale(command, product, [part], part.with_suffix(".link"))
 
-        sources = sorted(SOURCES.glob("*.pyx"))
+        sources = binding_sources()
         self.translate(sources)
         with ThreadPoolExecutor(JOBS) as pool:
             list(pool.map(build, sources))
@@ -75,12 +77,17 @@ class BuildSanitized(BuildNative):
         """Static, so that a fuzzer can supply the coverage callback and replace functions."""
         compiler = [*c_compiler(), *COVERAGE_FLAGS]
 
+        # The kernels' branches would drown those of the parsers.
+        kernels = CORE / "kernels"
+        parsers = {
+            module_name(path): path for path in core_sources() if kernels not in path.parents
+        }
+
         def traced(product: Path) -> Path:
-            folder, _, name = product.stem.partition("_")
-            if folder != "core":
+            if product.stem not in parsers:
                 return product
-            source = self.generated(SOURCES / folder / name)
-            return self.compile_object(compiler, source, f"traced_{name}")
+            source = self.generated(parsers[product.stem])
+            return self.compile_object(compiler, source, f"traced.{product.stem}")
 
         with ThreadPoolExecutor(JOBS) as pool:
             members = list(pool.map(traced, objects))

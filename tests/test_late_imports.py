@@ -67,8 +67,8 @@ def test_every_package_that_is_imported_late_is_listed():
     )
     sources = [
         *ROOT.glob("tfbuf/**/*.py"),
-        *ROOT.glob("tfbuf_ext/*.py"),
-        *ROOT.glob("tfbuf_ext/*.pyx"),
+        *ROOT.glob("tfbuf_ext/bindings/*/*.py"),
+        *ROOT.glob("tfbuf_ext/bindings/*/*.pyx"),
     ]
     found = {"".join(names) for path in sources for names in pattern.findall(path.read_text())}
     found |= {consumer.module.partition(".")[0] for consumer in CONSUMERS.values()}

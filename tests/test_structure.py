@@ -10,7 +10,6 @@ from tests.support.native import ROOT
 # Lowest first. A module may use its own layer and those below it.
 LAYERS = [
     "tfbuf_ext.core",
-    "tfbuf_ext.kernels",
     "tfbuf_ext",
     "tfbuf._",
     "tfbuf.errors",
@@ -29,7 +28,7 @@ LAYERS = [
     "tfbuf.cli",
 ]
 # The registry starts the catalog of built-in ops.
-EXCEPTIONS = {("tfbuf_ext.core.op", "tfbuf_ext.kernels.catalog")}
+EXCEPTIONS = {("tfbuf_ext.core.ops.op", "tfbuf_ext.core.kernels.catalog")}
 
 
 def layer_of(module):

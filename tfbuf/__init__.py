@@ -29,25 +29,25 @@ from tfbuf.ops import transcendental as _transcendental
 from tfbuf.ops.arithmetic import *
 from tfbuf.ops.contraction import *
 from tfbuf.ops.creation import *
+from tfbuf.ops.cumulative import *
 from tfbuf.ops.datatypes import *
 from tfbuf.ops.diagonals import *
 from tfbuf.ops.differences import *
 from tfbuf.ops.einsum import *
+from tfbuf.ops.execute import *
 from tfbuf.ops.gathering import *
 from tfbuf.ops.inspection import *
 from tfbuf.ops.joining import *
 from tfbuf.ops.logic import *
 from tfbuf.ops.manipulation import *
 from tfbuf.ops.matmul import *
-from tfbuf.ops.positions import *
 from tfbuf.ops.ranges import *
 from tfbuf.ops.reductions import *
-from tfbuf.ops.registry import *
-from tfbuf.ops.running import *
+from tfbuf.ops.searching import *
 from tfbuf.ops.selection import *
 from tfbuf.ops.sets import *
 from tfbuf.ops.sorting import *
-from tfbuf.ops.spread import *
+from tfbuf.ops.statistics import *
 from tfbuf.ops.transcendental import *
 from tfbuf.tape.custom import custom_gradient as custom_gradient
 from tfbuf.tape.custom import stop_gradient as stop_gradient
@@ -56,16 +56,16 @@ from tfbuf.tape.user_rules import register_gradient as register_gradient
 from tfbuf.tape.variable import Variable as Variable
 from tfbuf.transforms.checking import *
 from tfbuf.transforms.derivatives import *
-from tfbuf_ext import extension_api as _extension_api
-from tfbuf_ext import hooks as _hooks
-from tfbuf_ext.addresses import from_pointer as from_pointer
-from tfbuf_ext.buffer import Buffer as Buffer
-from tfbuf_ext.c_pointers import from_c as from_c
-from tfbuf_ext.convert import asarray as asarray
-from tfbuf_ext.convert import from_dlpack as from_dlpack
-from tfbuf_ext.dtypes import DType as DType
-from tfbuf_ext.memory import from_buffer as from_buffer
-from tfbuf_ext.tensor import Tensor as Tensor
+from tfbuf_ext.bindings.base import hooks as _hooks
+from tfbuf_ext.bindings.base.dtypes import DType as DType
+from tfbuf_ext.bindings.exchange import extension_api as _extension_api
+from tfbuf_ext.bindings.exchange.addresses import from_pointer as from_pointer
+from tfbuf_ext.bindings.exchange.buffer import Buffer as Buffer
+from tfbuf_ext.bindings.exchange.c_pointers import from_c as from_c
+from tfbuf_ext.bindings.exchange.convert import asarray as asarray
+from tfbuf_ext.bindings.exchange.convert import from_dlpack as from_dlpack
+from tfbuf_ext.bindings.exchange.memory import from_buffer as from_buffer
+from tfbuf_ext.bindings.tensor.tensor import Tensor as Tensor
 
 __version__ = "0.1.0"
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 from contextlib import ContextDecorator
 from typing import TYPE_CHECKING
 
-from tfbuf_ext.copies import CopyBan, read_counters
+from tfbuf_ext.bindings.base.copies import CopyBan, read_counters
 
 if TYPE_CHECKING:
     from tfbuf._profiling import Profile

@@ -2,7 +2,7 @@
 
 import builtins
 
-from tfbuf_ext.dtypes import DType, as_dtype
+from tfbuf_ext.bindings.base.dtypes import DType, as_dtype
 
 __all__ = [
     "bfloat16",

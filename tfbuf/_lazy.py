@@ -16,7 +16,7 @@ from importlib import import_module
 from types import ModuleType
 from typing import Any
 
-from tfbuf_ext import hooks
+from tfbuf_ext.bindings.base import hooks
 
 # With the standard library, these hold all that tfbuf imports late. The program's own modules are
 # left alone, because importing one may take as long as the program runs.

@@ -6,8 +6,14 @@ import os
 from collections.abc import Callable, Sequence
 from typing import Any, TypeVar
 
-from tfbuf_ext.dispatch import has_op
-from tfbuf_ext.errors import AlreadyExistsError, BadType, BadValue, quoted, with_builtin
+from tfbuf_ext.bindings.base.errors import (
+    AlreadyExistsError,
+    BadType,
+    BadValue,
+    quoted,
+    with_builtin,
+)
+from tfbuf_ext.bindings.ops.dispatch import has_op
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -31,7 +37,7 @@ def load_library(path: str | os.PathLike[str]) -> tuple[str, ...]:
 
     Run them with `tfbuf.execute`. Loading a plugin again only returns the names.
     """
-    from tfbuf_ext.plugins import load_plugin  # here, to keep `import tfbuf` quick
+    from tfbuf_ext.bindings.ops.plugins import load_plugin  # here, to keep `import tfbuf` quick
 
     try:
         encoded = os.fsencode(os.path.abspath(path))
@@ -56,7 +62,7 @@ def register_op(
     that are not inferred from the inputs. It returns an array for each output, in a tuple if there
     are several. An exception in it becomes the op's status.
     """
-    from tfbuf_ext.plugins import register_function
+    from tfbuf_ext.bindings.ops.plugins import register_function
 
     if not isinstance(name, str):
         raise BadType(f"the op's name must be a str, not {type(name).__name__}")

@@ -9,7 +9,7 @@ from importlib import import_module
 from typing import Any, NamedTuple
 
 from tfbuf._text import seconds_text, table_text
-from tfbuf_ext.events import Recording
+from tfbuf_ext.bindings.base.events import Recording
 
 
 class Event(NamedTuple):

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from tfbuf_ext.errors import escaped
+from tfbuf_ext.bindings.base.errors import escaped
 
 
 def seconds_text(seconds: float) -> str:

@@ -2,7 +2,7 @@
 
 from typing import Any, TypeAlias
 
-from tfbuf_ext.dtypes import DType
+from tfbuf_ext.bindings.base.dtypes import DType
 
 # Whatever `asarray` takes. No static type covers the arrays of every framework.
 TensorLike: TypeAlias = Any

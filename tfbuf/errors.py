@@ -4,7 +4,7 @@ Each `TF_Code` has a class here. What is raised is usually a subclass that is al
 exception that a NumPy user would catch, such as `ValueError`, `TypeError` or `IndexError`.
 """
 
-from tfbuf_ext.errors import (
+from tfbuf_ext.bindings.base.errors import (
     AbortedError,
     AlreadyExistsError,
     CancelledError,

@@ -29,14 +29,20 @@ from tfbuf.ops.promotion import (
 from tfbuf.ops.ranges import arange
 from tfbuf.tape.cotangents import Cotangent, conjugated, filled, on_used_lines, value_of
 from tfbuf.tape.registry import define_gradient
-from tfbuf_ext.axes import along, as_integer, as_integers, normalize_axes, normalize_axis
-from tfbuf_ext.convert import as_tensor
-from tfbuf_ext.dispatch import Op, define_op
-from tfbuf_ext.dtypes import DType, as_dtype
-from tfbuf_ext.errors import BadType, BadValue, quoted
-from tfbuf_ext.magnitudes import is_array_in_range
-from tfbuf_ext.tensor import Tensor
-from tfbuf_ext.views import duplicate
+from tfbuf_ext.bindings.base.axes import (
+    along,
+    as_integer,
+    as_integers,
+    normalize_axes,
+    normalize_axis,
+)
+from tfbuf_ext.bindings.base.dtypes import DType, as_dtype
+from tfbuf_ext.bindings.base.errors import BadType, BadValue, quoted
+from tfbuf_ext.bindings.exchange.convert import as_tensor
+from tfbuf_ext.bindings.ops.dispatch import Op, define_op
+from tfbuf_ext.bindings.ops.views import duplicate
+from tfbuf_ext.bindings.tensor.magnitudes import is_array_in_range
+from tfbuf_ext.bindings.tensor.tensor import Tensor
 
 __all__ = [
     "fft",

@@ -10,8 +10,8 @@ import pytest
 import tfbuf
 from tests.support.native import ROOT
 from tfbuf import errors
-from tfbuf_ext.dispatch import define_op, get_op
-from tfbuf_ext.program import ProgramBuilder, can_fuse
+from tfbuf_ext.bindings.graph.program import ProgramBuilder, can_fuse
+from tfbuf_ext.bindings.ops.dispatch import define_op, get_op
 
 ADD, MUL, TANH, LESS, SELECT, CAST, FLOOR_DIV, SUM = map(
     get_op, ["AddV2", "Mul", "Tanh", "Less", "SelectV2", "Cast", "FloorDiv", "Sum"]

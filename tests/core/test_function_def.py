@@ -6,7 +6,7 @@ import pytest
 import tfbuf
 from tests.support.protos import field, function_def, mutations, node, tensor_proto
 from tfbuf import errors
-from tfbuf_ext.function_def import build_function_def, load_function_def
+from tfbuf_ext.bindings.graph.function_def import build_function_def, load_function_def
 
 F32 = tfbuf.float32
 X = np.array([[1, -2, 3], [4, 5, -6]], np.float32)

@@ -9,7 +9,7 @@ from tests.io.test_proto import ENCODINGS
 from tests.support import checkpoints
 from tests.support.protos import field
 from tfbuf.io._checkpoint_index import table
-from tfbuf_ext.function_def import build_function_def
+from tfbuf_ext.bindings.graph.function_def import build_function_def
 
 
 def tensor_proto(folder):

@@ -10,7 +10,7 @@ import pytest
 import tfbuf
 from tests.support.tracing import tensor
 from tfbuf.errors import FailedPreconditionError
-from tfbuf_ext.ndarray import lend
+from tfbuf_ext.bindings.exchange.ndarray import lend
 
 # Each takes a 0-d int64.
 READS = {

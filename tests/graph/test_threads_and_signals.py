@@ -95,7 +95,7 @@ def test_a_fork_during_another_threads_update(run_python):
 def test_ctrl_c_never_leaves_a_tracer_on(run_python):
     program = """
         import random, signal, sys, numpy as np, tfbuf
-        from tfbuf_ext.recorders import is_recording
+        from tfbuf_ext.bindings.tensor.recorders import is_recording
         sys.unraisablehook = lambda _: None
         signal.signal(signal.SIGALRM, signal.default_int_handler)
         total, x = tfbuf.Variable(0.0), np.ones(())

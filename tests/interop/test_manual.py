@@ -4,8 +4,8 @@ import re
 from pathlib import Path
 
 from tfbuf.interop.consumers import CONSUMERS
-from tfbuf_ext import handoff
-from tfbuf_ext.dtypes import all_dtypes
+from tfbuf_ext.bindings.base.dtypes import all_dtypes
+from tfbuf_ext.bindings.exchange import handoff
 
 PAGE = Path(__file__).resolve().parents[2] / "docs" / "interop.md"
 MATRIX = re.compile(r"(?<=<!-- matrix -->\n).*(?=<!-- /matrix -->)", re.DOTALL)

@@ -16,7 +16,7 @@ import pytest
 
 import tfbuf
 from tests.support.frameworks import LAYOUTS, sample
-from tfbuf_ext.dtypes import all_dtypes
+from tfbuf_ext.bindings.base.dtypes import all_dtypes
 
 PROTOCOLS = range(pickle.HIGHEST_PROTOCOL + 1)
 

@@ -14,8 +14,8 @@ import pytest
 import tfbuf
 from tests.support.producers import IS_COPIED, READ_ONLY, Producer, host_producer
 from tfbuf.interop import sources
-from tfbuf_ext import hooks
-from tfbuf_ext.errors import NotAnArray
+from tfbuf_ext.bindings.base import hooks
+from tfbuf_ext.bindings.base.errors import NotAnArray
 
 
 class Holder:

@@ -26,7 +26,7 @@ from tests.support.checkpoints import (
 from tests.support.protos import field, varint
 from tfbuf import errors
 from tfbuf.io import load, save
-from tfbuf_ext.checkpoint import crc32c
+from tfbuf_ext.bindings.io.checkpoint import crc32c
 
 DATA = "data-00000-of-00001"
 
@@ -323,7 +323,7 @@ def test_crc32c_in_hardware_and_by_table():
     for start in range(0, len(data), 1001):
         in_pieces = crc32c(data[start : start + 1001], in_pieces)
     script = (
-        "import numpy; from tfbuf_ext.checkpoint import crc32c;"
+        "import numpy; from tfbuf_ext.bindings.io.checkpoint import crc32c;"
         "print(crc32c(numpy.random.default_rng(0).bytes(500_001)))"
     )
     by_table = int(native.run(sys.executable, "-c", script, TFBUF_CPU="baseline"))

@@ -16,7 +16,7 @@ import tfbuf
 from tests.support import native
 from tests.support.checkpoints import GRID, SAMPLE, assert_holds, examples, sample
 from tfbuf.io import _checkpoint_writer, load, save
-from tfbuf_ext.checkpoint_strings import write_strings
+from tfbuf_ext.bindings.io.checkpoint_strings import write_strings
 
 NEW = {"x": GRID}
 SAVE = """

@@ -5,7 +5,7 @@ from ctypes import POINTER, Structure, Union, c_char_p, c_double, c_int, c_int64
 import pytest
 
 from tests.support.reruns import LIBRARY
-from tfbuf_ext.dtypes import all_dtypes
+from tfbuf_ext.bindings.base.dtypes import all_dtypes
 
 pytestmark = pytest.mark.peers
 
@@ -14,7 +14,7 @@ KINDS = [None, "string", "int", "float", "bool", "type", "shape", "tensor", None
 DTYPE_CODES = {dtype._code for dtype in all_dtypes() if dtype._kind != "quantized"}
 
 
-# No public call describes an op in full, so these mirror core/attr_value.h and core/op.pxd.
+# No public call describes an op in full, so these mirror core/ops/attr_value.h and core/ops/op.pxd.
 class Payload(Union):
     _fields_ = (("integer", c_int64), ("real", c_double), ("ints", POINTER(c_int64)))
 

@@ -15,7 +15,7 @@ import pytest
 
 import tfbuf
 from tests.support.cases import COMPLEXES, FLOATS, LAYOUTS, STRING, arguments, run
-from tfbuf_ext.dispatch import op_names
+from tfbuf_ext.bindings.ops.dispatch import op_names
 
 pytestmark = pytest.mark.peers
 

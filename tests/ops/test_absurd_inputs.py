@@ -10,7 +10,7 @@ import pytest
 
 import tfbuf
 from tfbuf import fft, linalg, nn
-from tfbuf_ext.errors import BadValue, quoted
+from tfbuf_ext.bindings.base.errors import BadValue, quoted
 
 LONG = 2**56
 LOOP = []

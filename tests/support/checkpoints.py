@@ -7,7 +7,7 @@ import numpy as np
 
 import tfbuf
 from tests.support.protos import field, varint
-from tfbuf_ext.dtypes import all_dtypes
+from tfbuf_ext.bindings.base.dtypes import all_dtypes
 
 MAGIC = bytes.fromhex("57fb808b247547db")
 STRING, VARIANT = 7, 21

@@ -8,8 +8,8 @@ from pathlib import Path
 import tfbuf
 from tfbuf.numpy_dispatch.functions import EQUIVALENTS
 from tfbuf.ops.elementwise import BY_UFUNC
-from tfbuf_ext.dispatch import get_op, op_names
-from tfbuf_ext.dtypes import as_dtype
+from tfbuf_ext.bindings.base.dtypes import as_dtype
+from tfbuf_ext.bindings.ops.dispatch import get_op, op_names
 
 PAGE = Path(__file__).parents[2] / "docs" / "ops.md"
 MARK = "<!-- The rest is written by `python -m tests.support.op_listing`. -->\n"

@@ -8,7 +8,7 @@ import pytest
 
 import tfbuf
 from tfbuf import GradientTape, Variable, errors
-from tfbuf_ext.recorders import any_thread_records, is_recording
+from tfbuf_ext.bindings.tensor.recorders import any_thread_records, is_recording
 
 SQUARE = tfbuf.custom_gradient(lambda x: (x * x, lambda g: g * 2 * x))
 

@@ -5,7 +5,7 @@ import pytest
 
 import tfbuf
 from tfbuf import GradientTape, Variable, asarray
-from tfbuf_ext.dispatch import get_op
+from tfbuf_ext.bindings.ops.dispatch import get_op
 
 
 def test_an_op_with_no_rule_is_an_error_until_it_has_one(monkeypatch):

@@ -12,7 +12,7 @@ import pytest
 
 import tfbuf
 from tfbuf import GradientTape, Variable, asarray, errors
-from tfbuf_ext.dispatch import get_op
+from tfbuf_ext.bindings.ops.dispatch import get_op
 
 FACTORS = np.array([3.0])
 

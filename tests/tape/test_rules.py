@@ -10,7 +10,8 @@ import pytest
 import tfbuf
 from tests.support.gradient_rows import all_rows
 from tfbuf.tape import trees
-from tfbuf_ext import dispatch, recorders
+from tfbuf_ext.bindings.ops import dispatch
+from tfbuf_ext.bindings.tensor import recorders
 
 ROWS = all_rows()
 each_row = pytest.mark.parametrize("row", ROWS, ids=lambda row: row.name)
@@ -108,7 +109,9 @@ class Census(recorders.Recorder):
 
 def built_in_ops():
     """From a new process, since other tests register ops of their own."""
-    program = "import tfbuf.linalg, tfbuf.fft, tfbuf_ext.dispatch as d; print(*d.op_names())"
+    program = (
+        "import tfbuf.linalg, tfbuf.fft, tfbuf_ext.bindings.ops.dispatch as d; print(*d.op_names())"
+    )
     for lazy in ("tfbuf.linalg", "tfbuf.fft"):
         importlib.import_module(lazy)
     return subprocess.check_output([sys.executable, "-c", program], text=True).split()

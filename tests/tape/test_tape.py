@@ -8,7 +8,7 @@ import pytest
 
 import tfbuf
 from tfbuf import GradientTape, Variable, asarray
-from tfbuf_ext.recorders import is_recording, unrecorded
+from tfbuf_ext.bindings.tensor.recorders import is_recording, unrecorded
 
 
 def test_nested_sources_keep_their_structure():

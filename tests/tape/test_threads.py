@@ -10,9 +10,9 @@ import pytest
 import tfbuf
 from tfbuf import GradientTape, Variable, asarray, errors
 from tfbuf.tape.registry import define_gradient
-from tfbuf_ext.dispatch import define_op
-from tfbuf_ext.ndarray import lend
-from tfbuf_ext.races import writing
+from tfbuf_ext.bindings.exchange.ndarray import lend
+from tfbuf_ext.bindings.ops.dispatch import define_op
+from tfbuf_ext.bindings.tensor.races import writing
 
 
 @pytest.fixture

@@ -106,14 +106,14 @@ def test_absurd_options(options):
 
 def test_ctrl_c_while_a_copy_is_noted_is_not_lost(run_python):
     program = """
-        import signal, time, tfbuf, tfbuf_ext.events
+        import signal, time, tfbuf, tfbuf_ext.bindings.base.events
 
         signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job ignores it
 
         def interrupt():
             raise KeyboardInterrupt
 
-        tfbuf_ext.events.user_line = interrupt
+        tfbuf_ext.bindings.base.events.user_line = interrupt
         try:
             with tfbuf.profile():
                 tfbuf.ones((2, 3)).T.compact()

@@ -11,7 +11,7 @@ from typing import NoReturn
 from tfbuf.cli import bench, config, convert, inspect
 from tfbuf.cli._terminal import complain
 from tfbuf.errors import Error
-from tfbuf_ext.errors import escaped
+from tfbuf_ext.bindings.base.errors import escaped
 
 COMMANDS = {"config": config, "inspect": inspect, "convert": convert, "bench": bench}
 

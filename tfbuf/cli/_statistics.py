@@ -7,10 +7,10 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from tfbuf_ext.dtypes import as_dtype
-from tfbuf_ext.ndarray import lend
-from tfbuf_ext.tensor import Tensor
-from tfbuf_ext.views import permuted, reshaped
+from tfbuf_ext.bindings.base.dtypes import as_dtype
+from tfbuf_ext.bindings.exchange.ndarray import lend
+from tfbuf_ext.bindings.ops.views import permuted, reshaped
+from tfbuf_ext.bindings.tensor.tensor import Tensor
 
 _BLOCK_ELEMENTS = 1 << 16
 

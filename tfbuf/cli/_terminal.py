@@ -6,7 +6,7 @@ import time
 import unicodedata
 from typing import Self
 
-from tfbuf_ext.errors import escaped
+from tfbuf_ext.bindings.base.errors import escaped
 
 _REDRAW_SECONDS = 0.1
 _BAR_COLUMNS = 24

@@ -3,7 +3,7 @@
 import argparse
 import sys
 
-from tfbuf_ext.errors import BadValue
+from tfbuf_ext.bindings.base.errors import BadValue
 
 
 def configure(parser: argparse.ArgumentParser) -> None:

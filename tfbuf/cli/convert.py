@@ -8,9 +8,9 @@ from tfbuf.io._errors import place
 from tfbuf.io._formats import format_of_suffix, path_text
 from tfbuf.io._loading import TensorFile
 from tfbuf.io._saving import Selection, entry_refusal, metadata_refusal, write
-from tfbuf_ext.blocks import release_cached_memory
-from tfbuf_ext.errors import BadValue, escaped
-from tfbuf_ext.tensor import Tensor
+from tfbuf_ext.bindings.base.blocks import release_cached_memory
+from tfbuf_ext.bindings.base.errors import BadValue, escaped
+from tfbuf_ext.bindings.tensor.tensor import Tensor
 
 
 def configure(parser: argparse.ArgumentParser) -> None:

@@ -10,8 +10,8 @@ from tfbuf.cli._terminal import ProgressBar, columns_of, size_text, total_text
 from tfbuf.io._formats import path_text
 from tfbuf.io._interface import DTYPES, Entry
 from tfbuf.io._loading import TensorFile
-from tfbuf_ext.blocks import release_cached_memory
-from tfbuf_ext.errors import escaped
+from tfbuf_ext.bindings.base.blocks import release_cached_memory
+from tfbuf_ext.bindings.base.errors import escaped
 
 # One long name must not push every row's figures off the screen.
 _WIDEST_COLUMN = 80

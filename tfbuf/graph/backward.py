@@ -20,10 +20,10 @@ from tfbuf.graph.state.watcher import Watcher
 from tfbuf.tape import cotangents
 from tfbuf.tape.cotangents import Cotangent, filled, value_of
 from tfbuf.tape.registry import define_gradient
-from tfbuf_ext.backward import walk
-from tfbuf_ext.graph_builder import Type
-from tfbuf_ext.tensor import Tensor
-from tfbuf_ext.tracing import current_tracer
+from tfbuf_ext.bindings.graph.graph_builder import Type
+from tfbuf_ext.bindings.tape.backward import walk
+from tfbuf_ext.bindings.tensor.tensor import Tensor
+from tfbuf_ext.bindings.tensor.tracing import current_tracer
 
 # The forms of a cotangent, which are also the number of tensors in it.
 _ABSENT, _PLAIN, _MASKED = range(3)

@@ -12,10 +12,10 @@ from tfbuf.graph.journal import UNTRACED_BRANCH, UntracedBranch
 from tfbuf.graph.tracer import Tracer
 from tfbuf.ops.promotion import cast
 from tfbuf.tape import trees
-from tfbuf_ext.convert import as_tensor
-from tfbuf_ext.errors import BadType, quoted
-from tfbuf_ext.tensor import Tensor
-from tfbuf_ext.views import reshaped
+from tfbuf_ext.bindings.base.errors import BadType, quoted
+from tfbuf_ext.bindings.exchange.convert import as_tensor
+from tfbuf_ext.bindings.ops.views import reshaped
+from tfbuf_ext.bindings.tensor.tensor import Tensor
 
 _NAME = "a branch of cond"
 

@@ -17,19 +17,19 @@ from tfbuf.graph.compiler import compiled, optimised
 from tfbuf.graph.graphs import COND, Graph, Value
 from tfbuf.graph.journal import Journal
 from tfbuf.graph.tracer import Tracer
-from tfbuf_ext.cached_calls import check_apart, run_program
-from tfbuf_ext.convert import asarray
-from tfbuf_ext.dispatch import define_op
-from tfbuf_ext.graph_builder import Node
-from tfbuf_ext.guards import Guards
-from tfbuf_ext.program import Program
-from tfbuf_ext.races import run_on_saved
-from tfbuf_ext.recorders import tell_recorders, unrecorded
-from tfbuf_ext.recording import Recording, active_tapes, tracked
-from tfbuf_ext.sharing import require_writable, save, write
-from tfbuf_ext.tensor import Tensor
-from tfbuf_ext.tracing import current_tracer
-from tfbuf_ext.updates import updating
+from tfbuf_ext.bindings.exchange.convert import asarray
+from tfbuf_ext.bindings.graph.cached_calls import check_apart, run_program
+from tfbuf_ext.bindings.graph.graph_builder import Node
+from tfbuf_ext.bindings.graph.guards import Guards
+from tfbuf_ext.bindings.graph.program import Program
+from tfbuf_ext.bindings.ops.dispatch import define_op
+from tfbuf_ext.bindings.tape.recording import Recording, active_tapes, tracked
+from tfbuf_ext.bindings.tensor.races import run_on_saved
+from tfbuf_ext.bindings.tensor.recorders import tell_recorders, unrecorded
+from tfbuf_ext.bindings.tensor.sharing import require_writable, save, write
+from tfbuf_ext.bindings.tensor.tensor import Tensor
+from tfbuf_ext.bindings.tensor.tracing import current_tracer
+from tfbuf_ext.bindings.tensor.updates import updating
 
 _DEAR_OPS = frozenset([COND, "MatMul", "BatchMatMulV2", "TfbufNumpyMatmul"])
 

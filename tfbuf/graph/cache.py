@@ -8,8 +8,8 @@ from typing import Any
 from tfbuf.graph.anchors import anchor
 from tfbuf.graph.holdings import held_by
 from tfbuf.graph.verdicts import Attempt
-from tfbuf_ext.cached_calls import Variants
-from tfbuf_ext.guards import MISSING, Fetch, fetched
+from tfbuf_ext.bindings.graph.cached_calls import Variants
+from tfbuf_ext.bindings.graph.guards import MISSING, Fetch, fetched
 
 # For each signature, as for `self.training` being true and false.
 MAX_VARIANTS = 8

@@ -7,11 +7,11 @@ from collections.abc import Collection
 from tfbuf.graph.graphs import COND, FUSED, Graph, Value
 from tfbuf.graph.journal import JOURNALED
 from tfbuf.graph.passes import PASSES
-from tfbuf_ext.dispatch import get_op
-from tfbuf_ext.graph_builder import Node
-from tfbuf_ext.program import Program, ProgramBuilder
-from tfbuf_ext.steps import UPDATING_OPS
-from tfbuf_ext.tracer_blocks import untraced
+from tfbuf_ext.bindings.graph.graph_builder import Node
+from tfbuf_ext.bindings.graph.program import Program, ProgramBuilder
+from tfbuf_ext.bindings.graph.steps import UPDATING_OPS
+from tfbuf_ext.bindings.graph.tracer_blocks import untraced
+from tfbuf_ext.bindings.ops.dispatch import get_op
 
 
 def optimised(graph: Graph, skipped: Collection[str]) -> Graph:

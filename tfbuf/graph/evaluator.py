@@ -14,12 +14,12 @@ from typing import Any
 from tfbuf.graph.compiler import compiled
 from tfbuf.graph.graphs import Graph, Value
 from tfbuf.graph.journal import Journal
-from tfbuf_ext.cached_calls import run_program
-from tfbuf_ext.graph_builder import Node
-from tfbuf_ext.tensor import Tensor
-from tfbuf_ext.tracer_blocks import untraced
-from tfbuf_ext.tracing import current_tracer
-from tfbuf_ext.views import duplicate
+from tfbuf_ext.bindings.graph.cached_calls import run_program
+from tfbuf_ext.bindings.graph.graph_builder import Node
+from tfbuf_ext.bindings.graph.tracer_blocks import untraced
+from tfbuf_ext.bindings.ops.views import duplicate
+from tfbuf_ext.bindings.tensor.tensor import Tensor
+from tfbuf_ext.bindings.tensor.tracing import current_tracer
 
 
 class Evaluator:

@@ -7,12 +7,12 @@ from collections.abc import Callable, Sequence
 from tfbuf.graph.graphs import Attrs
 from tfbuf.ops.creation import ones, zeros
 from tfbuf.ops.diagonals import eye
-from tfbuf_ext.dispatch import Op
-from tfbuf_ext.graph_builder import Type
-from tfbuf_ext.symbols import Symbol
-from tfbuf_ext.tensor import Tensor
-from tfbuf_ext.tracer_blocks import untraced
-from tfbuf_ext.views import broadcast
+from tfbuf_ext.bindings.graph.graph_builder import Type
+from tfbuf_ext.bindings.graph.symbols import Symbol
+from tfbuf_ext.bindings.graph.tracer_blocks import untraced
+from tfbuf_ext.bindings.ops.dispatch import Op
+from tfbuf_ext.bindings.ops.views import broadcast
+from tfbuf_ext.bindings.tensor.tensor import Tensor
 
 
 def zeros_of(kind: Type) -> Tensor:

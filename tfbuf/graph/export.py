@@ -11,15 +11,21 @@ from tfbuf.graph.graphs import COND, FUSED, Graph, Shape, is_uniform
 from tfbuf.graph.lowering import LOWERINGS, lacks_lowering
 from tfbuf.graph.passes.constant_folding import fold_constants
 from tfbuf.graph.passes.dead_code import remove_dead_code
-from tfbuf_ext.convert import asarray
-from tfbuf_ext.dtypes import DType
-from tfbuf_ext.errors import BadType, BadValue, UnimplementedError, quoted, with_builtin
-from tfbuf_ext.function_def import build_function_def
-from tfbuf_ext.graph_builder import Node
-from tfbuf_ext.literals import int_vector
-from tfbuf_ext.tensor import Tensor
-from tfbuf_ext.tracer_blocks import untraced
-from tfbuf_ext.views import duplicate
+from tfbuf_ext.bindings.base.dtypes import DType
+from tfbuf_ext.bindings.base.errors import (
+    BadType,
+    BadValue,
+    UnimplementedError,
+    quoted,
+    with_builtin,
+)
+from tfbuf_ext.bindings.exchange.convert import asarray
+from tfbuf_ext.bindings.exchange.literals import int_vector
+from tfbuf_ext.bindings.graph.function_def import build_function_def
+from tfbuf_ext.bindings.graph.graph_builder import Node
+from tfbuf_ext.bindings.graph.tracer_blocks import untraced
+from tfbuf_ext.bindings.ops.views import duplicate
+from tfbuf_ext.bindings.tensor.tensor import Tensor
 
 # A parameter, or one output of a node.
 Ref: TypeAlias = str | tuple[str, int]

@@ -17,14 +17,14 @@ from tfbuf.graph.passes import PASSES
 from tfbuf.graph.retracing import Retracing
 from tfbuf.graph.state.watcher import Findings
 from tfbuf.graph.traces import FunctionTrace, PlainTrace, RecordedTrace, record
-from tfbuf_ext.cached_calls import CachedCalls
-from tfbuf_ext.errors import BadState, BadType, BadValue, escaped, quoted
-from tfbuf_ext.recorders import is_recording, unrecorded
-from tfbuf_ext.recording import Recording, active_tapes, tracked
-from tfbuf_ext.tensor import Tensor, tick
-from tfbuf_ext.tracing import current_tracer
-from tfbuf_ext.updates import updating, was_written_since
-from tfbuf_ext.views import duplicate
+from tfbuf_ext.bindings.base.errors import BadState, BadType, BadValue, escaped, quoted
+from tfbuf_ext.bindings.graph.cached_calls import CachedCalls
+from tfbuf_ext.bindings.ops.views import duplicate
+from tfbuf_ext.bindings.tape.recording import Recording, active_tapes, tracked
+from tfbuf_ext.bindings.tensor.recorders import is_recording, unrecorded
+from tfbuf_ext.bindings.tensor.tensor import Tensor, tick
+from tfbuf_ext.bindings.tensor.tracing import current_tracer
+from tfbuf_ext.bindings.tensor.updates import updating, was_written_since
 
 # A function may set itself up in the first, and be compared with itself in the next two.
 _TRACES_TO_SETTLE = 3

@@ -8,8 +8,8 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import Any, TypeAlias
 
-from tfbuf_ext.graph_builder import Node, Type
-from tfbuf_ext.tensor import Tensor
+from tfbuf_ext.bindings.graph.graph_builder import Node, Type
+from tfbuf_ext.bindings.tensor.tensor import Tensor
 
 Value: TypeAlias = int
 Shape: TypeAlias = tuple[int, ...]

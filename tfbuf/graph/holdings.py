@@ -8,14 +8,14 @@ from types import FrameType, FunctionType, ModuleType
 from typing import Any
 
 from tfbuf.graph.examples import zeros_of
-from tfbuf_ext.cached_calls import CachedCalls
-from tfbuf_ext.graph_builder import Type
-from tfbuf_ext.guards import is_traced
-from tfbuf_ext.sharing import is_saved
-from tfbuf_ext.symbols import replace_elements
-from tfbuf_ext.tensor import Tensor
-from tfbuf_ext.tracer_blocks import untraced
-from tfbuf_ext.views import broadcast
+from tfbuf_ext.bindings.graph.cached_calls import CachedCalls
+from tfbuf_ext.bindings.graph.graph_builder import Type
+from tfbuf_ext.bindings.graph.guards import is_traced
+from tfbuf_ext.bindings.graph.symbols import replace_elements
+from tfbuf_ext.bindings.graph.tracer_blocks import untraced
+from tfbuf_ext.bindings.ops.views import broadcast
+from tfbuf_ext.bindings.tensor.sharing import is_saved
+from tfbuf_ext.bindings.tensor.tensor import Tensor
 
 # These lead to the whole program, and live on whatever a trace does.
 _SHARED = (type, ModuleType, FrameType, CachedCalls, Tensor)

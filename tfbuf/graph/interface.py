@@ -8,12 +8,12 @@ from typing import TYPE_CHECKING, Any, overload
 
 from tfbuf._typing import TensorLike
 from tfbuf.tape import trees
-from tfbuf_ext.convert import as_tensor
-from tfbuf_ext.errors import BadType, BadValue
-from tfbuf_ext.sharing import is_fresh
-from tfbuf_ext.tensor import Tensor, tick
-from tfbuf_ext.tracing import current_tracer
-from tfbuf_ext.views import duplicate, unshared
+from tfbuf_ext.bindings.base.errors import BadType, BadValue
+from tfbuf_ext.bindings.exchange.convert import as_tensor
+from tfbuf_ext.bindings.ops.views import duplicate, unshared
+from tfbuf_ext.bindings.tensor.sharing import is_fresh
+from tfbuf_ext.bindings.tensor.tensor import Tensor, tick
+from tfbuf_ext.bindings.tensor.tracing import current_tracer
 
 if TYPE_CHECKING:
     from tfbuf.graph.functions import Function

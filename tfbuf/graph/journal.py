@@ -11,11 +11,11 @@ from contextvars import ContextVar, copy_context
 from typing import NoReturn, TypeVar
 
 from tfbuf.graph.graphs import Attrs
-from tfbuf_ext.dispatch import Op, define_op
-from tfbuf_ext.graph_builder import Type
-from tfbuf_ext.tensor import Tensor
-from tfbuf_ext.tracer_blocks import untraced
-from tfbuf_ext.views import duplicate
+from tfbuf_ext.bindings.graph.graph_builder import Type
+from tfbuf_ext.bindings.graph.tracer_blocks import untraced
+from tfbuf_ext.bindings.ops.dispatch import Op, define_op
+from tfbuf_ext.bindings.ops.views import duplicate
+from tfbuf_ext.bindings.tensor.tensor import Tensor
 
 Result = TypeVar("Result")
 

@@ -8,12 +8,12 @@ from typing import Any, NoReturn
 from tfbuf._typing import TensorLike
 from tfbuf.graph.graphs import LOADED
 from tfbuf.tape.registry import define_gradient
-from tfbuf_ext.cached_calls import run_program
-from tfbuf_ext.dispatch import define_op
-from tfbuf_ext.errors import BadType, NotFoundError, with_builtin
-from tfbuf_ext.function_def import load_function_def
-from tfbuf_ext.program import Program
-from tfbuf_ext.tensor import Tensor
+from tfbuf_ext.bindings.base.errors import BadType, NotFoundError, with_builtin
+from tfbuf_ext.bindings.graph.cached_calls import run_program
+from tfbuf_ext.bindings.graph.function_def import load_function_def
+from tfbuf_ext.bindings.graph.program import Program
+from tfbuf_ext.bindings.ops.dispatch import define_op
+from tfbuf_ext.bindings.tensor.tensor import Tensor
 
 
 class LoadedFunction:

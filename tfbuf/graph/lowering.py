@@ -14,8 +14,8 @@ from typing import TYPE_CHECKING, Any
 from tfbuf import _dtypes as dtypes
 from tfbuf.graph import index_lowering
 from tfbuf.ops.indexing import ARRAY
-from tfbuf_ext.dtypes import DType
-from tfbuf_ext.graph_builder import Node, Type
+from tfbuf_ext.bindings.base.dtypes import DType
+from tfbuf_ext.bindings.graph.graph_builder import Node, Type
 
 if TYPE_CHECKING:
     from tfbuf.graph.export import Ref, Writer

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from tfbuf_ext.tensor import Tensor
+from tfbuf_ext.bindings.tensor.tensor import Tensor
 
 _ALL = slice(None)
 _SECOND = slice(1, 2)

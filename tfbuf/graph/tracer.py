@@ -13,19 +13,25 @@ from tfbuf.graph.graphs import LOADED, Attrs, Value
 from tfbuf.graph.journal import UntracedBranch
 from tfbuf.graph.shape_inputs import shape_inputs
 from tfbuf.tape.variable import Variable
-from tfbuf_ext.call_hook import current_hook
-from tfbuf_ext.dispatch import Op
-from tfbuf_ext.graph_builder import GraphBuilder, Type, contents
-from tfbuf_ext.literals import int_vector
-from tfbuf_ext.recorders import unrecorded
-from tfbuf_ext.recording import Recording, active_tapes
-from tfbuf_ext.refusals import described, refusal
-from tfbuf_ext.sharing import is_exposed, is_fresh, is_same_view, viewed_among, write
-from tfbuf_ext.symbols import Buffer, Scope, Symbol, View
-from tfbuf_ext.tensor import Tensor, tick
-from tfbuf_ext.tracer_blocks import call_traced, untraced
-from tfbuf_ext.tracing import current_tracer
-from tfbuf_ext.views import broadcast, duplicate
+from tfbuf_ext.bindings.exchange.literals import int_vector
+from tfbuf_ext.bindings.graph.call_hook import current_hook
+from tfbuf_ext.bindings.graph.graph_builder import GraphBuilder, Type, contents
+from tfbuf_ext.bindings.graph.symbols import Buffer, Scope, Symbol, View
+from tfbuf_ext.bindings.graph.tracer_blocks import call_traced, untraced
+from tfbuf_ext.bindings.ops.dispatch import Op
+from tfbuf_ext.bindings.ops.views import broadcast, duplicate
+from tfbuf_ext.bindings.tape.recording import Recording, active_tapes
+from tfbuf_ext.bindings.tensor.recorders import unrecorded
+from tfbuf_ext.bindings.tensor.refusals import described, refusal
+from tfbuf_ext.bindings.tensor.sharing import (
+    is_exposed,
+    is_fresh,
+    is_same_view,
+    viewed_among,
+    write,
+)
+from tfbuf_ext.bindings.tensor.tensor import Tensor, tick
+from tfbuf_ext.bindings.tensor.tracing import current_tracer
 
 Result = TypeVar("Result")
 

@@ -15,10 +15,10 @@ from tfbuf.graph.inspection import Trace
 from tfbuf.graph.journal import Journal
 from tfbuf.graph.state.watcher import Findings, Watcher
 from tfbuf.graph.tracer import Tracer
-from tfbuf_ext.cached_calls import CachedTrace, Compiled
-from tfbuf_ext.graph_builder import Type
-from tfbuf_ext.recording import Recording, tracked
-from tfbuf_ext.tensor import Tensor
+from tfbuf_ext.bindings.graph.cached_calls import CachedTrace, Compiled
+from tfbuf_ext.bindings.graph.graph_builder import Type
+from tfbuf_ext.bindings.tape.recording import Recording, tracked
+from tfbuf_ext.bindings.tensor.tensor import Tensor
 
 
 def record(

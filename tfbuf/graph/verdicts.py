@@ -15,10 +15,10 @@ from tfbuf.graph.graphs import COND, Graph, Value
 from tfbuf.graph.passes.dead_code import remove_dead_code
 from tfbuf.graph.state.arrays import without_repeats
 from tfbuf.graph.state.watcher import Findings
-from tfbuf_ext.graph_builder import contents
-from tfbuf_ext.guards import is_plain
-from tfbuf_ext.refusals import refusal
-from tfbuf_ext.tensor import Tensor
+from tfbuf_ext.bindings.graph.graph_builder import contents
+from tfbuf_ext.bindings.graph.guards import is_plain
+from tfbuf_ext.bindings.tensor.refusals import refusal
+from tfbuf_ext.bindings.tensor.tensor import Tensor
 
 _ADVICE = "do that outside and pass the result as an array, or keep the state in a Variable"
 

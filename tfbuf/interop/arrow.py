@@ -8,17 +8,17 @@ from typing import Any, NoReturn
 
 import numpy as np
 
-from tfbuf_ext.convert import asarray, survey
-from tfbuf_ext.dtypes import DType, as_dtype
-from tfbuf_ext.errors import BadBuffer, BadType, BadValue
-from tfbuf_ext.handoff import frozen_array
-from tfbuf_ext.literals import allocate
-from tfbuf_ext.memory import from_buffer
-from tfbuf_ext.ndarray import lend
-from tfbuf_ext.pending import PendingCopy
-from tfbuf_ext.provenance import note_arrow_source
-from tfbuf_ext.recorders import unrecorded
-from tfbuf_ext.tensor import Tensor
+from tfbuf_ext.bindings.base.dtypes import DType, as_dtype
+from tfbuf_ext.bindings.base.errors import BadBuffer, BadType, BadValue
+from tfbuf_ext.bindings.exchange.convert import asarray, survey
+from tfbuf_ext.bindings.exchange.handoff import frozen_array
+from tfbuf_ext.bindings.exchange.literals import allocate
+from tfbuf_ext.bindings.exchange.memory import from_buffer
+from tfbuf_ext.bindings.exchange.ndarray import lend
+from tfbuf_ext.bindings.exchange.pending import PendingCopy
+from tfbuf_ext.bindings.exchange.provenance import note_arrow_source
+from tfbuf_ext.bindings.tensor.recorders import unrecorded
+from tfbuf_ext.bindings.tensor.tensor import Tensor
 
 _MAX_NESTING = 254
 

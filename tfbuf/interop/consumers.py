@@ -6,9 +6,9 @@ from collections.abc import Callable
 from typing import Any
 
 from tfbuf.interop import arrow
-from tfbuf_ext.dtypes import DType, all_dtypes
-from tfbuf_ext.errors import BadType
-from tfbuf_ext.handoff import (
+from tfbuf_ext.bindings.base.dtypes import DType, all_dtypes
+from tfbuf_ext.bindings.base.errors import BadType
+from tfbuf_ext.bindings.exchange.handoff import (
     CHANGING,
     FROZEN,
     IMMUTABLE,
@@ -20,8 +20,8 @@ from tfbuf_ext.handoff import (
     UNALIGNED,
     capsule_for,
 )
-from tfbuf_ext.ndarray import lend
-from tfbuf_ext.tensor import Tensor
+from tfbuf_ext.bindings.exchange.ndarray import lend
+from tfbuf_ext.bindings.tensor.tensor import Tensor
 
 
 class Consumer:
@@ -97,7 +97,7 @@ def _check_jax_dtype(jax: Any, dtype: DType) -> None:
 def _share_with_tensorflow(tensorflow: Any, tensor: Tensor) -> Any:
     capsule = capsule_for(tensor, frozen=True)
     if tensor.device != "cpu":
-        from tfbuf_ext.streams import finish_default_stream
+        from tfbuf_ext.bindings.exchange.streams import finish_default_stream
 
         finish_default_stream(tensor.__dlpack_device__()[0], tensor.data_ptr())
     return tensorflow.experimental.dlpack.from_dlpack(capsule)

@@ -8,14 +8,14 @@ from typing import Any
 import numpy as np
 
 from tfbuf.interop.consumers import JAX, TENSORFLOW, TORCH
-from tfbuf_ext.convert import as_tensor
-from tfbuf_ext.dlpack import from_immutable, from_producer
-from tfbuf_ext.dtypes import DType, as_dtype
-from tfbuf_ext.errors import BadBuffer, BadType
-from tfbuf_ext.ndarray import adopt_array
-from tfbuf_ext.pending import PendingCopy
-from tfbuf_ext.tensor import Tensor
-from tfbuf_ext.torch_storage import hold_torch_memory
+from tfbuf_ext.bindings.base.dtypes import DType, as_dtype
+from tfbuf_ext.bindings.base.errors import BadBuffer, BadType
+from tfbuf_ext.bindings.exchange.convert import as_tensor
+from tfbuf_ext.bindings.exchange.dlpack import from_immutable, from_producer
+from tfbuf_ext.bindings.exchange.ndarray import adopt_array
+from tfbuf_ext.bindings.exchange.pending import PendingCopy
+from tfbuf_ext.bindings.exchange.torch_storage import hold_torch_memory
+from tfbuf_ext.bindings.tensor.tensor import Tensor
 
 _NO_MEMORY = (
     "the torch tensor has no memory behind it: its storage was freed or is too short, or it only "

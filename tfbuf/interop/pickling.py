@@ -17,16 +17,16 @@ from typing import Any
 import numpy as np
 
 from tfbuf.tape.variable import Variable
-from tfbuf_ext.buffer import Buffer
-from tfbuf_ext.copies import check_copy, record_copy
-from tfbuf_ext.dtypes import as_dtype
-from tfbuf_ext.errors import BadValue, DataLossError, quoted, with_builtin
-from tfbuf_ext.export_check import check_export
-from tfbuf_ext.memory import from_buffer
-from tfbuf_ext.ndarray import adopt_array, lend
-from tfbuf_ext.recorders import unrecorded
-from tfbuf_ext.tensor import Tensor
-from tfbuf_ext.views import reshaped
+from tfbuf_ext.bindings.base.copies import check_copy, record_copy
+from tfbuf_ext.bindings.base.dtypes import as_dtype
+from tfbuf_ext.bindings.base.errors import BadValue, DataLossError, quoted, with_builtin
+from tfbuf_ext.bindings.exchange.buffer import Buffer
+from tfbuf_ext.bindings.exchange.memory import from_buffer
+from tfbuf_ext.bindings.exchange.ndarray import adopt_array, lend
+from tfbuf_ext.bindings.ops.views import reshaped
+from tfbuf_ext.bindings.tensor.export_check import check_export
+from tfbuf_ext.bindings.tensor.recorders import unrecorded
+from tfbuf_ext.bindings.tensor.tensor import Tensor
 
 _VERSION = 1
 _KIND_NAMES: dict[type, str] = {Tensor: "Tensor", Variable: "Variable", Buffer: "Buffer"}

@@ -9,11 +9,9 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from tfbuf.interop import arrow, frameworks
-from tfbuf_ext.convert import asarray, holds_only_reference, stack_uncounted, survey
-from tfbuf_ext.copies import CopyBan
-from tfbuf_ext.dlpack import from_producer
-from tfbuf_ext.dtypes import as_dtype
-from tfbuf_ext.errors import (
+from tfbuf_ext.bindings.base.copies import CopyBan
+from tfbuf_ext.bindings.base.dtypes import as_dtype
+from tfbuf_ext.bindings.base.errors import (
     BadBuffer,
     BadType,
     BadValue,
@@ -24,11 +22,18 @@ from tfbuf_ext.errors import (
     OutOfMemory,
     with_builtin,
 )
-from tfbuf_ext.exchange_table import table_route
-from tfbuf_ext.memory import checked_view
-from tfbuf_ext.ndarray import adopt_array
-from tfbuf_ext.pending import PendingCopy
-from tfbuf_ext.tensor import Tensor
+from tfbuf_ext.bindings.exchange.convert import (
+    asarray,
+    holds_only_reference,
+    stack_uncounted,
+    survey,
+)
+from tfbuf_ext.bindings.exchange.dlpack import from_producer
+from tfbuf_ext.bindings.exchange.exchange_table import table_route
+from tfbuf_ext.bindings.exchange.memory import checked_view
+from tfbuf_ext.bindings.exchange.ndarray import adopt_array
+from tfbuf_ext.bindings.exchange.pending import PendingCopy
+from tfbuf_ext.bindings.tensor.tensor import Tensor
 
 Found: TypeAlias = Tensor | PendingCopy
 Route: TypeAlias = Callable[[Any], Found]

@@ -7,17 +7,17 @@ from typing import Any, Literal, TypeAlias
 
 from tfbuf._typing import TensorLike
 from tfbuf.interop.consumers import CONSUMERS, NUMPY, Consumer
-from tfbuf_ext import handoff
-from tfbuf_ext.convert import survey
-from tfbuf_ext.copies import check_copy, copy_flag, record_copy
-from tfbuf_ext.dtypes import DType
-from tfbuf_ext.errors import BadBuffer, BadType, BadValue, CopyError, quoted
-from tfbuf_ext.export_check import check_export
-from tfbuf_ext.handoff import ON_DEVICE, signature_of, traits_of
-from tfbuf_ext.pending import PendingCopy
-from tfbuf_ext.recorders import unrecorded
-from tfbuf_ext.tensor import Tensor
-from tfbuf_ext.tracing import check_readable
+from tfbuf_ext.bindings.base.copies import check_copy, copy_flag, record_copy
+from tfbuf_ext.bindings.base.dtypes import DType
+from tfbuf_ext.bindings.base.errors import BadBuffer, BadType, BadValue, CopyError, quoted
+from tfbuf_ext.bindings.exchange import handoff
+from tfbuf_ext.bindings.exchange.convert import survey
+from tfbuf_ext.bindings.exchange.handoff import ON_DEVICE, signature_of, traits_of
+from tfbuf_ext.bindings.exchange.pending import PendingCopy
+from tfbuf_ext.bindings.tensor.export_check import check_export
+from tfbuf_ext.bindings.tensor.recorders import unrecorded
+from tfbuf_ext.bindings.tensor.tensor import Tensor
+from tfbuf_ext.bindings.tensor.tracing import check_readable
 
 __all__ = ["explain", "to"]
 

@@ -17,9 +17,9 @@ from tfbuf.io._checkpoint_paths import (
 from tfbuf.io._checkpoint_writer import write_checkpoint
 from tfbuf.io._errors import closed, place
 from tfbuf.io._interface import Entry, Format, Listing, Source
-from tfbuf_ext.checkpoint import CheckpointReader
-from tfbuf_ext.copies import check_copy, record_copy
-from tfbuf_ext.tensor import Tensor
+from tfbuf_ext.bindings.base.copies import check_copy, record_copy
+from tfbuf_ext.bindings.io.checkpoint import CheckpointReader
+from tfbuf_ext.bindings.tensor.tensor import Tensor
 
 # The empty key, and the first field of the header under it.
 _INDEX_HEAD = re.compile(rb"\x00\x00.\x08", re.DOTALL)

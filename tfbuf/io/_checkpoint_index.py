@@ -6,7 +6,7 @@ import struct
 from collections.abc import Iterable, Iterator
 
 from tfbuf._typing import Shape
-from tfbuf_ext.checkpoint import crc32c, mask
+from tfbuf_ext.bindings.io.checkpoint import crc32c, mask
 
 Row = tuple[bytes, bytes]
 

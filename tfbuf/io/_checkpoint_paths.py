@@ -7,7 +7,7 @@ import re
 from pathlib import Path
 
 from tfbuf.io._checkpoint_state import CheckpointState, read_state
-from tfbuf_ext.errors import BadValue, NotFoundError, quoted, with_builtin
+from tfbuf_ext.bindings.base.errors import BadValue, NotFoundError, quoted, with_builtin
 
 INDEX = ".index"
 

@@ -7,7 +7,7 @@ import re
 from typing import NamedTuple
 
 from tfbuf.io._errors import corrupt
-from tfbuf_ext.errors import Error, quoted
+from tfbuf_ext.bindings.base.errors import Error, quoted
 
 _MAX_CHARACTERS = 1 << 24  # room for some 100,000 paths
 

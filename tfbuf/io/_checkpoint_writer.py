@@ -18,10 +18,10 @@ from tfbuf.io._checkpoint_index import Row, entry_message, header_row, table
 from tfbuf.io._checkpoint_paths import INDEX, data_files, data_path, follow_lone_link
 from tfbuf.io._elements import frozen_pieces_of
 from tfbuf.io._interface import Source
-from tfbuf_ext.checkpoint import crc32c
-from tfbuf_ext.checkpoint_strings import write_strings
-from tfbuf_ext.errors import BadValue
-from tfbuf_ext.tensor import Tensor
+from tfbuf_ext.bindings.base.errors import BadValue
+from tfbuf_ext.bindings.io.checkpoint import crc32c
+from tfbuf_ext.bindings.io.checkpoint_strings import write_strings
+from tfbuf_ext.bindings.tensor.tensor import Tensor
 
 _ALIGNMENT = 64  # so that mapped tensors are aligned; the format allows gaps
 

@@ -7,8 +7,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
-from tfbuf_ext import errors
-from tfbuf_ext.errors import Error, quoted, with_builtin
+from tfbuf_ext.bindings.base import errors
+from tfbuf_ext.bindings.base.errors import Error, quoted, with_builtin
 
 _CLASS_OF_ERRNO: dict[int | None, Any] = {
     errno.ENOENT: errors.NotFoundError,

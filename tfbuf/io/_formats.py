@@ -11,7 +11,7 @@ from tfbuf.io._interface import Format
 from tfbuf.io._npy import Npy
 from tfbuf.io._npz import Npz
 from tfbuf.io._safetensors import Safetensors
-from tfbuf_ext.errors import BadType, BadValue, quoted
+from tfbuf_ext.bindings.base.errors import BadType, BadValue, quoted
 
 _SINGLE_FILES = (Npy(), Safetensors(), Npz())
 # In the order in which they are tried. A checkpoint's data file can begin with any bytes, so

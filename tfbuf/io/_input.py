@@ -9,10 +9,10 @@ import os
 from tfbuf._typing import Shape
 from tfbuf.io._elements import bytes_of
 from tfbuf.io._errors import closed, corrupt, place
-from tfbuf_ext.copies import check_copy, record_copy
-from tfbuf_ext.literals import allocate
-from tfbuf_ext.memory import from_buffer
-from tfbuf_ext.tensor import Tensor
+from tfbuf_ext.bindings.base.copies import check_copy, record_copy
+from tfbuf_ext.bindings.exchange.literals import allocate
+from tfbuf_ext.bindings.exchange.memory import from_buffer
+from tfbuf_ext.bindings.tensor.tensor import Tensor
 
 _MAX_RANK = 254
 

@@ -7,8 +7,8 @@ from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
 from tfbuf._typing import Shape
-from tfbuf_ext.dtypes import all_dtypes
-from tfbuf_ext.tensor import Tensor
+from tfbuf_ext.bindings.base.dtypes import all_dtypes
+from tfbuf_ext.bindings.tensor.tensor import Tensor
 
 DTYPES = {dtype.name: dtype for dtype in all_dtypes()}
 

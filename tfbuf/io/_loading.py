@@ -9,9 +9,9 @@ from typing import Any, Self
 from tfbuf.io._errors import closed, naming
 from tfbuf.io._formats import format_of_content, path_text
 from tfbuf.io._interface import Format, Source
-from tfbuf_ext.errors import BadType, UnknownName, quoted
-from tfbuf_ext.tensor import Tensor
-from tfbuf_ext.tracer_blocks import untraced
+from tfbuf_ext.bindings.base.errors import BadType, UnknownName, quoted
+from tfbuf_ext.bindings.graph.tracer_blocks import untraced
+from tfbuf_ext.bindings.tensor.tensor import Tensor
 
 
 class TensorFile(Mapping[str, Tensor]):

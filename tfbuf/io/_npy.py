@@ -18,12 +18,12 @@ from tfbuf.io._elements import PIECE_BYTES, bytes_of, frozen_pieces_of, pieces_o
 from tfbuf.io._errors import corrupt, unreadable
 from tfbuf.io._input import InputFile, checked_shape
 from tfbuf.io._interface import Entry, Format, Source
-from tfbuf_ext.errors import BadValue
-from tfbuf_ext.literals import allocate
-from tfbuf_ext.memory import from_buffer
-from tfbuf_ext.ndarray import adopt_array, lend
-from tfbuf_ext.tensor import Tensor
-from tfbuf_ext.views import permuted, reshaped
+from tfbuf_ext.bindings.base.errors import BadValue
+from tfbuf_ext.bindings.exchange.literals import allocate
+from tfbuf_ext.bindings.exchange.memory import from_buffer
+from tfbuf_ext.bindings.exchange.ndarray import adopt_array, lend
+from tfbuf_ext.bindings.ops.views import permuted, reshaped
+from tfbuf_ext.bindings.tensor.tensor import Tensor
 
 MAGIC = numpy_format.MAGIC_PREFIX
 # NumPy parses no header of more than 10,000 bytes, which follow the magic, version and length.

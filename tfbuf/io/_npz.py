@@ -13,9 +13,9 @@ from tfbuf.io._interface import Entry, Format, Listing, Row, Source
 from tfbuf.io._npy import HEADER_LIMIT, MAGIC, StoredArray, array_refusal, write_array
 from tfbuf.io._zip import Member
 from tfbuf.io._zip_directory import END_MAGIC, MEMBER_MAGIC, Record, list_members
-from tfbuf_ext.errors import BadValue
-from tfbuf_ext.literals import allocate
-from tfbuf_ext.tensor import Tensor
+from tfbuf_ext.bindings.base.errors import BadValue
+from tfbuf_ext.bindings.exchange.literals import allocate
+from tfbuf_ext.bindings.tensor.tensor import Tensor
 
 _MAX_NAME_BYTES = 0xFFFF - len(".npy")
 

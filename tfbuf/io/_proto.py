@@ -7,11 +7,11 @@ import sys
 from typing import Any
 
 from tfbuf._typing import TensorLike
-from tfbuf_ext.convert import as_tensor
-from tfbuf_ext.errors import BadType, BadValue, quoted
-from tfbuf_ext.proto import MAX_TENSOR_BYTES, decode, encode
-from tfbuf_ext.tensor import Tensor
-from tfbuf_ext.tracing import check_readable
+from tfbuf_ext.bindings.base.errors import BadType, BadValue, quoted
+from tfbuf_ext.bindings.exchange.convert import as_tensor
+from tfbuf_ext.bindings.io.proto import MAX_TENSOR_BYTES, decode, encode
+from tfbuf_ext.bindings.tensor.tensor import Tensor
+from tfbuf_ext.bindings.tensor.tracing import check_readable
 
 
 def to_proto(t: TensorLike) -> bytes:

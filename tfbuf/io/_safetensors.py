@@ -12,9 +12,9 @@ from tfbuf.io._elements import pieces_of
 from tfbuf.io._errors import corrupt, unreadable
 from tfbuf.io._input import InputFile, checked_shape
 from tfbuf.io._interface import DTYPES, Entry, Format, Listing, Row, Source
-from tfbuf_ext.errors import BadValue
-from tfbuf_ext.tensor import Tensor
-from tfbuf_ext.views import reshaped
+from tfbuf_ext.bindings.base.errors import BadValue
+from tfbuf_ext.bindings.ops.views import reshaped
+from tfbuf_ext.bindings.tensor.tensor import Tensor
 
 _DTYPE_OF_TAG = {
     "BOOL": "bool",

@@ -12,10 +12,10 @@ from tfbuf.io._errors import naming, place
 from tfbuf.io._formats import FORMATS, format_of_suffix, path_text, suffixes
 from tfbuf.io._interface import DTYPES, Entry, Format, Source
 from tfbuf.io._loading import TensorFile
-from tfbuf_ext.convert import as_tensor
-from tfbuf_ext.errors import BadType, BadValue, Error, quoted
-from tfbuf_ext.recorders import unrecorded
-from tfbuf_ext.tensor import Tensor
+from tfbuf_ext.bindings.base.errors import BadType, BadValue, Error, quoted
+from tfbuf_ext.bindings.exchange.convert import as_tensor
+from tfbuf_ext.bindings.tensor.recorders import unrecorded
+from tfbuf_ext.bindings.tensor.tensor import Tensor
 
 _LARGE_SAVE = 1 << 32  # in bytes
 

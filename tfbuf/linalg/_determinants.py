@@ -16,8 +16,8 @@ from tfbuf.ops.promotion import cast
 from tfbuf.ops.selection import where
 from tfbuf.tape.cotangents import filled
 from tfbuf.tape.registry import define_gradient
-from tfbuf_ext.dispatch import Op, define_op
-from tfbuf_ext.tensor import Tensor
+from tfbuf_ext.bindings.ops.dispatch import Op, define_op
+from tfbuf_ext.bindings.tensor.tensor import Tensor
 
 
 class SlogdetResult(NamedTuple):

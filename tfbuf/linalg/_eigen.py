@@ -27,9 +27,9 @@ from tfbuf.ops.diagonals import DIAGONAL
 from tfbuf.ops.promotion import projected
 from tfbuf.tape.cotangents import conjugated
 from tfbuf.tape.registry import define_gradient
-from tfbuf_ext.dispatch import define_op
-from tfbuf_ext.dtypes import DType
-from tfbuf_ext.tensor import Tensor
+from tfbuf_ext.bindings.base.dtypes import DType
+from tfbuf_ext.bindings.ops.dispatch import define_op
+from tfbuf_ext.bindings.tensor.tensor import Tensor
 
 
 class EigResult(NamedTuple):

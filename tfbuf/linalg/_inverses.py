@@ -14,11 +14,11 @@ from tfbuf.ops.matmul import masked_product
 from tfbuf.ops.promotion import as_inexact, numeric, promote
 from tfbuf.tape.cotangents import Cotangent, conjugated, on_used_lines, unbroadcast, value_of
 from tfbuf.tape.registry import define_gradient
-from tfbuf_ext.axes import as_integer
-from tfbuf_ext.dispatch import define_op
-from tfbuf_ext.errors import BadValue
-from tfbuf_ext.tensor import Tensor
-from tfbuf_ext.views import broadcast, duplicate
+from tfbuf_ext.bindings.base.axes import as_integer
+from tfbuf_ext.bindings.base.errors import BadValue
+from tfbuf_ext.bindings.ops.dispatch import define_op
+from tfbuf_ext.bindings.ops.views import broadcast, duplicate
+from tfbuf_ext.bindings.tensor.tensor import Tensor
 
 
 def solve(x1: TensorLike, x2: TensorLike, /) -> Tensor:

@@ -18,9 +18,9 @@ from tfbuf.ops.diagonals import EMBED_DIAGONAL, eye, tril
 from tfbuf.ops.promotion import WIDE_FLOATS, as_inexact, numeric
 from tfbuf.ops.selection import where
 from tfbuf.tape.cotangents import conjugated, filled
-from tfbuf_ext.dispatch import Op, define_op
-from tfbuf_ext.errors import BadType, BadValue
-from tfbuf_ext.tensor import Tensor
+from tfbuf_ext.bindings.base.errors import BadType, BadValue
+from tfbuf_ext.bindings.ops.dispatch import Op, define_op
+from tfbuf_ext.bindings.tensor.tensor import Tensor
 
 
 def matrices(x: TensorLike, name: str, *, square: bool = False) -> Tensor:

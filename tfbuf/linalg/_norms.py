@@ -14,7 +14,7 @@ from tfbuf.ops.promotion import as_inexact, at_least_float32, cast, numeric, rea
 from tfbuf.ops.reductions import count_nonzero, max, min, sum
 from tfbuf.ops.scaling import is_normal
 from tfbuf.ops.selection import where
-from tfbuf.ops.spread import (
+from tfbuf.ops.statistics import (
     MAX,
     SUM,
     are_squares_in_range,
@@ -27,11 +27,11 @@ from tfbuf.ops.spread import (
 from tfbuf.ops.transcendental import sqrt
 from tfbuf.tape.cotangents import Cotangent, conjugated
 from tfbuf.tape.registry import define_gradient
-from tfbuf_ext.axes import normalize_axes
-from tfbuf_ext.dispatch import define_op, get_op
-from tfbuf_ext.errors import BadValue, quoted
-from tfbuf_ext.recorders import unrecorded
-from tfbuf_ext.tensor import Tensor
+from tfbuf_ext.bindings.base.axes import normalize_axes
+from tfbuf_ext.bindings.base.errors import BadValue, quoted
+from tfbuf_ext.bindings.ops.dispatch import define_op, get_op
+from tfbuf_ext.bindings.tensor.recorders import unrecorded
+from tfbuf_ext.bindings.tensor.tensor import Tensor
 
 
 def vector_norm(

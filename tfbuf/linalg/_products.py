@@ -13,10 +13,10 @@ from tfbuf.ops.promotion import at_least_float32, cast, common_dtype, numeric
 from tfbuf.ops.reductions import sum
 from tfbuf.ops.scaling import limits_of
 from tfbuf.ops.selection import where
-from tfbuf_ext.axes import as_integer
-from tfbuf_ext.errors import BadValue
-from tfbuf_ext.magnitudes import is_within
-from tfbuf_ext.tensor import Tensor
+from tfbuf_ext.bindings.base.axes import as_integer
+from tfbuf_ext.bindings.base.errors import BadValue
+from tfbuf_ext.bindings.tensor.magnitudes import is_within
+from tfbuf_ext.bindings.tensor.tensor import Tensor
 
 
 def diagonal(x: TensorLike, /, *, offset: int = 0) -> Tensor:

@@ -25,11 +25,11 @@ from tfbuf.ops.diagonals import DIAGONAL
 from tfbuf.ops.promotion import cast, numeric
 from tfbuf.ops.reductions import count_nonzero
 from tfbuf.ops.scaling import limits_of
-from tfbuf.ops.spread import unit_of_lines
+from tfbuf.ops.statistics import unit_of_lines
 from tfbuf.tape.cotangents import conjugated
 from tfbuf.tape.registry import define_gradient
-from tfbuf_ext.magnitudes import is_within
-from tfbuf_ext.tensor import Tensor
+from tfbuf_ext.bindings.tensor.magnitudes import is_within
+from tfbuf_ext.bindings.tensor.tensor import Tensor
 
 
 class SVDResult(NamedTuple):

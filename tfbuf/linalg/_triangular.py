@@ -21,8 +21,8 @@ from tfbuf.linalg._matrices import (
 from tfbuf.ops.joining import concat
 from tfbuf.tape.cotangents import conjugated
 from tfbuf.tape.registry import define_gradient
-from tfbuf_ext.errors import BadValue, quoted
-from tfbuf_ext.tensor import Tensor
+from tfbuf_ext.bindings.base.errors import BadValue, quoted
+from tfbuf_ext.bindings.tensor.tensor import Tensor
 
 
 class QRResult(NamedTuple):

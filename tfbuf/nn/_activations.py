@@ -14,10 +14,10 @@ from tfbuf.ops.selection import clip, maximum
 from tfbuf.ops.transcendental import SIGMOID, exp, log1p
 from tfbuf.tape.cotangents import filled
 from tfbuf.tape.registry import define_gradient
-from tfbuf_ext.dispatch import define_op, get_op
-from tfbuf_ext.errors import BadType
-from tfbuf_ext.literals import scalar
-from tfbuf_ext.tensor import Tensor
+from tfbuf_ext.bindings.base.errors import BadType
+from tfbuf_ext.bindings.exchange.literals import scalar
+from tfbuf_ext.bindings.ops.dispatch import define_op, get_op
+from tfbuf_ext.bindings.tensor.tensor import Tensor
 
 
 def real_floats(x: TensorLike, name: str) -> Tensor:

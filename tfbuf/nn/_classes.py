@@ -15,21 +15,21 @@ from tfbuf.ops.promotion import at_least_float32, cast, widened
 from tfbuf.ops.reductions import reduce, sum
 from tfbuf.ops.scaling import in_float32, is_normal, limits_of
 from tfbuf.ops.selection import where
-from tfbuf.ops.spread import SUM, over_axes
+from tfbuf.ops.statistics import SUM, over_axes
 from tfbuf.ops.transcendental import exp, log, log1p
 from tfbuf.tape.cotangents import Cotangent, only_where, value_of
 from tfbuf.tape.custom import stop_gradient
 from tfbuf.tape.registry import define_gradient
-from tfbuf_ext.axes import as_integer, normalize_axis
-from tfbuf_ext.convert import as_tensor
-from tfbuf_ext.dispatch import Op, get_op
-from tfbuf_ext.dtypes import as_dtype
-from tfbuf_ext.errors import BadType, BadValue
-from tfbuf_ext.literals import scalar
-from tfbuf_ext.magnitudes import is_within
-from tfbuf_ext.recorders import unrecorded
-from tfbuf_ext.tensor import Tensor
-from tfbuf_ext.views import reshaped
+from tfbuf_ext.bindings.base.axes import as_integer, normalize_axis
+from tfbuf_ext.bindings.base.dtypes import as_dtype
+from tfbuf_ext.bindings.base.errors import BadType, BadValue
+from tfbuf_ext.bindings.exchange.convert import as_tensor
+from tfbuf_ext.bindings.exchange.literals import scalar
+from tfbuf_ext.bindings.ops.dispatch import Op, get_op
+from tfbuf_ext.bindings.ops.views import reshaped
+from tfbuf_ext.bindings.tensor.magnitudes import is_within
+from tfbuf_ext.bindings.tensor.recorders import unrecorded
+from tfbuf_ext.bindings.tensor.tensor import Tensor
 
 
 def softmax(x: TensorLike, /, axis: int = -1) -> Tensor:

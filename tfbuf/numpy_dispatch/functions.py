@@ -10,9 +10,9 @@ from collections.abc import Callable
 from typing import Any, TypeAlias
 
 import tfbuf
-from tfbuf_ext.convert import as_tensor
-from tfbuf_ext.tensor import Tensor
-from tfbuf_ext.views import reshaped
+from tfbuf_ext.bindings.exchange.convert import as_tensor
+from tfbuf_ext.bindings.ops.views import reshaped
+from tfbuf_ext.bindings.tensor.tensor import Tensor
 
 Equivalent: TypeAlias = Callable[..., Any]
 

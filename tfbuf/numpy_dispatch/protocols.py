@@ -13,13 +13,13 @@ import numpy as np
 
 from tfbuf.numpy_dispatch.functions import EQUIVALENTS, WRITERS
 from tfbuf.ops.elementwise import BY_UFUNC
-from tfbuf_ext.errors import BadType, BadValue, NotAnArray
-from tfbuf_ext.export_check import would_lose_gradient
-from tfbuf_ext.freezing import thaw_for_numpy
-from tfbuf_ext.recorders import any_thread_records
-from tfbuf_ext.recording import active_tapes
-from tfbuf_ext.sharing import known_views
-from tfbuf_ext.tensor import Tensor
+from tfbuf_ext.bindings.base.errors import BadType, BadValue, NotAnArray
+from tfbuf_ext.bindings.exchange.freezing import thaw_for_numpy
+from tfbuf_ext.bindings.tape.recording import active_tapes
+from tfbuf_ext.bindings.tensor.export_check import would_lose_gradient
+from tfbuf_ext.bindings.tensor.recorders import any_thread_records
+from tfbuf_ext.bindings.tensor.sharing import known_views
+from tfbuf_ext.bindings.tensor.tensor import Tensor
 
 # All of NumPy's numbers but the long doubles.
 _NUMBER_CODES = frozenset("?bhilqBHILQefdFD")

@@ -14,15 +14,15 @@ from tfbuf.ops.scaling import in_float32, limits_of
 from tfbuf.ops.selection import where
 from tfbuf.tape.cotangents import conjugated, filled, only_where
 from tfbuf.tape.registry import define_gradient
-from tfbuf_ext.convert import as_tensor
-from tfbuf_ext.dispatch import define_op, get_op
-from tfbuf_ext.dtypes import DType
-from tfbuf_ext.literals import scalar
-from tfbuf_ext.magnitudes import is_array_in_range, is_within
-from tfbuf_ext.recorders import unrecorded
-from tfbuf_ext.rules import unchanged
-from tfbuf_ext.tensor import Tensor
-from tfbuf_ext.views import duplicate
+from tfbuf_ext.bindings.base.dtypes import DType
+from tfbuf_ext.bindings.exchange.convert import as_tensor
+from tfbuf_ext.bindings.exchange.literals import scalar
+from tfbuf_ext.bindings.ops.dispatch import define_op, get_op
+from tfbuf_ext.bindings.ops.views import duplicate
+from tfbuf_ext.bindings.tape.rules import unchanged
+from tfbuf_ext.bindings.tensor.magnitudes import is_array_in_range, is_within
+from tfbuf_ext.bindings.tensor.recorders import unrecorded
+from tfbuf_ext.bindings.tensor.tensor import Tensor
 
 __all__ = [
     "abs",

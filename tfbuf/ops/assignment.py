@@ -12,15 +12,16 @@ from tfbuf.ops.promotion import cast
 from tfbuf.ops.swaps import check_assignment, check_assignment_by_array, forget_moves
 from tfbuf.tape.registry import define_gradient
 from tfbuf.tape.variable import Variable
-from tfbuf_ext.convert import as_tensor, asarray
-from tfbuf_ext.dispatch import as_destination, define_op
-from tfbuf_ext.errors import BadState, BadType, BadValue
-from tfbuf_ext.escapes import note_write
-from tfbuf_ext.indexing import basic_view, is_element, refuse_element
-from tfbuf_ext.races import writing
-from tfbuf_ext.recorders import is_recording, tell_recorders, unrecorded
-from tfbuf_ext.recording import active_tapes
-from tfbuf_ext.sharing import (
+from tfbuf_ext.bindings.base.errors import BadState, BadType, BadValue
+from tfbuf_ext.bindings.exchange.convert import as_tensor, asarray
+from tfbuf_ext.bindings.ops.dispatch import as_destination, define_op
+from tfbuf_ext.bindings.ops.indexing import basic_view, is_element, refuse_element
+from tfbuf_ext.bindings.ops.views import broadcast, reshaped
+from tfbuf_ext.bindings.tape.recording import active_tapes
+from tfbuf_ext.bindings.tensor.escapes import note_write
+from tfbuf_ext.bindings.tensor.races import writing
+from tfbuf_ext.bindings.tensor.recorders import is_recording, tell_recorders, unrecorded
+from tfbuf_ext.bindings.tensor.sharing import (
     alias,
     known_views,
     live_views,
@@ -29,9 +30,8 @@ from tfbuf_ext.sharing import (
     take_identity,
     write,
 )
-from tfbuf_ext.tensor import Tensor
-from tfbuf_ext.tracing import current_tracer
-from tfbuf_ext.views import broadcast, reshaped
+from tfbuf_ext.bindings.tensor.tensor import Tensor
+from tfbuf_ext.bindings.tensor.tracing import current_tracer
 
 
 def store_result(out: Tensor, result: Tensor, operands: Sequence[Tensor | None]) -> Tensor:

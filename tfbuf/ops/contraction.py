@@ -9,10 +9,10 @@ from tfbuf._typing import TensorLike
 from tfbuf.ops.manipulation import moveaxis
 from tfbuf.ops.matmul import common_operands, matmul
 from tfbuf.tape.cotangents import conjugated
-from tfbuf_ext.axes import as_integer, normalize_axes, normalize_axis
-from tfbuf_ext.errors import BadValue, quoted
-from tfbuf_ext.tensor import Tensor
-from tfbuf_ext.views import permuted, reshaped
+from tfbuf_ext.bindings.base.axes import as_integer, normalize_axes, normalize_axis
+from tfbuf_ext.bindings.base.errors import BadValue, quoted
+from tfbuf_ext.bindings.ops.views import permuted, reshaped
+from tfbuf_ext.bindings.tensor.tensor import Tensor
 
 __all__ = ["tensordot", "vecdot"]
 

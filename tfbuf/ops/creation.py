@@ -9,14 +9,14 @@ from tfbuf import _dtypes as dtypes
 from tfbuf._typing import DTypeLike, Shape, TensorLike
 from tfbuf.tape.cotangents import only_where, sum_to
 from tfbuf.tape.registry import define_gradient
-from tfbuf_ext.axes import as_integers
-from tfbuf_ext.convert import as_tensor, asarray
-from tfbuf_ext.dispatch import define_op, get_op
-from tfbuf_ext.dtypes import DType, as_dtype
-from tfbuf_ext.literals import allocate, int_vector
-from tfbuf_ext.shortcuts import try_fill
-from tfbuf_ext.tensor import Tensor
-from tfbuf_ext.views import broadcast, duplicate, unshared
+from tfbuf_ext.bindings.base.axes import as_integers
+from tfbuf_ext.bindings.base.dtypes import DType, as_dtype
+from tfbuf_ext.bindings.exchange.convert import as_tensor, asarray
+from tfbuf_ext.bindings.exchange.literals import allocate, int_vector
+from tfbuf_ext.bindings.ops.dispatch import define_op, get_op
+from tfbuf_ext.bindings.ops.shortcuts import try_fill
+from tfbuf_ext.bindings.ops.views import broadcast, duplicate, unshared
+from tfbuf_ext.bindings.tensor.tensor import Tensor
 
 __all__ = ["empty", "empty_like", "full", "full_like", "ones", "ones_like", "zeros", "zeros_like"]
 

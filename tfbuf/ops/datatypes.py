@@ -11,11 +11,11 @@ import numpy as np
 from tfbuf import _dtypes as dtypes
 from tfbuf._typing import DTypeLike, TensorLike
 from tfbuf.ops.promotion import NUMPY_DTYPES, OperandClass, cast, common_dtype, is_weak
-from tfbuf_ext.convert import as_tensor
-from tfbuf_ext.dtypes import DType, as_dtype
-from tfbuf_ext.errors import BadType, BadValue, quoted
-from tfbuf_ext.tensor import Tensor
-from tfbuf_ext.views import duplicate
+from tfbuf_ext.bindings.base.dtypes import DType, as_dtype
+from tfbuf_ext.bindings.base.errors import BadType, BadValue, quoted
+from tfbuf_ext.bindings.exchange.convert import as_tensor
+from tfbuf_ext.bindings.ops.views import duplicate
+from tfbuf_ext.bindings.tensor.tensor import Tensor
 
 __all__ = ["astype", "can_cast", "finfo", "iinfo", "isdtype", "result_type"]
 

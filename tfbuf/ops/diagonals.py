@@ -13,11 +13,11 @@ from tfbuf.ops.indexing import Array
 from tfbuf.ops.ranges import generated
 from tfbuf.ops.selection import where
 from tfbuf.tape.registry import define_gradient
-from tfbuf_ext.axes import as_integer
-from tfbuf_ext.convert import as_tensor
-from tfbuf_ext.dispatch import define_op
-from tfbuf_ext.errors import BadValue
-from tfbuf_ext.tensor import Tensor
+from tfbuf_ext.bindings.base.axes import as_integer
+from tfbuf_ext.bindings.base.errors import BadValue
+from tfbuf_ext.bindings.exchange.convert import as_tensor
+from tfbuf_ext.bindings.ops.dispatch import define_op
+from tfbuf_ext.bindings.tensor.tensor import Tensor
 
 __all__ = ["eye", "tril", "triu"]
 

@@ -7,11 +7,11 @@ from tfbuf._typing import TensorLike
 from tfbuf.ops.arithmetic import subtract
 from tfbuf.ops.joining import concat
 from tfbuf.ops.logic import not_equal
-from tfbuf_ext.axes import along, as_integer, normalize_axis
-from tfbuf_ext.convert import as_tensor
-from tfbuf_ext.errors import BadValue
-from tfbuf_ext.tensor import Tensor
-from tfbuf_ext.views import broadcast
+from tfbuf_ext.bindings.base.axes import along, as_integer, normalize_axis
+from tfbuf_ext.bindings.base.errors import BadValue
+from tfbuf_ext.bindings.exchange.convert import as_tensor
+from tfbuf_ext.bindings.ops.views import broadcast
+from tfbuf_ext.bindings.tensor.tensor import Tensor
 
 __all__ = ["diff"]
 

@@ -16,9 +16,9 @@ from tfbuf.ops.manipulation import moveaxis
 from tfbuf.ops.matmul import matmul
 from tfbuf.ops.promotion import at_least_float32, cast, numeric, promote
 from tfbuf.ops.reductions import sum
-from tfbuf_ext.errors import BadType, BadValue, quoted
-from tfbuf_ext.tensor import Tensor
-from tfbuf_ext.views import permuted, reshaped
+from tfbuf_ext.bindings.base.errors import BadType, BadValue, quoted
+from tfbuf_ext.bindings.ops.views import permuted, reshaped
+from tfbuf_ext.bindings.tensor.tensor import Tensor
 
 __all__ = ["einsum"]
 

@@ -15,11 +15,11 @@ from tfbuf.ops.promotion import OperandClass, cast, class_names, common_dtype, i
 from tfbuf.ops.scaling import limits_of
 from tfbuf.tape.cotangents import filled
 from tfbuf.tape.registry import Rule, define_gradient
-from tfbuf_ext.dispatch import Op, as_destination, define_op, get_op
-from tfbuf_ext.dtypes import DType
-from tfbuf_ext.errors import BadType
-from tfbuf_ext.operators import Dispatcher
-from tfbuf_ext.tensor import Tensor
+from tfbuf_ext.bindings.base.dtypes import DType
+from tfbuf_ext.bindings.base.errors import BadType
+from tfbuf_ext.bindings.ops.dispatch import Op, as_destination, define_op, get_op
+from tfbuf_ext.bindings.ops.operators import Dispatcher
+from tfbuf_ext.bindings.tensor.tensor import Tensor
 
 REAL_KINDS = ("bool", "int", "uint", "float")
 ALL_KINDS = (*REAL_KINDS, "complex")

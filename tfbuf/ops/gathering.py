@@ -14,13 +14,13 @@ from tfbuf.ops.indexing import ARRAY, SCATTER_ADD, Array, check_index_size, sign
 from tfbuf.ops.ranges import arange
 from tfbuf.tape.cotangents import Cotangent, PartialSum, filled, mapped, value_of
 from tfbuf.tape.registry import define_gradient
-from tfbuf_ext.axes import along, normalize_axis
-from tfbuf_ext.convert import as_tensor
-from tfbuf_ext.dispatch import Op, define_op, get_op
-from tfbuf_ext.errors import BadType, BadValue
-from tfbuf_ext.shortcuts import try_repeat, try_take
-from tfbuf_ext.tensor import Tensor
-from tfbuf_ext.views import reshaped, unshared
+from tfbuf_ext.bindings.base.axes import along, normalize_axis
+from tfbuf_ext.bindings.base.errors import BadType, BadValue
+from tfbuf_ext.bindings.exchange.convert import as_tensor
+from tfbuf_ext.bindings.ops.dispatch import Op, define_op, get_op
+from tfbuf_ext.bindings.ops.shortcuts import try_repeat, try_take
+from tfbuf_ext.bindings.ops.views import reshaped, unshared
+from tfbuf_ext.bindings.tensor.tensor import Tensor
 
 __all__ = ["nonzero", "repeat", "take", "take_along_axis"]
 

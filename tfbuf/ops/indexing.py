@@ -17,13 +17,13 @@ from tfbuf import _dtypes as dtypes
 from tfbuf._typing import Shape
 from tfbuf.tape.cotangents import Cotangent, PartialSum, mask_of, only_where, value_of
 from tfbuf.tape.registry import define_gradient
-from tfbuf_ext.axes import as_integer
-from tfbuf_ext.convert import as_tensor
-from tfbuf_ext.dispatch import define_op
-from tfbuf_ext.errors import BadIndex, BadValue, NotAnArray
-from tfbuf_ext.indexing import as_element
-from tfbuf_ext.tensor import Tensor
-from tfbuf_ext.views import unshared
+from tfbuf_ext.bindings.base.axes import as_integer
+from tfbuf_ext.bindings.base.errors import BadIndex, BadValue, NotAnArray
+from tfbuf_ext.bindings.exchange.convert import as_tensor
+from tfbuf_ext.bindings.ops.dispatch import define_op
+from tfbuf_ext.bindings.ops.indexing import as_element
+from tfbuf_ext.bindings.ops.views import unshared
+from tfbuf_ext.bindings.tensor.tensor import Tensor
 
 Key: TypeAlias = tuple[Any, ...]
 Array: TypeAlias = np.ndarray[Any, np.dtype[Any]]

@@ -8,8 +8,8 @@ from typing import Any
 from tfbuf import _dtypes as dtypes
 from tfbuf._typing import DTypeLike
 from tfbuf.ops.datatypes import isdtype
-from tfbuf_ext.dtypes import DType, as_dtype
-from tfbuf_ext.errors import BadValue, quoted
+from tfbuf_ext.bindings.base.dtypes import DType, as_dtype
+from tfbuf_ext.bindings.base.errors import BadValue, quoted
 
 __all__ = ["__array_api_version__", "__array_namespace_info__", "e", "inf", "nan", "newaxis", "pi"]
 

@@ -10,15 +10,15 @@ from tfbuf._typing import Axes, Shape, TensorLike
 from tfbuf.ops.promotion import cast, promote
 from tfbuf.tape.cotangents import filled, sum_to
 from tfbuf.tape.registry import define_gradient
-from tfbuf_ext.axes import along, as_integers, normalize_axis
-from tfbuf_ext.convert import as_tensor, asarray
-from tfbuf_ext.dispatch import get_op
-from tfbuf_ext.dtypes import DType
-from tfbuf_ext.errors import BadType, BadValue, OutOfMemory, quoted
-from tfbuf_ext.literals import int_vector
-from tfbuf_ext.shortcuts import try_concat
-from tfbuf_ext.tensor import Tensor
-from tfbuf_ext.views import duplicate, reshaped, unshared
+from tfbuf_ext.bindings.base.axes import along, as_integers, normalize_axis
+from tfbuf_ext.bindings.base.dtypes import DType
+from tfbuf_ext.bindings.base.errors import BadType, BadValue, OutOfMemory, quoted
+from tfbuf_ext.bindings.exchange.convert import as_tensor, asarray
+from tfbuf_ext.bindings.exchange.literals import int_vector
+from tfbuf_ext.bindings.ops.dispatch import get_op
+from tfbuf_ext.bindings.ops.shortcuts import try_concat
+from tfbuf_ext.bindings.ops.views import duplicate, reshaped, unshared
+from tfbuf_ext.bindings.tensor.tensor import Tensor
 
 __all__ = ["concat", "roll", "stack", "tile", "unstack"]
 

@@ -8,7 +8,7 @@ import numpy as np
 
 from tfbuf._typing import TensorLike
 from tfbuf.ops.elementwise import ALL_KINDS, Elementwise
-from tfbuf_ext.tensor import Tensor
+from tfbuf_ext.bindings.tensor.tensor import Tensor
 
 __all__ = [
     "bitwise_and",

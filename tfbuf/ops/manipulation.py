@@ -11,13 +11,13 @@ import numpy as np
 from tfbuf._typing import Axes, Shape, TensorLike
 from tfbuf.tape.cotangents import Cotangent, PartialSum, conjugated, mapped, sum_to
 from tfbuf.tape.registry import define_gradient
-from tfbuf_ext.axes import as_integers, normalize_axes
-from tfbuf_ext.convert import as_tensor
-from tfbuf_ext.dispatch import define_op, get_op
-from tfbuf_ext.dtypes import DType
-from tfbuf_ext.errors import BadType, BadValue
-from tfbuf_ext.tensor import Tensor
-from tfbuf_ext.views import broadcast, duplicate, permuted, reshape_view, reshaped
+from tfbuf_ext.bindings.base.axes import as_integers, normalize_axes
+from tfbuf_ext.bindings.base.dtypes import DType
+from tfbuf_ext.bindings.base.errors import BadType, BadValue
+from tfbuf_ext.bindings.exchange.convert import as_tensor
+from tfbuf_ext.bindings.ops.dispatch import define_op, get_op
+from tfbuf_ext.bindings.ops.views import broadcast, duplicate, permuted, reshape_view, reshaped
+from tfbuf_ext.bindings.tensor.tensor import Tensor
 
 __all__ = [
     "broadcast_arrays",

@@ -25,12 +25,12 @@ from tfbuf.tape.cotangents import (
     value_of,
 )
 from tfbuf.tape.registry import define_gradient
-from tfbuf_ext.dispatch import Op, define_op, get_op
-from tfbuf_ext.errors import BadValue
-from tfbuf_ext.operators import NATIVE_MATMUL_LIMIT, try_matmul
-from tfbuf_ext.recorders import is_recording
-from tfbuf_ext.tensor import Tensor
-from tfbuf_ext.views import broadcast, reshaped
+from tfbuf_ext.bindings.base.errors import BadValue
+from tfbuf_ext.bindings.ops.dispatch import Op, define_op, get_op
+from tfbuf_ext.bindings.ops.operators import NATIVE_MATMUL_LIMIT, try_matmul
+from tfbuf_ext.bindings.ops.views import broadcast, reshaped
+from tfbuf_ext.bindings.tensor.recorders import is_recording
+from tfbuf_ext.bindings.tensor.tensor import Tensor
 
 __all__ = ["matmul"]
 

@@ -11,12 +11,12 @@ import numpy as np
 from tfbuf import _dtypes as dtypes
 from tfbuf._typing import TensorLike
 from tfbuf.tape.registry import define_gradient
-from tfbuf_ext.convert import as_tensor
-from tfbuf_ext.dispatch import define_op, get_op
-from tfbuf_ext.dtypes import DType, all_dtypes, as_dtype
-from tfbuf_ext.errors import BadType
-from tfbuf_ext.literals import scalar
-from tfbuf_ext.tensor import Tensor
+from tfbuf_ext.bindings.base.dtypes import DType, all_dtypes, as_dtype
+from tfbuf_ext.bindings.base.errors import BadType
+from tfbuf_ext.bindings.exchange.convert import as_tensor
+from tfbuf_ext.bindings.exchange.literals import scalar
+from tfbuf_ext.bindings.ops.dispatch import define_op, get_op
+from tfbuf_ext.bindings.tensor.tensor import Tensor
 
 # A dtype, or the type of a Python scalar, which adapts to the other operands.
 OperandClass: TypeAlias = DType | type

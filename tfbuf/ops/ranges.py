@@ -18,14 +18,14 @@ from tfbuf.ops.manipulation import broadcast_arrays
 from tfbuf.ops.promotion import NUMPY_DTYPES, cast, projected
 from tfbuf.tape.cotangents import filled, sum_to
 from tfbuf.tape.registry import define_gradient
-from tfbuf_ext.axes import as_integer
-from tfbuf_ext.convert import as_tensor
-from tfbuf_ext.dispatch import Op, define_op
-from tfbuf_ext.dtypes import DType, as_dtype
-from tfbuf_ext.errors import BadValue, quoted
-from tfbuf_ext.shortcuts import try_arange
-from tfbuf_ext.tensor import Tensor
-from tfbuf_ext.views import duplicate, reshaped
+from tfbuf_ext.bindings.base.axes import as_integer
+from tfbuf_ext.bindings.base.dtypes import DType, as_dtype
+from tfbuf_ext.bindings.base.errors import BadValue, quoted
+from tfbuf_ext.bindings.exchange.convert import as_tensor
+from tfbuf_ext.bindings.ops.dispatch import Op, define_op
+from tfbuf_ext.bindings.ops.shortcuts import try_arange
+from tfbuf_ext.bindings.ops.views import duplicate, reshaped
+from tfbuf_ext.bindings.tensor.tensor import Tensor
 
 __all__ = ["arange", "linspace", "meshgrid"]
 

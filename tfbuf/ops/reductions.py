@@ -14,13 +14,13 @@ from tfbuf.ops.assignment import deliver
 from tfbuf.ops.promotion import as_inexact, cast, numeric, widened
 from tfbuf.tape.cotangents import Masked, only_where
 from tfbuf.tape.registry import define_gradient
-from tfbuf_ext.axes import normalize_axes
-from tfbuf_ext.dispatch import Op, define_op, get_op
-from tfbuf_ext.dtypes import DType, as_dtype
-from tfbuf_ext.literals import int_vector
-from tfbuf_ext.shortcuts import try_reduce
-from tfbuf_ext.tensor import Tensor
-from tfbuf_ext.views import broadcast, reshaped
+from tfbuf_ext.bindings.base.axes import normalize_axes
+from tfbuf_ext.bindings.base.dtypes import DType, as_dtype
+from tfbuf_ext.bindings.exchange.literals import int_vector
+from tfbuf_ext.bindings.ops.dispatch import Op, define_op, get_op
+from tfbuf_ext.bindings.ops.shortcuts import try_reduce
+from tfbuf_ext.bindings.ops.views import broadcast, reshaped
+from tfbuf_ext.bindings.tensor.tensor import Tensor
 
 __all__ = ["all", "any", "count_nonzero", "max", "mean", "min", "sum"]
 

@@ -13,12 +13,12 @@ from typing import NamedTuple
 from tfbuf import _dtypes as dtypes
 from tfbuf.ops.datatypes import finfo
 from tfbuf.ops.promotion import at_least_float32, cast
-from tfbuf_ext.dispatch import get_op
-from tfbuf_ext.dtypes import DType
-from tfbuf_ext.literals import scalar
-from tfbuf_ext.magnitudes import is_within
-from tfbuf_ext.recorders import unrecorded
-from tfbuf_ext.tensor import Tensor
+from tfbuf_ext.bindings.base.dtypes import DType
+from tfbuf_ext.bindings.exchange.literals import scalar
+from tfbuf_ext.bindings.ops.dispatch import get_op
+from tfbuf_ext.bindings.tensor.magnitudes import is_within
+from tfbuf_ext.bindings.tensor.recorders import unrecorded
+from tfbuf_ext.bindings.tensor.tensor import Tensor
 
 
 class Limits(NamedTuple):

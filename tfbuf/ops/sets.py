@@ -12,10 +12,10 @@ from tfbuf.ops.indexing import ARRAY, SCATTER_ADD, Array
 from tfbuf.ops.promotion import is_weak
 from tfbuf.ops.sorting import beside, comparable, comparable_pair
 from tfbuf.tape.registry import define_gradient
-from tfbuf_ext.convert import as_tensor
-from tfbuf_ext.dispatch import define_op
-from tfbuf_ext.tensor import Tensor
-from tfbuf_ext.views import reshaped
+from tfbuf_ext.bindings.exchange.convert import as_tensor
+from tfbuf_ext.bindings.ops.dispatch import define_op
+from tfbuf_ext.bindings.ops.views import reshaped
+from tfbuf_ext.bindings.tensor.tensor import Tensor
 
 __all__ = ["isin", "unique_all", "unique_counts", "unique_inverse", "unique_values"]
 

@@ -12,13 +12,13 @@ from tfbuf.ops.elementwise import survives_rounding
 from tfbuf.ops.gathering import take_along_axis
 from tfbuf.ops.indexing import Array
 from tfbuf.tape.registry import define_gradient
-from tfbuf_ext.axes import along, normalize_axis
-from tfbuf_ext.convert import as_tensor
-from tfbuf_ext.dispatch import define_op
-from tfbuf_ext.errors import BadValue, quoted
-from tfbuf_ext.literals import scalar
-from tfbuf_ext.tensor import Tensor
-from tfbuf_ext.views import unshared
+from tfbuf_ext.bindings.base.axes import along, normalize_axis
+from tfbuf_ext.bindings.base.errors import BadValue, quoted
+from tfbuf_ext.bindings.exchange.convert import as_tensor
+from tfbuf_ext.bindings.exchange.literals import scalar
+from tfbuf_ext.bindings.ops.dispatch import define_op
+from tfbuf_ext.bindings.ops.views import unshared
+from tfbuf_ext.bindings.tensor.tensor import Tensor
 
 __all__ = ["argsort", "searchsorted", "sort"]
 

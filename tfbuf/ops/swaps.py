@@ -17,13 +17,20 @@ from typing import NamedTuple, NoReturn
 from weakref import ref
 
 from tfbuf.ops.indexing import ARRAY, split_key
-from tfbuf_ext.errors import BadState
-from tfbuf_ext.indexing import basic_view, is_element, region_of
-from tfbuf_ext.recorders import unrecorded
-from tfbuf_ext.sharing import is_fresh, live_views, recent_twin, stamp_of, viewed_among, write
-from tfbuf_ext.tensor import Tensor, tick
-from tfbuf_ext.tracing import current_tracer
-from tfbuf_ext.views import duplicate
+from tfbuf_ext.bindings.base.errors import BadState
+from tfbuf_ext.bindings.ops.indexing import basic_view, is_element, region_of
+from tfbuf_ext.bindings.ops.views import duplicate
+from tfbuf_ext.bindings.tensor.recorders import unrecorded
+from tfbuf_ext.bindings.tensor.sharing import (
+    is_fresh,
+    live_views,
+    recent_twin,
+    stamp_of,
+    viewed_among,
+    write,
+)
+from tfbuf_ext.bindings.tensor.tensor import Tensor, tick
+from tfbuf_ext.bindings.tensor.tracing import current_tracer
 
 # How many moves a thread remembers, beyond those that the live views could make.
 _SPARE_MOVES = 256
@@ -166,7 +173,7 @@ def _ends_swap(x: Tensor, key: object, value: Tensor) -> bool:
 
 def _are_equal(first: Tensor, second: Tensor) -> bool:
     """Bit for bit, so that a NaN equals itself."""
-    from tfbuf_ext.graph_builder import contents
+    from tfbuf_ext.bindings.graph.graph_builder import contents
 
     return contents(first) == contents(second)
 

@@ -14,8 +14,8 @@ from tfbuf.ops.logic import isfinite, isinf
 from tfbuf.ops.scaling import in_float32, is_normal, limits_of, power_of_two_near
 from tfbuf.ops.selection import maximum, where
 from tfbuf.tape.registry import define_gradient
-from tfbuf_ext.magnitudes import is_array_in_range, is_within
-from tfbuf_ext.tensor import Tensor
+from tfbuf_ext.bindings.tensor.magnitudes import is_array_in_range, is_within
+from tfbuf_ext.bindings.tensor.tensor import Tensor
 
 __all__ = [
     "acos",

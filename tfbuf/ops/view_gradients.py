@@ -17,7 +17,7 @@ import numpy as np
 from tfbuf._typing import Shape
 from tfbuf.ops.indexing import Key, expanded, ranges_of
 from tfbuf.tape.cotangents import Cotangent, PartialSum, mapped
-from tfbuf_ext.views import permuted, reshaped
+from tfbuf_ext.bindings.ops.views import permuted, reshaped
 
 Box: TypeAlias = list[range]
 

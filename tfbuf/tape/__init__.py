@@ -1,3 +1,3 @@
 """Recording ops, and walking the record backwards."""
 
-from tfbuf_ext import trees as trees
+from tfbuf_ext.bindings.tensor import trees as trees

@@ -13,14 +13,14 @@ import numpy as np
 
 from tfbuf.tape.cotangents import is_inexact
 from tfbuf.tape.variable import Variable
-from tfbuf_ext.dispatch import Op
-from tfbuf_ext.errors import BadState
-from tfbuf_ext.recorders import Recorder, listening
-from tfbuf_ext.recording import Recording
-from tfbuf_ext.rules import holds_alone
-from tfbuf_ext.sharing import is_exposed, is_saved, overlaps, save_if_view, stamp_of
-from tfbuf_ext.tensor import Tensor, tick
-from tfbuf_ext.tracing import current_tracer
+from tfbuf_ext.bindings.base.errors import BadState
+from tfbuf_ext.bindings.ops.dispatch import Op
+from tfbuf_ext.bindings.tape.recording import Recording
+from tfbuf_ext.bindings.tape.rules import holds_alone
+from tfbuf_ext.bindings.tensor.recorders import Recorder, listening
+from tfbuf_ext.bindings.tensor.sharing import is_exposed, is_saved, overlaps, save_if_view, stamp_of
+from tfbuf_ext.bindings.tensor.tensor import Tensor, tick
+from tfbuf_ext.bindings.tensor.tracing import current_tracer
 
 if TYPE_CHECKING:
     from tfbuf.tape.steady_functions import SteadyFunction

@@ -14,15 +14,15 @@ from math import prod
 from typing import Any, TypeAlias
 
 from tfbuf import _dtypes as dtypes
-from tfbuf_ext.dispatch import get_op
-from tfbuf_ext.dtypes import DType
-from tfbuf_ext.literals import int_vector, scalar
-from tfbuf_ext.ndarray import lend
-from tfbuf_ext.recorders import unrecorded
-from tfbuf_ext.recording import Node
-from tfbuf_ext.tensor import Tensor
-from tfbuf_ext.tracing import current_tracer
-from tfbuf_ext.views import broadcast, duplicate, reshaped
+from tfbuf_ext.bindings.base.dtypes import DType
+from tfbuf_ext.bindings.exchange.literals import int_vector, scalar
+from tfbuf_ext.bindings.exchange.ndarray import lend
+from tfbuf_ext.bindings.ops.dispatch import get_op
+from tfbuf_ext.bindings.ops.views import broadcast, duplicate, reshaped
+from tfbuf_ext.bindings.tape.recording import Node
+from tfbuf_ext.bindings.tensor.recorders import unrecorded
+from tfbuf_ext.bindings.tensor.tensor import Tensor
+from tfbuf_ext.bindings.tensor.tracing import current_tracer
 
 Masked: TypeAlias = tuple[Tensor, Tensor]
 Cotangent: TypeAlias = Tensor | Masked

@@ -12,20 +12,20 @@ from tfbuf.tape.closures import Captures, Exports, StaleReads, steady_function
 from tfbuf.tape.registry import define_gradient
 from tfbuf.tape.user_rules import run_user_rule, with_refused_gradient
 from tfbuf.tape.variable import Variable
-from tfbuf_ext.convert import as_tensor
-from tfbuf_ext.dispatch import get_op
-from tfbuf_ext.errors import BadType, BadValue
-from tfbuf_ext.escapes import is_tracked_elsewhere, note_results
-from tfbuf_ext.export_check import would_lose_gradient
-from tfbuf_ext.literals import allocate
-from tfbuf_ext.races import run_on_saved
-from tfbuf_ext.recorders import any_thread_records, listening
-from tfbuf_ext.recording import active_tapes
-from tfbuf_ext.rules import Gradient
-from tfbuf_ext.sharing import save
-from tfbuf_ext.tensor import Tensor
-from tfbuf_ext.tracing import current_tracer
-from tfbuf_ext.views import broadcast, duplicate
+from tfbuf_ext.bindings.base.errors import BadType, BadValue
+from tfbuf_ext.bindings.exchange.convert import as_tensor
+from tfbuf_ext.bindings.exchange.literals import allocate
+from tfbuf_ext.bindings.ops.dispatch import get_op
+from tfbuf_ext.bindings.ops.views import broadcast, duplicate
+from tfbuf_ext.bindings.tape.recording import active_tapes
+from tfbuf_ext.bindings.tape.rules import Gradient
+from tfbuf_ext.bindings.tensor.escapes import is_tracked_elsewhere, note_results
+from tfbuf_ext.bindings.tensor.export_check import would_lose_gradient
+from tfbuf_ext.bindings.tensor.races import run_on_saved
+from tfbuf_ext.bindings.tensor.recorders import any_thread_records, listening
+from tfbuf_ext.bindings.tensor.sharing import save
+from tfbuf_ext.bindings.tensor.tensor import Tensor
+from tfbuf_ext.bindings.tensor.tracing import current_tracer
 
 # For each set of keys, the order in which dicts that have them are taken apart.
 _KeyOrders: TypeAlias = dict[frozenset[Hashable], list[Hashable]]

@@ -12,17 +12,17 @@ from weakref import ReferenceType, ref
 from tfbuf.tape import cotangents, trees
 from tfbuf.tape.cotangents import conjugated, filled, is_inexact, own_zeros, value_of
 from tfbuf.tape.variable import Variable
-from tfbuf_ext.backward import walk
-from tfbuf_ext.convert import as_tensor
-from tfbuf_ext.dispatch import get_op
-from tfbuf_ext.errors import BadState, BadType, BadValue, quoted
-from tfbuf_ext.literals import allocate
-from tfbuf_ext.recorders import unrecorded
-from tfbuf_ext.sharing import alias, stamp_of
-from tfbuf_ext.tape_block import Pause, TapeBlock
-from tfbuf_ext.tensor import Tensor
-from tfbuf_ext.tracing import current_tracer
-from tfbuf_ext.views import broadcast, duplicate, reshaped, unshared
+from tfbuf_ext.bindings.base.errors import BadState, BadType, BadValue, quoted
+from tfbuf_ext.bindings.exchange.convert import as_tensor
+from tfbuf_ext.bindings.exchange.literals import allocate
+from tfbuf_ext.bindings.ops.dispatch import get_op
+from tfbuf_ext.bindings.ops.views import broadcast, duplicate, reshaped, unshared
+from tfbuf_ext.bindings.tape.backward import walk
+from tfbuf_ext.bindings.tape.tape_block import Pause, TapeBlock
+from tfbuf_ext.bindings.tensor.recorders import unrecorded
+from tfbuf_ext.bindings.tensor.sharing import alias, stamp_of
+from tfbuf_ext.bindings.tensor.tensor import Tensor
+from tfbuf_ext.bindings.tensor.tracing import current_tracer
 
 Unconnected = Literal["none", "zero"]
 

@@ -8,12 +8,12 @@ from typing import Any, Protocol
 
 import numpy as np
 
-from tfbuf_ext.convert import asarray
-from tfbuf_ext.errors import Error
-from tfbuf_ext.ndarray import lend
-from tfbuf_ext.sharing import holds_same_value, save
-from tfbuf_ext.tensor import Tensor
-from tfbuf_ext.tracer_blocks import untraced
+from tfbuf_ext.bindings.base.errors import Error
+from tfbuf_ext.bindings.exchange.convert import asarray
+from tfbuf_ext.bindings.exchange.ndarray import lend
+from tfbuf_ext.bindings.graph.tracer_blocks import untraced
+from tfbuf_ext.bindings.tensor.sharing import holds_same_value, save
+from tfbuf_ext.bindings.tensor.tensor import Tensor
 
 # Up to this size, it is quicker to compare copies of the bytes.
 _SMALL_BYTES = 1 << 15

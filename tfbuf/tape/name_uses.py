@@ -8,7 +8,7 @@ from types import CodeType
 from typing import Any, Literal, NamedTuple, TypeAlias
 from weakref import finalize
 
-from tfbuf_ext.harmless_readers import start_of
+from tfbuf_ext.bindings.tensor.harmless_readers import start_of
 
 Scope: TypeAlias = Literal["cell", "global", "attribute", "constant", "default"]
 

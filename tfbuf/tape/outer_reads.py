@@ -19,9 +19,9 @@ import numpy as np
 
 from tfbuf.tape.kept_arrays import keep
 from tfbuf.tape.name_uses import Key, Scope, uses_of
-from tfbuf_ext.rules import holds_alone, owns_cell
-from tfbuf_ext.sharing import is_exposed, is_saved, live_views
-from tfbuf_ext.tensor import Tensor
+from tfbuf_ext.bindings.tape.rules import holds_alone, owns_cell
+from tfbuf_ext.bindings.tensor.sharing import is_exposed, is_saved, live_views
+from tfbuf_ext.bindings.tensor.tensor import Tensor
 
 _SCALARS = (int, float, complex, str, bytes, type(None), np.generic)
 _CONTAINERS = (list, tuple, dict, deque)

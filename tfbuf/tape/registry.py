@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from typing import Any, Literal, TypeAlias
 
-from tfbuf_ext.dispatch import Op, get_op
-from tfbuf_ext.rules import Gradient
+from tfbuf_ext.bindings.ops.dispatch import Op, get_op
+from tfbuf_ext.bindings.tape.rules import Gradient
 
 Rule: TypeAlias = Callable[..., Any]
 Kind: TypeAlias = Literal["elementwise", "linear", "rows", "matrices", "masked", "pieces", "other"]
@@ -21,8 +21,8 @@ def define_gradient(
 ) -> None:
     """Gives built-in ops a rule for each input, or one joint rule that returns a list.
 
-    The names of a rule's parameters say what is kept for it: see `tfbuf_ext/rules.pyx`. An op with
-    several outputs gives its rule a list of cotangents, with None for those that were not reached.
+    The names of a rule's parameters say what is kept for it: see `bindings/tape/rules.pyx`. An op
+    with several outputs gives its rule a list of cotangents, with None for those not reached.
     An input with no rule gets no gradient, so an op with none at all is a constant.
 
     `kind` says what becomes of a cotangent's mask:

@@ -10,11 +10,11 @@ from typing import Any, TypeVar
 from tfbuf.tape.kept_arrays import KeptTensor
 from tfbuf.tape.name_uses import uses_of
 from tfbuf.tape.outer_reads import Read, code_holder, find_reads, reads_only_constants
-from tfbuf_ext.errors import BadState
-from tfbuf_ext.races import run_on_saved
-from tfbuf_ext.sharing import is_saved
-from tfbuf_ext.tensor import Tensor
-from tfbuf_ext.tracing import current_tracer
+from tfbuf_ext.bindings.base.errors import BadState
+from tfbuf_ext.bindings.tensor.races import run_on_saved
+from tfbuf_ext.bindings.tensor.sharing import is_saved
+from tfbuf_ext.bindings.tensor.tensor import Tensor
+from tfbuf_ext.bindings.tensor.tracing import current_tracer
 
 Result = TypeVar("Result")
 _NOT_RUN = object()

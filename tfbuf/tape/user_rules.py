@@ -10,9 +10,7 @@ from typing import Any, NoReturn, TypeVar
 from tfbuf.tape.closures import Exports, steady_function
 from tfbuf.tape.cotangents import conjugated, filled, is_inexact
 from tfbuf.tape.registry import define_gradient
-from tfbuf_ext.convert import asarray
-from tfbuf_ext.dispatch import Op, get_op
-from tfbuf_ext.errors import (
+from tfbuf_ext.bindings.base.errors import (
     AlreadyExistsError,
     BadType,
     BadValue,
@@ -21,13 +19,15 @@ from tfbuf_ext.errors import (
     quoted,
     with_builtin,
 )
-from tfbuf_ext.recorders import listening
-from tfbuf_ext.recording import active_tapes
-from tfbuf_ext.rules import Gradient
-from tfbuf_ext.sharing import alias, is_exposed, overlaps
-from tfbuf_ext.tensor import Tensor
-from tfbuf_ext.tracing import current_tracer
-from tfbuf_ext.views import broadcast, unshared
+from tfbuf_ext.bindings.exchange.convert import asarray
+from tfbuf_ext.bindings.ops.dispatch import Op, get_op
+from tfbuf_ext.bindings.ops.views import broadcast, unshared
+from tfbuf_ext.bindings.tape.recording import active_tapes
+from tfbuf_ext.bindings.tape.rules import Gradient
+from tfbuf_ext.bindings.tensor.recorders import listening
+from tfbuf_ext.bindings.tensor.sharing import alias, is_exposed, overlaps
+from tfbuf_ext.bindings.tensor.tensor import Tensor
+from tfbuf_ext.bindings.tensor.tracing import current_tracer
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 

@@ -6,11 +6,11 @@ from typing import Self
 
 from tfbuf._dtypes import keeps_kind
 from tfbuf._typing import DTypeLike, TensorLike
-from tfbuf_ext.convert import as_tensor, asarray
-from tfbuf_ext.errors import BadType, BadValue
-from tfbuf_ext.recorders import unrecorded
-from tfbuf_ext.sharing import write
-from tfbuf_ext.tensor import Tensor
+from tfbuf_ext.bindings.base.errors import BadType, BadValue
+from tfbuf_ext.bindings.exchange.convert import as_tensor, asarray
+from tfbuf_ext.bindings.tensor.recorders import unrecorded
+from tfbuf_ext.bindings.tensor.sharing import write
+from tfbuf_ext.bindings.tensor.tensor import Tensor
 
 
 class Variable(Tensor):

@@ -13,7 +13,7 @@ from typing import Any, TypeAlias, overload
 
 from tfbuf._accounting import profile
 from tfbuf.timing.results import Comparison, Sweep, Timing
-from tfbuf_ext.errors import BadType, BadValue, quoted
+from tfbuf_ext.bindings.base.errors import BadType, BadValue, quoted
 
 # A callable, or a statement, which saves the cost of a call.
 Candidate: TypeAlias = Callable[[], object] | str

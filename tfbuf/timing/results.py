@@ -16,7 +16,7 @@ from typing import Any, NamedTuple, TypeVar
 from tfbuf._text import seconds_text, table_text
 from tfbuf.io._formats import path_text
 from tfbuf.io._reports import save_report
-from tfbuf_ext.errors import BadValue, UnimplementedError, escaped, with_builtin
+from tfbuf_ext.bindings.base.errors import BadValue, UnimplementedError, escaped, with_builtin
 
 Key = TypeVar("Key")
 Value = TypeVar("Value")

@@ -1,1 +1,1 @@
-# Tensors, handles and DLPack: the Python-free base of libtfbuf.so.
+# The library with no Python in it: libtfbuf.so. docs/architecture.md gives the order of its folders.

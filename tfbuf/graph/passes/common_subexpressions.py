@@ -3,7 +3,7 @@
 from collections.abc import Hashable
 
 from tfbuf.graph.graphs import COND, Graph, Value
-from tfbuf_ext.graph_builder import LARGEST_COMPARED, Node, contents
+from tfbuf_ext.bindings.graph.graph_builder import LARGEST_COMPARED, Node, contents
 
 
 def merge_duplicates(graph: Graph) -> None:

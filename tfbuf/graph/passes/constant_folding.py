@@ -3,11 +3,11 @@
 from math import prod
 
 from tfbuf.graph.graphs import COND, Graph
-from tfbuf_ext.dispatch import get_op
-from tfbuf_ext.errors import Error
-from tfbuf_ext.graph_builder import Node
-from tfbuf_ext.tensor import Tensor
-from tfbuf_ext.views import broadcast
+from tfbuf_ext.bindings.base.errors import Error
+from tfbuf_ext.bindings.graph.graph_builder import Node
+from tfbuf_ext.bindings.ops.dispatch import get_op
+from tfbuf_ext.bindings.ops.views import broadcast
+from tfbuf_ext.bindings.tensor.tensor import Tensor
 
 # A larger result is not kept for the life of the graph, unless it is no larger than an input.
 LARGEST_GROWTH = 1 << 16

@@ -10,9 +10,9 @@ from itertools import chain
 from math import prod
 
 from tfbuf.graph.graphs import COND, FUSED, Graph, Shape, Value
-from tfbuf_ext.dispatch import get_op
-from tfbuf_ext.graph_builder import Node
-from tfbuf_ext.program import can_fuse
+from tfbuf_ext.bindings.graph.graph_builder import Node
+from tfbuf_ext.bindings.graph.program import can_fuse
+from tfbuf_ext.bindings.ops.dispatch import get_op
 
 # All the inputs of a group are alive at once, so a group takes only a few large ones.
 _LARGE = 1 << 14

@@ -9,10 +9,10 @@ from weakref import ProxyTypes
 import numpy as np
 
 from tfbuf.graph.state.origins import package_of, role_of_module
-from tfbuf_ext.call_hook import Role
-from tfbuf_ext.convert import survey
-from tfbuf_ext.graph_builder import contents
-from tfbuf_ext.tensor import Tensor
+from tfbuf_ext.bindings.exchange.convert import survey
+from tfbuf_ext.bindings.graph.call_hook import Role
+from tfbuf_ext.bindings.graph.graph_builder import contents
+from tfbuf_ext.bindings.tensor.tensor import Tensor
 
 Reader = Callable[[Any], Any]
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 import sys
 
-from tfbuf_ext.call_hook import Role
+from tfbuf_ext.bindings.graph.call_hook import Role
 
 _OWN = {"tfbuf", "tfbuf_ext"}
 # What they do is output or bookkeeping, which never reaches a trace's results.

@@ -11,8 +11,8 @@ import numpy as np
 
 from tfbuf.graph.state.bytecode import Step, Use
 from tfbuf.graph.state.origins import role_of_module
-from tfbuf_ext.call_hook import Role
-from tfbuf_ext.guards import Check, Fetch, Guard, is_plain, is_traced
+from tfbuf_ext.bindings.graph.call_hook import Role
+from tfbuf_ext.bindings.graph.guards import Check, Fetch, Guard, is_plain, is_traced
 
 DICT_VIEWS: tuple[type, ...] = (type({}.keys()), type({}.values()), type({}.items()))
 # A check, with what it expects and perhaps a number: see `guards.pyx`.

@@ -26,10 +26,10 @@ from tfbuf.graph.state.bytecode import WHOLE, Item, Step, Use, Uses
 from tfbuf.graph.state.hidden import HiddenState
 from tfbuf.graph.state.origins import has_fields_in_c, role_of_module
 from tfbuf.graph.state.places import DICT_VIEWS, Place, is_read, with_guards
-from tfbuf_ext.cached_calls import CachedCalls
-from tfbuf_ext.call_hook import Role
-from tfbuf_ext.errors import quoted
-from tfbuf_ext.guards import MISSING, OTHER, Check, Fetch, Guard, fetched, is_plain
+from tfbuf_ext.bindings.base.errors import quoted
+from tfbuf_ext.bindings.graph.cached_calls import CachedCalls
+from tfbuf_ext.bindings.graph.call_hook import Role
+from tfbuf_ext.bindings.graph.guards import MISSING, OTHER, Check, Fetch, Guard, fetched, is_plain
 
 MAX_PLACES = 1 << 20
 MAX_ARRAY_BYTES = 1 << 30

@@ -17,9 +17,9 @@ from typing import Any, NamedTuple, TypeVar
 from tfbuf.graph.state.bytecode import WHOLE, Item, Parameter, Step, Subject, Uses, reads_of
 from tfbuf.graph.state.origins import FRAMEWORKS, is_pure_module, package_of, role_of_module
 from tfbuf.graph.state.snapshot import Snapshot, TooMuchState
-from tfbuf_ext.call_hook import CallHook, Role
-from tfbuf_ext.errors import quoted
-from tfbuf_ext.guards import MISSING, Fetch, Guards, fetched, is_plain
+from tfbuf_ext.bindings.base.errors import quoted
+from tfbuf_ext.bindings.graph.call_hook import CallHook, Role
+from tfbuf_ext.bindings.graph.guards import MISSING, Fetch, Guards, fetched, is_plain
 
 Result = TypeVar("Result")
 

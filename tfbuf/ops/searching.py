@@ -1,0 +1,54 @@
+"""Where the extremes are."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from tfbuf import _dtypes as dtypes
+from tfbuf._typing import TensorLike
+from tfbuf.ops.assignment import deliver
+from tfbuf.ops.promotion import numeric, widened
+from tfbuf.tape.registry import define_gradient
+from tfbuf_ext.bindings.base.axes import normalize_axis
+from tfbuf_ext.bindings.exchange.literals import scalar
+from tfbuf_ext.bindings.ops.dispatch import define_op, get_op
+from tfbuf_ext.bindings.ops.views import reshaped
+from tfbuf_ext.bindings.tensor.tensor import Tensor
+
+__all__ = ["argmax", "argmin"]
+
+# For real and for complex numbers.
+_SEARCHES = {
+    "argmax": (get_op("TfbufArgMax"), define_op("TfbufNumpyArgmax", np.argmax)),
+    "argmin": (get_op("TfbufArgMin"), define_op("TfbufNumpyArgmin", np.argmin)),
+}
+define_gradient([*_SEARCHES["argmax"], *_SEARCHES["argmin"], "ArgMax", "ArgMin"])
+
+
+def argmax(
+    x: TensorLike, /, *, axis: int | None = None, keepdims: bool = False, out: TensorLike = None
+) -> Tensor:
+    """The index of the first greatest element or NaN. With no `axis`, it is a row-major one."""
+    return _search("argmax", x, axis, keepdims, out)
+
+
+def argmin(
+    x: TensorLike, /, *, axis: int | None = None, keepdims: bool = False, out: TensorLike = None
+) -> Tensor:
+    """The index of the first least element or NaN. With no `axis`, it is a row-major one."""
+    return _search("argmin", x, axis, keepdims, out)
+
+
+def _search(name: str, x: TensorLike, axis: int | None, keepdims: bool, out: TensorLike) -> Tensor:
+    x = numeric(x, name)
+    lines = reshaped(x, (x.size,)) if axis is None else x
+    along = 0 if axis is None else normalize_axis(name, axis, x.shape)
+    native, fallback = _SEARCHES[name]
+    if x.dtype._kind == "complex":
+        found = fallback(lines, axis=along)
+    else:
+        found = native(widened(lines), scalar(along, dtypes.int64))
+    if keepdims:
+        kept = [1 if axis is None or index == along else size for index, size in enumerate(x.shape)]
+        found = reshaped(found, kept)
+    return deliver(found, out, name, x)

@@ -1,0 +1,152 @@
+"""Element types, and their counterparts in NumPy."""
+
+cimport cython
+
+from tfbuf_ext.core.base.types cimport TF_STRING
+from tfbuf_ext.core.tensor.dtype cimport DTYPES, DTYPE_LIMIT, KIND_QUANTIZED, is_dtype
+
+from importlib import import_module
+
+import numpy as np
+
+from tfbuf_ext.bindings.base.errors import BadType, UnimplementedError, quoted, with_builtin
+
+cnp.import_array()
+
+# Indexed by DTypeKind.
+KIND_NAMES = ("none", "bool", "int", "uint", "float", "complex", "quantized", "string")
+cdef frozenset NUMPY_NAMES = frozenset(np.dtype(char).name for char in "?bhilBHILefdFD")
+
+
+@cython.final
+cdef class DType:
+    """The type of a tensor's elements. It equals the NumPy dtype of the same name."""
+
+    def __init__(self):
+        raise BadType("dtypes cannot be made: use tfbuf.float32 and the like")
+
+    @property
+    def itemsize(self):
+        """The bytes that one element takes."""
+        return DTYPES[self.code].size
+
+    @property
+    def _code(self):
+        return self.code
+
+    # With these two, newer and older releases of NumPy take a DType wherever they take a dtype.
+    @property
+    def __numpy_dtype__(self):
+        return numpy_dtype(self.code)
+
+    @property
+    def dtype(self):
+        return numpy_dtype(self.code)
+
+    def __eq__(self, other):
+        if isinstance(other, DType):
+            return self.code == (<DType>other).code
+        if isinstance(other, np.dtype):
+            return self.name == other.name and other.isnative
+        if isinstance(other, type) and issubclass(other, np.generic):
+            return self.name == other.__name__
+        return NotImplemented
+
+    def __hash__(self):
+        return self.hash
+
+    def __repr__(self):
+        return f"tfbuf.{self.name}"
+
+    def __str__(self):
+        return self.name
+
+    def __reduce__(self):
+        return as_dtype, (self.name,)
+
+
+cdef DType new_dtype(int code):
+    cdef DType dtype = DType.__new__(DType)
+    dtype.code = code
+    dtype.name = DTYPES[code].name.decode()
+    dtype._kind = KIND_NAMES[DTYPES[code].kind]
+    dtype.hash = hash(np.dtype(dtype.name) if dtype.name in NUMPY_NAMES else dtype.name)
+    return dtype
+
+
+cdef list BY_CODE = [new_dtype(code) if is_dtype(code) else None for code in range(DTYPE_LIMIT)]
+cdef dict BY_NAME = {dtype.name: dtype for dtype in BY_CODE if dtype is not None}
+
+# Indexed by NumPy's type number. 0 stands for the types that we lack.
+cdef int BY_TYPE_NUMBER[32]
+for char in "?bhilqBHILQefdFD":
+    BY_TYPE_NUMBER[<int>np.dtype(char).num] = (<DType>BY_NAME[np.dtype(char).name]).code
+
+
+cdef DType dtype_object(int code):
+    return <DType>BY_CODE[code]
+
+
+cdef int code_of_numpy(cnp.dtype dtype) except -1:
+    """Whatever its byte order. Gives 0 for a dtype that we lack, and for NumPy's strings."""
+    if 0 <= dtype.type_num < 32:
+        return BY_TYPE_NUMBER[dtype.type_num]
+    scalar_type = (<object>dtype).type  # in C, `type` is a character code
+    if scalar_type.__module__ != "ml_dtypes":
+        return 0
+    found = BY_NAME.get(scalar_type.__name__)
+    return 0 if found is None else (<DType>found).code
+
+
+cdef int dtype_code(object dtype) except -1:
+    cdef int code = 0
+    if type(dtype) is DType:
+        code = (<DType>dtype).code
+    elif isinstance(dtype, str) and dtype in BY_NAME:
+        code = (<DType>BY_NAME[dtype]).code
+    elif isinstance(dtype, (list, tuple, dict)):
+        # NumPy would walk it, however large, only to make a structure that no tensor can hold.
+        raise BadType(f"{quoted(dtype)} is not a dtype that a tensor can have")
+    elif dtype is not None:
+        try:
+            described = np.dtype(dtype)
+        except (TypeError, ValueError, OverflowError, SyntaxError):
+            raise BadType(f"{quoted(dtype)} is not a dtype") from None
+        if not described.isnative:
+            raise BadType(f"dtype {described} has a foreign byte order, which no tensor can have")
+        code = TF_STRING if described.kind in "SUT" else code_of_numpy(described)
+    if code == 0:
+        raise BadType(f"unsupported dtype {quoted(dtype)}")
+    return code
+
+
+cdef cnp.dtype find_numpy_dtype(DType dtype):
+    if dtype.name in NUMPY_NAMES:
+        return np.dtype(dtype.name)
+    if dtype.code == TF_STRING:
+        return np.dtype(object)
+    if DTYPES[dtype.code].kind == KIND_QUANTIZED:
+        return np.dtype(dtype.name.removeprefix("q"))
+    try:
+        ml_dtypes = import_module("ml_dtypes")
+    except ImportError:
+        raise with_builtin(UnimplementedError, TypeError)(
+            f"NumPy has no {dtype.name}: install ml_dtypes, or bitcast the tensor"
+        ) from None
+    return np.dtype(getattr(ml_dtypes, dtype.name))
+
+
+cdef cnp.dtype numpy_dtype(int code):
+    cdef DType dtype = <DType>BY_CODE[code]
+    if dtype.cached_numpy is None:
+        dtype.cached_numpy = find_numpy_dtype(dtype)
+    return dtype.cached_numpy
+
+
+def as_dtype(dtype, /):
+    """The DType for a DType, a name, or anything that NumPy takes as a dtype."""
+    return dtype_object(dtype_code(dtype))
+
+
+def all_dtypes():
+    return tuple(BY_NAME.values())

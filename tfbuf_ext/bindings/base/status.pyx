@@ -1,0 +1,15 @@
+"""The one place where a TF_Status becomes an exception."""
+
+from tfbuf_ext.core.base.status cimport TF_Message, clear_status
+
+from tfbuf_ext.bindings.base.errors import error_class
+
+
+cdef int raise_status(TF_Status* status) except -1:
+    """Raises the failure that `status` holds, and clears it."""
+    try:
+        message = TF_Message(status).decode("utf-8", "replace")
+        kind = error_class(status.code, status.cause)
+    finally:
+        clear_status(status)
+    raise kind(message)

@@ -1,0 +1,16 @@
+from ctypes import c_void_p
+from typing import final
+
+from tfbuf_ext.bindings.tensor.tensor import Tensor
+
+class CPointer:
+    @property
+    def address(self) -> int: ...
+    @property
+    def _as_parameter_(self) -> c_void_p: ...
+    def release(self) -> int: ...
+
+@final
+class TensorRef(CPointer): ...
+
+def from_c(ref_or_address: TensorRef | int | c_void_p, /, *, own: bool = False) -> Tensor: ...

@@ -1,0 +1,19 @@
+from typing import Any
+
+from tfbuf_ext.bindings.base.dtypes import _DTypeLike
+from tfbuf_ext.bindings.exchange.pending import PendingCopy
+from tfbuf_ext.bindings.tensor.tensor import Tensor
+
+def as_tensor(obj: object) -> Tensor: ...
+def asarray(
+    obj: object,
+    /,
+    *,
+    dtype: _DTypeLike | None = None,
+    device: str | None = None,
+    copy: bool | None = None,
+) -> Tensor: ...
+def from_dlpack(x: object, /, *, device: str | None = None, copy: bool | None = None) -> Tensor: ...
+def survey(obj: object) -> Tensor | PendingCopy: ...
+def holds_only_reference(box: list[Any]) -> bool | None: ...
+def stack_uncounted(obj: object) -> Tensor: ...

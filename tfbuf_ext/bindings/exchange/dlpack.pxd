@@ -1,0 +1,11 @@
+from tfbuf_ext.bindings.tensor.tensor cimport Tensor
+from tfbuf_ext.core.tensor.dlpack cimport DLManagedTensor
+
+cdef object legacy_capsule(DLManagedTensor* managed)
+cdef int order_stream(Tensor tensor, object stream) except -1
+cdef object to_capsule(Tensor tensor, stream, max_version, dl_device, copy)
+cdef Tensor from_capsule(object capsule)
+cpdef object from_producer(object producer)
+cdef object already_copied(Tensor tensor)
+cdef object moved_to_host(object producer)
+cdef int check_device(Tensor tensor, object device) except -1

@@ -1,0 +1,21 @@
+from typing import Any
+
+from numpy.typing import NDArray
+
+from tfbuf_ext.bindings.tensor.tensor import Tensor
+
+PERMUTED: int
+SCATTERED: int
+REVERSED: int
+UNALIGNED: int
+MISALIGNED: int
+READ_ONLY: int
+IMMUTABLE: int
+ON_DEVICE: int
+FROZEN: int
+CHANGING: int
+
+def traits_of(tensor: Tensor) -> int: ...
+def signature_of(found: object) -> int: ...
+def capsule_for(tensor: Tensor, stream: object = None, frozen: bool = False) -> object: ...
+def frozen_array(tensor: Tensor) -> NDArray[Any]: ...

@@ -1,0 +1,3 @@
+from tfbuf_ext.bindings.tensor.tensor import Tensor
+
+def note_arrow_source(tensor: Tensor, address: int) -> None: ...

@@ -1,0 +1,3 @@
+from tfbuf_ext.bindings.tensor.tensor import Tensor
+
+def hold_torch_memory(imported: Tensor, source: object) -> Tensor | None: ...

@@ -1,0 +1,1 @@
+"""Its class is for `tfbuf_ext.bindings.graph.program` alone."""

@@ -1,0 +1,6 @@
+from tfbuf_ext.bindings.tensor.tensor import Tensor
+
+MAX_TENSOR_BYTES: int
+
+def encode(tensor: Tensor) -> bytes: ...
+def decode(data: object, max_bytes: int) -> Tensor: ...

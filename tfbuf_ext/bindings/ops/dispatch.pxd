@@ -1,0 +1,21 @@
+from tfbuf_ext.bindings.tensor.tensor cimport Tensor
+from tfbuf_ext.core.ops.op cimport OpDef
+from tfbuf_ext.core.tensor.handle cimport Handle
+
+
+cdef class Op:
+    cdef readonly str name
+    cdef const OpDef* native  # or NULL, and then `forward` computes the op
+    cdef readonly object forward
+    cdef readonly bint runs_numpy
+    cdef bint may_be_slow  # however small its inputs are
+    cdef public object gradient
+
+    cdef Handle* run_simple(self, Handle** inputs, int count, Handle* destination) except NULL
+    cdef tuple run_native(self, tuple inputs, dict attrs, Handle* destination)
+    cdef tuple run(self, tuple inputs, dict attrs, Handle* destination)
+    cdef object apply(self, tuple inputs, dict attrs)
+
+
+cpdef Op get_op(str name)
+cpdef Tensor as_destination(object out)

@@ -1,0 +1,352 @@
+"""Running ops from Python."""
+
+cimport cython
+from cpython.mem cimport PyMem_Free, PyMem_Malloc
+from libc.stdint cimport int64_t, uint64_t
+
+from tfbuf_ext.bindings.base.copies cimport RELEASE_GIL_ELEMENTS
+from tfbuf_ext.bindings.base.dtypes cimport dtype_code, dtype_object
+from tfbuf_ext.bindings.base.hooks cimport hooks
+from tfbuf_ext.bindings.base.status cimport checked, raise_status
+from tfbuf_ext.bindings.exchange.convert cimport as_tensor
+from tfbuf_ext.bindings.ops.attrs cimport attr_from_python, attr_to_python
+from tfbuf_ext.bindings.ops.indexing cimport refuse_element
+from tfbuf_ext.bindings.ops.numpy_ops cimport run_numpy
+from tfbuf_ext.bindings.tensor.escapes cimport note_write
+from tfbuf_ext.bindings.tensor.races cimport add_writer, note_start, remove_writer
+from tfbuf_ext.bindings.tensor.recorders cimport is_recording, recorder_count, tell_recorders
+from tfbuf_ext.bindings.tensor.sharing cimport begin_write, check_writable
+from tfbuf_ext.bindings.tensor.tensor cimport tick, wrap
+from tfbuf_ext.bindings.tensor.tracing cimport concerns_tracing, tracer_for
+from tfbuf_ext.bindings.tensor.updates cimport takes_turns, updating
+from tfbuf_ext.core.base.status cimport TF_Status, clear_status, init_status
+from tfbuf_ext.core.base.types cimport TF_STRING
+from tfbuf_ext.core.ops.attr cimport ATTR_UNSET
+from tfbuf_ext.core.ops.op cimport (
+    ArgDef, Call, accepts_dtype, find_attr, find_op, is_list_arg, next_op
+)
+from tfbuf_ext.core.ops.runner cimport (
+    apply_op, begin_call, end_call, prepare_call, run_call, take_output
+)
+from tfbuf_ext.core.tensor.copy cimport may_overlap
+
+from tfbuf_ext.bindings.base.errors import (
+    AlreadyExistsError, BadType, OutOfMemory, UnknownName, quoted, with_builtin
+)
+from tfbuf_ext.bindings.tensor.recorders import OuterReads, listening, unrecorded
+
+cdef enum:
+    INLINE_INPUTS = 16
+
+cdef dict OPS = {}
+
+# Built-ins whose work depends on the values of their inputs, and not just on their sizes.
+cdef frozenset GROWING = frozenset(["Fill", "GatherV2", "OneHot", "Pad", "Range", "Tile"])
+
+
+cdef list native_names():
+    cdef const OpDef* op = next_op(NULL)
+    names = []
+    while op != NULL:
+        names.append(op.name.decode())
+        op = next_op(op)
+    return names
+
+
+cdef frozenset BUILT_IN = frozenset(native_names())
+
+
+cdef inline bint is_large(Handle** inputs, int count) noexcept:
+    cdef int64_t total = 0
+    cdef int index
+    for index in range(count):
+        total += min(inputs[index].count, <int64_t>RELEASE_GIL_ELEMENTS)
+    if total >= RELEASE_GIL_ELEMENTS:
+        return True
+    # A column and a row that broadcast, or that are multiplied, are small until they meet.
+    return count == 2 and inputs[0].count * inputs[1].count >= 1024 * RELEASE_GIL_ELEMENTS
+
+
+cdef bint has_strings(Handle** inputs, int count) noexcept:
+    """These are read with the GIL, since another thread that assigns one frees its old text."""
+    cdef int index
+    for index in range(count):
+        if inputs[index].dtype == TF_STRING:
+            return True
+    return False
+
+
+@cython.final
+cdef class NativeCall:
+    """A Call, with everything that it borrows."""
+
+    cdef Call call
+    cdef TF_Status status
+    cdef Handle* inline_inputs[INLINE_INPUTS]
+    cdef Handle** inputs
+    cdef list attr_memory
+
+    cdef int begin(self, const OpDef* op, tuple inputs, dict attrs) except -1:
+        cdef Py_ssize_t index
+        init_status(&self.status)
+        cdef Handle** handles = self.inline_inputs
+        if len(inputs) > INLINE_INPUTS:
+            handles = <Handle**>PyMem_Malloc(len(inputs) * sizeof(Handle*))
+            if handles == NULL:
+                raise OutOfMemory("out of memory")
+        self.inputs = handles
+        for index in range(len(inputs)):
+            handles[index] = (<Tensor>inputs[index]).handle
+        begin_call(&self.call, op, handles, len(inputs), &self.status)
+        if not attrs:
+            return 0
+        self.attr_memory = []
+        for name, value in attrs.items():
+            index = find_attr(op, c_name(name))
+            if index < 0:
+                known = ", ".join([op.attrs[i].name.decode() for i in range(op.attr_count)])
+                raise BadType(f"{op.name.decode()}: no attr named {quoted(name)}; it has: {known}")
+            self.call.attrs[index] = attr_from_python(op, index, value, self.attr_memory)
+        return 0
+
+    def __dealloc__(self):
+        if self.inputs != NULL:
+            end_call(&self.call)
+        if self.inputs != self.inline_inputs:
+            PyMem_Free(self.inputs)
+
+
+@cython.final
+cdef class Op:
+    """An entry of the registry: a native kernel, or a function that was registered from Python."""
+
+    def __init__(self):
+        raise BadType("use get_op or define_op")
+
+    def __repr__(self):
+        return f"<op {self.name}>"
+
+    cdef Handle* run_simple(self, Handle** inputs, int count, Handle* destination) except NULL:
+        cdef TF_Status status
+        cdef Handle* result
+        cdef uint64_t started = 0
+        init_status(&status)
+        if is_large(inputs, count) and not has_strings(inputs, count):
+            started = tick()
+            if destination != NULL:
+                add_writer(destination.storage)
+            with nogil:
+                result = apply_op(self.native, inputs, count, destination, &status)
+            if destination != NULL:
+                remove_writer(destination.storage)
+        else:
+            result = apply_op(self.native, inputs, count, destination, &status)
+        if recorder_count:
+            note_start(self, started or tick())
+        return checked(result, &status)
+
+    cdef tuple run_native(self, tuple inputs, dict attrs, Handle* destination):
+        cdef NativeCall native = NativeCall.__new__(NativeCall)
+        cdef Call* call = &native.call
+        cdef int outcome
+        native.begin(self.native, inputs, attrs)
+        call.destination = destination
+        cdef bint slow = self.may_be_slow or is_large(call.inputs, call.input_count)
+        if slow and not has_strings(call.inputs, call.input_count):
+            if destination != NULL:
+                add_writer(destination.storage)
+            with nogil:
+                outcome = run_call(call)
+            if destination != NULL:
+                remove_writer(destination.storage)
+        else:
+            outcome = run_call(call)
+        if outcome < 0:
+            raise_status(call.status)
+        if call.output_count == 1:
+            return (wrap(take_output(call, 0)),)
+        return tuple([wrap(take_output(call, index)) for index in range(call.output_count)])
+
+    cdef tuple run(self, tuple inputs, dict attrs, Handle* destination):
+        if self.native != NULL:
+            return self.run_native(inputs, attrs, destination)
+        if self.runs_numpy:
+            return run_numpy(self.name, self.forward, inputs, attrs)
+        with unrecorded():
+            result = self.forward(*inputs, **(attrs or {}))
+        return result if type(result) is tuple else (result,)
+
+    cdef object apply(self, tuple inputs, dict attrs):
+        tracer = tracer_for(inputs) if concerns_tracing(inputs) else None
+        cdef uint64_t started = tick() if recorder_count and tracer is None else 0
+        cdef tuple outputs
+        outer_reads = None
+        if recorder_count and self.may_be_slow and self.is_plugin and is_recording():
+            outer_reads = OuterReads()
+            with listening(outer_reads):
+                outputs = run_or_trace(self, tracer, inputs, attrs)
+        else:
+            outputs = run_or_trace(self, tracer, inputs, attrs)
+        if recorder_count:
+            note_start(self, started)
+            tell_recorders(self, inputs, attrs, outputs)
+        if outer_reads is not None and outer_reads.found:
+            from tfbuf_ext.bindings.tape.recording import refuse_outer_reads  # which imports this module
+
+            for tensor in outer_reads.found.values() if tracer is not None else ():
+                tracer.symbol_of(tensor)  # so that the tapes around the trace hear of it
+            refuse_outer_reads(self, tuple(outer_reads.found.values()), outputs)
+        if len(outputs) != 1 or (self.native != NULL and is_list_arg(&self.native.outputs[0])):
+            return outputs
+        return outputs[0]
+
+    def __call__(self, *inputs, **attrs):
+        """Runs and records the op. List inputs come flattened, and several outputs as a tuple."""
+        return self.apply(as_tensors(inputs), attrs)
+
+    def into(self, out, /, *inputs, **attrs):
+        """The same with one output, which goes to `out` unless that is None."""
+        inputs = as_tensors(inputs)
+        if out is None:
+            return self.apply(inputs, attrs)
+        cdef Tensor target = as_destination(out)
+        if takes_turns(target):
+            with updating((target,)):
+                return run_into(self, inputs, attrs, target)
+        return run_into(self, inputs, attrs, target)
+
+    def evaluate(self, tuple inputs, dict attrs):
+        """Runs the op, and tells nobody. The outputs come as a tuple."""
+        return self.run(as_tensors(inputs), attrs, NULL)
+
+    @property
+    def is_plugin(self):
+        """Whether a user registered the op, so that it may have effects or give any shape."""
+        return self.native != NULL and self.name not in BUILT_IN
+
+    def accepts(self, dtype, int input=0):
+        """Whether a native kernel takes this dtype as the given input."""
+        if self.native == NULL or not 0 <= input < self.native.input_count:
+            return False
+        return accepts_dtype(self.native, input, dtype_code(dtype))
+
+    def describe_inputs(self):
+        """For each input: name, fixed dtype or type attr, length attr, and whether it is a list."""
+        cdef const ArgDef* arg
+        described = []
+        for index in range(0 if self.native == NULL else self.native.input_count):
+            arg = &self.native.inputs[<int>index]
+            described.append((
+                arg.name.decode(),
+                dtype_object(arg.dtype) if arg.dtype else attr_name(self.native, arg.type_attr),
+                attr_name(self.native, arg.number_attr),
+                is_list_arg(arg),
+            ))
+        return described
+
+    def all_attrs(self, tuple inputs, dict attrs):
+        """The given attrs, with those that are inferred or left at their defaults."""
+        if self.native == NULL:
+            return dict(attrs or {})
+        cdef NativeCall native = NativeCall.__new__(NativeCall)
+        inputs = as_tensors(inputs)
+        native.begin(self.native, inputs, attrs)
+        if prepare_call(&native.call) < 0:
+            raise_status(&native.status)
+        return {
+            attr_name(self.native, index): attr_to_python(&native.call.attrs[index])
+            for index in range(self.native.attr_count)
+            if native.call.attrs[index].kind != ATTR_UNSET
+        }
+
+
+cdef object run_into(Op op, tuple inputs, dict attrs, Tensor target):
+    if is_recording() or op.native == NULL or concerns_tracing(inputs):
+        return hooks.store_result(target, op.apply(inputs, attrs), inputs)
+    cdef Tensor tensor
+    for tensor in inputs:
+        if may_overlap(tensor.handle, target.handle):
+            return hooks.store_result(target, op.apply(inputs, attrs), inputs)
+    note_write(target, inputs)
+    begin_write(target)
+    tensor = op.run_native(inputs, attrs, target.handle)[0]
+    return target if tensor.handle == target.handle else hooks.store_result(target, tensor, ())
+
+
+cdef inline tuple run_or_trace(Op op, object tracer, tuple inputs, dict attrs):
+    return op.run(inputs, attrs, NULL) if tracer is None else tracer.run(op, inputs, attrs)
+
+
+cdef str attr_name(const OpDef* op, int index):
+    return None if index < 0 else op.attrs[index].name.decode()
+
+
+cdef tuple as_tensors(tuple inputs):
+    for value in inputs:
+        if not isinstance(value, Tensor):
+            return tuple([as_tensor(value) for value in inputs])
+    return inputs
+
+
+cpdef Tensor as_destination(object out):
+    """An `out=` argument as a tensor that can be written."""
+    if not isinstance(out, Tensor):
+        out = hooks.namespace.asarray(out, copy=False)
+    check_writable(out)
+    refuse_element(out)
+    return out
+
+
+cdef bytes c_name(str name):
+    """One that C cannot be given, for a NUL or a surrogate, becomes one that nothing has."""
+    return name.replace("\0", "?").encode("utf-8", "replace")
+
+
+cdef const OpDef* find_native(str name) except? NULL:
+    cdef TF_Status status
+    init_status(&status)
+    cdef const OpDef* native = find_op(c_name(name), &status)
+    clear_status(&status)
+    return native
+
+
+cpdef Op get_op(str name):
+    cdef Op op = OPS.get(name)
+    if op is not None:
+        return op
+    op = Op.__new__(Op)
+    op.name = name
+    op.native = find_native(name)
+    if op.native == NULL:
+        from difflib import get_close_matches
+
+        close = get_close_matches(name[:100], op_names())
+        hint = f"; did you mean {' or '.join(close)}?" if close else ""
+        raise UnknownName(f"no op is named {quoted(name)}{hint}")
+    op.may_be_slow = name in GROWING or name not in BUILT_IN
+    return OPS.setdefault(name, op)
+
+
+def has_op(str name not None):
+    return name in OPS or find_native(name) != NULL
+
+
+def define_op(str name not None, forward, *, bint runs_numpy=True):
+    """Registers a built-in that Python computes, as `forward(*inputs, **attrs)`.
+
+    If it `runs_numpy`, it gets lent views and returns arrays or views of those. Otherwise it gets
+    tensors and returns new tensor objects, and the ops that it runs are not recorded.
+    """
+    if has_op(name):
+        raise with_builtin(AlreadyExistsError, ValueError)(f"an op is already named {name!r}")
+    cdef Op op = Op.__new__(Op)
+    op.name = name
+    # Lent views are plain arrays, so NumPy's search for overrides can be skipped.
+    op.forward = getattr(forward, "__wrapped__", forward) if runs_numpy else forward
+    op.runs_numpy = runs_numpy
+    OPS[name] = op
+    return op
+
+
+def op_names():
+    return sorted({*native_names(), *OPS})

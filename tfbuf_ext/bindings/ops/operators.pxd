@@ -1,0 +1,13 @@
+from tfbuf_ext.bindings.tensor.tensor cimport Tensor
+
+
+cdef class Dispatcher:
+    cdef list plans
+
+    cdef object plan_for(self, int left, int right)
+    cpdef Tensor unary(self, object x, object out)
+    cpdef Tensor binary(self, object x, object y, object out)
+    cdef object operator(self, object x, object y, object out)
+
+
+cdef object matmul_operator(object x, object y)

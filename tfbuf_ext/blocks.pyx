@@ -1,8 +1,0 @@
-"""The core's cache of large blocks."""
-
-from tfbuf_ext.core.blocks cimport purge_blocks
-
-
-def release_cached_memory():
-    """For a loop over tensors of many sizes, whose freed blocks would only pile up."""
-    purge_blocks()

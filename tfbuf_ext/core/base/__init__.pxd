@@ -1,0 +1,1 @@
+# Statuses, vectors, arenas, locks and threads: what every other folder needs.

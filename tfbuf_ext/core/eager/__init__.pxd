@@ -1,0 +1,1 @@
+# Contexts, TFE_Op and the unified API.

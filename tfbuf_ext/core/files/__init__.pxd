@@ -1,0 +1,1 @@
+# Reading files: checksums, sorted tables and ELF headers.

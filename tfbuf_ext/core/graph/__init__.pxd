@@ -1,0 +1,1 @@
+# The one graph, and its import and export as a FunctionDef.

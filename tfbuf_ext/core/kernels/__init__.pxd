@@ -1,0 +1,1 @@
+# The built-in ops: their definitions, shape functions and kernels.

@@ -1,0 +1,1 @@
+# Ops that make, rearrange or pick elements, with no arithmetic.

@@ -1,0 +1,1 @@
+# Arithmetic: elementwise ops, reductions and matrix products.

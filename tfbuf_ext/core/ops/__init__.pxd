@@ -1,0 +1,1 @@
+# Op definitions, attrs, the registry, and one call of a kernel.

@@ -1,0 +1,1 @@
+# TensorFlow's C API for adding ops and kernels.

@@ -1,0 +1,1 @@
+# Protobuf's wire format, and the messages for shapes and tensors.

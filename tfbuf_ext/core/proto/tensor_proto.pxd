@@ -1,0 +1,20 @@
+# The fields of a TensorProto.
+
+from tfbuf_ext.core.proto.wire cimport DELIMITED, FIXED32, FIXED64, VARINT
+
+cdef enum:
+    DTYPE = VARINT + 8 * 1
+    SHAPE = DELIMITED + 8 * 2
+    CONTENT = DELIMITED + 8 * 4
+    FLOAT_VALUES = FIXED32 + 8 * 5
+    DOUBLE_VALUES = FIXED64 + 8 * 6
+    INT_VALUES = VARINT + 8 * 7
+    STRING_VALUES = DELIMITED + 8 * 8
+    COMPLEX64_VALUES = FIXED32 + 8 * 9
+    INT64_VALUES = VARINT + 8 * 10
+    BOOL_VALUES = VARINT + 8 * 11
+    COMPLEX128_VALUES = FIXED64 + 8 * 12
+    HALF_VALUES = VARINT + 8 * 13
+    UINT32_VALUES = VARINT + 8 * 16
+    UINT64_VALUES = VARINT + 8 * 17
+    FLOAT8_VALUES = DELIMITED + 8 * 18

@@ -1,0 +1,1 @@
+# Plans, which are compiled from graphs, and runs of them.

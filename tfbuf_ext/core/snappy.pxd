@@ -1,7 +1,0 @@
-from tfbuf_ext.core.arena cimport Arena
-from tfbuf_ext.core.status cimport TF_Status
-from tfbuf_ext.core.wire cimport Cursor
-
-cdef extern nogil:
-    # Points `block` at its uncompressed bytes, which lie in the arena.
-    int expand_snappy "tfbuf_expand_snappy"(Cursor* block, Arena* arena, TF_Status* status) noexcept

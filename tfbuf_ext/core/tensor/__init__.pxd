@@ -1,0 +1,1 @@
+# Storage, handles, TF_Tensor, TF_Buffer, strides and DLPack.

@@ -1,0 +1,14 @@
+"""Element types."""
+
+from tfbuf_ext.core.base.status cimport BAD_TYPE, fail
+from tfbuf_ext.core.base.types cimport TF_STRING, TF_DataType
+
+
+cdef int fail_dtype(TF_Status* status, int dtype) noexcept nogil:
+    return fail(status, BAD_TYPE, "unsupported dtype %d (%s)", dtype, dtype_name(dtype))
+
+
+cdef public size_t TF_DataTypeSize(TF_DataType dtype) noexcept nogil:
+    if dtype == TF_STRING or not is_dtype(dtype):
+        return 0
+    return DTYPES[<int>dtype].size

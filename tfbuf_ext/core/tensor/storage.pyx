@@ -1,0 +1,105 @@
+"""Counted blocks of memory."""
+
+from libc.stdint cimport INT64_MAX, uintptr_t
+
+from tfbuf_ext.core.base.blocks cimport allocate_block, free_block
+from tfbuf_ext.core.base.counters cimport count_freed_storage, count_new_storage
+from tfbuf_ext.core.base.observer cimport EVENT_ALLOCATION, observe
+from tfbuf_ext.core.base.status cimport out_of_memory
+from tfbuf_ext.core.base.types cimport TF_TString
+from tfbuf_ext.core.tensor.strides cimport ALIGNMENT
+from tfbuf_ext.core.tensor.tstring cimport TF_StringDealloc
+
+cdef extern from *:
+    """
+    typedef struct { int depth; void* postponed; } Releases;
+    static __thread Releases thread_releases;
+    """
+    ctypedef struct Releases:
+        int depth
+        void* postponed
+    Releases thread_releases
+
+cdef enum:
+    MAX_NESTED_RELEASES = 32
+
+
+cdef inline Storage* new_storage(size_t block_size, size_t nbytes) noexcept nogil:
+    cdef Storage* storage = <Storage*>allocate_block(block_size)
+    if storage != NULL:
+        storage.references = 1
+        storage.block_size = block_size
+        storage.holds_strings = False
+        storage.collectable = False
+        storage.changing = False
+        storage.first_view = NULL
+        storage.live_views = 0
+        storage.saved_views = NULL
+        storage.written_at = 0
+        storage.writers = 0
+        count_new_storage(nbytes)
+    return storage
+
+
+cdef Storage* allocate_storage(size_t nbytes, size_t extra, TF_Status* status) noexcept nogil:
+    cdef size_t header = sizeof(Storage) + extra + ALIGNMENT - 1
+    cdef Storage* storage = NULL
+    if nbytes <= <size_t>INT64_MAX - header:
+        storage = new_storage(header + nbytes, nbytes)
+    if storage == NULL:
+        out_of_memory(status, nbytes)
+        return NULL
+    storage.owner.data = <void*>((<uintptr_t>storage + header) & ~<uintptr_t>(ALIGNMENT - 1))
+    storage.owner.nbytes = nbytes
+    storage.owner.deallocator = NULL
+    storage.owner.arg = NULL
+    storage.allocated = True
+    storage.exposed = False
+    observe(EVENT_ALLOCATION, "", 0, nbytes)
+    return storage
+
+
+cdef Storage* adopt_storage(const Owner* owner, size_t extra, TF_Status* status) noexcept nogil:
+    cdef Storage* storage = new_storage(sizeof(Storage) + extra, owner.nbytes)
+    if storage == NULL:
+        out_of_memory(status, sizeof(Storage) + extra)
+        return NULL
+    storage.owner = owner[0]
+    storage.allocated = False
+    storage.exposed = True
+    return storage
+
+
+cdef inline void free_storage(Storage* storage) noexcept nogil:
+    count_freed_storage(storage.owner.nbytes)
+    free_block(storage, storage.block_size)
+
+
+cdef void destroy_foreign(Storage* storage) noexcept nogil:
+    # A deallocator may release another storage, and so on down a chain of any length. Past a
+    # small depth the outermost call finishes the work, so that the stack cannot overflow.
+    cdef Releases* releases = &thread_releases
+    if releases.depth >= MAX_NESTED_RELEASES:
+        storage.next_to_free = <Storage*>releases.postponed
+        releases.postponed = storage
+        return
+    releases.depth += 1
+    while True:
+        give_back(&storage.owner)
+        free_storage(storage)
+        if releases.depth > 1 or releases.postponed == NULL:
+            break
+        storage = <Storage*>releases.postponed
+        releases.postponed = storage.next_to_free
+    releases.depth -= 1
+
+
+cdef void destroy_storage(Storage* storage) noexcept nogil:
+    cdef size_t index
+    if storage.owner.deallocator != NULL:
+        destroy_foreign(storage)
+        return
+    if storage.holds_strings:
+        for index in range(storage.owner.nbytes // sizeof(TF_TString)):
+            TF_StringDealloc(<TF_TString*>storage.owner.data + index)
+    free_storage(storage)

@@ -1,9 +1,0 @@
-from collections.abc import Callable
-from typing import Any
-
-from tfbuf_ext.pending import PendingCopy
-from tfbuf_ext.tensor import Tensor
-
-def table_route(
-    capsule: object, slow_route: Callable[[Any], Tensor | PendingCopy], checks_torch: bool
-) -> Callable[[Any], Tensor | PendingCopy]: ...

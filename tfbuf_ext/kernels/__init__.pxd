@@ -1,1 +1,0 @@
-# Op definitions, shape checks and the choice of loop. Part of libtfbuf.so.

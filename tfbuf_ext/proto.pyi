@@ -1,6 +1,0 @@
-from tfbuf_ext.tensor import Tensor
-
-MAX_TENSOR_BYTES: int
-
-def encode(tensor: Tensor) -> bytes: ...
-def decode(data: object, max_bytes: int) -> Tensor: ...

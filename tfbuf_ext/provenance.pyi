@@ -1,3 +1,0 @@
-from tfbuf_ext.tensor import Tensor
-
-def note_arrow_source(tensor: Tensor, address: int) -> None: ...

@@ -1,4 +1,0 @@
-from tfbuf_ext.tensor cimport Tensor
-
-cdef bytes type_key(Tensor tensor)
-cpdef tuple signature(tuple args, dict kwargs, list tensors, list objects, bint is_method)

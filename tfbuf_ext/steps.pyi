@@ -1,3 +1,0 @@
-"""Its classes are for `tfbuf_ext.program` alone."""
-
-UPDATING_OPS: tuple[str, ...]

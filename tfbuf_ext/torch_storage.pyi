@@ -1,3 +1,0 @@
-from tfbuf_ext.tensor import Tensor
-
-def hold_torch_memory(imported: Tensor, source: object) -> Tensor | None: ...

@@ -1,8 +1,0 @@
-from typing import Any
-
-from tfbuf_ext.tensor import Tensor
-
-SUSPENDED: object
-
-def current_tracer() -> Any: ...
-def check_readable(tensor: Tensor) -> int: ...

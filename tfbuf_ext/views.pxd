@@ -1,9 +1,0 @@
-from tfbuf_ext.core.counters cimport CopyReason
-from tfbuf_ext.tensor cimport Tensor
-
-cpdef Tensor duplicate(Tensor tensor)
-cdef Tensor counted_copy(Tensor tensor, CopyReason reason, str why)
-cpdef Tensor unshared(Tensor tensor)
-cpdef Tensor reshape_view(Tensor tensor, object shape, object copy)
-cpdef Tensor permuted(Tensor tensor, object axes)
-cdef Tensor bitcast(Tensor tensor, int dtype)
