@@ -16,7 +16,7 @@ run: build
 	$(VENV)/bin/python examples/quickstart.py
 
 # The kernel tests again, for each CPU target and thread count.
-RERUNS = tests/kernels/test_configurations.py
+RERUNS = tests/core/kernels/test_configurations.py
 
 test: build
 	$(VENV)/bin/python -m pytest -q -m "not peers" --ignore $(RERUNS) $(ARGS)

@@ -16,7 +16,7 @@ ROOT = Path(__file__).resolve().parents[1]
 BUILDS = ROOT / "build" / "sanitized"
 TREE = BUILDS / "tree"
 # The reruns on each CPU target: these builds have only the baseline loops.
-LEFT_OUT = "tests/kernels/test_configurations.py"
+LEFT_OUT = "tests/core/kernels/test_configurations.py"
 NOTHING_SELECTED = 5
 
 
@@ -64,7 +64,7 @@ def main():
         "TFBUF_TEST_SANITIZERS": "thread",
         "TFBUF_TEST_LIBRARY": str(BUILDS / "thread/tfbuf_ext/lib"),
     }
-    long_folders = ["tests/ops", "tests/tape", "tests/kernels", "tests/core"]
+    long_folders = ["tests/ops", "tests/tape", "tests/core"]
     rest = [f"--ignore={folder}" for folder in long_folders]
     jobs = [("ASan, the other folders", ["-m", "not peers", *rest], {})]
     jobs += [(f"ASan, {folder}", ["-m", "not peers", folder], {}) for folder in long_folders]

@@ -3,7 +3,7 @@
 import numpy as np
 
 import tfbuf
-from tests.core import test_function_def as functions
+from tests.core.graph import test_function_def as functions
 from tests.graph.test_export_shapes import ACCEPTED
 from tests.io.test_proto import ENCODINGS
 from tests.support import checkpoints

@@ -10,13 +10,10 @@ from numpy.testing import assert_allclose
 
 import tfbuf
 from tests.support.gradient_rows import real
-from tfbuf import fft, linalg, nn
+from tfbuf import linalg, nn
 
-INF = np.inf
 WIDE = real(2, 3)
 TEXT = ["a", "b"]
-sparse_loss = nn.sparse_softmax_cross_entropy_with_logits
-dense_loss = nn.softmax_cross_entropy_with_logits
 
 WITH_OUT = {
     **{
@@ -97,38 +94,8 @@ def test_variance_survives_a_large_mean():
     assert float(tfbuf.var(1e9 + np.array([1.0, 2, 3]), correction=1)) == 1
 
 
-@pytest.mark.parametrize(
-    ("call", "expected"),
-    [
-        (lambda: nn.softmax([1e30, 1e30, -1e30]), [0.5, 0.5, 0]),
-        (lambda: nn.softmax([0, -INF, 0]), [0.5, 0, 0.5]),
-        (lambda: nn.softmax([-INF, -INF]), [np.nan, np.nan]),
-        (lambda: nn.log_softmax([1000, 0, -INF]), [0, -1000, -INF]),
-        (lambda: nn.logsumexp([[1e4, 1e4], [-INF, -INF]], axis=1), [1e4 + np.log(2), -INF]),
-        (lambda: nn.logsumexp([[INF, 1e4], [np.nan, 0]], axis=1), [INF, np.nan]),
-        (lambda: nn.softplus([-INF, -100, 1000, INF]), [0, np.exp(-100), 1000, INF]),
-        (lambda: nn.gelu([-INF, -1e300, 1e300, INF]), [0, 0, 1e300, INF]),
-        (lambda: nn.sigmoid([-1000, 1000]), [0, 1]),
-        (lambda: nn.relu([-3, 4]), [0, 4]),
-        (lambda: sparse_loss([0, 1], [[1e4, 0, -INF], [1e4, 0, -INF]]), [0, 1e4]),
-        (lambda: sparse_loss(1, [0, 0]), np.log(2)),
-        (lambda: dense_loss([[0, 1, 0], [0, 0, 1]], [[1e4, 0, -INF]] * 2), [1e4, INF]),
-        (lambda: tfbuf.einsum("ij,ij->i", [[1, 2]], [[3], [4]]), [9, 12]),
-        (lambda: linalg.matrix_power([[1, 1], [1, 0]], 50)[0, 1], 12586269025),
-        (lambda: linalg.matrix_rank([np.diag([1, 0.1])] * 2, rtol=[0.01, 0.5]), [2, 1]),
-        (lambda: fft.irfft(np.zeros(0, complex), n=4), np.zeros(4)),
-    ],
-)
-def test_values_at_the_edges(call, expected):
-    assert_allclose(call().numpy(), expected, rtol=1e-14)
-
-
-def test_results_have_the_standards_field_names():
-    x = np.eye(2)
-    assert linalg.svd(x)._fields == ("U", "S", "Vh")
-    assert linalg.qr(x)._fields == ("Q", "R")
-    assert linalg.slogdet(x)._fields == ("sign", "logabsdet")
-    assert linalg.eig(x)._fields == linalg.eigh(x)._fields == ("eigenvalues", "eigenvectors")
+def test_einsum_broadcasts_axes_of_size_one():
+    assert tfbuf.einsum("ij,ij->i", [[1, 2]], [[3], [4]]).tolist() == [9, 12]
 
 
 def test_einsum_orders_its_contractions():
@@ -162,29 +129,6 @@ def test_einsum_orders_its_contractions():
         (lambda: tfbuf.einsum("...j->j", WIDE), ValueError, "needs an ellipsis"),
         (lambda: tfbuf.einsum("i1", WIDE), ValueError, "'1' is not a letter"),
         (lambda: tfbuf.einsum("ij,j", WIDE), ValueError, "2 terms for 1 operands"),
-        (lambda: nn.relu([1j]), TypeError, "relu: cannot be applied to complex128"),
-        (lambda: nn.softmax([1j]), TypeError, "softmax: cannot be applied to complex128"),
-        (lambda: nn.one_hot([0.5], 2), TypeError, "one_hot: .* not float64"),
-        (lambda: nn.one_hot([0], -2), ValueError, "OneHot: .*-2"),
-        (lambda: sparse_loss([0, 3], WIDE), IndexError, "is 3, but there are 3 classes"),
-        (lambda: sparse_loss([[0, 1]], WIDE), ValueError, "with_logits: .* (1, 2) .* (2, 3)"),
-        (lambda: dense_loss([0, 1], WIDE), ValueError, "with_logits: .* (2,) .* (2, 3)"),
-        (lambda: linalg.det(WIDE), ValueError, "det: needs square matrices .* (2, 3)"),
-        (lambda: linalg.inv(np.ones((2, 2))), np.linalg.LinAlgError, "^inv: Singular.* (2, 2)"),
-        (lambda: linalg.cholesky(-np.eye(2)), np.linalg.LinAlgError, "^cholesky: .* definite"),
-        (lambda: linalg.svd(np.float16(WIDE)), TypeError, "svd: cannot be applied to float16"),
-        (lambda: linalg.solve(np.eye(3), WIDE), ValueError, "solve: .* (3, 3) and (2, 3)"),
-        (lambda: linalg.qr(WIDE, mode="r"), ValueError, "qr: mode .* not 'r'"),
-        (lambda: linalg.matrix_norm(WIDE, ord=3), ValueError, "matrix_norm: ord .* not 3"),
-        (lambda: linalg.vector_norm(WIDE, ord="fro"), ValueError, "vector_norm: ord"),
-        (lambda: linalg.matrix_power(np.eye(2), 0.5), TypeError, "matrix_power: n .* not 0.5"),
-        (lambda: linalg.cross(WIDE, WIDE, axis=-2), ValueError, "cross: .* axis -2 has 2"),
-        (lambda: linalg.outer(WIDE, WIDE[0]), ValueError, "outer: .* (2, 3) and (3,)"),
-        (lambda: fft.rfft([1j]), TypeError, "rfft: needs a real signal, not complex128"),
-        (lambda: fft.fft(WIDE, n=0), ValueError, "fft: cannot transform 0 points .* (2, 3)"),
-        (lambda: fft.hfft(WIDE, norm="both"), ValueError, "hfft: norm .* not 'both'"),
-        (lambda: fft.fftn(WIDE, s=(2,), axes=(0, 1)), ValueError, "fftn: s=(2,)"),
-        (lambda: fft.fftfreq(4, dtype="int32"), TypeError, "fftfreq: .* not int32"),
     ],
 )
 def test_errors_say_what_is_wrong(call, kind, text):

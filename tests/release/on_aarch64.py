@@ -7,7 +7,7 @@ import pytest
 
 import tfbuf
 from tests.core import test_building, test_tables
-from tests.kernels.test_differential import CASES, difference, tfbuf_outcome
+from tests.core.kernels.test_differential import CASES, difference, tfbuf_outcome
 from tests.support import native
 from tests.support.cases import arguments, as_array, compact, tfbuf_dtype
 from tfbuf._paths import compile_flags

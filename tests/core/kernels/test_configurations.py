@@ -5,8 +5,9 @@ import pytest
 from tests.support.reruns import TARGETS, rerun
 
 QUICK_TESTS = [
-    "tests/kernels",
-    "tests/core/test_copy.py",
+    "tests/core/kernels",
+    "tests/core/base/test_cpu_target.py",
+    "tests/core/tensor/test_copy.py",
     f"--ignore={__file__}",
     "-m",
     "not peers",
@@ -26,7 +27,7 @@ def test_several_threads_after_fork(target):
 @pytest.mark.peers
 def test_lesser_targets_agree_with_tensorflow():
     for target in TARGETS[:-1]:
-        rerun("tests/kernels/test_differential.py", target=target, threads=1)
+        rerun("tests/core/kernels/test_differential.py", target=target, threads=1)
 
 
 def test_a_failure_in_the_child_is_reported(tmp_path):

@@ -20,7 +20,7 @@ PYTHON_FLAGS = [f"-I{sysconfig.get_path('include')}", *TFBUF_FLAGS]
 
 @pytest.fixture(scope="module")
 def header(tmp_path_factory):
-    source = ROOT / "tests/interop/python_header.c"
+    source = ROOT / "tests/bindings/exchange/python_header.c"
     product = tmp_path_factory.mktemp("header") / "header.so"
     library = ctypes.PyDLL(build(source, product, "-Wall", "-Wextra", "-Werror", *PYTHON_FLAGS))
     for function in (library.through_tensor, library.through_handle):
@@ -95,7 +95,13 @@ def test_an_extension_cannot_take_a_recorded_tensor(header, call):
 
 
 def test_the_header_is_valid_cpp():
-    run("c++", "-fsyntax-only", "-xc++", ROOT / "tests/interop/python_header.c", *PYTHON_FLAGS)
+    run(
+        "c++",
+        "-fsyntax-only",
+        "-xc++",
+        ROOT / "tests/bindings/exchange/python_header.c",
+        *PYTHON_FLAGS,
+    )
 
 
 def test_the_pxd_names_only_what_the_headers_declare():

@@ -4,7 +4,6 @@ import contextlib
 import ctypes
 import signal
 import sys
-from pathlib import Path
 
 import numpy as np
 import pytest
@@ -16,7 +15,7 @@ from tfbuf import errors
 
 @pytest.fixture(scope="module")
 def caller(tmp_path_factory):
-    source = Path(__file__).parent / "programs" / "caller.c"
+    source = native.ROOT / "tests/core/programs/caller.c"
     return native.build(source, tmp_path_factory.mktemp("caller") / "it.so", *native.TFBUF_FLAGS)
 
 

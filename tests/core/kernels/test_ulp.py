@@ -10,7 +10,7 @@ import pytest
 import tfbuf
 from tests.support.cases import FLOATS, special_values
 
-MANUAL = Path(__file__).parents[2] / "docs" / "kernels.md"
+MANUAL = Path(__file__).parents[3] / "docs" / "kernels.md"
 SAMPLES = 20000
 
 

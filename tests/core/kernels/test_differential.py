@@ -29,7 +29,7 @@ RENAMED_IN_PYTHON = {"squeeze_dims": "axis"}
 def load_cases():
     cases = defaultdict(list)
     for path in sorted(Path(__file__).with_name("rows").glob("[a-z]*.py")):
-        family = importlib.import_module(f"tests.kernels.rows.{path.stem}")
+        family = importlib.import_module(f"tests.core.kernels.rows.{path.stem}")
         for call in family.rows(np.random.default_rng(SEED)):
             cases[call.op].append(call)
     return cases
