@@ -3,6 +3,7 @@
 import sys as _sys
 import typing as _typing_module
 
+from tfbuf import _accounting
 from tfbuf import errors as errors
 from tfbuf import nn as nn
 from tfbuf._accounting import no_copy as no_copy
@@ -14,17 +15,22 @@ from tfbuf._lazy import lazy_hook as _lazy_hook
 from tfbuf._paths import get_include as get_include
 from tfbuf._plugins import load_library as load_library
 from tfbuf._plugins import register_op as register_op
+from tfbuf._publishing import publish as _publish
 from tfbuf.graph.interface import *
 from tfbuf.interop import pickling as _pickling
 from tfbuf.interop import sources as _sources
+from tfbuf.interop import transfer as _transfer
 from tfbuf.interop.transfer import *
 from tfbuf.ops import arithmetic as _arithmetic
 from tfbuf.ops import assignment as _assignment
+from tfbuf.ops import datatypes as _datatypes
 from tfbuf.ops import indexing as _indexing
+from tfbuf.ops import inspection as _inspection
 from tfbuf.ops import joining as _joining
 from tfbuf.ops import logic as _logic
 from tfbuf.ops import matmul as _matmul
 from tfbuf.ops import promotion as _promotion
+from tfbuf.ops import sets as _sets
 from tfbuf.ops import transcendental as _transcendental
 from tfbuf.ops.arithmetic import *
 from tfbuf.ops.contraction import *
@@ -54,10 +60,12 @@ from tfbuf.tape.custom import stop_gradient as stop_gradient
 from tfbuf.tape.gradient_tape import GradientTape as GradientTape
 from tfbuf.tape.user_rules import register_gradient as register_gradient
 from tfbuf.tape.variable import Variable as Variable
+from tfbuf.transforms import checking as _checking
 from tfbuf.transforms.checking import *
 from tfbuf.transforms.derivatives import *
 from tfbuf_ext.bindings.base import hooks as _hooks
 from tfbuf_ext.bindings.base.dtypes import DType as DType
+from tfbuf_ext.bindings.base.dtypes import as_dtype as _as_dtype
 from tfbuf_ext.bindings.exchange import extension_api as _extension_api
 from tfbuf_ext.bindings.exchange.addresses import from_pointer as from_pointer
 from tfbuf_ext.bindings.exchange.buffer import Buffer as Buffer
@@ -98,9 +106,23 @@ else:
         }
     )
 
-# Stored pickles and compiled extensions look these two up by name.
-_unpickle = _pickling._unpickle
+# Stored pickles and compiled extensions look these up by name.
+_unpickle_dtype = _as_dtype
 _C_API = _extension_api.capsule
+
+_publish(
+    __name__,
+    _pickling._unpickle,
+    _accounting.Stats,
+    _checking.Comparison,
+    _datatypes.FloatLimits,
+    _datatypes.IntegerLimits,
+    _inspection.NamespaceInfo,
+    _sets.UniqueAll,
+    _sets.UniqueCounts,
+    _sets.UniqueInverse,
+    _transfer.Explanation,
+)
 
 _hooks.install(
     namespace=_sys.modules[__name__],

@@ -8,6 +8,7 @@ from functools import cached_property
 from importlib import import_module
 from typing import Any, NamedTuple
 
+from tfbuf._publishing import set_module
 from tfbuf._text import seconds_text, table_text
 from tfbuf_ext.bindings.base.events import Recording
 
@@ -38,6 +39,15 @@ class Profile(Recording):
     def events(self) -> list[Event]:
         """In the order in which they ended."""
         return [Event(*row) for row in self._rows()]
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return type(self), (), {"_events": self.events if self._has_ended else None}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        if state["_events"] is not None:
+            with self:  # which marks the profile as ended
+                pass
+            self.events = state["_events"]
 
     def _of_kind(self, kind: str) -> list[Event]:
         return [event for event in self.events if event.kind == kind]
@@ -79,6 +89,11 @@ class Profile(Recording):
         trace = json.dumps({"traceEvents": [_trace_event(event) for event in self.events]})
         # By name, as with hooks, since files are a layer above this one.
         import_module("tfbuf.io._reports").save_report(path, trace.encode())
+
+
+# `tfbuf.timing` publishes these two, but a profile may be pickled before that is imported.
+set_module(Event, "tfbuf.timing")
+set_module(Profile, "tfbuf.timing")
 
 
 def _trace_event(event: Event) -> dict[str, Any]:

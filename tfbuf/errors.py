@@ -4,6 +4,7 @@ Each `TF_Code` has a class here. What is raised is usually a subclass that is al
 exception that a NumPy user would catch, such as `ValueError`, `TypeError` or `IndexError`.
 """
 
+from tfbuf._publishing import publish as _publish
 from tfbuf_ext.bindings.base.errors import (
     AbortedError,
     AlreadyExistsError,
@@ -15,6 +16,7 @@ from tfbuf_ext.bindings.base.errors import (
     FailedPreconditionError,
     InternalError,
     InvalidArgumentError,
+    NotAnArray,
     NotFoundError,
     OutOfRangeError,
     PermissionDeniedError,
@@ -23,6 +25,7 @@ from tfbuf_ext.bindings.base.errors import (
     UnavailableError,
     UnimplementedError,
     UnknownError,
+    _restore,
 )
 
 __all__ = [
@@ -45,3 +48,5 @@ __all__ = [
     "UnimplementedError",
     "UnknownError",
 ]
+
+_publish(__name__, NotAnArray, _restore)

@@ -111,10 +111,6 @@ def _unpickle(version: int, *fields: Any) -> Tensor | Buffer:
     return _variable_over(kind, tensor)
 
 
-# Pickles name this function, so its name must not depend on how the package is laid out.
-_unpickle.__module__ = "tfbuf"
-
-
 def copy_tensor(tensor: Tensor, memo: dict[int, Any] | None) -> Tensor:
     """`copy.copy`, or `copy.deepcopy` if there is a memo. Both give writable memory of its own."""
     if type(tensor) is Tensor:

@@ -22,6 +22,8 @@ cdef frozenset NUMPY_NAMES = frozenset(np.dtype(char).name for char in "?bhilBHI
 cdef class DType:
     """The type of a tensor's elements. It equals the NumPy dtype of the same name."""
 
+    __module__ = "tfbuf"  # where `pickle` looks for each dtype
+
     def __init__(self):
         raise BadType("dtypes cannot be made: use tfbuf.float32 and the like")
 
@@ -62,7 +64,7 @@ cdef class DType:
         return self.name
 
     def __reduce__(self):
-        return as_dtype, (self.name,)
+        return self.name  # as the global `tfbuf.float32`, for example
 
 
 cdef DType new_dtype(int code):

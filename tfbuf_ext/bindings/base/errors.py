@@ -242,6 +242,3 @@ OutOfMemory = with_builtin(ResourceExhaustedError, MemoryError)
 
 class NotAnArray(InvalidArgumentError, TypeError):
     """No import route takes the object."""
-
-
-NotAnArray.__module__ = __name__

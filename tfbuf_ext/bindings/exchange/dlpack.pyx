@@ -94,7 +94,7 @@ cdef int order_stream(Tensor tensor, object stream) except -1:
         if stream is not None:
             raise BadValue(f"the CPU has no streams, so stream must be None, not {quoted(stream)}")
         return 0
-    from tfbuf_ext import streams  # late, because it needs ctypes
+    from tfbuf_ext.bindings.exchange import streams  # late, because it needs ctypes
 
     streams.check_stream(handle.device.kind, stream)
     if stream == streams.NO_ORDERING:
