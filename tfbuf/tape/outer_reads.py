@@ -13,12 +13,13 @@ from collections.abc import Callable, Iterable, Sequence
 from functools import cache, partial
 from operator import getitem, is_
 from types import CellType, FunctionType, MemberDescriptorType, MethodType, ModuleType
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
+from tfbuf.tape.bytecode import Load, Scope
 from tfbuf.tape.kept_arrays import keep
-from tfbuf.tape.name_uses import Key, Scope, uses_of
+from tfbuf.tape.name_uses import uses_of
 from tfbuf_ext.bindings.tape.rules import holds_alone, owns_cell
 from tfbuf_ext.bindings.tensor.sharing import is_exposed, is_saved, live_views
 from tfbuf_ext.bindings.tensor.tensor import Tensor
@@ -49,7 +50,7 @@ class Place(NamedTuple):
     """Where a function holds a value."""
 
     function: FunctionType
-    scope: Scope
+    scope: Scope | Literal["default"]
     key: str | int  # the name, or a default's position
 
 
@@ -320,13 +321,13 @@ def _wrapped_by(value: Any) -> tuple[Any, ...]:
 
 
 def _resolved(
-    subscripts: Sequence[Key] | None, function: FunctionType, cells: dict[str, CellType]
+    subscripts: Sequence[Load] | None, function: FunctionType, cells: dict[str, CellType]
 ) -> list[Any] | None:
     """The keys' values, if they are all known already, and are integers or strings."""
     if subscripts is None:
         return None
     keys = []
-    for scope, key in subscripts:
+    for _, scope, key in subscripts:
         try:
             if scope != "constant":
                 key = cells[key].cell_contents if scope == "cell" else function.__globals__[key]

@@ -86,7 +86,7 @@ class SteadyFunction:
         function, scope, _ = read.place
         if function is not self._function:
             return None
-        if scope == "global" and uses_of(function.__code__).stores_globals:
+        if scope == "global" and uses_of(function.__code__).assigns_globals:
             return None
         return read.kept.restored()
 

@@ -9,8 +9,8 @@ from weakref import ProxyTypes, ref
 
 import numpy as np
 
-from tfbuf.graph.state.bytecode import Step, Use
 from tfbuf.graph.state.origins import role_of_module
+from tfbuf.tape.bytecode import Access, Use
 from tfbuf_ext.bindings.graph.call_hook import Role
 from tfbuf_ext.bindings.graph.guards import Check, Fetch, Guard, is_plain, is_traced
 
@@ -26,7 +26,7 @@ _CONTAINERS = (list, tuple, dict, SimpleNamespace, np.ndarray, *DICT_VIEWS, *Pro
 
 
 def is_read(use: Use) -> bool:
-    return use[-1] not in (Step.UPDATE, Step.WRITE)
+    return use[-1] not in (Access.UPDATE, Access.WRITE)
 
 
 class Place:
@@ -51,7 +51,7 @@ class Place:
     @property
     def is_counter(self) -> bool:
         """Whether the code both updates the value and reads it."""
-        return (Step.UPDATE,) in self.uses and any(map(is_read, self.uses))
+        return (Access.UPDATE,) in self.uses and any(map(is_read, self.uses))
 
     def check(self, positions: dict[Place, int]) -> Expectation:
         value = self.value

@@ -22,10 +22,11 @@ from weakref import ProxyTypes, ref
 import numpy as np
 
 from tfbuf.graph.state.arrays import Reader, reader_for
-from tfbuf.graph.state.bytecode import WHOLE, Item, Step, Use, Uses
+from tfbuf.graph.state.code_reads import UsesByName
 from tfbuf.graph.state.hidden import HiddenState
 from tfbuf.graph.state.origins import has_fields_in_c, role_of_module
 from tfbuf.graph.state.places import DICT_VIEWS, Place, is_read, with_guards
+from tfbuf.tape.bytecode import WHOLE, Access, Item, Use
 from tfbuf_ext.bindings.base.errors import quoted
 from tfbuf_ext.bindings.graph.cached_calls import CachedCalls
 from tfbuf_ext.bindings.graph.call_hook import Role
@@ -70,7 +71,7 @@ class Names:
     """The names that some kind of code has read so far, and where each of them can be found."""
 
     def __init__(self) -> None:
-        self.uses: Uses = {}
+        self.uses: UsesByName = {}
         self.reads_all = False
         self.holders: dict[str, list[Callable[[], Place | None]]] = defaultdict(list)
         self.attributes: list[Callable[[], Place | None]] = []  # those that `vars` would show
@@ -102,7 +103,7 @@ class Snapshot:
         self._use(self._place(None, fetch, key, label, value))
         self._follow()
 
-    def read_globals(self, namespace: dict[str, Any], uses: Uses) -> None:
+    def read_globals(self, namespace: dict[str, Any], uses: UsesByName) -> None:
         holder = self._globals.get(id(namespace))
         if holder is None:
             holder = self._globals[id(namespace)] = Place(None, Fetch.CONSTANT, namespace, "", None)
@@ -114,7 +115,7 @@ class Snapshot:
                 self._use(self._child(holder, Fetch.ITEM, name, name, value), use)
         self._follow()
 
-    def read_names(self, names: Names, uses: Uses) -> None:
+    def read_names(self, names: Names, uses: UsesByName) -> None:
         for name, name_uses in uses.items():
             known = names.uses.setdefault(name, set())
             for use in name_uses - known:
@@ -344,14 +345,14 @@ class Snapshot:
                 self._use(place.children[Fetch.CALL, get])
 
     def _read_items(self, place: Place, use: Use) -> None:
-        step, rest = use[0], use[1:] or WHOLE
-        if isinstance(step, Item):
-            value = fetched(place.items, Fetch.ITEM, step.key)
-            label = f"{place.label}[{quoted(step.key)}]"
-            self._use(self._child(place, Fetch.ITEM, step.key, label, value), rest)
-        elif step is Step.MEASURE:
+        access, rest = use[0], use[1:] or WHOLE
+        if isinstance(access, Item):
+            value = fetched(place.items, Fetch.ITEM, access.key)
+            label = f"{place.label}[{quoted(access.key)}]"
+            self._use(self._child(place, Fetch.ITEM, access.key, label, value), rest)
+        elif access is Access.MEASURE:
             self._read_length(place)
-        elif step in (Step.READ, Step.ANY_ITEM):
+        elif access in (Access.READ, Access.ANY_ITEM):
             self._read_every_item(place, rest)
 
     def _read_length(self, place: Place) -> None:
@@ -377,7 +378,7 @@ class Snapshot:
     def _read_array(self, place: Place, reader: Reader, use: Use) -> None:
         measures = self._child(place, Fetch.CALL, _MEASURES, place.label)
         measures.expected = Check.EQUAL, measures.value
-        is_measured = use == (Step.MEASURE,) and measures.value is not MISSING
+        is_measured = use == (Access.MEASURE,) and measures.value is not MISSING
         if is_measured or (Fetch.CALL, reader) in place.children:
             return
         elements = self._child(place, Fetch.CALL, reader, place.label)

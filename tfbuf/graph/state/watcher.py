@@ -14,9 +14,10 @@ from importlib.util import resolve_name
 from types import BuiltinFunctionType, FrameType, FunctionType, ModuleType
 from typing import Any, NamedTuple, TypeVar
 
-from tfbuf.graph.state.bytecode import WHOLE, Item, Parameter, Step, Subject, Uses, reads_of
+from tfbuf.graph.state.code_reads import UsesByName, reads_of
 from tfbuf.graph.state.origins import FRAMEWORKS, is_pure_module, package_of, role_of_module
 from tfbuf.graph.state.snapshot import Snapshot, TooMuchState
+from tfbuf.tape.bytecode import WHOLE, Access, DottedName, Item, ParameterItem
 from tfbuf_ext.bindings.base.errors import quoted
 from tfbuf_ext.bindings.graph.call_hook import CallHook, Role
 from tfbuf_ext.bindings.graph.guards import MISSING, Fetch, Guards, fetched, is_plain
@@ -149,7 +150,7 @@ class Watcher(CallHook):
             self.hear_again(frame.f_code)  # for its next arguments
         given = partial(_with_keys, frame=frame) if reads.has_parameter_keys else dict
         snapshot.read_globals(frame.f_globals, given(reads.globals))
-        if reads.any_global:
+        if reads.reads_any_global:
             names = [name for name in frame.f_globals if not name.startswith("_")]
             snapshot.read_globals(frame.f_globals, {name: {WHOLE} for name in names})
         for name, level in reads.imports:
@@ -163,8 +164,8 @@ class Watcher(CallHook):
             snapshot.read_names(snapshot.module_attributes, given(uses))
             if not _is_library_module(frame.f_globals.get(name)):  # `np.log` is no `self.log`
                 snapshot.read_names(snapshot.attributes, given(uses))
-        for subject in reads.inspected:
-            found = MISSING if subject is None else _value_of(subject, frame)
+        for dotted_name in reads.inspected:
+            found = MISSING if dotted_name is None else _value_of(dotted_name, frame)
             if found is MISSING:
                 snapshot.read_all(snapshot.attributes)
             else:
@@ -256,21 +257,23 @@ def _is_setting(value: object) -> bool:
     )
 
 
-def _with_keys(uses: Uses, frame: FrameType) -> Uses:
+def _with_keys(uses: UsesByName, frame: FrameType) -> UsesByName:
     """Puts this call's arguments in the place of the parameters that are used as subscripts."""
 
-    def known(step: Item | Parameter | Step) -> Item | Step:
-        if not isinstance(step, Parameter):
-            return step
-        key = frame.f_locals.get(step.name)
-        return Item(key) if type(key) in (int, str) else Step.ANY_ITEM
+    def known(access: Item | ParameterItem | Access) -> Item | Access:
+        if not isinstance(access, ParameterItem):
+            return access
+        key = frame.f_locals.get(access.name)
+        return Item(key) if type(key) in (int, str) else Access.ANY_ITEM
 
     return {name: {tuple(map(known, use)) for use in found} for name, found in uses.items()}
 
 
-def _value_of(subject: Subject, frame: FrameType) -> object:
+def _value_of(dotted_name: DottedName, frame: FrameType) -> object:
     """`MISSING` if it takes more than looking in namespaces."""
-    value = (frame.f_globals if subject.is_global else frame.f_locals).get(subject.name, MISSING)
-    for attribute in subject.attributes:
+    value = (frame.f_globals if dotted_name.is_global else frame.f_locals).get(
+        dotted_name.name, MISSING
+    )
+    for attribute in dotted_name.attributes:
         value = fetched(fetched(value, Fetch.NAMESPACE, None), Fetch.ITEM, attribute)
     return value
