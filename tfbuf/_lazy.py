@@ -57,8 +57,13 @@ def lazy_hook(module: str, name: str) -> Callable[..., Any]:
     return first_call
 
 
+def package_of(module_name: object) -> str:
+    """The top-level package of a module. It is empty for a `__module__` that is not a string."""
+    return module_name.partition(".")[0] if isinstance(module_name, str) else ""
+
+
 def _is_late(name: str) -> bool:
-    package = name.partition(".")[0]
+    package = package_of(name)
     return package in LATE_PACKAGES or package in sys.stdlib_module_names
 
 

@@ -8,6 +8,7 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
+from tfbuf._lazy import package_of
 from tfbuf.interop import arrow, frameworks
 from tfbuf_ext.bindings.base.copies import CopyBan
 from tfbuf_ext.bindings.base.dtypes import as_dtype
@@ -65,7 +66,7 @@ def choose_route(kind: type, has_buffer: bool) -> Route:
         return _from_unshareable_ndarray
     if issubclass(kind, _LITERALS):
         return _from_literal
-    names = ((str(base.__module__).partition(".")[0], base.__name__) for base in kind.__mro__)
+    names = ((package_of(base.__module__), base.__name__) for base in kind.__mro__)
     route = next((_FRAMEWORK_ROUTES[name] for name in names if name in _FRAMEWORK_ROUTES), None)
     # A subclass of torch's may stand for other values than its memory holds.
     is_plain_torch = (kind.__module__, kind.__name__) == ("torch", "Tensor")

@@ -17,6 +17,7 @@ from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
+from tfbuf._lazy import package_of
 from tfbuf.tape.bytecode import Load, Scope
 from tfbuf.tape.kept_arrays import keep
 from tfbuf.tape.name_uses import uses_of
@@ -99,13 +100,13 @@ def _is_same(first: Any, second: Any) -> bool:
     return isinstance(first, _SCALARS) and bool(first == second)
 
 
-def _package_of(value: Any) -> str:
-    """The top-level package whose code a function, module or class is."""
+def _defining_package(value: Any) -> str:
+    """The top-level package that a function, module or class comes from."""
     if isinstance(value, FunctionType):
         name = value.__globals__.get("__name__")
     else:
         name = value.__name__ if isinstance(value, ModuleType) else value.__module__
-    return str(name).partition(".")[0]
+    return package_of(name)
 
 
 @cache
@@ -166,7 +167,7 @@ class _Search:
         self._is_watched = is_watched
         self._skipped = skipped
         inner = code_holder(function)
-        self._home = None if inner is None else _package_of(inner)
+        self._home = None if inner is None else _defining_package(inner)
         self._pending: list[tuple[str, Any, _Use]] = [("self", function, _ANY_USE)]
         self._seen: dict[tuple[int, bool], Any] = {}
         self._kept: dict[int, Any] = {}
@@ -186,7 +187,7 @@ class _Search:
         return self.reads
 
     def _is_followed(self, code_owner: Any) -> bool:
-        package = _package_of(code_owner)
+        package = _defining_package(code_owner)
         return not _is_installed(package) or (package == self._home and package != "tfbuf")
 
     def _note(
@@ -361,9 +362,11 @@ def reads_only_constants(function: Any) -> bool:
     for scope, name in uses_of(function.__code__).names:
         if scope == "global" and name in function.__globals__:
             value = function.__globals__[name]
-            if type(value) is not ModuleType or not _is_installed(package := _package_of(value)):
+            if type(value) is not ModuleType or not _is_installed(
+                package := _defining_package(value)
+            ):
                 return False
-            if package == _package_of(function):
+            if package == _defining_package(function):
                 return False
     return True
 

@@ -8,7 +8,8 @@ from weakref import ProxyTypes
 
 import numpy as np
 
-from tfbuf.graph.state.origins import package_of, role_of_module
+from tfbuf._lazy import package_of
+from tfbuf.graph.state.origins import role_of_module
 from tfbuf_ext.bindings.exchange.convert import survey
 from tfbuf_ext.bindings.graph.call_hook import Role
 from tfbuf_ext.bindings.graph.graph_builder import contents

@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 import sys
 
+from tfbuf._lazy import package_of
 from tfbuf_ext.bindings.graph.call_hook import Role
 
 _OWN = {"tfbuf", "tfbuf_ext"}
@@ -24,10 +25,6 @@ _PURE |= {"collections", "_collections", "_struct", "_bisect", "_heapq", "_weakr
 _PURE |= {"weakref", "typing", "_typing"}
 
 _STANDARD_LIBRARY = os.path.dirname(os.__file__) + os.sep
-
-
-def package_of(module_name: object) -> str:
-    return module_name.partition(".")[0] if isinstance(module_name, str) else ""
 
 
 def _is_standard(package: str) -> bool:

@@ -14,8 +14,9 @@ from importlib.util import resolve_name
 from types import BuiltinFunctionType, FrameType, FunctionType, ModuleType
 from typing import Any, NamedTuple, TypeVar
 
+from tfbuf._lazy import package_of
 from tfbuf.graph.state.code_reads import UsesByName, reads_of
-from tfbuf.graph.state.origins import FRAMEWORKS, is_pure_module, package_of, role_of_module
+from tfbuf.graph.state.origins import FRAMEWORKS, is_pure_module, role_of_module
 from tfbuf.graph.state.snapshot import Snapshot, TooMuchState
 from tfbuf.tape.bytecode import WHOLE, Access, DottedName, Item, ParameterItem
 from tfbuf_ext.bindings.base.errors import quoted
