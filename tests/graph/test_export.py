@@ -12,8 +12,8 @@ from tests.support.cases import INTEGERS
 from tests.support.op_rows import assert_same, edge_values
 from tests.support.tracing import tensor
 from tfbuf.graph.lowering import LOWERINGS
-from tfbuf.tape import trees
 from tfbuf_ext.bindings.ops.dispatch import get_op, op_names
+from tfbuf_ext.bindings.tensor import trees
 
 FLOATS = tuple(map(np.dtype, ("float16", "bfloat16", "float32", "float64")))
 REALS = (*FLOATS, *INTEGERS)

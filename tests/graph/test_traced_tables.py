@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 import tfbuf
 from tests.support import cases, gradient_rows, op_rows
 from tests.support.tracing import assert_trees_equal, decoys, traced_on_decoys
-from tfbuf.tape import trees
+from tfbuf_ext.bindings.tensor import trees
 
 REFUSALS = (TypeError, ValueError, IndexError, OverflowError)
 # The rows whose shapes can depend on their arrays' values.

@@ -7,7 +7,7 @@ import numpy as np
 
 import tfbuf
 from tests.support.op_rows import assert_same
-from tfbuf.tape import trees
+from tfbuf_ext.bindings.tensor import trees
 
 PASS_NAMES = (
     "dead_code",

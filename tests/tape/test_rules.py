@@ -9,9 +9,8 @@ import pytest
 
 import tfbuf
 from tests.support.gradient_rows import all_rows
-from tfbuf.tape import trees
 from tfbuf_ext.bindings.ops import dispatch
-from tfbuf_ext.bindings.tensor import recorders
+from tfbuf_ext.bindings.tensor import recorders, trees
 
 ROWS = all_rows()
 each_row = pytest.mark.parametrize("row", ROWS, ids=lambda row: row.name)

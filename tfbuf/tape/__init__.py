@@ -1,3 +1,4 @@
 """Recording ops, and walking the record backwards."""
 
+# Only tfbuf.graph still imports it from here.
 from tfbuf_ext.bindings.tensor import trees as trees

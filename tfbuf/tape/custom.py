@@ -7,7 +7,6 @@ from functools import partial, wraps
 from typing import Any, TypeAlias
 
 from tfbuf._typing import TensorLike
-from tfbuf.tape import trees
 from tfbuf.tape.closures import Captures, Exports, StaleReads, steady_function
 from tfbuf.tape.registry import define_gradient
 from tfbuf.tape.user_rules import run_user_rule, with_refused_gradient
@@ -19,6 +18,7 @@ from tfbuf_ext.bindings.ops.dispatch import get_op
 from tfbuf_ext.bindings.ops.views import broadcast, duplicate
 from tfbuf_ext.bindings.tape.recording import active_tapes
 from tfbuf_ext.bindings.tape.rules import Gradient
+from tfbuf_ext.bindings.tensor import trees
 from tfbuf_ext.bindings.tensor.escapes import is_tracked_elsewhere, note_results
 from tfbuf_ext.bindings.tensor.export_check import would_lose_gradient
 from tfbuf_ext.bindings.tensor.races import run_on_saved

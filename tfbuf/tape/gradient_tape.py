@@ -9,7 +9,7 @@ from math import inf
 from typing import Any, Literal
 from weakref import ReferenceType, ref
 
-from tfbuf.tape import cotangents, trees
+from tfbuf.tape import cotangents
 from tfbuf.tape.cotangents import conjugated, filled, is_inexact, own_zeros, value_of
 from tfbuf.tape.variable import Variable
 from tfbuf_ext.bindings.base.errors import BadState, BadType, BadValue, quoted
@@ -19,6 +19,7 @@ from tfbuf_ext.bindings.ops.dispatch import get_op
 from tfbuf_ext.bindings.ops.views import broadcast, duplicate, reshaped, unshared
 from tfbuf_ext.bindings.tape.backward import walk
 from tfbuf_ext.bindings.tape.tape_block import Pause, TapeBlock
+from tfbuf_ext.bindings.tensor import trees
 from tfbuf_ext.bindings.tensor.recorders import unrecorded
 from tfbuf_ext.bindings.tensor.sharing import alias, stamp_of
 from tfbuf_ext.bindings.tensor.tensor import Tensor

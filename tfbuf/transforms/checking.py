@@ -7,13 +7,13 @@ from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
-from tfbuf.tape import trees
 from tfbuf.tape.cotangents import is_inexact
 from tfbuf.transforms.derivatives import Evaluation
 from tfbuf_ext.bindings.base.axes import as_integer
 from tfbuf_ext.bindings.base.errors import BadValue, FailedPreconditionError, with_builtin
 from tfbuf_ext.bindings.exchange.convert import as_tensor
 from tfbuf_ext.bindings.exchange.ndarray import lend
+from tfbuf_ext.bindings.tensor import trees
 from tfbuf_ext.bindings.tensor.recorders import unrecorded
 from tfbuf_ext.bindings.tensor.tensor import Tensor
 

@@ -6,13 +6,13 @@ from collections.abc import Callable, Sequence
 from functools import wraps
 from typing import Any, TypeAlias
 
-from tfbuf.tape import trees
 from tfbuf.tape.cotangents import is_inexact, own_zeros
 from tfbuf.tape.gradient_tape import GradientTape, differentiable, finished, seed_for
 from tfbuf_ext.bindings.base.axes import as_integers
 from tfbuf_ext.bindings.base.errors import BadType, BadValue, quoted
 from tfbuf_ext.bindings.exchange.convert import as_tensor
 from tfbuf_ext.bindings.ops.dispatch import get_op
+from tfbuf_ext.bindings.tensor import trees
 from tfbuf_ext.bindings.tensor.tensor import Tensor
 
 __all__ = ["grad", "hessian", "jvp", "value_and_grad"]
