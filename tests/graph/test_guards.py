@@ -504,9 +504,9 @@ def test_code_that_takes_the_profile_function_is_traced_at_each_call():
 
 
 def test_too_much_state_is_not_guarded(monkeypatch):
-    from tfbuf.graph.state import snapshot
+    from tfbuf.graph.state import reachable
 
-    monkeypatch.setattr(snapshot, "MAX_ARRAY_BYTES", 100)
+    monkeypatch.setattr(reachable, "MAX_ARRAY_BYTES", 100)
     table, spread = np.ones(20), np.broadcast_to(2.0, (10**6, 10**6))
     assert tfbuf.function(lambda x: x * spread[0, 0])(tensor(1)).item() == 2
     traced = tfbuf.function(lambda x: x * table[0])

@@ -1,4 +1,9 @@
-"""Keeping watch on what a custom gradient's two functions read without being given it."""
+"""Recorders that catch what a custom gradient reads besides its arguments.
+
+A custom gradient has two functions: the forward function, and the gradient function that it
+returns. Either may close over tensors that a tape records, or hand them to another library. Unless
+we notice that, the gradient is silently wrong.
+"""
 
 from __future__ import annotations
 
@@ -23,24 +28,24 @@ from tfbuf_ext.bindings.tensor.tensor import Tensor, tick
 from tfbuf_ext.bindings.tensor.tracing import current_tracer
 
 if TYPE_CHECKING:
-    from tfbuf.tape.steady_functions import SteadyFunction
+    from tfbuf.tape.guarded_gradients import GuardedGradient
 
 Result = TypeVar("Result")
 
 
-def steady_function(function: Any, name: str) -> SteadyFunction | None:
-    """What guards the state that a gradient function reads, or None if that cannot change."""
-    return _steady_functions().steadied(function, name)  # type: ignore[no-any-return]
+def guard_gradient(function: Any, name: str) -> GuardedGradient | None:
+    """Notes the state that a gradient function will read. None if none of it can change."""
+    return _guarded_gradients().guard_if_needed(function, name)  # type: ignore[no-any-return]
 
 
 @cache
-def _steady_functions() -> ModuleType:
-    from tfbuf.tape import steady_functions  # here, to keep `import tfbuf` quick
+def _guarded_gradients() -> ModuleType:
+    from tfbuf.tape import guarded_gradients  # here, to keep `import tfbuf` quick
 
-    return steady_functions
+    return guarded_gradients
 
 
-class Exports(Recorder):
+class ExportRecorder(Recorder):
     """Lets a user's function hand recorded tensors to other libraries, and notes which it does."""
 
     def __init__(self) -> None:
@@ -56,10 +61,11 @@ class Exports(Recorder):
         return True
 
 
-class Captures(Exports):
-    """Finds the recorded tensors that the forward function reads.
+class CaptureRecorder(ExportRecorder):
+    """Finds the recorded tensors that the forward function reads without being passed them.
 
-    It also protects the views that the function makes of its arguments, for the closure to read.
+    It also protects the views that the function makes of its arguments from later writes, since
+    the gradient function may close over them.
     """
 
     def __init__(self, tapes: Sequence[Recording]) -> None:
@@ -81,15 +87,18 @@ class Captures(Exports):
             self.found[id(tensor)] = tensor
 
     def only_exported(self) -> list[Tensor]:
-        """The recorded tensors from outside that the function gave to other libraries alone."""
+        """The captured tensors that the function gave to another library, and used in no op."""
         return [
             tensor
             for key, tensor in self.exported.items()
             if key not in self.found and self._is_captured(tensor)
         ]
 
-    def feeding(self, backward: object, results: Sequence[object]) -> tuple[Tensor, ...]:
-        """What the function exported, if `backward` keeps numbers that may have come of that."""
+    def exports_behind(self, backward: object, results: Sequence[object]) -> tuple[Tensor, ...]:
+        """The exported tensors, if `backward` closes over numbers that may derive from them.
+
+        Another library computed those numbers, so a higher order cannot be taken through them.
+        """
         closure = getattr(backward, "__closure__", None) or ()
         if not self.exported:
             return ()
@@ -102,6 +111,7 @@ class Captures(Exports):
         return ()
 
     def _is_foreign(self, value: object, is_new: bool) -> bool:
+        """Whether another library may have computed the value during this call."""
         if isinstance(value, Tensor):
             is_made_here = stamp_of(value) > self._start and not is_saved(value)
             return is_made_here and is_exposed(value) and is_inexact(value)
@@ -114,7 +124,7 @@ class Captures(Exports):
         return is_older and any(tape.tracks(tensor) for tape in self._tapes)
 
 
-class StaleReads(Recorder):
+class StaleReadCheck(Recorder):
     """Stops the gradient function from reading a variable that was assigned after the call."""
 
     def __init__(self, name: str, variables: Sequence[Tensor]) -> None:
@@ -126,7 +136,7 @@ class StaleReads(Recorder):
         self._assigned: list[Tensor] = []
 
     def run(self, function: Callable[[], Result]) -> Result:
-        """Returns `function()`, which runs again if another thread assigns one meanwhile."""
+        """Returns `function()`, which runs again if another thread assigns a variable."""
         self._assigned = self._changed()
         while True:
             with listening(self) if self._assigned else nullcontext():
@@ -151,6 +161,7 @@ class StaleReads(Recorder):
 
 
 def _version_reader(variable: Tensor) -> Callable[[], int]:
+    """A function whose result changes whenever the variable is assigned."""
     tracer = current_tracer()
     if tracer is None:
         return partial(stamp_of, variable)

@@ -7,7 +7,7 @@ from functools import partial, wraps
 from typing import Any, TypeAlias
 
 from tfbuf._typing import TensorLike
-from tfbuf.tape.closures import Captures, Exports, StaleReads, steady_function
+from tfbuf.tape.closures import CaptureRecorder, ExportRecorder, StaleReadCheck, guard_gradient
 from tfbuf.tape.registry import define_gradient
 from tfbuf.tape.user_rules import run_user_rule, with_refused_gradient
 from tfbuf.tape.variable import Variable
@@ -145,8 +145,8 @@ def _rule_for(
     inputs = _tensors_among(arguments) + variables
     # Only the shapes and dtypes are needed, and a result may be a view of an argument.
     outputs = [broadcast(allocate((), result.dtype), result.shape) for result in results]
-    stale_reads = StaleReads(name, variables if snapshot else ())
-    steady = steady_function(backward, name) if snapshot else None
+    stale_reads = StaleReadCheck(name, variables if snapshot else ())
+    guarded = guard_gradient(backward, name) if snapshot else None
 
     def ask(*upstream: Tensor) -> list[Any]:
         if (tracer := current_tracer()) is not None:
@@ -157,7 +157,7 @@ def _rule_for(
                 return function(*upstream), ()
             return stale_reads.run(lambda: function(*upstream, variables=variables))
 
-        returned, for_variables = call(backward) if steady is None else steady.run(call)
+        returned, for_variables = call(backward) if guarded is None else guarded.run(call)
         return [*_answers(returned, arguments, orders, name), *for_variables]
 
     def rule(incoming: Any) -> list[Tensor | None]:
@@ -172,7 +172,7 @@ def _call_for_another_thread(
 ) -> Any:
     """No tape records here. But the results stem from the inputs, whatever the function does."""
     is_wanted = any(map(would_lose_gradient, inputs))
-    with listening(Exports()):  # which also keeps these ops off the other thread's tapes
+    with listening(ExportRecorder()):  # which also keeps these ops off the other thread's tapes
         result = _call(function, name, args, kwargs)[0]
         leaves = trees.leaves(result)
         outputs = [_IDENTITY(x) if is_wanted or isinstance(x, Tensor) else x for x in leaves]
@@ -213,7 +213,7 @@ def custom_gradient(function: Callable[..., tuple[Any, Callable[..., Any]]]) -> 
                 tape.check_current(tensor)
                 tape.watch(tensor)
         # The gradient function will read what it closes over, so the function gets saved values.
-        captures = Captures(tapes)
+        captures = CaptureRecorder(tapes)
         snapshot = any(tape.snapshot for tape in tapes)
         saved = [save(leaf, snapshot) if isinstance(leaf, Tensor) else leaf for leaf in given]
         args = _rebuilt(args, saved)
@@ -230,7 +230,7 @@ def custom_gradient(function: Callable[..., tuple[Any, Callable[..., Any]]]) -> 
         # The caller gets copies, which it may change without reaching into the closure.
         results = [stop_gradient(leaf) for leaf in returned]
         outputs = tuple(duplicate(tensor) for tensor in results)
-        sources = captures.feeding(backward, returned)
+        sources = captures.exports_behind(backward, returned)
         gradient = _rule_for(
             backward, name, arguments, orders, variables, results, sources, snapshot
         )

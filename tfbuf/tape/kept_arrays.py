@@ -20,15 +20,17 @@ _SMALL_BYTES = 1 << 15
 
 
 class KeptArray(Protocol):
+    """The elements that an array had when it was given to `keep`."""
+
     def matches(self, value: Any) -> bool:
-        """Whether `value`, which has the type of the original, holds what that did."""
+        """Whether `value`, which has the type of the original, holds the kept elements."""
 
     def restored(self) -> Any:
-        """An array like the original as it was, or None if there can be none."""
+        """A new array like the original, with the kept elements. None if there can be none."""
 
 
 def keep(value: object) -> KeptArray | None:
-    """None for what is no array, or is one that cannot change."""
+    """Remembers an array's elements. None for what is no array, or is one that cannot change."""
     if isinstance(value, Tensor):
         return KeptTensor(value) if value.device == "cpu" else None
     if isinstance(value, np.ndarray):
@@ -53,13 +55,13 @@ def _same_bits(first: Any, second: Any) -> bool:
 
 
 def _elements(tensor: Tensor) -> Any:
-    # NumPy has bfloat16 and the 8-bit floats only with ml_dtypes.
+    # Narrow dtypes go as integers, since NumPy needs ml_dtypes for bfloat16 and the 8-bit floats.
     size = tensor.dtype.itemsize
     return lend(tensor.bitcast(f"uint{8 * size}") if size in (1, 2) else tensor)
 
 
 class KeptTensor:
-    """A saved value, which costs nothing unless the memory is shared or gets written."""
+    """Saves the tensor as a tape does, so it is copied only if it is shared or gets written."""
 
     def __init__(self, tensor: Tensor) -> None:
         with untraced():
@@ -94,7 +96,7 @@ def _keep_ndarray(value: Any) -> KeptArray | None:
     plain = np.asarray(value)
     try:
         with untraced():
-            # As a snapshot, which is counted, and leaves a broadcast small.
+            # Copy it as a tape's snapshot, which `stats()` counts and which expands no broadcast.
             copy = lend(save(asarray(plain, copy=False), True))
     except Error:
         copy = plain.copy()

@@ -1,8 +1,9 @@
-"""Finding what a function will read besides its arguments, and what that holds now.
+"""Finding the values that a gradient function will read besides its arguments.
 
-The search follows the names in the function's code: to its cells, globals and defaults, to the
-attributes of those that have any name that it uses, to items, and on into the functions that it
-finds there. It does not enter the code of installed packages, other than the function's own.
+The search starts at the closure cells, globals and defaults that the function's code names. In each
+object that it finds, it follows the items that the code reads, and every attribute whose name the
+code uses. When it finds another function, it searches from that one too. It does not enter the code
+of installed packages, except the package that the gradient function itself belongs to.
 """
 
 from __future__ import annotations
@@ -32,23 +33,23 @@ _LARGE_ARRAY_BYTES = 1 << 16
 _ABSENT = object()
 
 
-class _Use(NamedTuple):
+class _Usage(NamedTuple):
     """What the code does with a value."""
 
-    keys: list[Any] | None  # those of the items that it reads, or None if it may read any
+    keys: list[Any] | None  # the keys of the items that it reads, or None if it may read any
     is_called: bool
 
-    def merged(self, other: _Use) -> _Use:
+    def merged(self, other: _Usage) -> _Usage:
         keys = None if self.keys is None or other.keys is None else self.keys + other.keys
-        return _Use(keys, self.is_called or other.is_called)
+        return _Usage(keys, self.is_called or other.is_called)
 
 
-_ANY_USE = _Use(None, True)
-_NOT_CALLED = _Use(None, False)
+_ANY_USAGE = _Usage(None, True)
+_NOT_CALLED = _Usage(None, False)
 
 
-class Place(NamedTuple):
-    """Where a function holds a value."""
+class FunctionSlot(NamedTuple):
+    """A cell, global or default of a function. A copy of the function can hold another value."""
 
     function: FunctionType
     scope: Scope | Literal["default"]
@@ -56,16 +57,18 @@ class Place(NamedTuple):
 
 
 class Read:
-    """One place that the function reads, and what it held."""
+    """One value that the function reads: how to fetch it again, and what it was when noted."""
 
-    __slots__ = ("fetch", "kept", "label", "place", "value")
+    __slots__ = ("fetch", "kept", "label", "slot", "value")
 
-    def __init__(self, label: str, fetch: Callable[[], Any], place: Place | None = None) -> None:
-        self.label = label  # the same for all the items of a container
+    def __init__(
+        self, label: str, fetch: Callable[[], Any], slot: FunctionSlot | None = None
+    ) -> None:
+        self.label = label  # for messages; all the items of a container share one
         self.fetch = fetch
-        self.place = place
+        self.slot = slot
         self.value = self.current()
-        self.kept: Any = None  # for an array, its elements
+        self.kept: Any = None  # for an array, a `KeptArray` with its elements
 
     def current(self) -> Any:
         try:
@@ -74,14 +77,14 @@ class Read:
             return _ABSENT
 
     def renewed(self) -> Read:
-        """The same place, with what it holds now."""
-        twin = Read(self.label, self.fetch, self.place)
-        twin.kept = keep(twin.value)
-        return twin
+        """A read of the same source, noted afresh."""
+        renewed = Read(self.label, self.fetch, self.slot)
+        renewed.kept = keep(renewed.value)
+        return renewed
 
     def has_changed(self) -> bool:
         now = self.current()
-        if now is _ABSENT:  # reading it will raise
+        if now is _ABSENT:  # the function will raise when it reads that, which is error enough
             return False
         if self.kept is not None and type(now) is type(self.value):
             return not self.kept.matches(now)
@@ -118,7 +121,7 @@ def _is_installed(package: str) -> bool:
     return "site-packages" in where or "dist-packages" in where
 
 
-def _is_private(closure: tuple[CellType, ...], index: int) -> bool:
+def _holds_temporary(closure: tuple[CellType, ...], index: int) -> bool:
     """Whether the cell holds a temporary of the forward function, which nothing can change."""
     if not holds_alone(closure, index):
         return False
@@ -155,23 +158,25 @@ class _Holder(NamedTuple):
 
     label: str
     value: Any
-    classes: list[type]
-    looked_up: dict[str, _Use]
+    classes: list[type]  # those in which attributes are looked up
+    looked_up: dict[str, _Usage]  # the attributes that have been followed so far
 
 
 class _Search:
+    """One walk from a function to all that it may read, as the module's docstring describes."""
+
     def __init__(
-        self, function: Any, is_watched: Callable[[Tensor], bool], skipped: set[str]
+        self, function: Any, needs_keeping: Callable[[Tensor], bool], skipped: set[str]
     ) -> None:
         self.reads: list[Read] = []
-        self._is_watched = is_watched
+        self._needs_keeping = needs_keeping
         self._skipped = skipped
-        inner = code_holder(function)
-        self._home = None if inner is None else _defining_package(inner)
-        self._pending: list[tuple[str, Any, _Use]] = [("self", function, _ANY_USE)]
+        inner = underlying_function(function)
+        self._own_package = None if inner is None else _defining_package(inner)
+        self._pending: list[tuple[str, Any, _Usage]] = [("self", function, _ANY_USAGE)]
         self._seen: dict[tuple[int, bool], Any] = {}
         self._kept: dict[int, Any] = {}
-        self._attributes: dict[str, _Use] = {}
+        self._attributes: dict[str, _Usage] = {}
         self._holders: list[_Holder] = []
 
     def run(self) -> list[Read]:
@@ -187,18 +192,20 @@ class _Search:
         return self.reads
 
     def _is_followed(self, code_owner: Any) -> bool:
+        """Whether the search looks inside this function, module or class."""
         package = _defining_package(code_owner)
-        return not _is_installed(package) or (package == self._home and package != "tfbuf")
+        return not _is_installed(package) or (package == self._own_package and package != "tfbuf")
 
     def _note(
-        self, label: str, fetch: Callable[[], Any], use: _Use, place: Place | None = None
+        self, label: str, fetch: Callable[[], Any], use: _Usage, slot: FunctionSlot | None = None
     ) -> None:
-        read = Read(label, fetch, place)
+        """Adds a read of what `fetch` gives, and queues that value if it may hold others."""
+        read = Read(label, fetch, slot)
         value = read.value
         if value is _ABSENT or label in self._skipped:
             return
         if use.keys == [] and isinstance(value, _CONTAINERS):
-            return  # a log
+            return  # the code reads none of its items, as when it only appends to a log
         if use.keys == [] and isinstance(value, (Tensor, np.ndarray)):
             self.reads.append(Read(label, partial(_shape_and_dtype, fetch)))
             return
@@ -206,7 +213,7 @@ class _Search:
         if isinstance(value, _SCALARS):
             return
         if isinstance(value, Tensor):
-            read.kept = self._keep(value) if self._is_watched(value) else None
+            read.kept = self._keep(value) if self._needs_keeping(value) else None
         elif use.keys and _is_large_array(value) and all(type(key) is int for key in use.keys):
             self._note_items(label, value, use.keys)
         elif (kept := self._keep(value)) is not None:
@@ -219,19 +226,19 @@ class _Search:
             self._kept[id(value)] = keep(value)
         return self._kept[id(value)]
 
-    def _note_attribute(self, holder: _Holder, name: str, use: _Use) -> None:
+    def _note_attribute(self, holder: _Holder, name: str, use: _Usage) -> None:
         fetch = partial(_stored_attribute, holder.value, name, holder.classes)
         self._note(f"{holder.label}.{name}", fetch, use)
 
     def _note_items(self, label: str, container: Any, keys: Iterable[Any]) -> None:
         for key in keys:
             if isinstance(container, dict):
-                # The base's method, since a subclass may make up an item that it lacks.
-                self._note(f"{label}[...]", partial(dict.get, container, key, _ABSENT), _ANY_USE)
+                # `dict.get`, since a subclass such as `defaultdict` may add an item that it lacks.
+                self._note(f"{label}[...]", partial(dict.get, container, key, _ABSENT), _ANY_USAGE)
             elif isinstance(key, int):
-                self._note(f"{label}[...]", partial(getitem, container, key), _ANY_USE)
+                self._note(f"{label}[...]", partial(getitem, container, key), _ANY_USAGE)
 
-    def _enter(self, label: str, value: Any, use: _Use) -> None:
+    def _enter(self, label: str, value: Any, use: _Usage) -> None:
         if use.keys is not None and isinstance(value, _CONTAINERS):
             self._note_items(label, value, use.keys)
             return
@@ -248,7 +255,7 @@ class _Search:
         elif isinstance(value, MethodType):
             self._pending += [("self", value.__self__, _NOT_CALLED), (label, value.__func__, use)]
         elif parts := _wrapped_by(value):
-            self._pending += [(label, part, _ANY_USE) for part in parts]
+            self._pending += [(label, part, _ANY_USAGE) for part in parts]
         else:
             self._enter_object(label, value, use)
 
@@ -267,12 +274,12 @@ class _Search:
         if not holds_numbers:
             self._note_items(label, container, keys)
 
-    def _enter_object(self, label: str, value: Any, use: _Use) -> None:
+    def _enter_object(self, label: str, value: Any, use: _Usage) -> None:
         bases = (value if isinstance(value, type) else type(value)).__mro__
         holder = _Holder(label, value, list(filter(self._is_followed, bases)), {})
         self._holders.append(holder)
         if use.is_called:
-            self._note_attribute(holder, "__call__", _ANY_USE)
+            self._note_attribute(holder, "__call__", _ANY_USAGE)
         if str(type(value).__module__).startswith("scipy.sparse"):
             self._note_attribute(holder, "data", _NOT_CALLED)
 
@@ -281,16 +288,16 @@ class _Search:
         cells = {
             name: closure[index]
             for index, name in enumerate(code.co_freevars)
-            if not _is_private(closure, index)
+            if not _holds_temporary(closure, index)
         }
         uses = uses_of(code)
         for (scope, name), subscripts in uses.names.items():
-            use = _Use(_resolved(subscripts, function, cells), (scope, name) in uses.called)
-            place = Place(function, scope, name)
+            use = _Usage(_key_values(subscripts, function, cells), (scope, name) in uses.called)
+            slot = FunctionSlot(function, scope, name)
             if scope == "cell" and name in cells:
-                self._note(name, partial(getattr, cells[name], "cell_contents"), use, place)
+                self._note(name, partial(getattr, cells[name], "cell_contents"), use, slot)
             elif scope == "global" and name in function.__globals__:
-                self._note(name, partial(getitem, function.__globals__, name), use, place)
+                self._note(name, partial(getitem, function.__globals__, name), use, slot)
             elif scope == "attribute":
                 known = self._attributes.get(name)
                 if known is None or known.merged(use) != known:
@@ -298,10 +305,10 @@ class _Search:
         defaults = function.__defaults__ or ()
         names = code.co_varnames[code.co_argcount - len(defaults) :]
         for index in range(min(len(defaults), len(names))):
-            place = Place(function, "default", index)
-            self._note(names[index], partial(getitem, defaults, index), _ANY_USE, place)
+            slot = FunctionSlot(function, "default", index)
+            self._note(names[index], partial(getitem, defaults, index), _ANY_USAGE, slot)
         if function.__kwdefaults__:
-            self._pending.append(("__kwdefaults__", function.__kwdefaults__, _ANY_USE))
+            self._pending.append(("__kwdefaults__", function.__kwdefaults__, _ANY_USAGE))
 
 
 def _is_large_array(value: object) -> bool:
@@ -321,7 +328,7 @@ def _wrapped_by(value: Any) -> tuple[Any, ...]:
     return ()
 
 
-def _resolved(
+def _key_values(
     subscripts: Sequence[Load] | None, function: FunctionType, cells: dict[str, CellType]
 ) -> list[Any] | None:
     """The keys' values, if they are all known already, and are integers or strings."""
@@ -340,8 +347,8 @@ def _resolved(
     return keys
 
 
-def code_holder(callee: Any) -> FunctionType | None:
-    """The Python function that a call of `callee` comes to, if that is plain to see."""
+def underlying_function(callee: Any) -> FunctionType | None:
+    """The Python function behind a `partial`, a method or a callable object, if there is one."""
     if isinstance(callee, partial):
         callee = callee.func
     if isinstance(callee, MethodType):
@@ -352,26 +359,30 @@ def code_holder(callee: Any) -> FunctionType | None:
 
 
 def reads_only_constants(function: Any) -> bool:
-    """A quick test for the usual gradient function: saved values, temporaries and libraries."""
+    """Whether nothing that the function reads can change, so that it needs no search.
+
+    This is a quick test for the usual gradient function, which reads only saved values, temporaries
+    of the forward function, and installed modules.
+    """
     if type(function) is not FunctionType or function.__defaults__ or function.__kwdefaults__:
         return False
     closure = function.__closure__ or ()
     for index in range(len(closure)):
-        if not (_is_private(closure, index) or _holds_own_constant(closure, index)):
+        if not (_holds_temporary(closure, index) or _holds_own_constant(closure, index)):
             return False
     for scope, name in uses_of(function.__code__).names:
         if scope == "global" and name in function.__globals__:
             value = function.__globals__[name]
-            if type(value) is not ModuleType or not _is_installed(
-                package := _defining_package(value)
-            ):
+            if type(value) is not ModuleType:
                 return False
-            if package == _defining_package(function):
+            package = _defining_package(value)
+            if not _is_installed(package) or package == _defining_package(function):
                 return False
     return True
 
 
 def _holds_own_constant(closure: tuple[CellType, ...], index: int) -> bool:
+    """Whether no other function shares the cell, and it holds a scalar or a saved tensor."""
     if not owns_cell(closure, index):
         return False
     held = closure[index].cell_contents
@@ -379,7 +390,11 @@ def _holds_own_constant(closure: tuple[CellType, ...], index: int) -> bool:
 
 
 def find_reads(
-    function: Any, is_watched: Callable[[Tensor], bool], skipped: set[str]
+    function: Any, needs_keeping: Callable[[Tensor], bool], skipped: set[str]
 ) -> list[Read]:
-    """`is_watched` picks the tensors whose elements are kept. `skipped` holds labels."""
-    return _Search(function, is_watched, skipped).run()
+    """All that the function may read besides its arguments, with the present values.
+
+    `needs_keeping` says whether to keep a tensor's elements. Reads whose labels are in `skipped`
+    are left out.
+    """
+    return _Search(function, needs_keeping, skipped).run()

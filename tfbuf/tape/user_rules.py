@@ -7,7 +7,7 @@ from contextlib import nullcontext
 from functools import partial
 from typing import Any, NoReturn, TypeVar
 
-from tfbuf.tape.closures import Exports, steady_function
+from tfbuf.tape.closures import ExportRecorder, guard_gradient
 from tfbuf.tape.cotangents import conjugated, filled, is_inexact
 from tfbuf.tape.registry import define_gradient
 from tfbuf_ext.bindings.base.errors import (
@@ -73,7 +73,7 @@ def run_user_rule(
             [incoming] if len(outputs) == 1 else incoming, outputs, strict=True
         )
     ]
-    exports = Exports()
+    exports = ExportRecorder()
     with listening(exports) if active_tapes() else nullcontext():
         values = _checked(function(*upstream), inputs, upstream, owner)
     exported += tuple(exports.exported.values())
@@ -167,7 +167,7 @@ def register_gradient(op_name: str) -> Callable[[Function], Function]:
             inputs: list[Tensor],
             outputs: list[Tensor],
             attrs: dict[str, Any],
-            noted: Any = partial(steady_function, function, op_name),  # noqa: B008, see rules.pyx
+            noted: Any = partial(guard_gradient, function, op_name),  # noqa: B008, see rules.pyx
         ) -> list[Tensor | None]:
             recorded = RecordedOp(op, inputs, outputs, attrs)
 
@@ -177,7 +177,7 @@ def register_gradient(op_name: str) -> Callable[[Function], Function]:
                 if noted is None:
                     results = function(recorded, *upstream)
                 else:
-                    results = noted.run(lambda steady: steady(recorded, *upstream))
+                    results = noted.run(lambda current: current(recorded, *upstream))
                 return results if isinstance(results, (list, tuple)) else [results]
 
             return run_user_rule(ask, incoming, inputs, outputs, op_name)

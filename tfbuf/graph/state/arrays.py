@@ -27,7 +27,7 @@ def reader_for(value: object) -> Reader | None:
     if issubclass(kind, (np.ndarray, np.void)):
         return _distinct_elements
     if issubclass(kind, (Tensor, type, np.generic, bytes, *ProxyTypes)):
-        return None  # a graph reads a tensor at each call
+        return None  # a tensor needs no guard, as the graph reads its elements at each call
     if _is_buffer(value):
         return _bytes
     for base in kind.__mro__:

@@ -24,22 +24,28 @@ _WRAPPERS = (map, filter, zip, enumerate)
 
 
 class HiddenState:
-    """What one trace met. None of it needs a guard: a trace that advances it is not kept."""
+    """The hidden state that one trace could reach.
+
+    None of it needs a guard. We only find out whether the function advanced it, in which case the
+    trace is not kept.
+    """
 
     def __init__(self) -> None:
         # Why no trace can be kept, if there is a reason.
         self.unwatchable: str | None = None
         self.has_input = False
-        # Whether foreign code may have run, so that only a second trace can show it to be steady.
+        # Whether code that we cannot see into may have run. Only a second trace can then show that
+        # the function records the same graph each time.
         self.has_opaque_calls = False
-        # Python's own generators show that they advance by running.
+        # The frames of Python's generators. One has advanced if the hook has heard its frame run.
         self.frames: list[tuple[str, types.FrameType]] = []
+        # A label, a probe, and what the probe gave at first.
         self._probes: list[tuple[str, Probe, object]] = []
         self._advanced: list[str] = []
         self._has_torch_generator = False
 
     def reads_input(self, reason: str) -> None:
-        """For files, threads and the like, which may rightly differ from one call to the next."""
+        """Notes a use of files, threads or the like, which may rightly differ between calls."""
         self.has_input = True
         self.cannot_watch(reason)
 
@@ -47,20 +53,21 @@ class HiddenState:
         self.unwatchable = self.unwatchable or reason
 
     def add(self, label: str, value: Any) -> None:
+        """Starts to watch the value, if it is a random generator, an iterator or a C callable."""
         kind = type(value)
-        if kind in ProxyTypes:  # which has every special method, whatever it stands for
+        if kind in ProxyTypes:  # a weak proxy has every special method, whatever it refers to
             return
         if (probe := _random_probe(value)) is not None:
             self._probes.append((label, probe, probe()))
         elif _is_written_in_c(kind, "__next__"):
             self._add_iterator(label, value)
         elif _is_written_in_c(kind, "__call__") and not issubclass(kind, type):
-            # Calls of the other kinds are heard when they happen.
+            # The hook hears calls of functions and methods, but not of other callables.
             is_heard = kind in (types.FunctionType, types.MethodType, types.BuiltinFunctionType)
             self.has_opaque_calls |= not (is_heard or _is_pure_callable(value))
 
     def add_torch_generator(self) -> None:
-        """For when torch's code is about to run, which draws from it unasked."""
+        """Watches torch's default generator, which its code uses without being passed it."""
         if not self._has_torch_generator:
             self._has_torch_generator = True
             self.add("torch's random generator", sys.modules["torch"].default_generator)
@@ -90,6 +97,7 @@ class HiddenState:
             self._probes = [(label, probe, probe()) for label, probe, _ in self._probes]
 
     def advanced(self, frames_that_ran: dict[int, bool]) -> list[str]:
+        """The labels of the generators and iterators that have advanced since they were added."""
         labels = [label for label, probe, first in self._probes if probe() != first]
         labels += [label for label, frame in self.frames if frames_that_ran.get(id(frame))]
         return list(dict.fromkeys(self._advanced + labels))
@@ -116,9 +124,9 @@ def _random_probe(value: Any) -> Probe | None:
     if _is_instance(value, "numpy.random", "Generator"):
         value = value.bit_generator
     if _is_instance(value, "numpy.random", "BitGenerator"):
-        return lambda: (_frozen(value.state), getattr(value.seed_seq, "n_children_spawned", 0))
+        return lambda: (_comparable(value.state), getattr(value.seed_seq, "n_children_spawned", 0))
     if _is_instance(value, "numpy.random", "RandomState"):
-        return lambda: _frozen(value.get_state(legacy=False))
+        return lambda: _comparable(value.get_state(legacy=False))
     if _is_instance(value, "numpy.random", "SeedSequence"):
         return lambda: value.n_children_spawned
     if _is_instance(value, "torch", "Generator"):
@@ -128,7 +136,7 @@ def _random_probe(value: Any) -> Probe | None:
     return None
 
 
-def _frozen(state: Any) -> object:
+def _comparable(state: Any) -> object:
     if isinstance(state, dict):
-        return [_frozen(value) for value in state.values()]
+        return [_comparable(value) for value in state.values()]
     return state.tobytes() if hasattr(state, "tobytes") else state

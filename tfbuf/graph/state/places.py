@@ -1,4 +1,4 @@
-"""A place where a value was found, which becomes one guard."""
+"""The places where traced code found its values, and the guard that each place needs."""
 
 from __future__ import annotations
 
@@ -19,9 +19,10 @@ DICT_VIEWS: tuple[type, ...] = (type({}.keys()), type({}.values()), type({}.item
 Expectation: TypeAlias = tuple[Check, Any] | tuple[Check, Any, int]
 
 _LONGEST_LABEL = 80
-# The signature answers for the first two, and the others cannot change.
+# These need no check. The call's signature already covers the function and its arguments, and a
+# constant or a referent cannot change.
 _ROOTS = (Fetch.FUNCTION, Fetch.ARGUMENT, Fetch.CONSTANT, Fetch.REFERENT)
-# Only what they hold matters, so an equal one may take their place.
+# Only their contents matter, so the program may replace one with an equal one.
 _CONTAINERS = (list, tuple, dict, SimpleNamespace, np.ndarray, *DICT_VIEWS, *ProxyTypes)
 
 
@@ -30,7 +31,11 @@ def is_read(use: Use) -> bool:
 
 
 class Place:
-    """`fetch` and `key` say how to get `value` again, out of the value of `source`."""
+    """Somewhere that holds a value, such as a global, an attribute or an item of a list.
+
+    A guard must find the value again at each call. `fetch` and `key` say how to get it out of the
+    value of the place `source`.
+    """
 
     def __init__(self, source: Place | None, fetch: Fetch, key: Any, label: str, value: Any):
         self.source = source
@@ -54,6 +59,7 @@ class Place:
         return (Access.UPDATE,) in self.uses and any(map(is_read, self.uses))
 
     def check(self, positions: dict[Place, int]) -> Expectation:
+        """What its guard checks. `positions` gives the index of each earlier place's guard."""
         value = self.value
         if self.expected is not None:
             return self.expected
@@ -71,7 +77,11 @@ class Place:
 
 
 def _identity_check(value: object) -> Expectation:
-    """One that holds no reference, if the value could lead back to a method's `self`."""
+    """A check that the place still holds this object.
+
+    Where it can, the check holds no reference to the object. That could lead back to the `self` of
+    a traced method, and would keep it alive.
+    """
     kind = type(value)
     if issubclass(kind, _CONTAINERS):
         return Check.TYPE, None, id(kind)
@@ -79,7 +89,7 @@ def _identity_check(value: object) -> Expectation:
         return Check.REFERRED_TO, ref(value), id(kind)
     is_users = all(role_of_module(base.__module__) == Role.USER for base in kind.__mro__[:-1])
     if is_users and hasattr(kind, "__slots__"):
-        # Another could get its address, but what is read of it has guards too.
+        # A new object could reuse the address. That is safe, as its attributes have guards too.
         return Check.ADDRESS, id(value), id(kind)
     if issubclass(kind, (property, staticmethod, classmethod)):
         return Check.TYPE, None, id(kind)

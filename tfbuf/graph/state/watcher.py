@@ -17,7 +17,7 @@ from typing import Any, NamedTuple, TypeVar
 from tfbuf._lazy import package_of
 from tfbuf.graph.state.code_reads import UsesByName, reads_of
 from tfbuf.graph.state.origins import FRAMEWORKS, is_pure_module, role_of_module
-from tfbuf.graph.state.snapshot import Snapshot, TooMuchState
+from tfbuf.graph.state.reachable import ReachableState, TooMuchState
 from tfbuf.tape.bytecode import WHOLE, Access, DottedName, Item, ParameterItem
 from tfbuf_ext.bindings.base.errors import quoted
 from tfbuf_ext.bindings.graph.call_hook import CallHook, Role
@@ -28,33 +28,33 @@ Result = TypeVar("Result")
 # Built-in functions whose results come from outside the program, by their module and name.
 _CLOCKS = {"time", "time_ns", "monotonic", "monotonic_ns", "perf_counter", "perf_counter_ns"}
 _CLOCKS |= {"process_time", "process_time_ns", "thread_time", "clock_gettime", "clock_gettime_ns"}
-_EVER_NEW = {
+_ALWAYS_CHANGING = {
     "time": _CLOCKS | {"localtime", "gmtime", "strftime", "ctime"},
     "datetime": {"now", "utcnow", "today"},
     "posix": {"urandom", "getrandom", "times"},
     "torch": {"seed"},
 }
-_INPUT = {
+_READS_INPUT = {
     "posix": {"stat", "listdir", "scandir", "open", "read"},
     "io": {"open"},
     "_io": {"open", "read", "readline", "readlines", "readinto"},
     "builtins": {"input"},
     "numpy": {"fromfile"},
 }
-# What these bring back comes from other threads or processes, whose reads nobody hears.
-_MESSENGERS = {"concurrent", "multiprocessing", "queue", "subprocess", "socket", "asyncio"}
+# These give results from other threads or processes, whose reads the hook cannot hear.
+_CONCURRENCY = {"concurrent", "multiprocessing", "queue", "subprocess", "socket", "asyncio"}
 # Their functions may read every attribute of their first argument.
-_COPIERS = {"copy", "copyreg", "dataclasses", "inspect"}
+_INTROSPECTING_PACKAGES = {"copy", "copyreg", "dataclasses", "inspect"}
 _USUAL_SIGNALS = (signal.SIGALRM, signal.SIGPROF, signal.SIGCHLD, signal.SIGUSR1, signal.SIGUSR2)
 _SEEDING = {"seed", "manual_seed", "set_state", "setstate", "state"}
 
 
 class Findings(NamedTuple):
-    """Each list names state as the user would."""
+    """What watching one trace showed. The strings name state as the user would write it."""
 
     guards: Guards
     labels: list[str]  # one for each guard
-    settings: frozenset[int]  # the guards on flags, numbers and modes, whose values come back
+    settings: frozenset[int]  # the guards on flags, numbers and modes, whose old values may recur
     failing: list[int]  # the guards on state that the function has itself changed
     advanced: list[str]  # the generators that it advanced
     counters: list[str]  # what it both read and updated, as with `+=`
@@ -75,69 +75,79 @@ class Findings(NamedTuple):
 
 
 class Watcher(CallHook):
-    """For one `run` of `function`, whose arguments hold `objects`."""
+    """Watches one `run` of `function`, after which `findings` gives the guards for its trace.
+
+    `objects` are the Python objects among its arguments, from which state can be reached too.
+    """
 
     def __init__(self, name: str, function: object, objects: Sequence[Any] = ()) -> None:
         self.reads_closures = False
         self._name = name
         self._function = function
         self._objects = list(objects)
-        self._snapshot = Snapshot()
-        self._interruptions = _interruptions()
+        self._state = ReachableState()
+        self._interrupting_code = _interrupting_code()
         self._has_given_up = False
         self._seeds_random_state = False
         self._modules_called: set[object] = set()
-        self._note(self._read_roots)
+        self._try_to_read(self._read_roots)
 
     def _read_roots(self) -> None:
-        self._snapshot.read_root(self._name, Fetch.FUNCTION, None, self._function)
+        self._state.read_root(self._name, Fetch.FUNCTION, None, self._function)
         for position, value in enumerate(self._objects):
-            self._snapshot.read_root(type(value).__name__, Fetch.ARGUMENT, position, value)
+            self._state.read_root(type(value).__name__, Fetch.ARGUMENT, position, value)
 
     def read_gradient(self, function: Callable[..., Any], is_registered: bool) -> None:
-        """For a user's gradient function, which only tfbuf holds. The guards keep it alive.
+        """Guards what a user's gradient function reads. The guards keep the function alive.
 
-        A custom gradient's closure that this very trace made holds nothing that is not seen.
+        Only tfbuf holds such a function, so no name leads to it. A custom gradient is skipped
+        unless `reads_closures` is set: a closure that this very trace made holds nothing new.
         """
         if is_registered or self.reads_closures:
-            self._note(self._snapshot.read_root, "a gradient", Fetch.CONSTANT, function, function)
+            self._try_to_read(
+                self._state.read_root, "a gradient", Fetch.CONSTANT, function, function
+            )
 
     def run_unheard(self, function: Callable[[], Result]) -> Result:
-        """For a user's op, which runs at every call and so may advance any generator."""
-        return self._snapshot.hidden.leaving_out(function)
+        """Runs a user's op. It will run at every call, so it is free to advance a generator."""
+        return self._state.hidden.leaving_out(function)
 
-    def _note(self, read: Callable[..., None], *arguments: Any) -> None:
-        """A function whose state cannot be guarded is still right, if it is traced at each call."""
+    def _try_to_read(self, read: Callable[..., None], *arguments: Any) -> None:
+        """Calls `read`, and gives up on guarding if that fails.
+
+        The user's function then still gives the right results, as it is traced at each call.
+        """
         try:
             if not self._has_given_up:
                 read(*arguments)
-        except Exception as error:  # also from a strange object, which the function may not use
+        except Exception as error:  # perhaps from an odd object that the function never uses
             self._has_given_up = True
             reason = str(error) if type(error) is TooMuchState else f"{quoted(error)} hid its state"
-            self._snapshot.hidden.reads_input(reason)
-        for _, frame in self._snapshot.hidden.frames:
+            self._state.hidden.reads_input(reason)
+        for _, frame in self._state.hidden.frames:
             self.watched_frames.setdefault(id(frame), False)
 
     # What the hook calls
 
     def role_of(self, frame: FrameType) -> Role:
-        if frame.f_code in self._interruptions or frame.f_code.co_name == "__del__":
+        if frame.f_code in self._interrupting_code or frame.f_code.co_name == "__del__":
             return Role.IGNORED
         module = frame.f_globals.get("__name__")
         if (module, frame.f_code.co_qualname) == ("threading", "Thread.start"):
-            self._snapshot.hidden.reads_input("it starts a thread")
+            self._state.hidden.reads_input("it starts a thread")
         return role_of_module(module)
 
     def enter(self, frame: FrameType, role: Role) -> None:
-        self._note(self._read_users_code if role == Role.USER else self._read_library_code, frame)
+        read = self._read_users_code if role == Role.USER else self._read_library_code
+        self._try_to_read(read, frame)
 
     def call_builtin(self, function: Any, role: Role) -> None:
-        module, hidden = _module_of(function), self._snapshot.hidden
+        module, hidden = _module_of(function), self._state.hidden
         if function.__name__ == "urandom" and self._seeds_random_state:
             hidden.has_opaque_calls = True  # `RandomState(seed)` takes entropy, and then drops it
-        elif function.__name__ in _EVER_NEW.get(package_of(module), ()):
+        elif function.__name__ in _ALWAYS_CHANGING.get(package_of(module), ()):
             hidden.cannot_watch(f"it calls {function.__name__}(), whose result keeps changing")
-        elif function.__name__ in _INPUT.get(package_of(module), ()):
+        elif function.__name__ in _READS_INPUT.get(package_of(module), ()):
             hidden.reads_input(f"it calls {function.__name__}(), whose result can change unseen")
         elif module not in self._modules_called:
             self._modules_called.add(module)
@@ -146,69 +156,69 @@ class Watcher(CallHook):
             hidden.has_opaque_calls |= not is_pure_module(module)
 
     def _read_users_code(self, frame: FrameType) -> None:
-        snapshot, reads = self._snapshot, reads_of(frame.f_code)
+        state, reads = self._state, reads_of(frame.f_code)
         if reads.has_parameter_keys or reads.inspected:
-            self.hear_again(frame.f_code)  # for its next arguments
-        given = partial(_with_keys, frame=frame) if reads.has_parameter_keys else dict
-        snapshot.read_globals(frame.f_globals, given(reads.globals))
+            self.hear_again(frame.f_code)  # since what it reads depends on its arguments
+        with_keys = partial(_with_keys, frame=frame) if reads.has_parameter_keys else dict
+        state.read_globals(frame.f_globals, with_keys(reads.globals))
         if reads.reads_any_global:
             names = [name for name in frame.f_globals if not name.startswith("_")]
-            snapshot.read_globals(frame.f_globals, {name: {WHOLE} for name in names})
+            state.read_globals(frame.f_globals, {name: {WHOLE} for name in names})
         for name, level in reads.imports:
             self._read_import("." * level + name, frame.f_globals.get("__package__"))
         if reads.imports_own_module:
             self._read_import(str(frame.f_globals.get("__name__")), None)
-        snapshot.read_names(snapshot.cells, given(reads.cells))
+        state.read_names(state.cells, with_keys(reads.cells))
         if frame.f_code.co_name.startswith("__"):  # Python finds `__mul__` and the like by itself
-            snapshot.read_names(snapshot.attributes, {frame.f_code.co_name: {WHOLE}})
+            state.read_names(state.attributes, {frame.f_code.co_name: {WHOLE}})
         for name, uses in [("", reads.attributes), *reads.global_attributes.items()]:
-            snapshot.read_names(snapshot.module_attributes, given(uses))
+            state.read_names(state.module_attributes, with_keys(uses))
             if not _is_library_module(frame.f_globals.get(name)):  # `np.log` is no `self.log`
-                snapshot.read_names(snapshot.attributes, given(uses))
+                state.read_names(state.attributes, with_keys(uses))
         for dotted_name in reads.inspected:
             found = MISSING if dotted_name is None else _value_of(dotted_name, frame)
             if found is MISSING:
-                snapshot.read_all(snapshot.attributes)
+                state.read_all(state.attributes)
             else:
-                snapshot.read_all_of(found)
+                state.read_all_of(found)
         self._seeds_random_state |= reads.seeds_random_state
 
     def _read_import(self, name: str, package: str | None) -> None:
         try:
             name = resolve_name(name, package)
         except ImportError:
-            return  # and so will the statement
+            return  # the import statement will fail too
         for part in {name, package_of(name)}:
             # The guard notices if the statement loads it, and the next trace then looks into it.
-            self._snapshot.read_globals(sys.modules, {part: {WHOLE}})
+            self._state.read_globals(sys.modules, {part: {WHOLE}})
 
     def _read_library_code(self, frame: FrameType) -> None:
-        snapshot, code = self._snapshot, frame.f_code
+        state, code = self._state, frame.f_code
         package = package_of(frame.f_globals.get("__name__"))
-        snapshot.read_names(snapshot.library_attributes, {name: {WHOLE} for name in code.co_names})
+        state.read_names(state.library_attributes, {name: {WHOLE} for name in code.co_names})
         if "__dict__" in code.co_names:
-            snapshot.read_all(snapshot.library_attributes)
-        if package in _COPIERS and code.co_argcount:
+            state.read_all(state.library_attributes)
+        if package in _INTROSPECTING_PACKAGES and code.co_argcount:
             self.hear_again(code)
-            snapshot.read_all_of(frame.f_locals.get(code.co_varnames[0]))
+            state.read_all_of(frame.f_locals.get(code.co_varnames[0]))
         elif package == "torch":
-            snapshot.hidden.add_torch_generator()
+            state.hidden.add_torch_generator()
         elif (package, code.co_name) == ("os", "getenv"):
-            snapshot.read_root("os.environ", Fetch.CONSTANT, os.environ, os.environ)
-        if package in _MESSENGERS:
-            snapshot.hidden.reads_input(f"it uses {package}")
+            state.read_root("os.environ", Fetch.CONSTANT, os.environ, os.environ)
+        if package in _CONCURRENCY:
+            state.hidden.reads_input(f"it uses {package}")
         elif (package, code.co_name) == ("random", "seed") and frame.f_locals.get("a") is None:
-            snapshot.hidden.cannot_watch("it makes a random generator with no seed")
+            state.hidden.cannot_watch("it makes a random generator with no seed")
         elif package in FRAMEWORKS and not is_pure_module(package):
-            snapshot.hidden.has_opaque_calls = True
+            state.hidden.has_opaque_calls = True
 
     # Afterwards
 
     def findings(self) -> Findings:
-        snapshot, hidden = self._snapshot, self._snapshot.hidden
+        state, hidden = self._state, self._state.hidden
         if not self.is_complete:
             hidden.reads_input("a debugger or a profiler hides what it reads")
-        places, guard_list = snapshot.finish()
+        places, guard_list = state.finish()
         guards = Guards(guard_list)
         failing = guards.failing(self._function, self._objects)
         changed = [places[position] for position in failing]
@@ -225,15 +235,15 @@ class Watcher(CallHook):
             has_other_threads=threading.active_count() > 1,
             needs_second_trace=hidden.has_opaque_calls,
             may_be_setting_up=len(counters) < len(changed)
-            or not _SEEDING.isdisjoint(snapshot.attributes.uses.keys() | snapshot.global_names),
+            or not _SEEDING.isdisjoint(state.attributes.uses.keys() | state.global_names),
         )
 
     def close(self) -> None:
-        self._snapshot.clear()
+        self._state.clear()
 
 
-def _interruptions() -> list[object]:
-    """The code that may run in the middle of a function, and is no part of it."""
+def _interrupting_code() -> list[object]:
+    """The code of signal handlers and collector callbacks, which is no part of the function."""
     handlers = [*gc.callbacks, *map(signal.getsignal, _USUAL_SIGNALS)]
     return [getattr(handler, "__code__", None) for handler in handlers if callable(handler)]
 
@@ -271,10 +281,9 @@ def _with_keys(uses: UsesByName, frame: FrameType) -> UsesByName:
 
 
 def _value_of(dotted_name: DottedName, frame: FrameType) -> object:
-    """`MISSING` if it takes more than looking in namespaces."""
-    value = (frame.f_globals if dotted_name.is_global else frame.f_locals).get(
-        dotted_name.name, MISSING
-    )
+    """The expression's value in this frame, or `MISSING` if finding it would run any code."""
+    namespace = frame.f_globals if dotted_name.is_global else frame.f_locals
+    value = namespace.get(dotted_name.name, MISSING)
     for attribute in dotted_name.attributes:
         value = fetched(fetched(value, Fetch.NAMESPACE, None), Fetch.ITEM, attribute)
     return value

@@ -1,4 +1,8 @@
-"""Running a user's gradient function against the state that it would have found at the call."""
+"""Keeping a user's gradient function right when the state that it reads changes before it runs.
+
+The function runs in the backward pass, and by then the program may have refilled an array that it
+closes over. So we note what it will read during the forward pass, and check that when it runs.
+"""
 
 from __future__ import annotations
 
@@ -9,7 +13,7 @@ from typing import Any, TypeVar
 
 from tfbuf.tape.kept_arrays import KeptTensor
 from tfbuf.tape.name_uses import uses_of
-from tfbuf.tape.outer_reads import Read, code_holder, find_reads, reads_only_constants
+from tfbuf.tape.outer_reads import Read, find_reads, reads_only_constants, underlying_function
 from tfbuf_ext.bindings.base.errors import BadState
 from tfbuf_ext.bindings.tensor.races import run_on_saved
 from tfbuf_ext.bindings.tensor.sharing import is_saved
@@ -20,19 +24,19 @@ Result = TypeVar("Result")
 _NOT_RUN = object()
 
 
-class SteadyFunction:
-    """A gradient function, with a note of what it reads as that stood in the forward pass.
+class GuardedGradient:
+    """A gradient function, with the values that it would have read during the forward pass.
 
     An array that it names itself, and that has been refilled since, is replaced by its old value.
     Any other change is an error, since the function may be meant to see either value. What the
-    function changes itself, such as a counter or a scratch buffer, is its own affair.
+    function changes itself, such as a counter or a scratch buffer, is not checked.
     """
 
     def __init__(self, function: Any, name: str) -> None:
         self._function = function
         self._name = name
         self._own_state = _own_state_of(function)
-        self._reads = find_reads(function, _is_watched, self._own_state)
+        self._reads = find_reads(function, _needs_keeping, self._own_state)
 
     def run(self, call: Callable[[Any], Result]) -> Result:
         """Returns `call(function)`."""
@@ -52,7 +56,11 @@ class SteadyFunction:
     def _attempt(
         self, call: Callable[[Any], Result], reads: list[Read]
     ) -> tuple[Result, list[Read], list[Read]]:
-        """The result, the reads that it should not have made, and those that it wrote to."""
+        """Runs the function, on the old values of the changed reads if it can.
+
+        Returns the result, the reads for which the function saw a changed value, and the reads that
+        the function wrote to.
+        """
         changed = [read for read in reads if read.has_changed()]
         result = self._run_on_old_values(call, changed)
         if result is not _NOT_RUN:
@@ -65,14 +73,18 @@ class SteadyFunction:
         result = call(self._function)
         written = [read for read in reads if renewed.get(read, read).has_changed()]
         if not changed and active_count() > 1:
-            # The writer may have been another thread. Stand-ins show whether it was the function.
+            # The writer may have been another thread. To find out, run the function again on
+            # private copies, which only the function itself can write to.
             second = self._run_on_old_values(call, written)
             if second is not _NOT_RUN:
                 return second, [], []
         return result, changed, written
 
     def _run_on_old_values(self, call: Callable[[Any], Any], reads: list[Read]) -> Any:
-        """`_NOT_RUN` if a read can have no stand-in, or if the function wrote to one."""
+        """Runs the function on copies of what these reads held in the forward pass.
+
+        Returns `_NOT_RUN` if some read cannot be given a copy, or if the function wrote to a copy.
+        """
         old_values = {read: self._old_value(read) for read in reads}
         if not reads or any(old is None for old in old_values.values()):
             return _NOT_RUN
@@ -81,50 +93,52 @@ class SteadyFunction:
         return result if is_only_read else _NOT_RUN
 
     def _old_value(self, read: Read) -> Any:
-        if read.kept is None or read.place is None or read.current() is not read.value:
+        """A copy of the array as it was, or None if the function cannot be made to read one."""
+        if read.kept is None or read.slot is None or read.current() is not read.value:
             return None
-        function, scope, _ = read.place
+        function, scope, _ = read.slot
         if function is not self._function:
             return None
         if scope == "global" and uses_of(function.__code__).assigns_globals:
-            return None
+            return None  # it would assign to a copy of its globals
         return read.kept.restored()
 
 
-def steadied(function: Any, name: str) -> SteadyFunction | None:
+def guard_if_needed(function: Any, name: str) -> GuardedGradient | None:
     """None for a function that reads nothing that can change."""
-    return None if reads_only_constants(function) else SteadyFunction(function, name)
+    return None if reads_only_constants(function) else GuardedGradient(function, name)
 
 
-def _is_watched(tensor: Tensor) -> bool:
-    """A trace looks after its own tensors, and a saved value cannot change."""
+def _needs_keeping(tensor: Tensor) -> bool:
+    """Whether to keep its elements. A trace checks its own tensors, and a saved one is fixed."""
     return current_tracer() is None and not is_saved(tensor)
 
 
 def _own_state_of(function: Any) -> set[str]:
-    """The labels of what it has been seen to change. Every call's closure has the same code."""
-    holder = code_holder(function)
-    return set() if holder is None else uses_of(holder.__code__).own_state
+    """The labels of the values that the function has been seen to change itself.
+
+    They are kept with its code, because each forward call makes a new closure over the same code.
+    """
+    inner = underlying_function(function)
+    return set() if inner is None else uses_of(inner.__code__).own_state
 
 
 def _with_values(function: FunctionType, values: dict[Read, Any]) -> FunctionType:
     """A copy of the function that finds these values in place of what it holds."""
     code = function.__code__
-    places: dict[str, dict[Any, Any]] = {"cell": {}, "global": {}, "default": {}}
+    slots: dict[str, dict[Any, Any]] = {"cell": {}, "global": {}, "default": {}}
     for read, value in values.items():
-        assert read.place is not None
-        places[read.place.scope][read.place.key] = value
+        assert read.slot is not None
+        slots[read.slot.scope][read.slot.key] = value
     cells = [
-        CellType(places["cell"][name]) if name in places["cell"] else cell
+        CellType(slots["cell"][name]) if name in slots["cell"] else cell
         for name, cell in zip(code.co_freevars, function.__closure__ or (), strict=True)
     ]
     defaults = [
-        places["default"].get(index, value)
+        slots["default"].get(index, value)
         for index, value in enumerate(function.__defaults__ or ())
     ]
-    names = (
-        {**function.__globals__, **places["global"]} if places["global"] else function.__globals__
-    )
-    twin = FunctionType(code, names, function.__name__, tuple(defaults), tuple(cells))
-    twin.__kwdefaults__ = function.__kwdefaults__
-    return twin
+    names = {**function.__globals__, **slots["global"]} if slots["global"] else function.__globals__
+    copy = FunctionType(code, names, function.__name__, tuple(defaults), tuple(cells))
+    copy.__kwdefaults__ = function.__kwdefaults__
+    return copy

@@ -1,8 +1,8 @@
 """Following names through the user's objects, to each place that the traced code may have read.
 
-Nothing tells us which object an instruction read, only which names the code has in it. So every
-object that can be reached is taken to be read by every name. Names arrive as their code starts to
-run, and a value is noted when its name first arrives, before that code can have changed it.
+Bytecode shows that code reads an attribute `rate`, but not of which object. So we assume that it
+reads `rate` of every object that it can reach. The names in a code object are reported as it starts
+to run. A value is noted when its name is first reported, before that code can have changed it.
 """
 
 from __future__ import annotations
@@ -35,7 +35,7 @@ from tfbuf_ext.bindings.graph.guards import MISSING, OTHER, Check, Fetch, Guard,
 MAX_PLACES = 1 << 20
 MAX_ARRAY_BYTES = 1 << 30
 
-# The attributes in which objects that are written in C hold others.
+# For types that are written in C, the attributes through which they hold other objects.
 _FIELDS: dict[type, tuple[str, ...]] = {
     types.MethodType: ("__self__", "__func__"),
     types.BuiltinFunctionType: ("__self__",),
@@ -46,7 +46,7 @@ _FIELDS: dict[type, tuple[str, ...]] = {
     classmethod: ("__func__",),
     CachedCalls: ("_fn",),
 }
-# How to get what other such objects hold.
+# For types written in C that have no such attributes, a function that gives what they hold.
 _CONTENTS: dict[Any, Callable[[Any], Any]] = {
     (set, frozenset, deque, *DICT_VIEWS): list,
     OrderedDict: lambda mapping: list(OrderedDict.keys(mapping)),
@@ -56,9 +56,10 @@ _CONTENTS: dict[Any, Callable[[Any], Any]] = {
     type(cache(len)): gc.get_referents,
     ProxyTypes: attrgetter("__repr__.__self__"),
 }
-# A subclass of these may read its items in any way, as a named tuple does by attribute.
+# Only for exactly these types do we guard single items. A subclass may read its items in any way,
+# as a named tuple does by attribute.
 _PLAIN_CONTAINERS = (list, tuple, dict, defaultdict, OrderedDict, Counter)
-# Python looks these up by itself.
+# Python looks these up by itself, so they count as read though no code names them.
 _IMPLICIT_NAMES = ("__call__", "__getitem__", "__getattr__", "__wrapped__")
 _MEASURES = attrgetter("shape", "dtype")
 
@@ -67,11 +68,16 @@ class TooMuchState(Exception):
     """The guards would pass one of their limits."""
 
 
-class Names:
-    """The names that some kind of code has read so far, and where each of them can be found."""
+class NameIndex:
+    """Matches the names that code has read so far with the objects that have such names.
+
+    Either may turn up first, so both are kept. A place is made only once its name is read, which is
+    why the index holds functions that find places.
+    """
 
     def __init__(self) -> None:
         self.uses: UsesByName = {}
+        # Whether some code computes names, and so may read any of `attributes`.
         self.reads_all = False
         self.holders: dict[str, list[Callable[[], Place | None]]] = defaultdict(list)
         self.attributes: list[Callable[[], Place | None]] = []  # those that `vars` would show
@@ -79,20 +85,24 @@ class Names:
         self.namespaces: list[tuple[Place, frozenset[Any]]] = []
 
 
-class Snapshot:
+class ReachableState:
+    """All the places that the code of one trace may have read, as found so far."""
+
     def __init__(self) -> None:
-        self.attributes = Names()  # of any object, by the user's code
-        self.module_attributes = Names()  # of libraries' modules, by the user's code
-        self.library_attributes = Names()  # of libraries' objects, by libraries' code
-        self.cells = Names()
+        self.attributes = NameIndex()  # of any object, by the user's code
+        self.module_attributes = NameIndex()  # of libraries' modules, by the user's code
+        self.library_attributes = NameIndex()  # of libraries' objects, by libraries' code
+        self.cells = NameIndex()
         self.global_names: set[str] = set()
         self.hidden = HiddenState()
         self._places: list[Place] = []
+        # By an object's id, the place where it was first found.
         self._originals: dict[int, Place] = {}
         self._globals: dict[int, Place] = {}
         self._pending: deque[tuple[Place, Use]] = deque()
-        # By an object's id: how to find each of its attributes, and whether all are read.
+        # By an object's id, how to find each of its attributes.
         self._finders: dict[int, list[Callable[[], Place | None]]] = defaultdict(list)
+        # By id, the objects all of whose attributes count as read.
         self._inspected: dict[int, object] = {}
         self._array_bytes = 0
         self.read_names(self.attributes, {name: {WHOLE} for name in _IMPLICIT_NAMES})
@@ -115,7 +125,7 @@ class Snapshot:
                 self._use(self._child(holder, Fetch.ITEM, name, name, value), use)
         self._follow()
 
-    def read_names(self, names: Names, uses: UsesByName) -> None:
+    def read_names(self, names: NameIndex, uses: UsesByName) -> None:
         for name, name_uses in uses.items():
             known = names.uses.setdefault(name, set())
             for use in name_uses - known:
@@ -124,8 +134,8 @@ class Snapshot:
                     self._use(find(), use)
         self._follow()
 
-    def read_all(self, names: Names) -> None:
-        """For code that computes the names, as `getattr` and `vars` can."""
+    def read_all(self, names: NameIndex) -> None:
+        """Counts every attribute as read, for code that computes names, as with `getattr`."""
         if not names.reads_all:
             names.reads_all = True
             for find in names.attributes:
@@ -133,7 +143,7 @@ class Snapshot:
             self._follow()
 
     def read_all_of(self, value: object) -> None:
-        """For code that computes the names of this object's attributes."""
+        """Counts every attribute of this object, and of its classes, as read."""
         bases = value.__mro__ if issubclass(type(value), type) else ()  # type: ignore[attr-defined]
         for owner in (value, *bases, *type(value).__mro__):
             if not is_plain(owner) and id(owner) not in self._inspected:
@@ -143,7 +153,11 @@ class Snapshot:
         self._follow()
 
     def finish(self) -> tuple[list[Place], list[Guard]]:
-        """Adds the guards against new attributes, which could hide others or answer `hasattr`."""
+        """Returns the places that need a guard, and the guard for each.
+
+        It first adds guards against new attributes. A new one could hide a class's attribute of the
+        same name, or change the answer of `hasattr`.
+        """
         for names in (self.attributes, self.module_attributes, self.library_attributes):
             wanted = frozenset(names.uses)
             for holder, keys in names.namespaces if wanted else ():
@@ -175,7 +189,7 @@ class Snapshot:
     def _child(
         self, source: Place, fetch: Fetch, key: Any, label: str, value: Any = OTHER
     ) -> Place:
-        """Each is made once. Unless its value is given, that is fetched now."""
+        """The place at `key` in `source`, made once. Its value is fetched now, unless given."""
         child = source.children.get((fetch, key))
         if child is None:
             value = fetched(source.value, fetch, key) if value is OTHER else value
@@ -187,6 +201,7 @@ class Snapshot:
             self._pending.append((place, use))
 
     def _follow(self) -> None:
+        """Works through the pending uses, each of which may lead to more places."""
         while self._pending:
             place, use = self._pending.popleft()
             if use in place.uses:
@@ -207,6 +222,7 @@ class Snapshot:
     # Objects
 
     def _open(self, place: Place) -> None:
+        """Looks into an object that is met for the first time, and indexes what it holds."""
         value, kind = place.value, type(place.value)
         if issubclass(kind, dict):
             place.items = dict(dict.items(value))
@@ -240,7 +256,7 @@ class Snapshot:
                 find = partial(self._child, cell, Fetch.CELL, None, name)
                 if is_users:
                     self._add_holder(self.cells, name, find, None)
-                else:  # a decorator's, or a transform's, around the user's function
+                else:  # a library's decorator or a transform, which may hold the user's function
                     self._use(find())
         if not is_users:
             return
@@ -302,13 +318,16 @@ class Snapshot:
                     self._add_holder(self.attributes, name, field, None)
 
     def _stored_field(self, place: Place, get: Callable[[Any], Any], label: str) -> Place | None:
-        """One like a torch tensor's `grad`. None for one that makes a new object, as `T` does."""
+        """The place for an attribute written in C that stores a value, like torch's `grad`.
+
+        None for one that makes a new object at each read, like torch's `T`.
+        """
         value = fetched(place.value, Fetch.CALL, get)
         if is_plain(value) or value is fetched(place.value, Fetch.CALL, get):
             return self._child(place, Fetch.CALL, get, label, value)
         return None
 
-    def _add_namespace(self, holder: Place, *readers: Names) -> None:
+    def _add_namespace(self, holder: Place, *readers: NameIndex) -> None:
         if not isinstance(holder.value, dict):
             return
         keys = frozenset(holder.value)
@@ -320,9 +339,9 @@ class Snapshot:
                 self._add_holder(names, name, find, owner)
 
     def _add_holder(
-        self, names: Names, name: str, find: Callable[[], Place | None], owner: Place | None
+        self, names: NameIndex, name: str, find: Callable[[], Place | None], owner: Place | None
     ) -> None:
-        """Code that computes names can reach it too, if it has an `owner`."""
+        """Indexes one place under its name. Computed names can reach it if it has an `owner`."""
         if owner is not None and not name.startswith("__"):
             names.attributes.append(find)
             self._finders[id(owner.value)].append(find)
