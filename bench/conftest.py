@@ -5,7 +5,7 @@ import statistics
 import pytest
 
 from tfbuf._text import seconds_text
-from tfbuf.timing.measuring import Batch
+from tfbuf.timing._measuring import Batch
 
 ROUNDS = 15
 BATCH_SECONDS = 0.01

@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 
 import tfbuf
-from tfbuf.timing.cases import EXCHANGES
+from tfbuf.timing._cases import EXCHANGES
 
 # The peer that each target is set against, and the ratio to reach.
 TARGETS = {

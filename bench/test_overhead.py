@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 import tfbuf
-from tfbuf.timing.cases import OPS
+from tfbuf.timing._cases import OPS
 
 COMMON = [
     "xp.sum(x)",

@@ -24,6 +24,7 @@ from tfbuf.interop.transfer import *
 from tfbuf.ops import arithmetic as _arithmetic
 from tfbuf.ops import assignment as _assignment
 from tfbuf.ops import datatypes as _datatypes
+from tfbuf.ops import exponentials as _exponentials
 from tfbuf.ops import indexing as _indexing
 from tfbuf.ops import inspection as _inspection
 from tfbuf.ops import joining as _joining
@@ -31,8 +32,9 @@ from tfbuf.ops import logic as _logic
 from tfbuf.ops import matmul as _matmul
 from tfbuf.ops import promotion as _promotion
 from tfbuf.ops import sets as _sets
-from tfbuf.ops import transcendental as _transcendental
+from tfbuf.ops import signs as _signs
 from tfbuf.ops.arithmetic import *
+from tfbuf.ops.complex_parts import *
 from tfbuf.ops.contraction import *
 from tfbuf.ops.creation import *
 from tfbuf.ops.cumulative import *
@@ -41,6 +43,7 @@ from tfbuf.ops.diagonals import *
 from tfbuf.ops.differences import *
 from tfbuf.ops.einsum import *
 from tfbuf.ops.execute import *
+from tfbuf.ops.exponentials import *
 from tfbuf.ops.gathering import *
 from tfbuf.ops.inspection import *
 from tfbuf.ops.joining import *
@@ -49,12 +52,14 @@ from tfbuf.ops.manipulation import *
 from tfbuf.ops.matmul import *
 from tfbuf.ops.ranges import *
 from tfbuf.ops.reductions import *
+from tfbuf.ops.rounding import *
 from tfbuf.ops.searching import *
 from tfbuf.ops.selection import *
 from tfbuf.ops.sets import *
+from tfbuf.ops.signs import *
 from tfbuf.ops.sorting import *
 from tfbuf.ops.statistics import *
-from tfbuf.ops.transcendental import *
+from tfbuf.ops.trigonometry import *
 from tfbuf.tape.custom import custom_gradient as custom_gradient
 from tfbuf.tape.custom import stop_gradient as stop_gradient
 from tfbuf.tape.gradient_tape import GradientTape as GradientTape
@@ -91,9 +96,6 @@ else:
     io = _LazyModule("tfbuf.io")
     linalg = _LazyModule("tfbuf.linalg")
     timing = _LazyModule("tfbuf.timing")
-
-    def __dir__():
-        return sorted({*__all__, *(name for name in globals() if name.startswith("__"))})
 
     # Hidden from type checkers, which read the imports above, and cannot read a computed list.
     __all__ = sorted(
@@ -143,11 +145,11 @@ _hooks.install(
     divide=_arithmetic.DIVIDE,
     floor_divide=_arithmetic.FLOOR_DIVIDE,
     remainder=_arithmetic.REMAINDER,
-    power=_transcendental.POW,
+    power=_exponentials.POW,
     square=_arithmetic.SQUARE,
     negative=_arithmetic.NEGATIVE,
     positive=_arithmetic.POSITIVE,
-    absolute=_arithmetic.ABS,
+    absolute=_signs.ABS,
     invert=_logic.BITWISE_INVERT,
     bitwise_and=_logic.BITWISE_AND,
     bitwise_or=_logic.BITWISE_OR,

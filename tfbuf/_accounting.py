@@ -12,7 +12,23 @@ if TYPE_CHECKING:
 
 
 class Stats:
-    """The counters of the whole process, C callers included, at one moment."""
+    """The counters of the whole process, C callers included, at the moment `stats` was called.
+
+    Attributes:
+        live_storages: How many blocks of memory tensors hold, their own or another library's.
+        live_bytes: The total size of those blocks.
+        copies: How many times an exchange has had to copy, since the process began.
+        bytes_copied: The total size of those copies.
+        snapshot_bytes: The bytes copied so far to remember values that might be overwritten, such
+            as those that a tape needs.
+        copy_reasons: The number of copies for each reason, such as "strided".
+
+    Examples:
+        >>> before = tfbuf.stats()
+        >>> x = tfbuf.asarray(np.zeros(4), copy=True)
+        >>> tfbuf.stats().bytes_copied - before.bytes_copied
+        32
+    """
 
     __slots__ = (  # noqa: RUF023, the order in which they print
         "live_storages",
@@ -44,12 +60,37 @@ class Stats:
 
 
 def stats() -> Stats:
-    """Reads the counters: memory that is held now, and the copies and snapshots made so far."""
+    """Reads the counters of the memory that tensors hold now, and of the copies made so far.
+
+    Only copies that an exchange needs are counted, and not the results of ops. The counters cover
+    all threads, so subtract two readings to measure a piece of code.
+
+    Returns:
+        An object with `live_storages`, `live_bytes`, `copies`, `bytes_copied`, `snapshot_bytes` and
+        `copy_reasons`. It does not change afterwards.
+
+    Examples:
+        >>> before = tfbuf.stats()
+        >>> x = tfbuf.ones((2, 3)).T.compact()
+        >>> tfbuf.stats().copy_reasons["strided"] - before.copy_reasons["strided"]
+        1
+    """
     return Stats()
 
 
 def profile() -> Profile:
-    """Within a `with` block, records the ops, allocations and copies of every thread."""
+    """Returns a context manager that records the ops, allocations and copies of every thread.
+
+    After the block, print the profile for a summary, or read its `events`. Views run no kernel, and
+    do not show.
+
+    Examples:
+        >>> x = tfbuf.ones(3)
+        >>> with tfbuf.profile() as profile:
+        ...     y = tfbuf.exp(x) * x
+        >>> [event.name for event in profile.events if event.kind == "op"]
+        ['Exp', 'Mul']
+    """
     from tfbuf._profiling import Profile  # here, to keep `import tfbuf` quick
 
     return Profile()
@@ -62,5 +103,19 @@ class _NoCopy(CopyBan, ContextDecorator):
 
 
 def no_copy() -> _NoCopy:
-    """Within this block, on this thread, an exchange that would copy raises `errors.CopyError`."""
+    """Returns a context manager, or decorator, within which exchanges may not copy.
+
+    It covers the current thread or task. The results of ops are not copies, and are allowed.
+
+    Raises:
+        errors.CopyError: From any exchange in the block that would copy. The message says why.
+
+    Examples:
+        >>> try:
+        ...     with tfbuf.no_copy():
+        ...         tfbuf.ones((2, 3)).T.compact()
+        ... except tfbuf.errors.CopyError as error:
+        ...     print("not compact" in str(error))
+        True
+    """
     return _NoCopy()

@@ -17,7 +17,15 @@ def _prefix() -> Path:
 
 
 def get_include() -> str:
-    """Returns the directory to put on the include path for `#include "tfbuf/c_api.h"`."""
+    """Returns the directory to put on a compiler's include path for `#include "tfbuf/c_api.h"`.
+
+    The command `tfbuf config --cflags --libs` prints all the flags that a build needs.
+
+    Examples:
+        >>> from pathlib import Path
+        >>> Path(tfbuf.get_include(), "tfbuf", "c_api.h").exists()
+        True
+    """
     return str(_prefix() / "include")
 
 

@@ -14,7 +14,23 @@ from tfbuf_ext.bindings.base.events import Recording
 
 
 class Event(NamedTuple):
-    """One op, allocation or copy. Times are in seconds from the start of the profile."""
+    """One op, allocation or copy in a profile.
+
+    Attributes:
+        kind: "op", "allocation" or "copy".
+        name: The op's name, or the reason for the copy.
+        start: When it began, in seconds from the start of the profile.
+        duration: How long an op took, in seconds.
+        nbytes: The size of an allocation or a copy.
+        thread: The id of the thread that it happened on.
+        line: For a copy, the line of your code that led to it. Otherwise None.
+
+    Examples:
+        >>> with tfbuf.profile() as profile:
+        ...     x = tfbuf.empty(4)
+        >>> [(event.kind, event.nbytes) for event in profile.events]
+        [('allocation', 32)]
+    """
 
     kind: str  # "op", "allocation" or "copy"
     name: str  # of the op, or the reason for the copy
@@ -33,11 +49,21 @@ def _grouped(events: Iterable[Event]) -> list[list[Event]]:
 
 
 class Profile(Recording):
-    """The events of one `with tfbuf.profile()` block, once it has ended. Print it for a summary."""
+    """What tfbuf did within one `with tfbuf.profile()` block. Read it once the block has ended.
+
+    Printing a profile shows its `summary`.
+
+    Examples:
+        >>> x = tfbuf.ones((2, 3))
+        >>> with tfbuf.profile() as profile:
+        ...     y = x.T.compact()
+        >>> [event.name for event in profile.events if event.kind == "copy"]
+        ['strided']
+    """
 
     @cached_property
     def events(self) -> list[Event]:
-        """In the order in which they ended."""
+        """An `Event` for each op, allocation and copy, in the order in which they ended."""
         return [Event(*row) for row in self._rows()]
 
     def __reduce__(self) -> tuple[Any, ...]:
@@ -53,7 +79,18 @@ class Profile(Recording):
         return [event for event in self.events if event.kind == kind]
 
     def summary(self) -> str:
-        """Ops by their total time, the allocations, and copies by their reason and line."""
+        """Returns a report of the ops by total time, the allocations, and the copies by reason.
+
+        Examples:
+            >>> with tfbuf.profile() as profile:
+            ...     x = tfbuf.empty(4)
+            >>> print(profile.summary())
+            no ops
+            <BLANKLINE>
+            1 allocations of 32 bytes in all
+            <BLANKLINE>
+            no copies
+        """
         sections = []
         timed = [
             (sum(event.duration for event in ops), ops) for ops in _grouped(self._of_kind("op"))
@@ -83,7 +120,18 @@ class Profile(Recording):
         return self.summary() if self._has_ended else "<unfinished tfbuf profile>"
 
     def export_chrome_trace(self, path: str | os.PathLike[str]) -> None:
-        """Writes the events as JSON that Perfetto and chrome://tracing open, atomically."""
+        """Writes the events to a JSON file that Perfetto and chrome://tracing open.
+
+        An existing file is replaced atomically.
+
+        Raises:
+            OSError: If the file cannot be written.
+
+        Examples:
+            >>> with tfbuf.profile() as profile:
+            ...     x = tfbuf.exp(tfbuf.ones(3))
+            >>> profile.export_chrome_trace("trace.json")
+        """
         import json
 
         trace = json.dumps({"traceEvents": [_trace_event(event) for event in self.events]})

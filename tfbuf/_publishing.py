@@ -1,10 +1,12 @@
-"""Gives each public function and class its public module, as its `__module__`.
+"""Keeps the private modules out of sight behind a public one.
 
-A pickle names them by that attribute. If it were the private module that defines them, renaming
-that module would break the pickles that users have stored.
+`dir()` of a public module shows only its public names, and each of its functions and classes gives
+it as their `__module__`. A pickle names them by that attribute. If it were the private module that
+defines them, renaming that module would break the pickles that users have stored.
 """
 
 import sys
+from functools import partial
 from types import BuiltinFunctionType, FunctionType
 from typing import Any
 
@@ -27,6 +29,11 @@ def set_module(value: Any, module: str) -> None:
         value.__module__ = module
 
 
+def _shown_names(namespace: dict[str, Any]) -> set[str]:
+    """Those in `__all__`, and those that Python gives every module, such as `__doc__`."""
+    return {*namespace["__all__"], *(name for name in namespace if name.startswith("__"))}
+
+
 def publish(module_name: str, *unlisted: Any) -> None:
     """Each public module calls this last, for the names in its `__all__`.
 
@@ -35,6 +42,7 @@ def publish(module_name: str, *unlisted: Any) -> None:
     """
     namespace = vars(sys.modules[module_name])
     namespace.update({value.__name__: value for value in unlisted})
+    namespace["__dir__"] = partial(_shown_names, namespace)
     listed = [namespace[name] for name in namespace["__all__"]]
     for value in [*filter(callable, listed), *unlisted]:
         # `tfbuf.linalg.matmul` is `tfbuf.matmul`, and keeps the shorter name.

@@ -112,41 +112,43 @@ def class_members(cls):
         if is_special and not name.startswith(("__array", "__dlpack")):
             yield name, None  # Python fixes its signature, and prints it differently by version
         elif is_special or not name.startswith("_"):
-            yield name, function if callable(function) else None
+            yield name, function if callable(function) else member
 
 
-def python_names():
-    lines, exported = [], set()
+def public_objects():
+    """The path and value of each public name and member. A class of results is `<Name>`."""
+    exported = set()
     # Results that no annotation leads to.
     results = [tfbuf.zeros(1).to_c(), tfbuf.Buffer(b"").to_c(), tfbuf.function(tfbuf.exp)]
     reached = {TensorFile, Profile, *map(type, results)}
 
-    def describe(path, value):
+    def walk(path, value):
         if isinstance(value, ModuleType):
             for name in value.__all__:
-                describe(f"{path}.{name}", getattr(value, name))
-        elif isinstance(value, type):
+                yield from walk(f"{path}.{name}", getattr(value, name))
+            return
+        yield path, value
+        if isinstance(value, type):
             exported.add(value)
+            for name, member in class_members(value):
+                yield from walk(f"{path}.{name}", member)
+        elif callable(value):
+            reached.update(result_classes(value))
+
+    yield from walk("tfbuf", tfbuf)
+    while reached - exported:
+        cls = min(reached - exported, key=lambda cls: cls.__name__)
+        yield from walk(f"<{cls.__name__}>", cls)
+
+
+def python_names():
+    for path, value in public_objects():
+        if not isinstance(value, type):
+            yield path + signature_of(value) if callable(value) else path
+        elif not path.startswith("<"):
             bases = [base.__name__ for base in value.__mro__[1:-1] if base.__name__[0] != "_"]
             call = "" if issubclass(value, Exception) else signature_of(value)
-            lines.append(f"{path}{call}: class" + (f" of {', '.join(bases)}" if bases else ""))
-            describe_members(path, value)
-        elif callable(value):
-            lines.append(path + signature_of(value))
-            reached.update(result_classes(value))
-        else:
-            lines.append(path)
-
-    def describe_members(path, cls):
-        for name, member in class_members(cls):
-            describe(f"{path}.{name}", member)
-
-    describe("tfbuf", tfbuf)
-    while reached - exported:
-        cls = (reached - exported).pop()
-        exported.add(cls)
-        describe_members(f"<{cls.__name__}>", cls)
-    return lines
+            yield f"{path}{call}: class" + (f" of {', '.join(bases)}" if bases else "")
 
 
 LISTS = [c_symbols, c_functions, c_layouts, python_names]

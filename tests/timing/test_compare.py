@@ -9,7 +9,7 @@ import pytest
 
 import tfbuf
 from tests.support.native import run
-from tfbuf.timing import measuring
+from tfbuf.timing import _measuring
 
 
 class Clock:
@@ -32,7 +32,7 @@ class Clock:
 @pytest.fixture
 def clock(monkeypatch):
     clock = Clock()
-    monkeypatch.setattr(measuring, "perf_counter", clock.read)
+    monkeypatch.setattr(_measuring, "perf_counter", clock.read)
     return clock
 
 
@@ -63,7 +63,7 @@ def test_the_loop_and_the_first_call_are_left_out(clock):
 
 @pytest.mark.parametrize(("count", "expected"), [(8, (0, 7)), (20, (3, 16)), (31, (7, 23))])
 def test_the_interval_matches_the_sign_tests_table(count, expected):
-    assert measuring.median_interval(list(range(count))[::-1]) == expected
+    assert _measuring.median_interval(list(range(count))[::-1]) == expected
 
 
 def test_allocations_and_copies_per_call():

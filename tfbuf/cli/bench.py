@@ -20,9 +20,9 @@ def run(arguments: argparse.Namespace) -> int:
     # Here, so that the other commands do not pay to load them.
     import json
 
-    from tfbuf.timing.cases import EXCHANGES, OPS
-    from tfbuf.timing.measuring import ROUNDS, measure
-    from tfbuf.timing.results import environment
+    from tfbuf.timing._cases import EXCHANGES, OPS
+    from tfbuf.timing._measuring import ROUNDS, measure
+    from tfbuf.timing._results import environment
 
     available = [case for case in EXCHANGES + OPS if case.runnable()]
     cases = [case for case in available if arguments.filter.strip().lower() in case.name]

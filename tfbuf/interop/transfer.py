@@ -72,7 +72,17 @@ _ACCESS = handoff.READ_ONLY | handoff.IMMUTABLE
 
 
 class Explanation:
-    """What `to` will do. `reasons` says why it will copy, and is empty if `zero_copy`."""
+    """What `to` would do with an array, as `explain` returns it. It prints as a short report.
+
+    Attributes:
+        zero_copy: Whether the memory would be shared.
+        reasons: If not, a sentence for each obstacle, which says how to avoid it.
+
+    Examples:
+        >>> explanation = tfbuf.explain(tfbuf.ones(3), "numpy")
+        >>> explanation.zero_copy, explanation.reasons
+        (True, ())
+    """
 
     __slots__ = ("reasons", "zero_copy")
 
@@ -159,12 +169,29 @@ def _copy_to(consumer: Consumer, module: Any, tensor: Tensor) -> Any:
 
 
 def to(x: TensorLike, target: Target, *, copy: bool | None = None) -> Any:
-    """Returns `x` as an array of `target`, with the same values and dtype, or raises.
+    """Returns `x` as an array of another framework, with the same values and dtype.
 
-    `target` is "numpy", "torch", "jax", "tensorflow" or "arrow". Memory is shared whenever that is
-    safe, and any copy is counted in `stats()`. `copy=False` raises `errors.CopyError` instead of
-    copying, and `copy=True` never shares. JAX, TensorFlow and Arrow get a copy of a `Variable`
-    unless copies are forbidden, since their arrays must not change with it.
+    Memory is shared whenever that is safe, and any copy is counted in `stats`. JAX, TensorFlow and
+    Arrow get a copy of a `Variable` unless copies are forbidden, since their arrays must not change
+    with it.
+
+    Args:
+        x: A tensor, or the array of any framework.
+        target: "numpy", "torch", "jax", "tensorflow" or "arrow". That framework is imported.
+        copy: True always copies, and False never does.
+
+    Raises:
+        errors.CopyError: If a copy is needed, and `copy=False` or `no_copy` forbids it.
+        TypeError: If the target has no such dtype, or a tape is recording `x`.
+        ValueError: If the target is unknown, or cannot take so many axes.
+        BufferError: If `x` is on a device, in a form that the target cannot take.
+
+    Examples:
+        >>> x = tfbuf.zeros(3)
+        >>> array = tfbuf.to(x, "numpy")
+        >>> array[0] = 7
+        >>> x
+        Tensor([7., 0., 0.], shape=(3,), dtype=float64)
     """
     consumer, module = _consumer(target)
     if copy is not None:
@@ -198,9 +225,20 @@ def to(x: TensorLike, target: Target, *, copy: bool | None = None) -> Any:
 
 
 def explain(x: TensorLike, target: Target) -> Explanation:
-    """Says whether `to(x, target)` will share memory, and if not, why and how to avoid the copy.
+    """Says whether `to(x, target)` would share memory, and if not, why and how to avoid the copy.
 
-    It hands nothing over and counts no copy. Where `to` would raise, this raises the same error.
+    It hands nothing over, and counts no copy. Where `to` would refuse the array, this raises the
+    same error.
+
+    Returns:
+        An object with `zero_copy` and `reasons`, which prints as a short report.
+
+    Examples:
+        >>> print(tfbuf.explain(tfbuf.ones(3), "numpy"))
+        zero-copy
+        >>> print(tfbuf.explain(tfbuf.asarray(["text"]), "numpy"))
+        a copy, because:
+        - NumPy keeps strings in a form of its own: only numbers are shared
     """
     consumer, module = _consumer(target)
     found = survey(x)

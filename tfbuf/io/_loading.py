@@ -15,7 +15,17 @@ from tfbuf_ext.bindings.tensor.tensor import Tensor
 
 
 class TensorFile(Mapping[str, Tensor]):
-    """The tensors of a file, by name. Each lookup reads one afresh."""
+    """An open file of tensors, as `load` returns it: a read-only mapping from names to tensors.
+
+    Each lookup reads the tensor afresh, and `dict(file)` reads them all. The file stays open until
+    `close`, the end of a `with` block, or the mapping's collection.
+
+    Examples:
+        >>> tfbuf.io.save("model.safetensors", {"bias": [1.0, 2.0]}, metadata={"step": "7"})
+        >>> with tfbuf.io.load("model.safetensors") as file:
+        ...     print(list(file), file.metadata, file["bias"])
+        ['bias'] {'step': '7'} [1. 2.]
+    """
 
     def __init__(self, path: str, *, mmap: bool = False) -> None:
         self._path = path
@@ -26,7 +36,7 @@ class TensorFile(Mapping[str, Tensor]):
 
     @property
     def metadata(self) -> dict[str, str]:
-        """The file's own notes. It is empty for a format that has none."""
+        """The file's own notes, as a dict of strings. It is empty for a format that has none."""
         return dict(self._source.metadata)
 
     def __getitem__(self, name: str) -> Tensor:
@@ -40,6 +50,13 @@ class TensorFile(Mapping[str, Tensor]):
             return self._source.read(name)
 
     def get(self, name: str, default: Any = None) -> Any:
+        """Reads the tensor of this name, or returns `default` if the file has none.
+
+        Examples:
+            >>> tfbuf.io.save("model.npz", {"bias": [1.0, 2.0]})
+            >>> tfbuf.io.load("model.npz").get("scale", 1.0)
+            1.0
+        """
         return self[name] if name in self else default  # noqa: SIM401
 
     def _suggestion(self, name: object) -> str:
@@ -65,7 +82,18 @@ class TensorFile(Mapping[str, Tensor]):
         raise BadType(f"{self._path}: an open file cannot be pickled or copied: use dict(file)")
 
     def close(self) -> None:
-        """Lets go of the file now. Tensors that were read or mapped stay valid."""
+        """Lets go of the file now, after which lookups raise.
+
+        Tensors that were already read or mapped stay valid.
+
+        Examples:
+            >>> tfbuf.io.save("model.npz", {"bias": [1.0, 2.0]})
+            >>> file = tfbuf.io.load("model.npz")
+            >>> bias = file["bias"]
+            >>> file.close()
+            >>> bias.tolist()
+            [1.0, 2.0]
+        """
         self._closed = True
         self._source.close()
 
@@ -79,9 +107,27 @@ class TensorFile(Mapping[str, Tensor]):
 def load(path: str | os.PathLike[str], *, mmap: bool = False) -> Any:
     """Opens a `.npy`, `.npz` or `.safetensors` file, or a TensorFlow checkpoint.
 
-    The content decides the format. A `.npy` file gives its tensor. The others give a read-only
-    mapping from names to tensors, with `metadata` and `close()`, that reads a tensor into aligned
-    memory each time it is looked up. With `mmap`, tensors are read-only views of the file instead.
+    The content decides the format, whatever the suffix. Nothing is ever unpickled.
+
+    Args:
+        path: The file. For a checkpoint, also its prefix or its directory.
+        mmap: Whether tensors are read-only views of the file, and not copies in aligned memory. The
+            file must then not be cut short while they live.
+
+    Returns:
+        For a `.npy` file, its tensor. For the others, a read-only mapping from names to tensors,
+        which reads one at each lookup, and has `metadata` and `close()`.
+
+    Raises:
+        FileNotFoundError: If there is no such file.
+        errors.DataLossError: If the file is truncated or corrupt. Damage to one tensor's data may
+            be found only when that is looked up.
+
+    Examples:
+        >>> np.savez("model.npz", kernel=np.eye(2), bias=np.zeros(2))
+        >>> with tfbuf.io.load("model.npz") as file:
+        ...     print(list(file), file["kernel"].shape)
+        ['kernel', 'bias'] (2, 2)
     """
     file = TensorFile(path_text(path), mmap=mmap)
     if file._format.holds_names:

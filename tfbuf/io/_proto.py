@@ -15,7 +15,21 @@ from tfbuf_ext.bindings.tensor.tracing import check_readable
 
 
 def to_proto(t: TensorLike) -> bytes:
-    """Serialises any array as a `TensorProto`. One past protobuf's limit of 2 GB is refused."""
+    """Returns an array as the bytes of a TensorFlow `TensorProto`.
+
+    `from_proto` reads them, and so do TensorFlow's `tf.io.parse_tensor` and
+    `TensorProto.FromString`.
+
+    Args:
+        t: An array on the CPU, of any dtype and layout.
+
+    Raises:
+        errors.InvalidArgumentError: If the message would pass protobuf's limit of 2 GB.
+
+    Examples:
+        >>> tfbuf.io.to_proto(np.uint8([1, 2])).hex()
+        '080412041202080222020102'
+    """
     tensor = as_tensor(t)
     check_readable(tensor)
     return encode(tensor)
@@ -30,9 +44,20 @@ def _serialised(message: Any) -> object:
 
 
 def from_proto(data: Any, *, max_bytes: int = MAX_TENSOR_BYTES) -> Tensor:
-    """The tensor, in new memory, of a `TensorProto`: a message object, or its bytes in any buffer.
+    """Returns the tensor that a TensorFlow `TensorProto` holds, in new memory.
 
-    A few bytes can claim any size, so a tensor of more than `max_bytes` is refused.
+    Args:
+        data: A protobuf message object, or its bytes in any contiguous buffer.
+        max_bytes: The size of the largest tensor to accept. A few bytes can claim any size, so
+            lower this for data that you do not trust.
+
+    Raises:
+        errors.InvalidArgumentError: If the message is malformed, holds a dtype that tfbuf lacks, or
+            is for a tensor of more than `max_bytes`.
+
+    Examples:
+        >>> tfbuf.io.from_proto(tfbuf.io.to_proto([1.5, 2.5]))
+        Tensor([1.5, 2.5], shape=(2,), dtype=float64)
     """
     if not hasattr(max_bytes, "__index__"):
         raise BadType(f"from_proto: max_bytes must be an integer, not {quoted(max_bytes)}")

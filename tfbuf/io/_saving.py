@@ -155,11 +155,27 @@ def save(
     *,
     metadata: Mapping[str, str] | None = None,
 ) -> None:
-    """Saves one array as `.npy`, or a mapping from names to arrays in another format.
+    """Saves one array, or a mapping from names to arrays, to a file.
 
-    The suffix picks the format: `.npy`, `.npz`, `.safetensors`, or `.index` for a TensorFlow
-    checkpoint. What it cannot hold is refused before anything is written, and the save is atomic.
-    A mapping from `load` is copied one tensor at a time, with its metadata unless that is given.
+    The save is atomic: if it fails, an existing file is left whole. No dtype is converted.
+
+    Args:
+        path: The file, whose suffix picks the format: `.npy`, `.npz`, `.safetensors`, or `.index`
+            for a TensorFlow checkpoint.
+        tensors: One array for `.npy`, and otherwise a mapping. One from `load` is copied a tensor
+            at a time, and brings its metadata unless other metadata is given.
+        metadata: Notes to store, from strings to strings. Only `.safetensors` holds them.
+
+    Raises:
+        ValueError: If the suffix is unknown, or the format cannot hold a dtype, a name or the
+            metadata. Nothing is written then.
+        TypeError: If `.npy` is given a mapping, or another format is not.
+        OSError: If the file cannot be written.
+
+    Examples:
+        >>> tfbuf.io.save("counts.npy", [1, 2, 3])
+        >>> np.load("counts.npy")
+        array([1, 2, 3])
     """
     path = path_text(path)
     format = format_of_suffix(path)

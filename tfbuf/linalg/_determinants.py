@@ -10,7 +10,7 @@ import numpy as np
 from tfbuf._typing import TensorLike
 from tfbuf.linalg._inverses import inv
 from tfbuf.linalg._matrices import for_lapack, quotient
-from tfbuf.ops.arithmetic import imag
+from tfbuf.ops.complex_parts import imag
 from tfbuf.ops.diagonals import eye
 from tfbuf.ops.promotion import cast
 from tfbuf.ops.selection import where
@@ -21,12 +21,34 @@ from tfbuf_ext.bindings.tensor.tensor import Tensor
 
 
 class SlogdetResult(NamedTuple):
+    """The named tuple that `slogdet` returns.
+
+    Attributes:
+        sign: -1, 0 or 1, or a complex number of magnitude 1.
+        logabsdet: The natural logarithm of the determinant's magnitude.
+
+    Examples:
+        >>> tfbuf.linalg.slogdet([[-1.0]]).sign
+        Tensor(-1., shape=(), dtype=float64)
+    """
+
     sign: Tensor
     logabsdet: Tensor
 
 
 def det(x: TensorLike, /) -> Tensor:
-    """The determinant."""
+    """Returns the determinant of each matrix. Integers give float64.
+
+    The gradient is exact at singular matrices too. If the result may overflow, use `slogdet`.
+
+    Raises:
+        ValueError: If the last two axes are not square.
+        TypeError: If `x` is a float of fewer than 32 bits.
+
+    Examples:
+        >>> tfbuf.linalg.det([[1.0, 2.0], [3.0, 4.0]])
+        Tensor(-2., shape=(), dtype=float64)
+    """
     determinant: Tensor = _DET(for_lapack(x, "det", square=True))
     return determinant
 
@@ -90,7 +112,21 @@ define_gradient(_COFACTORS, joint=_cofactors_gradient, inputs="x *directions", k
 
 
 def slogdet(x: TensorLike, /) -> SlogdetResult:
-    """The sign of the determinant and the logarithm of its magnitude: 0 and -inf if singular."""
+    """Computes the determinant of each matrix as a sign and a logarithm, which cannot overflow.
+
+    Returns:
+        A named tuple of `sign` and `logabsdet`. The determinant is `sign * exp(logabsdet)`, so a
+        singular matrix gives 0 and -inf.
+
+    Raises:
+        ValueError: If the last two axes are not square.
+        TypeError: If `x` is a float of fewer than 32 bits.
+
+    Examples:
+        >>> sign, logabsdet = tfbuf.linalg.slogdet([[1e200, 0.0], [0.0, -1e200]])
+        >>> sign, logabsdet / np.log(10)
+        (Tensor(-1., shape=(), dtype=float64), Tensor(400., shape=(), dtype=float64))
+    """
     return SlogdetResult(*_SLOGDET(for_lapack(x, "slogdet", square=True)))
 
 

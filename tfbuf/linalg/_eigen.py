@@ -22,7 +22,7 @@ from tfbuf.linalg._matrices import (
     onto_lower_triangle,
     over_gaps,
 )
-from tfbuf.ops.arithmetic import real
+from tfbuf.ops.complex_parts import real
 from tfbuf.ops.diagonals import DIAGONAL
 from tfbuf.ops.promotion import projected
 from tfbuf.tape.cotangents import conjugated
@@ -33,14 +33,42 @@ from tfbuf_ext.bindings.tensor.tensor import Tensor
 
 
 class EigResult(NamedTuple):
+    """The named tuple that `eig` and `eigh` return.
+
+    Attributes:
+        eigenvalues: A vector for each matrix.
+        eigenvectors: A matrix whose column `i` belongs to eigenvalue `i`.
+
+    Examples:
+        >>> tfbuf.linalg.eigh([[2.0, 1.0], [1.0, 2.0]]).eigenvalues
+        Tensor([1., 3.], shape=(2,), dtype=float64)
+    """
+
     eigenvalues: Tensor
     eigenvectors: Tensor
 
 
 def eigh(x: TensorLike, /) -> EigResult:
-    """The rising eigenvalues of a Hermitian matrix, and its orthonormal eigenvectors as columns.
+    """Computes the eigenvalues and eigenvectors of each symmetric or Hermitian matrix.
 
-    Only the lower triangle is read, or gets a gradient.
+    Only the lower triangle is read, and only it gets a gradient. The gradient of an eigenvector is
+    not finite where its eigenvalue is repeated.
+
+    Returns:
+        A named tuple of the real `eigenvalues` in ascending order, and the orthonormal
+        `eigenvectors` as columns.
+
+    Raises:
+        ValueError: If the last two axes are not square.
+        TypeError: If `x` is a float of fewer than 32 bits.
+
+    Examples:
+        >>> x = tfbuf.asarray([[2.0, 1.0], [1.0, 2.0]])
+        >>> values, vectors = tfbuf.linalg.eigh(x)
+        >>> values
+        Tensor([1., 3.], shape=(2,), dtype=float64)
+        >>> np.allclose(x @ vectors, vectors * values)
+        True
     """
     return EigResult(*_EIGH(for_lapack(x, "eigh", square=True)))
 
@@ -58,7 +86,18 @@ define_gradient(_EIGH, _eigh_gradient, kind="matrices")
 
 
 def eigvalsh(x: TensorLike, /) -> Tensor:
-    """The eigenvalues that `eigh` gives."""
+    """Returns the real eigenvalues of each symmetric or Hermitian matrix, in ascending order.
+
+    Only the lower triangle is read, and only it gets a gradient.
+
+    Raises:
+        ValueError: If the last two axes are not square.
+        TypeError: If `x` is a float of fewer than 32 bits.
+
+    Examples:
+        >>> tfbuf.linalg.eigvalsh([[2.0, 1.0], [1.0, 2.0]])
+        Tensor([1., 3.], shape=(2,), dtype=float64)
+    """
     values: Tensor = _EIGVALSH(for_lapack(x, "eigvalsh", square=True))
     return values
 
@@ -68,7 +107,25 @@ define_gradient(_EIGVALSH, lambda g, x: _eigh_gradient([g, None], list(eigh(x)))
 
 
 def eig(x: TensorLike, /) -> EigResult:
-    """The eigenvalues, in no set order, and unit eigenvectors as columns. Both are complex."""
+    """Computes the eigenvalues and eigenvectors of each square matrix.
+
+    For a symmetric or Hermitian matrix, `eigh` is quicker and gives real eigenvalues.
+
+    Returns:
+        A named tuple of the `eigenvalues`, in no set order, and `eigenvectors` of length 1 as
+        columns. Both are complex, whatever their values.
+
+    Raises:
+        ValueError: If the last two axes are not square.
+        TypeError: If `x` is a float of fewer than 32 bits.
+        numpy.linalg.LinAlgError: If an element is infinite or NaN.
+
+    Examples:
+        >>> x = tfbuf.asarray([[0.0, -1.0], [1.0, 0.0]])
+        >>> values, vectors = tfbuf.linalg.eig(x)
+        >>> np.allclose(x @ vectors, vectors * values)
+        True
+    """
     return EigResult(*_EIG(for_lapack(x, "eig", square=True)))
 
 
@@ -96,6 +153,16 @@ define_gradient(_EIG, _eig_gradient, kind="matrices")
 
 
 def eigvals(x: TensorLike, /) -> Tensor:
-    """The eigenvalues that `eig` gives."""
+    """Returns the eigenvalues of each square matrix, as complex numbers in the order of `eig`.
+
+    Raises:
+        ValueError: If the last two axes are not square.
+        TypeError: If `x` is a float of fewer than 32 bits.
+        numpy.linalg.LinAlgError: If an element is infinite or NaN.
+
+    Examples:
+        >>> tfbuf.sort(tfbuf.linalg.eigvals([[2.0, 5.0], [0.0, 3.0]]))
+        Tensor([2.+0.j, 3.+0.j], shape=(2,), dtype=complex128)
+    """
     # LAPACK may order them differently when it skips the vectors, which the gradient needs.
     return EigResult(*_EIG(for_lapack(x, "eigvals", square=True))).eigenvalues

@@ -22,9 +22,21 @@ from tfbuf_ext.bindings.tensor.tensor import Tensor
 
 
 def solve(x1: TensorLike, x2: TensorLike, /) -> Tensor:
-    """The `y` for which `x1 @ y` is `x2`, which is one vector or a stack of matrices.
+    """Returns the `y` for which `x1 @ y` equals `x2`.
 
-    A singular matrix raises an error that is also a `numpy.linalg.LinAlgError`.
+    This is quicker and more accurate than `inv(x1) @ x2`.
+
+    Args:
+        x1: A square matrix, or a stack of them.
+        x2: One vector, or matrices whose columns are the right-hand sides. The stacks broadcast.
+
+    Raises:
+        numpy.linalg.LinAlgError: If a matrix is singular.
+        ValueError: If `x1` is not square, or `x2` has another number of rows.
+
+    Examples:
+        >>> tfbuf.linalg.solve([[2.0, 1.0], [1.0, 3.0]], [4.0, 7.0])
+        Tensor([1., 2.], shape=(2,), dtype=float64)
     """
     x1 = for_lapack(x1, "solve", square=True)
     if not (isinstance(x2, Tensor) and x2.dtype is x1.dtype):
@@ -51,7 +63,17 @@ define_gradient(_SOLVE, joint=_solve_gradient, kind="masked")
 
 
 def inv(x: TensorLike, /) -> Tensor:
-    """The inverse. A singular matrix raises an error that is also a `numpy.linalg.LinAlgError`."""
+    """Returns the inverse of each matrix. Integers give float64.
+
+    Raises:
+        numpy.linalg.LinAlgError: If a matrix is singular.
+        ValueError: If the last two axes are not square.
+        TypeError: If `x` is a float of fewer than 32 bits.
+
+    Examples:
+        >>> tfbuf.linalg.inv([[2.0, 2.0], [0.0, 4.0]]).tolist()
+        [[0.5, -0.25], [0.0, 0.25]]
+    """
     inverse: Tensor = _INV(for_lapack(x, "inv", square=True))
     return inverse
 
@@ -61,10 +83,22 @@ define_gradient(_INV, lambda g, out: -(out.mT @ g @ out.mT), kind="matrices")
 
 
 def pinv(x: TensorLike, /, *, rtol: TensorLike = None) -> Tensor:
-    """The pseudo-inverse. Singular values up to `rtol` times the greatest count as zero.
+    """Returns the pseudo-inverse of each matrix, which need be neither square nor regular.
 
-    `rtol` defaults to the dtype's epsilon times the longer side. The gradient is the one for
+    `pinv(x) @ b` is the shortest least-squares solution of `x @ y = b`. The gradient is the one for
     changes that keep the rank.
+
+    Args:
+        rtol: Singular values up to this fraction of the greatest count as zero. By default, it is
+            the dtype's epsilon times the longer side.
+
+    Raises:
+        ValueError: If `x` has fewer than two axes.
+        TypeError: If `x` is a float of fewer than 32 bits.
+
+    Examples:
+        >>> tfbuf.linalg.pinv([[1.0], [1.0]]) @ [2.0, 4.0]
+        Tensor([3.], shape=(1,), dtype=float64)
     """
     x = for_lapack(x, "pinv")
     unit = unit_of_matrices(x)
@@ -85,7 +119,19 @@ define_gradient(_PINV, _pinv_gradient, kind="matrices")
 
 
 def matrix_power(x: TensorLike, n: int, /) -> Tensor:
-    """The product of `n` copies of `x`, or of its inverse if `n` is negative."""
+    """Returns the matrix product of `n` copies of each matrix.
+
+    Args:
+        n: An integer. 0 gives the identity, and a negative one gives a power of the inverse.
+
+    Raises:
+        numpy.linalg.LinAlgError: If `n` is negative and a matrix is singular.
+        ValueError: If the last two axes are not square.
+
+    Examples:
+        >>> tfbuf.linalg.matrix_power([[1, 1], [1, 0]], 10).tolist()
+        [[89, 55], [55, 34]]
+    """
     x = matrices(x, "matrix_power", square=True)
     n = as_integer("matrix_power", "n", n)
     if n == 0:

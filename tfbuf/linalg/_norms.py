@@ -10,6 +10,7 @@ from typing import Literal
 from tfbuf._typing import Axes, Shape, TensorLike
 from tfbuf.linalg._matrices import for_lapack, matrices
 from tfbuf.linalg._singular import svdvals
+from tfbuf.ops.exponentials import sqrt
 from tfbuf.ops.promotion import as_inexact, at_least_float32, cast, numeric, real_dtype
 from tfbuf.ops.reductions import count_nonzero, max, min, sum
 from tfbuf.ops.scaling import is_normal
@@ -24,7 +25,6 @@ from tfbuf.ops.statistics import (
     unit_of_lines,
     without_axes,
 )
-from tfbuf.ops.transcendental import sqrt
 from tfbuf.tape.cotangents import Cotangent, conjugated
 from tfbuf.tape.registry import define_gradient
 from tfbuf_ext.bindings.base.axes import normalize_axes
@@ -37,9 +37,25 @@ from tfbuf_ext.bindings.tensor.tensor import Tensor
 def vector_norm(
     x: TensorLike, /, *, axis: Axes = None, keepdims: bool = False, ord: float = 2
 ) -> Tensor:
-    """`sum(abs(x) ** ord) ** (1 / ord)`, with a gradient of zero where it is zero.
+    """Returns the length of vectors: `sum(abs(x) ** ord) ** (1 / ord)`.
 
-    An `ord` of inf or -inf gives the greatest or least magnitude, and 0 counts the nonzeros.
+    The result is real, and is right even where the powers would overflow. Where it is zero, so is
+    its gradient.
+
+    Args:
+        axis: The axis or tuple of axes that make up each vector. None takes all of `x` as one.
+        keepdims: Whether the reduced axes stay in the result, with size 1.
+        ord: The power. inf and -inf give the greatest and the least magnitude, and 0 counts the
+            elements that are not zero.
+
+    Raises:
+        ValueError: If an axis is out of range, or `ord` is not a number.
+
+    Examples:
+        >>> tfbuf.linalg.vector_norm([3.0, -4.0])
+        Tensor(5., shape=(), dtype=float64)
+        >>> tfbuf.linalg.vector_norm([3.0, -4.0], ord=1)
+        Tensor(7., shape=(), dtype=float64)
     """
     x = as_inexact(numeric(x, "vector_norm"))
     if not isinstance(ord, Real) or not (abs(ord) <= sys.float_info.max or abs(ord) == math.inf):
@@ -110,11 +126,22 @@ define_gradient(_POWER_NORM, _power_norm_gradient, kind="elementwise")
 def matrix_norm(
     x: TensorLike, /, *, keepdims: bool = False, ord: float | Literal["fro", "nuc"] | None = "fro"
 ) -> Tensor:
-    """A norm of each matrix.
+    """Returns a norm of each matrix, as a real number.
 
-    "fro" is the root of the sum of squares, and "nuc" the sum of the singular values. 1, inf and 2
-    are the greatest column sum of magnitudes, row sum and singular value. Negated, they are the
-    least.
+    Args:
+        keepdims: Whether the last two axes stay in the result, with size 1.
+        ord: "fro" is the root of the sum of squares, and "nuc" is the sum of the singular values. 1
+            and inf are the greatest sum of magnitudes in a column and in a row, and 2 is the
+            greatest singular value. -1, -inf and -2 take the least in place of the greatest.
+
+    Raises:
+        ValueError: If `x` has fewer than two axes, or `ord` is none of these.
+
+    Examples:
+        >>> tfbuf.linalg.matrix_norm([[1.0, -2.0], [2.0, 4.0]])
+        Tensor(5., shape=(), dtype=float64)
+        >>> tfbuf.linalg.matrix_norm([[1.0, -2.0], [2.0, 4.0]], ord=1)
+        Tensor(6., shape=(), dtype=float64)
     """
     x = matrices(x, "matrix_norm")
     if ord is None or ord == "fro":

@@ -20,7 +20,18 @@ from tfbuf_ext.bindings.tensor.tensor import Tensor
 
 
 def diagonal(x: TensorLike, /, *, offset: int = 0) -> Tensor:
-    """A read-only view of each matrix's diagonal, or of the one `offset` places above it."""
+    """Returns a read-only view of one diagonal of each matrix, as the last axis.
+
+    Args:
+        offset: Which diagonal: 0 is the main one, and a positive number is above it.
+
+    Raises:
+        ValueError: If `x` has fewer than two axes.
+
+    Examples:
+        >>> tfbuf.linalg.diagonal([[1, 2, 3], [4, 5, 6]], offset=1)
+        Tensor([2, 6], shape=(2,), dtype=int64, readonly=True)
+    """
     view: Tensor = DIAGONAL(
         matrices(x, "diagonal"), offset=as_integer("diagonal", "offset", offset)
     )
@@ -28,12 +39,32 @@ def diagonal(x: TensorLike, /, *, offset: int = 0) -> Tensor:
 
 
 def trace(x: TensorLike, /, *, offset: int = 0, dtype: DTypeLike = None) -> Tensor:
-    """The sum of each matrix's diagonal, or of the one `offset` places above it."""
+    """Returns the sum of one diagonal of each matrix.
+
+    Args:
+        offset: Which diagonal: 0 is the main one, and a positive number is above it.
+        dtype: The dtype to add in and return. By default, integers and booleans give 64 bits.
+
+    Raises:
+        ValueError: If `x` has fewer than two axes.
+
+    Examples:
+        >>> tfbuf.linalg.trace([[1, 2], [3, 4]])
+        Tensor(5, shape=(), dtype=int64)
+    """
     return sum(diagonal(matrices(x, "trace"), offset=offset), axis=-1, dtype=dtype)
 
 
 def outer(x1: TensorLike, x2: TensorLike, /) -> Tensor:
-    """The matrix of `x1[i] * x2[j]`, for two vectors."""
+    """Returns the matrix whose element `[i, j]` is `x1[i] * x2[j]`.
+
+    Raises:
+        ValueError: If an operand is not a vector.
+
+    Examples:
+        >>> tfbuf.linalg.outer([1, 2], [10, 20, 30]).tolist()
+        [[10, 20, 30], [20, 40, 60]]
+    """
     column, row = numeric(x1, "outer"), numeric(x2, "outer")
     if column.ndim != 1 or row.ndim != 1:
         raise BadValue(f"outer: needs two vectors, but got shapes {column.shape} and {row.shape}")
@@ -41,7 +72,18 @@ def outer(x1: TensorLike, x2: TensorLike, /) -> Tensor:
 
 
 def cross(x1: TensorLike, x2: TensorLike, /, *, axis: int = -1) -> Tensor:
-    """The cross product of the vectors of length 3 along `axis`, with the other axes broadcast."""
+    """Returns the cross products of vectors of length 3.
+
+    Args:
+        axis: The axis that holds the vectors, in the operands and the result. The others broadcast.
+
+    Raises:
+        ValueError: If that axis is not of length 3, or the others do not broadcast.
+
+    Examples:
+        >>> tfbuf.linalg.cross([1, 0, 0], [0, 1, 0])
+        Tensor([0, 0, 1], shape=(3,), dtype=int64)
+    """
     a, b = paired_vectors(x1, x2, axis, "cross")
     if a.shape[-1] != 3:
         raise BadValue(f"cross: needs vectors of length 3, but axis {axis} has {a.shape[-1]}")

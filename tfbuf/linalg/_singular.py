@@ -20,7 +20,7 @@ from tfbuf.linalg._matrices import (
     over_gaps,
     quotient,
 )
-from tfbuf.ops.arithmetic import imag
+from tfbuf.ops.complex_parts import imag
 from tfbuf.ops.diagonals import DIAGONAL
 from tfbuf.ops.promotion import cast, numeric
 from tfbuf.ops.reductions import count_nonzero
@@ -33,16 +33,48 @@ from tfbuf_ext.bindings.tensor.tensor import Tensor
 
 
 class SVDResult(NamedTuple):
+    """The named tuple that `svd` returns.
+
+    Attributes:
+        U: The left singular vectors, as columns.
+        S: The singular values, from the greatest down.
+        Vh: The conjugates of the right singular vectors, as rows.
+
+    Examples:
+        >>> tfbuf.linalg.svd([[3.0, 0.0], [0.0, -4.0]]).S
+        Tensor([4., 3.], shape=(2,), dtype=float64)
+    """
+
     U: Tensor
     S: Tensor
     Vh: Tensor
 
 
 def svd(x: TensorLike, /, *, full_matrices: bool = True) -> SVDResult:
-    """Orthonormal columns `U`, falling singular values `S` and orthonormal rows `Vh`.
+    """Computes the singular value decomposition of each matrix.
 
-    `U` and `Vh` are square if `full_matrices`. Their gradients are for losses that do not depend on
-    the choices left open: the phase of a pair of vectors, and the columns that complete a basis.
+    The gradients of the vectors hold for a loss that does not depend on the choices left open: the
+    phase of each pair of vectors, and the vectors that only complete a basis.
+
+    Args:
+        full_matrices: Whether `U` and `Vh` are square. If not, they have one vector for each
+            singular value, and `(U * S[..., None, :]) @ Vh` is `x`.
+
+    Returns:
+        A named tuple of `U` with orthonormal columns, the singular values `S` from the greatest
+        down, and `Vh` with orthonormal rows.
+
+    Raises:
+        ValueError: If `x` has fewer than two axes.
+        TypeError: If `x` is a float of fewer than 32 bits.
+
+    Examples:
+        >>> x = tfbuf.asarray([[3.0, 0.0], [0.0, -4.0], [0.0, 0.0]])
+        >>> U, S, Vh = tfbuf.linalg.svd(x, full_matrices=False)
+        >>> S
+        Tensor([4., 3.], shape=(2,), dtype=float64)
+        >>> np.allclose((U * S) @ Vh, x)
+        True
     """
     return SVDResult(*_SVD(for_lapack(x, "svd"), full_matrices=bool(full_matrices)))
 
@@ -87,7 +119,16 @@ define_gradient(_SVD, _svd_gradient, kind="matrices")
 
 
 def svdvals(x: TensorLike, /) -> Tensor:
-    """The singular values, from the greatest down."""
+    """Returns the singular values of each matrix, from the greatest down.
+
+    Raises:
+        ValueError: If `x` has fewer than two axes.
+        TypeError: If `x` is a float of fewer than 32 bits.
+
+    Examples:
+        >>> tfbuf.linalg.svdvals([[3.0, 0.0], [0.0, -4.0]])
+        Tensor([4., 3.], shape=(2,), dtype=float64)
+    """
     values: Tensor = _SVDVALS(for_lapack(x, "svdvals"))
     return values
 
@@ -116,9 +157,19 @@ def tolerance(x: Tensor, rtol: TensorLike, name: str) -> Tensor:
 
 
 def matrix_rank(x: TensorLike, /, *, rtol: TensorLike = None) -> Tensor:
-    """How many singular values are above `rtol` times the greatest.
+    """Returns the number of independent rows in each matrix, as int64.
 
-    `rtol` defaults to the dtype's epsilon times the longer side.
+    Args:
+        rtol: Singular values up to this fraction of the greatest count as zero. By default, it is
+            the dtype's epsilon times the longer side.
+
+    Raises:
+        ValueError: If `x` has fewer than two axes.
+        TypeError: If `x` is a float of fewer than 32 bits.
+
+    Examples:
+        >>> tfbuf.linalg.matrix_rank([[1.0, 2.0], [2.0, 4.0]])
+        Tensor(1, shape=(), dtype=int64)
     """
     x = for_lapack(x, "matrix_rank")
     unit = unit_of_matrices(x)

@@ -26,14 +26,37 @@ from tfbuf_ext.bindings.tensor.tensor import Tensor
 
 
 class QRResult(NamedTuple):
+    """The named tuple that `qr` returns.
+
+    Attributes:
+        Q: The factor with orthonormal columns.
+        R: The upper triangular factor.
+
+    Examples:
+        >>> tfbuf.linalg.qr(tfbuf.ones((3, 2))).R.shape
+        (2, 2)
+    """
+
     Q: Tensor
     R: Tensor
 
 
 def cholesky(x: TensorLike, /, *, upper: bool = False) -> Tensor:
-    """The lower triangular `L` for which `L @ conj(L).mT` is `x`, or its adjoint if `upper`.
+    """Returns the lower triangular `L` for which `L @ conj(L).mT` is `x`.
 
-    `x` is Hermitian and positive definite. Only that same triangle is read, or gets a gradient.
+    Args:
+        x: Symmetric or Hermitian matrices that are positive definite. Only the triangle that the
+            result fills is read, and only it gets a gradient.
+        upper: Whether to return the upper triangular `conj(L).mT` in place of `L`.
+
+    Raises:
+        numpy.linalg.LinAlgError: If a matrix is not positive definite.
+        ValueError: If the last two axes are not square.
+        TypeError: If `x` is a float of fewer than 32 bits.
+
+    Examples:
+        >>> tfbuf.linalg.cholesky([[4.0, 2.0], [2.0, 10.0]]).tolist()
+        [[2.0, 0.0], [1.0, 3.0]]
     """
     x = for_lapack(x, "cholesky", square=True)
     factor: Tensor = _CHOLESKY(x.mT).mT if upper else _CHOLESKY(x)
@@ -56,9 +79,26 @@ define_gradient(_CHOLESKY, _cholesky_gradient, kind="matrices")
 
 
 def qr(x: TensorLike, /, *, mode: Literal["reduced", "complete"] = "reduced") -> QRResult:
-    """`Q` with orthonormal columns and upper triangular `R`, whose product is `x`.
+    """Factors each matrix into one with orthonormal columns and an upper triangular one.
 
-    `Q` is square if `mode` is "complete". The gradient needs the leading columns to be independent.
+    The gradient exists only if the leading columns of `x` are independent.
+
+    Args:
+        mode: With "reduced", `Q` has as many columns as the shorter side of `x`. With "complete",
+            it is square.
+
+    Returns:
+        A named tuple of `Q` and `R`, for which `Q @ R` is `x`.
+
+    Raises:
+        ValueError: If `x` has fewer than two axes, or `mode` is neither of these.
+        TypeError: If `x` is a float of fewer than 32 bits.
+
+    Examples:
+        >>> x = tfbuf.asarray([[1.0, 2.0], [3.0, 4.0], [5.0, 6.0]])
+        >>> Q, R = tfbuf.linalg.qr(x)
+        >>> Q.shape, R.shape, np.allclose(Q @ R, x)
+        ((3, 2), (2, 2), True)
     """
     if mode not in ("reduced", "complete"):
         raise BadValue(f"qr: mode must be 'reduced' or 'complete', not {quoted(mode)}")

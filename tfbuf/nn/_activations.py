@@ -8,10 +8,10 @@ import numpy as np
 
 from tfbuf._typing import TensorLike
 from tfbuf.ops.elementwise import Elementwise
+from tfbuf.ops.exponentials import SIGMOID, exp, log1p
 from tfbuf.ops.promotion import as_inexact, at_least_float32, cast, numeric
 from tfbuf.ops.reductions import sum
 from tfbuf.ops.selection import clip, maximum
-from tfbuf.ops.transcendental import SIGMOID, exp, log1p
 from tfbuf.tape.cotangents import filled
 from tfbuf.tape.registry import define_gradient
 from tfbuf_ext.bindings.base.errors import BadType
@@ -29,7 +29,18 @@ def real_floats(x: TensorLike, name: str) -> Tensor:
 
 
 def relu(x: TensorLike, /, *, out: TensorLike = None) -> Tensor:
-    """`x` where it is positive or NaN, and 0 elsewhere. The gradient at 0 is 0."""
+    """Returns `x` where it is positive or NaN, and 0 elsewhere. The gradient at 0 is 0.
+
+    Args:
+        out: A writable array to store the result in, in place of a new tensor.
+
+    Raises:
+        TypeError: If `x` is complex.
+
+    Examples:
+        >>> tfbuf.nn.relu([-2.0, 0.0, 3.0])
+        Tensor([0., 0., 3.], shape=(3,), dtype=float64)
+    """
     return _RELU.unary(x, out)
 
 
@@ -59,12 +70,38 @@ define_gradient(
 
 
 def sigmoid(x: TensorLike, /, *, out: TensorLike = None) -> Tensor:
-    """`1 / (1 + exp(-x))`."""
+    """Returns `1 / (1 + exp(-x))` for each element, which runs from 0 to 1.
+
+    Integers and booleans give float64.
+
+    Args:
+        out: A writable array to store the result in, in place of a new tensor.
+
+    Raises:
+        TypeError: If `x` is complex.
+
+    Examples:
+        >>> tfbuf.nn.sigmoid([-np.inf, 0.0, 2.0])
+        Tensor([0.        , 0.5       , 0.88079708], shape=(3,), dtype=float64)
+    """
     return SIGMOID.unary(real_floats(x, "sigmoid"), out)
 
 
 def softplus(x: TensorLike, /, *, out: TensorLike = None) -> Tensor:
-    """`log(1 + exp(x))`, without overflow."""
+    """Returns `log(1 + exp(x))` for each element: a smooth `relu`. It does not overflow.
+
+    Integers and booleans give float64.
+
+    Args:
+        out: A writable array to store the result in, in place of a new tensor.
+
+    Raises:
+        TypeError: If `x` is complex.
+
+    Examples:
+        >>> tfbuf.nn.softplus([-1.0, 0.0, 5.0])
+        Tensor([0.31326169, 0.69314718, 5.00671535], shape=(3,), dtype=float64)
+    """
     return _SOFTPLUS.into(out, real_floats(x, "softplus"))
 
 
@@ -85,7 +122,22 @@ _ERFC = get_op("Erfc")
 
 
 def gelu(x: TensorLike, /, *, approximate: bool = False, out: TensorLike = None) -> Tensor:
-    """`x` times the normal distribution function of `x`, or its tanh form if `approximate`."""
+    """Returns each element times the chance that a standard normal variable is below it.
+
+    This is the Gaussian error linear unit. Integers and booleans give float64.
+
+    Args:
+        approximate: Whether to use `x / 2 * (1 + tanh(sqrt(2 / pi) * (x + 0.044715 * x**3)))`, as
+            some trained models need.
+        out: A writable array to store the result in, in place of a new tensor.
+
+    Raises:
+        TypeError: If `x` is complex.
+
+    Examples:
+        >>> tfbuf.nn.gelu([-1.0, 0.0, 1.0])
+        Tensor([-0.15865525,  0.        ,  0.84134475], shape=(3,), dtype=float64)
+    """
     return _GELU.into(out, real_floats(x, "gelu"), approximate=bool(approximate))
 
 

@@ -8,15 +8,15 @@ from typing import Any
 from tfbuf import _dtypes as dtypes
 from tfbuf._typing import Axes, DTypeLike, TensorLike
 from tfbuf.nn._activations import real_floats
-from tfbuf.ops.arithmetic import floor
+from tfbuf.ops.exponentials import exp, log, log1p
 from tfbuf.ops.logic import isfinite
 from tfbuf.ops.manipulation import moveaxis
 from tfbuf.ops.promotion import at_least_float32, cast, widened
 from tfbuf.ops.reductions import reduce, sum
+from tfbuf.ops.rounding import floor
 from tfbuf.ops.scaling import in_float32, is_normal, limits_of
 from tfbuf.ops.selection import where
 from tfbuf.ops.statistics import SUM, over_axes
-from tfbuf.ops.transcendental import exp, log, log1p
 from tfbuf.tape.cotangents import Cotangent, only_where, value_of
 from tfbuf.tape.custom import stop_gradient
 from tfbuf.tape.registry import define_gradient
@@ -33,7 +33,22 @@ from tfbuf_ext.bindings.tensor.tensor import Tensor
 
 
 def softmax(x: TensorLike, /, axis: int = -1) -> Tensor:
-    """`exp(x)`, scaled to sum to 1 along `axis`. A line that is all -inf gives NaN."""
+    """Turns logits into probabilities: `exp(x)`, scaled so that it sums to 1 along an axis.
+
+    Large logits do not overflow. A logit of -inf gets probability 0, and a line that holds nothing
+    else gives NaN.
+
+    Args:
+        axis: The axis of the classes.
+
+    Raises:
+        ValueError: If `axis` is out of range.
+        TypeError: If `x` is complex.
+
+    Examples:
+        >>> tfbuf.nn.softmax([1000.0, 1000.0, -np.inf])
+        Tensor([0.5, 0.5, 0. ], shape=(3,), dtype=float64)
+    """
     return _along(_SOFTMAX, real_floats(x, "softmax"), axis, "softmax")
 
 
@@ -60,7 +75,19 @@ define_gradient(_SOFTMAX, _softmax_gradient, kind="rows")
 
 
 def log_softmax(x: TensorLike, /, axis: int = -1) -> Tensor:
-    """The logarithm of `softmax`, which stays finite where that rounds to zero."""
+    """Returns the logarithm of `softmax`, which stays finite where that would round to zero.
+
+    Args:
+        axis: The axis of the classes.
+
+    Raises:
+        ValueError: If `axis` is out of range.
+        TypeError: If `x` is complex.
+
+    Examples:
+        >>> tfbuf.nn.log_softmax([0.0, -1000.0])
+        Tensor([    0., -1000.], shape=(2,), dtype=float64)
+    """
     return _along(_LOG_SOFTMAX, real_floats(x, "log_softmax"), axis, "log_softmax")
 
 
@@ -81,7 +108,22 @@ def _along(op: Op, x: Tensor, axis: int, name: str) -> Tensor:
 
 
 def logsumexp(x: TensorLike, /, axis: Axes = None, *, keepdims: bool = False) -> Tensor:
-    """`log(sum(exp(x)))`, without overflow. Where it is -inf, its gradient is zero."""
+    """Returns `log(sum(exp(x)))` along some axes, even where the exponentials would overflow.
+
+    No elements, or only -inf, give -inf with a gradient of zero.
+
+    Args:
+        axis: The axis or tuple of axes to reduce. None reduces all of them.
+        keepdims: Whether the reduced axes stay in the result, with size 1.
+
+    Raises:
+        ValueError: If an axis is out of range.
+        TypeError: If `x` is complex.
+
+    Examples:
+        >>> tfbuf.nn.logsumexp([1000.0, 1000.0]) - 1000
+        Tensor(0.69314718, shape=(), dtype=float64)
+    """
     x = real_floats(x, "logsumexp")
     wide = at_least_float32(x)
     greatest = reduce("logsumexp", _MAX, stop_gradient(wide), axis, keepdims=True)
@@ -116,7 +158,22 @@ def _class_indices(given: TensorLike, name: str) -> Tensor:
 def one_hot(
     indices: TensorLike, depth: int, *, axis: int = -1, dtype: DTypeLike = dtypes.float32
 ) -> Tensor:
-    """A new axis of length `depth`, with 1 at each index. An index out of range gives all zeros."""
+    """Encodes each class number as a line of zeros with a 1 at that position.
+
+    Args:
+        indices: Integers, in any shape. One that is negative, or is `depth` or more, gives only
+            zeros.
+        depth: The number of classes, which is the length of the new axis.
+        axis: Where the new axis is in the result.
+
+    Raises:
+        TypeError: If `indices` are not integers.
+        ValueError: If `depth` is negative, or `axis` is out of range.
+
+    Examples:
+        >>> tfbuf.nn.one_hot([2, -1], 3).tolist()
+        [[0.0, 0.0, 1.0], [0.0, 0.0, 0.0]]
+    """
     indices = _class_indices(indices, "one_hot")
     axis = normalize_axis("one_hot", axis, indices.shape, added=1)
     length = scalar(as_integer("one_hot", "depth", depth), dtypes.int32)
@@ -129,9 +186,25 @@ _ONE_HOT = get_op("OneHot")
 
 
 def sparse_softmax_cross_entropy_with_logits(labels: TensorLike, logits: TensorLike) -> Tensor:
-    """The loss of each example: minus `log_softmax(logits)` at its label.
+    """Returns the classification loss of each example, given the number of its true class.
 
-    `logits` has the shape of `labels`, and then an axis of classes. A label out of range raises.
+    The loss is minus `log_softmax(logits)` at the label.
+
+    Args:
+        labels: An integer for each example, from 0 up to the number of classes.
+        logits: Scores before any softmax, with the shape of `labels` and then an axis of classes.
+
+    Returns:
+        The losses, in the shape of `labels`. Take their mean for the loss of a batch.
+
+    Raises:
+        TypeError: If the labels are not integers.
+        errors.InvalidArgumentError: If a label is out of range, or the shapes do not fit.
+
+    Examples:
+        >>> logits = [[0.0, 0.0], [0.0, -np.inf]]
+        >>> tfbuf.nn.sparse_softmax_cross_entropy_with_logits([1, 0], logits)
+        Tensor([0.69314718, 0.        ], shape=(2,), dtype=float64)
     """
     name = "sparse_softmax_cross_entropy_with_logits"
     labels, logits = _class_indices(labels, name), as_tensor(logits)
@@ -174,9 +247,24 @@ define_gradient(_CROSS_ENTROPY, _cross_entropy_gradient, inputs="logits labels",
 def softmax_cross_entropy_with_logits(
     labels: TensorLike, logits: TensorLike, axis: int = -1
 ) -> Tensor:
-    """`-sum(labels * log_softmax(logits))` along `axis`, in the dtype of `logits`.
+    """Returns the classification loss of each example, given a probability for each class.
 
-    The two have one shape, and both get gradients. A label of 0 may have a logit of -inf.
+    The loss is `-sum(labels * log_softmax(logits))`. Both arguments get gradients.
+
+    Args:
+        labels: The true probabilities, in the shape of `logits`.
+        logits: Scores before any softmax. One may be -inf where its label is 0.
+        axis: The axis of the classes.
+
+    Returns:
+        The losses, in the dtype of `logits`, and in its shape less `axis`.
+
+    Raises:
+        ValueError: If the shapes differ, or `axis` is out of range.
+
+    Examples:
+        >>> tfbuf.nn.softmax_cross_entropy_with_logits([[0.5, 0.5]], [[3.0, 3.0]])
+        Tensor([0.69314718], shape=(1,), dtype=float64)
     """
     name = "softmax_cross_entropy_with_logits"
     labels, logits = real_floats(labels, name), real_floats(logits, name)

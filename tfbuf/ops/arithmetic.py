@@ -1,57 +1,54 @@
-"""Arithmetic, signs, rounding and the parts of complex numbers."""
+"""Sums, differences, products and quotients, element by element."""
 
 from __future__ import annotations
 
-import math
 from typing import Any
 
 import numpy as np
 
 from tfbuf._typing import TensorLike
+from tfbuf.ops.complex_parts import real
 from tfbuf.ops.elementwise import ALL_KINDS, BY_UFUNC, Elementwise, flat
-from tfbuf.ops.promotion import cast, numeric
 from tfbuf.ops.scaling import in_float32, limits_of
 from tfbuf.ops.selection import where
-from tfbuf.tape.cotangents import conjugated, filled, only_where
+from tfbuf.tape.cotangents import conjugated, only_where
 from tfbuf.tape.registry import define_gradient
-from tfbuf_ext.bindings.base.dtypes import DType
-from tfbuf_ext.bindings.exchange.convert import as_tensor
-from tfbuf_ext.bindings.exchange.literals import scalar
-from tfbuf_ext.bindings.ops.dispatch import define_op, get_op
-from tfbuf_ext.bindings.ops.views import duplicate
+from tfbuf_ext.bindings.ops.dispatch import get_op
 from tfbuf_ext.bindings.tape.rules import unchanged
 from tfbuf_ext.bindings.tensor.magnitudes import is_array_in_range, is_within
 from tfbuf_ext.bindings.tensor.recorders import unrecorded
 from tfbuf_ext.bindings.tensor.tensor import Tensor
 
 __all__ = [
-    "abs",
     "add",
-    "ceil",
-    "conj",
-    "copysign",
     "divide",
-    "floor",
     "floor_divide",
-    "imag",
     "multiply",
     "negative",
-    "nextafter",
     "positive",
-    "real",
     "reciprocal",
     "remainder",
-    "round",
-    "sign",
-    "signbit",
     "square",
     "subtract",
-    "trunc",
 ]
 
 
 def add(x1: TensorLike, x2: TensorLike, /, *, out: TensorLike = None) -> Tensor:
-    """`x1 + x2`. Strings are joined."""
+    """Returns the sum of each pair of elements: `x1 + x2`.
+
+    Integers wrap round on overflow. Booleans are combined with "or", and strings are joined.
+
+    Args:
+        x1, x2: The operands. They broadcast together, and promote to one dtype.
+        out: A writable array to store the result in, in place of a new tensor.
+
+    Raises:
+        ValueError: If the shapes do not broadcast.
+
+    Examples:
+        >>> tfbuf.add([[1], [2]], [10, 20]).tolist()
+        [[11, 21], [12, 22]]
+    """
     return ADD.binary(x1, x2, out)
 
 
@@ -69,7 +66,22 @@ define_gradient("AddN", joint=lambda g, shapes: [g] * len(shapes), kind="element
 
 
 def subtract(x1: TensorLike, x2: TensorLike, /, *, out: TensorLike = None) -> Tensor:
-    """`x1 - x2`."""
+    """Returns the difference of each pair of elements: `x1 - x2`.
+
+    Integers wrap round on overflow.
+
+    Args:
+        x1, x2: The operands. They broadcast together, and promote to one dtype.
+        out: A writable array to store the result in, in place of a new tensor.
+
+    Raises:
+        ValueError: If the shapes do not broadcast.
+        TypeError: If both operands are boolean. Use `logical_xor` for those.
+
+    Examples:
+        >>> tfbuf.subtract([5, 7], 2)
+        Tensor([3, 5], shape=(2,), dtype=int64)
+    """
     return SUBTRACT.binary(x1, x2, out)
 
 
@@ -79,7 +91,21 @@ SUBTRACT = Elementwise(
 
 
 def multiply(x1: TensorLike, x2: TensorLike, /, *, out: TensorLike = None) -> Tensor:
-    """`x1 * x2`."""
+    """Returns the product of each pair of elements: `x1 * x2`.
+
+    Integers wrap round on overflow. For the product of matrices, see `matmul`.
+
+    Args:
+        x1, x2: The operands. They broadcast together, and promote to one dtype.
+        out: A writable array to store the result in, in place of a new tensor.
+
+    Raises:
+        ValueError: If the shapes do not broadcast.
+
+    Examples:
+        >>> tfbuf.multiply([1, 2, 3], 0.5)
+        Tensor([0.5, 1. , 1.5], shape=(3,), dtype=float64)
+    """
     return MULTIPLY.binary(x1, x2, out)
 
 
@@ -93,7 +119,21 @@ MULTIPLY = Elementwise(
 
 
 def divide(x1: TensorLike, x2: TensorLike, /, *, out: TensorLike = None) -> Tensor:
-    """`x1 / x2`. Integers give a floating result."""
+    """Returns the quotient of each pair of elements: `x1 / x2`.
+
+    Integers give a floating result. Division by zero gives an infinity or NaN, with no warning.
+
+    Args:
+        x1, x2: The operands. They broadcast together, and promote to one dtype.
+        out: A writable array to store the result in, in place of a new tensor.
+
+    Raises:
+        ValueError: If the shapes do not broadcast.
+
+    Examples:
+        >>> tfbuf.divide([1, 3, 1], [2, 4, 0])
+        Tensor([0.5 , 0.75,  inf], shape=(3,), dtype=float64)
+    """
     return DIVIDE.binary(x1, x2, out)
 
 
@@ -136,7 +176,22 @@ define_gradient(
 
 
 def floor_divide(x1: TensorLike, x2: TensorLike, /, *, out: TensorLike = None) -> Tensor:
-    """`x1 // x2`: the quotient, rounded down."""
+    """Returns each quotient, rounded towards minus infinity: `x1 // x2`.
+
+    An integer that is divided by zero gives 0. The gradient is zero.
+
+    Args:
+        x1, x2: The operands. They broadcast together, and promote to one dtype.
+        out: A writable array to store the result in, in place of a new tensor.
+
+    Raises:
+        ValueError: If the shapes do not broadcast.
+        TypeError: If an operand is complex.
+
+    Examples:
+        >>> tfbuf.floor_divide([7, -7], 2)
+        Tensor([ 3, -4], shape=(2,), dtype=int64)
+    """
     return FLOOR_DIVIDE.binary(x1, x2, out)
 
 
@@ -151,7 +206,23 @@ FLOOR_DIVIDE = Elementwise(
 
 
 def remainder(x1: TensorLike, x2: TensorLike, /, *, out: TensorLike = None) -> Tensor:
-    """`x1 % x2`, which has the sign of `x2`."""
+    """Returns what `floor_divide` leaves over: `x1 % x2`.
+
+    The result has the sign of `x2`, as in Python. A divisor of zero gives 0 for integers, and NaN
+    for floats.
+
+    Args:
+        x1, x2: The operands. They broadcast together, and promote to one dtype.
+        out: A writable array to store the result in, in place of a new tensor.
+
+    Raises:
+        ValueError: If the shapes do not broadcast.
+        TypeError: If an operand is complex.
+
+    Examples:
+        >>> tfbuf.remainder([7, -7, 7], [3, 3, 0])
+        Tensor([1, 2, 0], shape=(3,), dtype=int64)
+    """
     return REMAINDER.binary(x1, x2, out)
 
 
@@ -166,7 +237,18 @@ REMAINDER = Elementwise(
 
 
 def negative(x: TensorLike, /, *, out: TensorLike = None) -> Tensor:
-    """`-x`."""
+    """Returns each element with its sign reversed: `-x`. Unsigned integers wrap round.
+
+    Args:
+        out: A writable array to store the result in, in place of a new tensor.
+
+    Raises:
+        TypeError: If `x` is boolean. Use `logical_not` for that.
+
+    Examples:
+        >>> tfbuf.negative([1, -2])
+        Tensor([-1,  2], shape=(2,), dtype=int64)
+    """
     return NEGATIVE.unary(x, out)
 
 
@@ -176,7 +258,18 @@ NEGATIVE = Elementwise(
 
 
 def positive(x: TensorLike, /, *, out: TensorLike = None) -> Tensor:
-    """`+x`: a copy."""
+    """Returns a copy of the elements: `+x`.
+
+    Args:
+        out: A writable array to store the result in, in place of a new tensor.
+
+    Raises:
+        TypeError: If `x` is boolean.
+
+    Examples:
+        >>> tfbuf.positive([1, -2])
+        Tensor([ 1, -2], shape=(2,), dtype=int64)
+    """
     return POSITIVE.unary(x, out)
 
 
@@ -184,7 +277,15 @@ POSITIVE = Elementwise("positive", np.positive, gradient=[unchanged])
 
 
 def square(x: TensorLike, /, *, out: TensorLike = None) -> Tensor:
-    """`x * x`."""
+    """Returns each element times itself: `x * x`. Integers wrap round on overflow.
+
+    Args:
+        out: A writable array to store the result in, in place of a new tensor.
+
+    Examples:
+        >>> tfbuf.square([3, -4])
+        Tensor([ 9, 16], shape=(2,), dtype=int64)
+    """
     return SQUARE.unary(x, out)
 
 
@@ -200,7 +301,17 @@ define_gradient(
 
 
 def reciprocal(x: TensorLike, /, *, out: TensorLike = None) -> Tensor:
-    """`1 / x`, in the dtype of `x`."""
+    """Returns `1 / x` for each element, in the dtype of `x`.
+
+    An integer's reciprocal is cut to a whole number, so use `divide` for integers.
+
+    Args:
+        out: A writable array to store the result in, in place of a new tensor.
+
+    Examples:
+        >>> tfbuf.reciprocal([2.0, -4.0, 0.0])
+        Tensor([ 0.5 , -0.25,   inf], shape=(3,), dtype=float64)
+    """
     return RECIPROCAL.unary(x, out)
 
 
@@ -221,140 +332,3 @@ RECIPROCAL = Elementwise(
     gradient=[lambda g, out: -g * out * out],
 )
 BY_UFUNC[np.reciprocal] = RECIPROCAL
-
-
-def abs(x: TensorLike, /, *, out: TensorLike = None) -> Tensor:
-    """The magnitude. Its gradient at zero is zero."""
-    return ABS.unary(x, out)
-
-
-ABS = Elementwise(
-    "abs", np.absolute, "Abs TfbufAbs", gradient=[lambda g, x: g * conjugated(sign(x))]
-)
-
-
-def _sign_gradient(g: Tensor, x: Tensor, out: Tensor) -> Tensor:
-    if x.dtype._kind != "complex":
-        return flat(g)
-    return 1j * conj(out) * divide_or_zero(imag(g * out), abs(x))
-
-
-def sign(x: TensorLike, /, *, out: TensorLike = None) -> Tensor:
-    """-1, 0 or 1, or NaN for NaN. A complex number is divided by its magnitude."""
-    return SIGN.unary(x, out)
-
-
-def _sign(x: Any) -> Any:
-    """The magnitude of a complex number may overflow or be subnormal, so its parts are scaled."""
-    if x.dtype.kind != "c":
-        return np.sign(x)
-    signs = np.sign(x)
-    if is_array_in_range(x, normal=True) and is_array_in_range(signs, normal=True):
-        return signs
-    shift = -np.frexp(np.maximum(np.abs(x.real), np.abs(x.imag)))[1]
-    scaled = np.empty_like(x)
-    scaled.real, scaled.imag = np.ldexp(x.real, shift), np.ldexp(x.imag, shift)
-    return np.sign(scaled)
-
-
-SIGN = Elementwise("sign", _sign, "TfbufSign", like=np.sign, gradient=[_sign_gradient], also="Sign")
-BY_UFUNC[np.sign] = SIGN
-
-
-def signbit(x: TensorLike, /, *, out: TensorLike = None) -> Tensor:
-    """Whether the sign bit is set, as it is for -0.0."""
-    return SIGNBIT.unary(x, out)
-
-
-SIGNBIT = Elementwise("signbit", np.signbit)
-
-
-def copysign(x1: TensorLike, x2: TensorLike, /, *, out: TensorLike = None) -> Tensor:
-    """The magnitude of `x1` with the sign of `x2`."""
-    return COPYSIGN.binary(x1, x2, out)
-
-
-COPYSIGN = Elementwise(
-    "copysign", np.copysign, gradient=[lambda g, x, y: g * copysign(1, y) * sign(x), flat]
-)
-
-
-def nextafter(x1: TensorLike, x2: TensorLike, /, *, out: TensorLike = None) -> Tensor:
-    """The next number after `x1` in the direction of `x2`."""
-    return NEXTAFTER.binary(x1, x2, out)
-
-
-class _NextAfter(Elementwise):
-    def compute_wider(self, x: Any, y: Any, dtype: DType, out: Any) -> Tensor:
-        """The step is one of `dtype`. Only the direction needs the number as it was given."""
-        if isinstance(y, Tensor):
-            return self.binary(scalar(x, dtype), y, out)
-        infinity = scalar(math.inf, dtype)
-        return self.binary(x, where(x < y, infinity, where(x > y, -infinity, x)), out)
-
-
-NEXTAFTER = _NextAfter("nextafter", np.nextafter, gradient=[unchanged, flat], needs="order")
-
-
-def floor(x: TensorLike, /, *, out: TensorLike = None) -> Tensor:
-    """The greatest whole number that is not above `x`."""
-    return FLOOR.unary(x, out)
-
-
-FLOOR = Elementwise("floor", np.floor, "Floor", gradient=[flat])
-
-
-def ceil(x: TensorLike, /, *, out: TensorLike = None) -> Tensor:
-    """The least whole number that is not below `x`."""
-    return CEIL.unary(x, out)
-
-
-CEIL = Elementwise("ceil", np.ceil, "Ceil", gradient=[flat])
-
-
-def trunc(x: TensorLike, /, *, out: TensorLike = None) -> Tensor:
-    """The whole number next to `x` on the side of zero."""
-    return TRUNC.unary(x, out)
-
-
-TRUNC = Elementwise("trunc", np.trunc, gradient=[flat])
-
-
-def round(x: TensorLike, /, *, out: TensorLike = None) -> Tensor:
-    """The nearest whole number, with halves going to the even one."""
-    x = as_tensor(x)
-    return (TRUNC if x.dtype._kind in ("int", "uint") else ROUND).unary(x, out)
-
-
-ROUND = Elementwise("round", np.rint, "Round", gradient=[flat])
-
-
-def conj(x: TensorLike, /, *, out: TensorLike = None) -> Tensor:
-    """The complex conjugate. A real tensor is copied."""
-    return CONJ.unary(x, out)
-
-
-CONJ = Elementwise("conj", np.conjugate, gradient=[lambda g: conjugated(g)])
-
-
-def real(x: TensorLike, /) -> Tensor:
-    """A view of the real parts."""
-    tensor = numeric(x, "real")
-    return _REAL(tensor) if tensor.dtype._kind == "complex" else tensor
-
-
-_REAL = define_op("TfbufNumpyReal", np.real)
-define_gradient(_REAL, lambda g, x_dtype: cast(g, x_dtype), kind="elementwise")
-
-
-def imag(x: TensorLike, /) -> Tensor:
-    """A view of the imaginary parts, or zeros for a real tensor."""
-    tensor = numeric(x, "imag")
-    if tensor.dtype._kind != "complex":
-        return duplicate(filled(0, tensor.shape, tensor.dtype))
-    result: Tensor = _IMAG(tensor)
-    return result
-
-
-_IMAG = define_op("TfbufNumpyImag", np.imag)
-define_gradient(_IMAG, lambda g: g * -1j, kind="elementwise")

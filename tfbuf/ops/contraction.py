@@ -27,9 +27,23 @@ def grouped(x: Tensor, *groups: Sequence[int]) -> Tensor:
 def tensordot(
     x1: TensorLike, x2: TensorLike, /, *, axes: int | tuple[Sequence[int], Sequence[int]] = 2
 ) -> Tensor:
-    """The sum of products over pairs of axes. The result has the others, those of `x1` first.
+    """Multiplies two tensors, and sums the products over chosen pairs of their axes.
 
-    `axes` lists the axes of each operand, or counts the last ones of `x1` and the first of `x2`.
+    Args:
+        axes: Two sequences, which pair axes of `x1` with axes of `x2`. A count `n` pairs the last
+            `n` axes of `x1` with the first `n` of `x2`.
+
+    Returns:
+        A tensor with the remaining axes of `x1`, and then those of `x2`.
+
+    Raises:
+        ValueError: If paired axes differ in size, or do not exist.
+
+    Examples:
+        >>> tfbuf.tensordot([[1, 2], [3, 4]], [10, 1], axes=1)
+        Tensor([12, 34], shape=(2,), dtype=int64)
+        >>> tfbuf.tensordot(tfbuf.ones((2, 3, 4)), tfbuf.ones((5, 3)), axes=([1], [1])).shape
+        (2, 4, 5)
     """
     x1, x2 = common_operands(x1, x2, "tensordot")
     given = axes
@@ -73,7 +87,19 @@ def paired_vectors(x1: TensorLike, x2: TensorLike, axis: int, name: str) -> list
 
 
 def vecdot(x1: TensorLike, x2: TensorLike, /, *, axis: int = -1) -> Tensor:
-    """`sum(conj(x1) * x2)` along `axis`, with the other axes broadcast."""
+    """Returns the dot products of vectors: `sum(conj(x1) * x2)` along one axis.
+
+    Args:
+        axis: The axis of each operand that holds its vectors. The other axes broadcast, and make up
+            the result.
+
+    Raises:
+        ValueError: If the vectors differ in length, or the other axes do not broadcast.
+
+    Examples:
+        >>> tfbuf.vecdot([[1, 2], [3, 4]], [10, 1])
+        Tensor([12, 34], shape=(2,), dtype=int64)
+    """
     first, second = paired_vectors(x1, x2, axis, "vecdot")
     products = matmul(conjugated(first)[..., None, :], second[..., None])
     return reshaped(products, products.shape[:-2])

@@ -32,7 +32,23 @@ def or_default(dtype: DTypeLike) -> DType:
 def empty(
     shape: int | Sequence[int], *, dtype: DTypeLike = None, device: str | None = None
 ) -> Tensor:
-    """A tensor whose numbers are not initialised. Strings are empty."""
+    """Returns a tensor whose numbers are not initialised. Strings start empty.
+
+    The memory is compact and aligned to 64 bytes, so every framework can share it.
+
+    Args:
+        shape: The size of each axis, or the length of a vector.
+        dtype: By default, float64.
+        device: None or "cpu", the only device on which tfbuf makes tensors.
+
+    Raises:
+        ValueError: If a size is negative.
+
+    Examples:
+        >>> x = tfbuf.empty((2, 3), dtype=tfbuf.float32)
+        >>> x.shape, x.is_aligned
+        ((2, 3), True)
+    """
     shape = as_integers("empty", "a size", shape)
     return on_device(device, _EMPTY(shape=shape, dtype=or_default(dtype)))
 
@@ -44,7 +60,20 @@ define_gradient(_EMPTY)
 def zeros(
     shape: int | Sequence[int], *, dtype: DTypeLike = None, device: str | None = None
 ) -> Tensor:
-    """A tensor of zeros, or of empty strings."""
+    """Returns a tensor of zeros, or of empty strings if that is the dtype.
+
+    Args:
+        shape: The size of each axis, or the length of a vector.
+        dtype: By default, float64.
+        device: None or "cpu", the only device on which tfbuf makes tensors.
+
+    Raises:
+        ValueError: If a size is negative.
+
+    Examples:
+        >>> tfbuf.zeros(3, dtype=tfbuf.int32)
+        Tensor([0, 0, 0], shape=(3,), dtype=int32)
+    """
     if (small := try_fill(shape, 0, dtype, device)) is not None:
         return small
     dtype = or_default(dtype)
@@ -54,7 +83,20 @@ def zeros(
 def ones(
     shape: int | Sequence[int], *, dtype: DTypeLike = None, device: str | None = None
 ) -> Tensor:
-    """A tensor of ones."""
+    """Returns a tensor of ones.
+
+    Args:
+        shape: The size of each axis, or the length of a vector.
+        dtype: By default, float64.
+        device: None or "cpu", the only device on which tfbuf makes tensors.
+
+    Raises:
+        ValueError: If a size is negative.
+
+    Examples:
+        >>> tfbuf.ones((1, 2))
+        Tensor([[1., 1.]], shape=(1, 2), dtype=float64)
+    """
     if (small := try_fill(shape, 1, dtype, device)) is not None:
         return small
     return full(shape, 1, dtype=or_default(dtype), device=device)
@@ -67,7 +109,24 @@ def full(
     dtype: DTypeLike = None,
     device: str | None = None,
 ) -> Tensor:
-    """A tensor filled with `fill_value`, which may be an array that broadcasts to `shape`."""
+    """Returns a tensor that is filled with one value.
+
+    Args:
+        shape: The size of each axis, or the length of a vector.
+        fill_value: A number, a string, or an array that broadcasts to `shape`.
+        dtype: By default, that of `fill_value`.
+        device: None or "cpu", the only device on which tfbuf makes tensors.
+
+    Raises:
+        ValueError: If a size is negative, or `fill_value` does not broadcast to `shape`.
+        OverflowError: If a Python integer does not fit `dtype`.
+
+    Examples:
+        >>> tfbuf.full(3, 7)
+        Tensor([7, 7, 7], shape=(3,), dtype=int64)
+        >>> tfbuf.full((2, 2), [1, 2]).tolist()
+        [[1, 2], [1, 2]]
+    """
     if dtype is not None and (small := try_fill(shape, fill_value, dtype, device)) is not None:
         return small
     if dtype is None:
@@ -94,19 +153,46 @@ def _like(x: TensorLike, dtype: DTypeLike, device: str | None) -> tuple[Shape, D
 
 
 def empty_like(x: TensorLike, /, *, dtype: DTypeLike = None, device: str | None = None) -> Tensor:
-    """`empty`, with the shape of `x`, and by default its dtype."""
+    """Returns a compact tensor with the shape of `x`, whose numbers are not initialised.
+
+    Args:
+        dtype: By default, that of `x`.
+        device: None or "cpu", the only device on which tfbuf makes tensors.
+
+    Examples:
+        >>> tfbuf.empty_like([[1, 2, 3]]).shape
+        (1, 3)
+    """
     shape, dtype, device = _like(x, dtype, device)
     return empty(shape, dtype=dtype, device=device)
 
 
 def zeros_like(x: TensorLike, /, *, dtype: DTypeLike = None, device: str | None = None) -> Tensor:
-    """`zeros`, with the shape of `x`, and by default its dtype."""
+    """Returns a compact tensor of zeros, or of empty strings, with the shape of `x`.
+
+    Args:
+        dtype: By default, that of `x`.
+        device: None or "cpu", the only device on which tfbuf makes tensors.
+
+    Examples:
+        >>> tfbuf.zeros_like([4, 5, 6])
+        Tensor([0, 0, 0], shape=(3,), dtype=int64)
+    """
     shape, dtype, device = _like(x, dtype, device)
     return zeros(shape, dtype=dtype, device=device)
 
 
 def ones_like(x: TensorLike, /, *, dtype: DTypeLike = None, device: str | None = None) -> Tensor:
-    """`ones`, with the shape of `x`, and by default its dtype."""
+    """Returns a compact tensor of ones with the shape of `x`.
+
+    Args:
+        dtype: By default, that of `x`.
+        device: None or "cpu", the only device on which tfbuf makes tensors.
+
+    Examples:
+        >>> tfbuf.ones_like([4, 5], dtype=tfbuf.float32)
+        Tensor([1., 1.], shape=(2,), dtype=float32)
+    """
     shape, dtype, device = _like(x, dtype, device)
     return ones(shape, dtype=dtype, device=device)
 
@@ -119,7 +205,20 @@ def full_like(
     dtype: DTypeLike = None,
     device: str | None = None,
 ) -> Tensor:
-    """`full`, with the shape of `x`, and by default its dtype."""
+    """Returns a compact tensor with the shape of `x`, filled with one value.
+
+    Args:
+        fill_value: A number, a string, or an array that broadcasts to the shape of `x`.
+        dtype: By default, that of `x`. The value is converted to it, and may lose its fraction.
+        device: None or "cpu", the only device on which tfbuf makes tensors.
+
+    Raises:
+        ValueError: If `fill_value` does not broadcast to the shape of `x`.
+
+    Examples:
+        >>> tfbuf.full_like([1, 2], 7.9)
+        Tensor([7, 7], shape=(2,), dtype=int64)
+    """
     shape, dtype, device = _like(x, dtype, device)
     return full(shape, fill_value, dtype=dtype, device=device)
 

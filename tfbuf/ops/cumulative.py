@@ -55,7 +55,21 @@ def cumulative_sum(
     include_initial: bool = False,
     out: TensorLike = None,
 ) -> Tensor:
-    """Running sums along `axis`, optional for a vector. `include_initial` puts 0 first."""
+    """Returns the running sums along an axis.
+
+    Args:
+        axis: The axis to run along. It may be left out for a vector.
+        dtype: The dtype to add in and return. By default, integers and booleans give 64 bits.
+        include_initial: Whether to start with a 0, which makes the axis one longer.
+        out: A writable array to store the result in, in place of a new tensor.
+
+    Raises:
+        ValueError: If `axis` is out of range, or is missing and `x` has several.
+
+    Examples:
+        >>> tfbuf.cumulative_sum([1, 2, 3], include_initial=True)
+        Tensor([0, 1, 3, 6], shape=(4,), dtype=int64)
+    """
     x = numeric(x, "cumulative_sum")
     lines, axis = _lines(x, axis, "cumulative_sum")
     wanted = total_dtype(x, dtype)
@@ -84,7 +98,21 @@ def cumulative_prod(
     include_initial: bool = False,
     out: TensorLike = None,
 ) -> Tensor:
-    """Running products along `axis`, optional for a vector. `include_initial` puts 1 first."""
+    """Returns the running products along an axis. The gradient is exact at zeros too.
+
+    Args:
+        axis: The axis to run along. It may be left out for a vector.
+        dtype: The dtype to multiply in and return. By default, integers and booleans give 64 bits.
+        include_initial: Whether to start with a 1, which makes the axis one longer.
+        out: A writable array to store the result in, in place of a new tensor.
+
+    Raises:
+        ValueError: If `axis` is out of range, or is missing and `x` has several.
+
+    Examples:
+        >>> tfbuf.cumulative_prod([2, 3, 4])
+        Tensor([ 2,  6, 24], shape=(3,), dtype=int64)
+    """
     x = numeric(x, "cumulative_prod")
     lines, axis = _lines(x, axis, "cumulative_prod")
     wanted = total_dtype(x, dtype)
@@ -196,7 +224,23 @@ def prod(
     keepdims: bool = False,
     out: TensorLike = None,
 ) -> Tensor:
-    """The product. Integers and booleans give 64 bits, unless `dtype` is given."""
+    """Returns the product of the elements along some axes, which is 1 if there are none.
+
+    The gradient is exact at zeros too.
+
+    Args:
+        axis: The axis or tuple of axes to reduce. None reduces all of them.
+        dtype: The dtype to multiply in and return. By default, integers and booleans give 64 bits.
+        keepdims: Whether the reduced axes stay in the result, with size 1.
+        out: A writable array to store the result in, in place of a new tensor.
+
+    Raises:
+        ValueError: If an axis is out of range.
+
+    Examples:
+        >>> tfbuf.prod([[1, 2], [3, 4]], axis=1)
+        Tensor([ 2, 12], shape=(2,), dtype=int64)
+    """
     return accumulate("prod", _PROD, x, axis, dtype, keepdims, out)
 
 

@@ -33,9 +33,23 @@ _KINDS = {
 def astype(
     x: TensorLike, dtype: DTypeLike, /, *, copy: bool = True, device: str | None = None
 ) -> Tensor:
-    """`x` in another dtype. With `copy=False`, a tensor that has the dtype is returned as it is.
+    """Returns the elements of `x` in another dtype.
 
-    Complex numbers do not convert to real ones: take `real(x)` first.
+    A float that becomes an integer loses its fraction, and an integer that does not fit wraps
+    round.
+
+    Args:
+        dtype: A `DType`, its name, or a NumPy dtype.
+        copy: If false, a tensor that has the dtype already is returned as it is.
+        device: None, or the device that `x` is on.
+
+    Raises:
+        TypeError: For a conversion from complex to real, or between strings and numbers. Take
+            `real(x)` to drop an imaginary part.
+
+    Examples:
+        >>> tfbuf.astype([1.9, -1.9], tfbuf.int32)
+        Tensor([ 1, -1], shape=(2,), dtype=int32)
     """
     x = as_tensor(x)
     wanted = as_dtype(dtype)
@@ -55,7 +69,23 @@ def _dtype_of(value: Any) -> DType:
 
 
 def result_type(*arrays_and_dtypes: TensorLike | DTypeLike) -> DType:
-    """The dtype that these promote to. A Python number adapts to the others."""
+    """Returns the dtype that these operands would promote to in an op.
+
+    Args:
+        *arrays_and_dtypes: Arrays, dtypes and Python numbers. A Python number takes the precision
+            of the others, and matters only if it is of a higher kind, such as a float among
+            integers.
+
+    Raises:
+        TypeError: If there is no common dtype, as for strings and numbers.
+        ValueError: If there are no arguments.
+
+    Examples:
+        >>> tfbuf.result_type(tfbuf.int8, tfbuf.uint8)
+        tfbuf.int16
+        >>> tfbuf.result_type(tfbuf.float32, 1.0)
+        tfbuf.float32
+    """
     if not arrays_and_dtypes:
         raise BadValue("result_type: needs at least one array or dtype")
     classes: list[OperandClass] = [
@@ -65,7 +95,18 @@ def result_type(*arrays_and_dtypes: TensorLike | DTypeLike) -> DType:
 
 
 def can_cast(from_: TensorLike | DTypeLike, to: DTypeLike, /) -> bool:
-    """Whether `from_` promotes to `to`, which is what NumPy calls a safe cast."""
+    """Returns whether one dtype promotes to another, so that an op may convert it unasked.
+
+    Args:
+        from_: A dtype, or an array that has it.
+        to: The dtype to convert to.
+
+    Examples:
+        >>> tfbuf.can_cast(tfbuf.int16, tfbuf.float32)
+        True
+        >>> tfbuf.can_cast(tfbuf.float64, tfbuf.float32)
+        False
+    """
     source, target = _dtype_of(from_), as_dtype(to)
     try:
         return common_dtype(source, target) is target
@@ -74,10 +115,20 @@ def can_cast(from_: TensorLike | DTypeLike, to: DTypeLike, /) -> bool:
 
 
 def isdtype(dtype: DTypeLike, kind: DTypeLike | tuple[DTypeLike, ...]) -> bool:
-    """Whether `dtype` is `kind`, or is one of a tuple of kinds.
+    """Returns whether a dtype is of a given kind.
 
-    A kind is a dtype, "bool", "signed integer", "unsigned integer", "integral", "real floating",
-    "complex floating" or "numeric".
+    Args:
+        kind: A dtype, or one of "bool", "signed integer", "unsigned integer", "integral", "real
+            floating", "complex floating" and "numeric". A tuple stands for any of its items.
+
+    Raises:
+        ValueError: If a string is not one of these kinds.
+
+    Examples:
+        >>> tfbuf.isdtype(tfbuf.bfloat16, "real floating")
+        True
+        >>> tfbuf.isdtype(tfbuf.bool, ("numeric", tfbuf.string))
+        False
     """
     dtype = as_dtype(dtype)
     kinds = kind if isinstance(kind, tuple) else (kind,)
@@ -93,7 +144,21 @@ def _is_of_kind(dtype: DType, kind: DTypeLike) -> bool:
 
 
 class FloatLimits(SimpleNamespace):
-    """What `finfo` returns."""
+    """The range and precision of a floating dtype, as `finfo` returns them.
+
+    Attributes:
+        bits: The width of one number.
+        eps: The gap between 1 and the next number up.
+        max: The greatest finite number.
+        min: The least finite number, which is `-max`.
+        smallest_normal: The least positive number that has full precision.
+        dtype: The real dtype that these describe.
+
+    Examples:
+        >>> limits = tfbuf.finfo(tfbuf.float16)
+        >>> limits.bits, limits.max
+        (16, 65504.0)
+    """
 
     bits: int
     eps: float
@@ -104,7 +169,18 @@ class FloatLimits(SimpleNamespace):
 
 
 class IntegerLimits(SimpleNamespace):
-    """What `iinfo` returns."""
+    """The range of an integer dtype, as `iinfo` returns it.
+
+    Attributes:
+        bits: The width of one number.
+        max: The greatest number.
+        min: The least number.
+        dtype: The dtype that these describe.
+
+    Examples:
+        >>> tfbuf.iinfo(tfbuf.uint8).max
+        255
+    """
 
     bits: int
     max: int
@@ -113,7 +189,21 @@ class IntegerLimits(SimpleNamespace):
 
 
 def finfo(type: TensorLike | DTypeLike, /) -> FloatLimits:
-    """`bits`, `eps`, `max`, `min` and `smallest_normal` of a float, or of a complex one's parts."""
+    """Returns the range and precision of a floating dtype, as Python numbers.
+
+    Args:
+        type: A dtype, or an array that has it. A complex dtype stands for that of its parts.
+
+    Returns:
+        An object with `bits`, `eps`, `max`, `min`, `smallest_normal` and `dtype`.
+
+    Raises:
+        TypeError: If the dtype is neither floating nor complex.
+
+    Examples:
+        >>> tfbuf.finfo(tfbuf.bfloat16).eps
+        0.0078125
+    """
     dtype = _dtype_of(type)
     if dtype._kind not in ("float", "complex"):
         raise BadType(f"finfo: {dtype} is not a floating dtype")
@@ -141,7 +231,22 @@ def _float_limits(dtype: DType) -> dict[str, Any]:
 
 
 def iinfo(type: TensorLike | DTypeLike, /) -> IntegerLimits:
-    """`bits`, `max` and `min` of an integer dtype."""
+    """Returns the range of an integer dtype, as Python numbers.
+
+    Args:
+        type: A dtype, or an array that has it.
+
+    Returns:
+        An object with `bits`, `max`, `min` and `dtype`.
+
+    Raises:
+        TypeError: If the dtype is not an integer one.
+
+    Examples:
+        >>> limits = tfbuf.iinfo(tfbuf.int8)
+        >>> limits.min, limits.max
+        (-128, 127)
+    """
     dtype = _dtype_of(type)
     if dtype._kind not in ("int", "uint"):
         raise BadType(f"iinfo: {dtype} is not an integer dtype")

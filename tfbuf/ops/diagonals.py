@@ -31,7 +31,21 @@ def eye(
     dtype: DTypeLike = None,
     device: str | None = None,
 ) -> Tensor:
-    """A matrix with ones on diagonal `k`, which counts upwards from the main one."""
+    """Returns a matrix with ones on one diagonal, and zeros elsewhere.
+
+    Args:
+        n_cols: By default, the same as `n_rows`.
+        k: Which diagonal: 0 is the main one, and a positive number is above it.
+        dtype: By default, float64.
+        device: None or "cpu", the only device on which tfbuf makes tensors.
+
+    Raises:
+        ValueError: If a size is negative.
+
+    Examples:
+        >>> tfbuf.eye(2, 3, k=1, dtype=tfbuf.int64).tolist()
+        [[0, 1, 0], [0, 0, 1]]
+    """
     rows = as_integer("eye", "n_rows", n_rows)
     columns = rows if n_cols is None else as_integer("eye", "n_cols", n_cols)
     k = as_integer("eye", "k", k)
@@ -54,13 +68,35 @@ define_gradient(_EYE)
 
 
 def tril(x: TensorLike, /, *, k: int = 0) -> Tensor:
-    """A copy of each matrix, with zeros above diagonal `k`."""
+    """Returns a copy of the lower triangle of each matrix, with zeros above it.
+
+    Args:
+        k: The highest diagonal to keep: 0 is the main one, and a positive number is above it.
+
+    Raises:
+        ValueError: If `x` has fewer than two axes.
+
+    Examples:
+        >>> tfbuf.tril([[1, 2], [3, 4]]).tolist()
+        [[1, 0], [3, 4]]
+    """
     x = as_tensor(x)
     return where(_lower_mask("tril", x, k, 0), x, zeros((), dtype=x.dtype))
 
 
 def triu(x: TensorLike, /, *, k: int = 0) -> Tensor:
-    """A copy of each matrix, with zeros below diagonal `k`."""
+    """Returns a copy of the upper triangle of each matrix, with zeros below it.
+
+    Args:
+        k: The lowest diagonal to keep: 0 is the main one, and a positive number is above it.
+
+    Raises:
+        ValueError: If `x` has fewer than two axes.
+
+    Examples:
+        >>> tfbuf.triu([[1, 2], [3, 4]], k=1).tolist()
+        [[0, 2], [0, 0]]
+    """
     x = as_tensor(x)
     return where(_lower_mask("triu", x, k, -1), zeros((), dtype=x.dtype), x)
 

@@ -25,9 +25,21 @@ def diff(
     prepend: TensorLike = None,
     append: TensorLike = None,
 ) -> Tensor:
-    """Each element less the one before it along `axis`, `n` times over. Booleans use `!=`.
+    """Returns each element less the one before it along an axis. Booleans are compared by `!=`.
 
-    `prepend` and `append` are joined to `x` first. A scalar stands for one whole slice.
+    Args:
+        n: How many times to take differences. Each time shortens the axis by one.
+        prepend, append: Values to join to the start and the end of the axis first. A scalar stands
+            for one whole slice.
+
+    Raises:
+        ValueError: If `n` is negative, `axis` is out of range, or the values to join do not fit.
+
+    Examples:
+        >>> tfbuf.diff([1, 4, 9, 16])
+        Tensor([3, 5, 7], shape=(3,), dtype=int64)
+        >>> tfbuf.diff([1, 4, 9, 16], n=2, prepend=0)
+        Tensor([2, 2, 2], shape=(3,), dtype=int64)
     """
     x = as_tensor(x)
     axis = normalize_axis("diff", axis, x.shape)

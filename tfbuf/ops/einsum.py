@@ -33,10 +33,28 @@ Term: TypeAlias = tuple[Tensor, Labels]
 
 
 def einsum(subscripts: str, /, *operands: TensorLike, out: TensorLike = None) -> Tensor:
-    """The sum of products that `subscripts` describes, in NumPy's notation: `"ij,jk->ik"`.
+    """Multiplies tensors and sums over axes, as a string of axis labels describes.
 
-    Operands are contracted in pairs, the pair with the smallest result first. If one operand is
-    only rearranged, the result is a view of it. There may be up to 128 operands.
+    Operands are contracted in pairs, starting with the pair whose result is smallest. If a lone
+    operand is only rearranged, the result is a view of it.
+
+    Args:
+        subscripts: A letter for each axis of each operand, with commas between operands, and then
+            `->` and the letters of the result. Axes with the same letter are matched, and summed
+            over if the result lacks the letter. `...` stands for any other axes, which broadcast.
+            Without `->`, the result has the letters that occur once, sorted.
+        *operands: Up to 128 arrays, which promote to one dtype.
+        out: A writable array to store the result in, in place of a new tensor.
+
+    Raises:
+        ValueError: If the subscripts are malformed, or do not fit the operands' shapes.
+
+    Examples:
+        >>> matrix = tfbuf.asarray([[1, 2], [3, 4]])
+        >>> tfbuf.einsum("ij,j->i", matrix, [10, 1])
+        Tensor([12, 34], shape=(2,), dtype=int64)
+        >>> tfbuf.einsum("ii", matrix)  # the trace
+        Tensor(5, shape=(), dtype=int64)
     """
     if not isinstance(subscripts, str):
         raise BadType(f"einsum: the subscripts must be a str, not {type(subscripts).__name__}")

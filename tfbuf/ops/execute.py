@@ -23,11 +23,30 @@ _OPS: dict[str, tuple[Op, int | None]] = {}
 
 
 def execute(op_name: str, /, *inputs: TensorLike, **attrs: Any) -> Any:
-    """Runs an op under TensorFlow's name and rules: dtypes are not promoted.
+    """Runs a native or plugin op by its TensorFlow name, under TensorFlow's rules.
 
-    An input that is a list of tensors is passed as a list. Python numbers take the dtype that the
-    other inputs or the attrs call for. The result is a tensor, or a tuple if the op has several
-    outputs or a list of them. It may be a view of an input.
+    Unlike tfbuf's other functions, this promotes no dtypes. Tapes and traces record the op as
+    usual.
+
+    Args:
+        op_name: The op's name in the registry, such as "AddV2".
+        *inputs: One argument for each input of the op, and a list where it takes a list of tensors.
+            Python numbers take the dtype that the other inputs or the attrs call for.
+        **attrs: The op's attrs. Those that follow from the inputs may be left out.
+
+    Returns:
+        A tensor, or a tuple if the op has several outputs or a list of them. It may be a view of an
+        input.
+
+    Raises:
+        KeyError: If no op has this name.
+        errors.InvalidArgumentError: If the op refuses its inputs or attrs.
+
+    Examples:
+        >>> tfbuf.execute("Sum", [[1, 2], [3, 4]], 0, keep_dims=True)
+        Tensor([[4, 6]], shape=(1, 2), dtype=int64)
+        >>> tfbuf.execute("ConcatV2", [[1, 2], [3]], 0)
+        Tensor([1, 2, 3], shape=(3,), dtype=int64)
     """
     if not isinstance(op_name, str):
         raise BadType(f"the op's name must be a str, not {type(op_name).__name__}")

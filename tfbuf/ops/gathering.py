@@ -109,7 +109,22 @@ def _check_bounds(indices: Array, size: int) -> None:
 
 
 def take(x: TensorLike, indices: TensorLike, /, *, axis: int | None = None) -> Tensor:
-    """The slices at `indices` along `axis`. With no axis, they count in row-major order."""
+    """Returns a copy of the slices at the given positions along an axis.
+
+    Args:
+        indices: Integers, in any shape, which takes the axis's place in the result. A negative one
+            counts from the end.
+        axis: The axis to pick from. With None, positions count through all of `x` in row-major
+            order.
+
+    Raises:
+        IndexError: If a position is out of range.
+        TypeError: If `indices` are not integers.
+
+    Examples:
+        >>> tfbuf.take([[1, 2, 3], [4, 5, 6]], [2, 0], axis=1).tolist()
+        [[3, 1], [6, 4]]
+    """
     if (taken := try_take(x, indices, axis)) is not None:
         return taken
     x = as_tensor(x)
@@ -161,7 +176,25 @@ define_gradient(_TAKE, _take_gradient, inputs="x indices", kind="masked")
 
 
 def take_along_axis(x: TensorLike, indices: TensorLike, /, *, axis: int = -1) -> Tensor:
-    """For each line along `axis`, the elements that the same line of `indices` names."""
+    """Picks elements from each line along an axis, with separate positions for each line.
+
+    This applies the positions that `argsort`, or `argmax` with `keepdims`, has found.
+
+    Args:
+        indices: Integers with as many axes as `x`. Apart from `axis`, the two shapes broadcast.
+
+    Returns:
+        A new tensor, whose length along `axis` is that of `indices`.
+
+    Raises:
+        IndexError: If a position is out of range.
+        ValueError: If `indices` has another number of axes.
+
+    Examples:
+        >>> x = tfbuf.asarray([[3, 9, 1], [8, 2, 7]])
+        >>> tfbuf.take_along_axis(x, tfbuf.argmax(x, axis=1, keepdims=True)).tolist()
+        [[9], [8]]
+    """
     x = as_tensor(x)
     axis = normalize_axis("take_along_axis", axis, x.shape)
     indices = _integers("take_along_axis", "indices", indices)
@@ -200,9 +233,20 @@ define_gradient(_TAKE_ALONG_AXIS, _take_along_axis_gradient, inputs="x indices",
 
 
 def repeat(x: TensorLike, repeats: TensorLike, /, *, axis: int | None = None) -> Tensor:
-    """Each slice along `axis`, as many times as `repeats` says: one count, or one for each.
+    """Returns a tensor in which each slice along an axis is repeated in place.
 
-    With no axis, `x` is flattened first.
+    To repeat the tensor as a whole, see `tile`.
+
+    Args:
+        repeats: One count for all slices, or a count for each.
+        axis: With None, `x` is flattened first.
+
+    Raises:
+        ValueError: If a count is negative, or their number is neither 1 nor the axis's length.
+
+    Examples:
+        >>> tfbuf.repeat([1, 2, 3], [2, 0, 1])
+        Tensor([1, 1, 3], shape=(3,), dtype=int64)
     """
     if (repeated := try_repeat(x, repeats, axis)) is not None:
         return repeated
@@ -259,7 +303,20 @@ define_gradient(
 
 
 def nonzero(x: TensorLike, /) -> tuple[Tensor, ...]:
-    """For each axis, the positions of the elements that are not zero, in row-major order."""
+    """Finds the elements that are not zero, in row-major order.
+
+    Returns:
+        A tuple with an int64 vector for each axis, which holds the elements' positions along it.
+        `x[nonzero(x)]` gives the elements themselves.
+
+    Raises:
+        ValueError: If `x` has no axes.
+
+    Examples:
+        >>> rows, columns = tfbuf.nonzero([[0, 5], [7, 0]])
+        >>> rows.tolist(), columns.tolist()
+        ([0, 1], [1, 0])
+    """
     x = as_tensor(x)
     if x.ndim == 0:
         raise BadValue("nonzero: needs at least one axis, but got shape ()")

@@ -30,22 +30,53 @@ def _check_device(device: str | None) -> None:
 
 
 class NamespaceInfo:
-    """What `__array_namespace_info__` returns."""
+    """Answers the Array API standard's questions about what tfbuf supports.
+
+    Examples:
+        >>> info = tfbuf.__array_namespace_info__()
+        >>> info.default_device()
+        'cpu'
+    """
 
     def capabilities(self) -> dict[str, Any]:
-        """Tensors can have more than 64 dimensions, but not in the ops that run NumPy."""
+        """Returns which of the standard's optional features tfbuf has.
+
+        A tensor can have more axes than "max dimensions", but not in the ops that run NumPy.
+
+        Examples:
+            >>> tfbuf.__array_namespace_info__().capabilities()["max dimensions"]
+            64
+        """
         return {"boolean indexing": True, "data-dependent shapes": True, "max dimensions": 64}
 
     def default_device(self) -> str:
-        """Where new tensors are made."""
+        """Returns the device on which new tensors are made.
+
+        Examples:
+            >>> tfbuf.__array_namespace_info__().default_device()
+            'cpu'
+        """
         return "cpu"
 
     def devices(self) -> tuple[str, ...]:
-        """The devices that ops run on."""
+        """Returns the devices that ops run on. A tensor on another can only pass through.
+
+        Examples:
+            >>> tfbuf.__array_namespace_info__().devices()
+            ('cpu',)
+        """
         return ("cpu",)
 
     def default_dtypes(self, *, device: str | None = None) -> dict[str, DType]:
-        """The dtypes that Python's numbers and positions get."""
+        """Returns the dtype that each kind of Python number gets, and the one for positions.
+
+        Raises:
+            ValueError: If `device` is neither None nor "cpu".
+
+        Examples:
+            >>> tfbuf.__array_namespace_info__().default_dtypes()["real floating"]
+            tfbuf.float64
+        """
         _check_device(device)
         return {
             "real floating": dtypes.float64,
@@ -55,7 +86,18 @@ class NamespaceInfo:
         }
 
     def dtypes(self, *, device: str | None = None, kind: DTypeLike = None) -> dict[str, DType]:
-        """The standard's dtypes by name, or those of a `kind` as in `isdtype`."""
+        """Returns the standard's dtypes by name. tfbuf's others, such as bfloat16, are left out.
+
+        Args:
+            kind: If given, only the dtypes of this kind are returned, as `isdtype` decides.
+
+        Raises:
+            ValueError: If `device` is neither None nor "cpu".
+
+        Examples:
+            >>> list(tfbuf.__array_namespace_info__().dtypes(kind="real floating"))
+            ['float32', 'float64']
+        """
         _check_device(device)
         return {
             dtype.name: dtype for dtype in _STANDARD_DTYPES if kind is None or isdtype(dtype, kind)
@@ -63,5 +105,12 @@ class NamespaceInfo:
 
 
 def __array_namespace_info__() -> NamespaceInfo:
-    """Returns an object that lists tfbuf's capabilities, devices and dtypes."""
+    """Returns an object that lists tfbuf's capabilities, devices and dtypes.
+
+    Libraries that are written to the Array API standard call this.
+
+    Examples:
+        >>> tfbuf.__array_namespace_info__().devices()
+        ('cpu',)
+    """
     return NamespaceInfo()

@@ -37,7 +37,19 @@ def _of_one_dtype(name: str, arrays: Sequence[TensorLike]) -> list[Tensor]:
 
 
 def concat(arrays: Sequence[TensorLike], /, *, axis: int | None = 0) -> Tensor:
-    """The arrays, end to end along an axis that they have. With None they are flattened first."""
+    """Returns a new tensor that holds the arrays end to end, along an axis that they have.
+
+    Args:
+        arrays: One or more, with the same shape apart from `axis`. They promote to one dtype.
+        axis: With None, the arrays are flattened first.
+
+    Raises:
+        ValueError: If there are no arrays, or their shapes do not fit together.
+
+    Examples:
+        >>> tfbuf.concat([[[1, 2]], [[3, 4], [5, 6]]]).tolist()
+        [[1, 2], [3, 4], [5, 6]]
+    """
     if (joined := try_concat(arrays, axis)) is not None:
         return joined
     tensors = _of_one_dtype("concat", arrays)
@@ -87,7 +99,19 @@ define_gradient("Split", None, _split_gradient, inputs="axis x", kind="linear")
 
 
 def stack(arrays: Sequence[TensorLike], /, *, axis: int = 0) -> Tensor:
-    """Arrays of one shape, side by side along a new axis."""
+    """Returns a new tensor that holds the arrays side by side, along a new axis.
+
+    Args:
+        arrays: One or more, all of one shape. They promote to one dtype.
+        axis: Where the new axis is in the result.
+
+    Raises:
+        ValueError: If there are no arrays, or their shapes differ.
+
+    Examples:
+        >>> tfbuf.stack([[1, 2], [3, 4]], axis=1).tolist()
+        [[1, 3], [2, 4]]
+    """
     tensors = _of_one_dtype("stack", arrays)
     axis = normalize_axis("stack", axis, tensors[0].shape, 1)
     return unshared(_PACK(*tensors, N=len(tensors), axis=axis))
@@ -113,7 +137,20 @@ def stack_nested(value: Any, dtype: DType | None) -> Tensor:
 
 
 def unstack(x: TensorLike, /, *, axis: int = 0) -> tuple[Tensor, ...]:
-    """A view for each position along `axis`, without that axis. A vector gives its elements."""
+    """Splits a tensor into its slices along an axis, which undoes `stack`.
+
+    Returns:
+        A tuple of views that lack the axis. A vector gives copies of its elements, as indexing
+        does.
+
+    Raises:
+        ValueError: If `axis` is out of range.
+
+    Examples:
+        >>> left, right = tfbuf.unstack([[1, 2], [3, 4]], axis=1)
+        >>> right
+        Tensor([2, 4], shape=(2,), dtype=int64)
+    """
     x = as_tensor(x)
     axis = normalize_axis("unstack", axis, x.shape)
     return tuple(x) if x.ndim == 1 else _views_along(x, axis)
@@ -133,7 +170,19 @@ define_gradient(
 
 
 def tile(x: TensorLike, repetitions: int | Sequence[int], /) -> Tensor:
-    """`x`, repeated whole along each axis. The shorter of shape and counts gets leading ones."""
+    """Returns a new tensor in which the whole of `x` is repeated along each axis.
+
+    Args:
+        repetitions: A count for each axis. If there are fewer counts than axes, the first axes are
+            not repeated. If there are more, `x` gains leading axes of size 1.
+
+    Raises:
+        ValueError: If a count is negative.
+
+    Examples:
+        >>> tfbuf.tile([1, 2], (2, 2)).tolist()
+        [[1, 2, 1, 2], [1, 2, 1, 2]]
+    """
     x = as_tensor(x)
     counts = as_integers("tile", "a count", repetitions)
     if len(counts) > x.ndim:
@@ -157,9 +206,18 @@ define_gradient(_TILE, _tile_gradient, kind="linear")
 
 
 def roll(x: TensorLike, /, shift: int | tuple[int, ...], *, axis: Axes = None) -> Tensor:
-    """`x`, with its elements moved `shift` places along `axis`, and wrapped round.
+    """Returns a copy whose elements have moved along an axis, and wrapped round at its end.
 
-    With no axis they move in row-major order.
+    Args:
+        shift: How many places to move towards the end, or a tuple with a number for each axis.
+        axis: An axis or a tuple of them. With None, elements move in row-major order.
+
+    Raises:
+        ValueError: If an axis is out of range, or the two tuples differ in length.
+
+    Examples:
+        >>> tfbuf.roll([1, 2, 3, 4], 1)
+        Tensor([4, 1, 2, 3], shape=(4,), dtype=int64)
     """
     x = as_tensor(x)
     shifts = as_integers("roll", "shift", shift)

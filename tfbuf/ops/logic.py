@@ -44,7 +44,22 @@ class _Comparison(Elementwise):
 
 
 def equal(x1: TensorLike, x2: TensorLike, /, *, out: TensorLike = None) -> Tensor:
-    """`x1 == x2`."""
+    """Returns whether each pair of elements is equal, as booleans: `x1 == x2`.
+
+    NaN equals nothing, not even itself. A Python float is first rounded to the dtype of a floating
+    tensor.
+
+    Args:
+        x1, x2: The operands. They broadcast together, and promote to one dtype.
+        out: A writable array to store the result in, in place of a new tensor.
+
+    Raises:
+        ValueError: If the shapes do not broadcast.
+
+    Examples:
+        >>> tfbuf.equal(np.float32([0.1, np.nan]), 0.1)
+        Tensor([ True, False], shape=(2,), dtype=bool)
+    """
     return EQUAL.binary(x1, x2, out)
 
 
@@ -52,7 +67,21 @@ EQUAL = _Comparison("equal", np.equal, "Equal", kinds=ALL_KINDS, needs="order")
 
 
 def not_equal(x1: TensorLike, x2: TensorLike, /, *, out: TensorLike = None) -> Tensor:
-    """`x1 != x2`."""
+    """Returns whether each pair of elements differs, as booleans: `x1 != x2`.
+
+    NaN differs from everything, itself included.
+
+    Args:
+        x1, x2: The operands. They broadcast together, and promote to one dtype.
+        out: A writable array to store the result in, in place of a new tensor.
+
+    Raises:
+        ValueError: If the shapes do not broadcast.
+
+    Examples:
+        >>> tfbuf.not_equal([1.0, np.nan], [1.0, np.nan])
+        Tensor([False,  True], shape=(2,), dtype=bool)
+    """
     return NOT_EQUAL.binary(x1, x2, out)
 
 
@@ -60,7 +89,19 @@ NOT_EQUAL = _Comparison("not_equal", np.not_equal, "NotEqual", kinds=ALL_KINDS, 
 
 
 def less(x1: TensorLike, x2: TensorLike, /, *, out: TensorLike = None) -> Tensor:
-    """`x1 < x2`."""
+    """Returns `x1 < x2` for each pair of elements, as booleans. A pair with a NaN gives false.
+
+    Args:
+        x1, x2: The operands. They broadcast together, and promote to one dtype.
+        out: A writable array to store the result in, in place of a new tensor.
+
+    Raises:
+        ValueError: If the shapes do not broadcast.
+
+    Examples:
+        >>> tfbuf.less([1, 2, 3], 2)
+        Tensor([ True, False, False], shape=(3,), dtype=bool)
+    """
     return LESS.binary(x1, x2, out)
 
 
@@ -68,7 +109,19 @@ LESS = _Comparison("less", np.less, "Less", needs="order")
 
 
 def less_equal(x1: TensorLike, x2: TensorLike, /, *, out: TensorLike = None) -> Tensor:
-    """`x1 <= x2`."""
+    """Returns `x1 <= x2` for each pair of elements, as booleans. A pair with a NaN gives false.
+
+    Args:
+        x1, x2: The operands. They broadcast together, and promote to one dtype.
+        out: A writable array to store the result in, in place of a new tensor.
+
+    Raises:
+        ValueError: If the shapes do not broadcast.
+
+    Examples:
+        >>> tfbuf.less_equal([1, 2, 3], 2)
+        Tensor([ True,  True, False], shape=(3,), dtype=bool)
+    """
     return LESS_EQUAL.binary(x1, x2, out)
 
 
@@ -76,7 +129,19 @@ LESS_EQUAL = _Comparison("less_equal", np.less_equal, "LessEqual", needs="order"
 
 
 def greater(x1: TensorLike, x2: TensorLike, /, *, out: TensorLike = None) -> Tensor:
-    """`x1 > x2`."""
+    """Returns `x1 > x2` for each pair of elements, as booleans. A pair with a NaN gives false.
+
+    Args:
+        x1, x2: The operands. They broadcast together, and promote to one dtype.
+        out: A writable array to store the result in, in place of a new tensor.
+
+    Raises:
+        ValueError: If the shapes do not broadcast.
+
+    Examples:
+        >>> tfbuf.greater([1, 2, 3], 2)
+        Tensor([False, False,  True], shape=(3,), dtype=bool)
+    """
     return GREATER.binary(x1, x2, out)
 
 
@@ -84,7 +149,19 @@ GREATER = _Comparison("greater", np.greater, "Greater", needs="order")
 
 
 def greater_equal(x1: TensorLike, x2: TensorLike, /, *, out: TensorLike = None) -> Tensor:
-    """`x1 >= x2`."""
+    """Returns `x1 >= x2` for each pair of elements, as booleans. A pair with a NaN gives false.
+
+    Args:
+        x1, x2: The operands. They broadcast together, and promote to one dtype.
+        out: A writable array to store the result in, in place of a new tensor.
+
+    Raises:
+        ValueError: If the shapes do not broadcast.
+
+    Examples:
+        >>> tfbuf.greater_equal([1, 2, 3], 2)
+        Tensor([False,  True,  True], shape=(3,), dtype=bool)
+    """
     return GREATER_EQUAL.binary(x1, x2, out)
 
 
@@ -92,7 +169,15 @@ GREATER_EQUAL = _Comparison("greater_equal", np.greater_equal, "GreaterEqual", n
 
 
 def isnan(x: TensorLike, /, *, out: TensorLike = None) -> Tensor:
-    """Whether each element is NaN."""
+    """Returns whether each element is NaN. A complex number is if either of its parts is.
+
+    Args:
+        out: A writable array to store the result in, in place of a new tensor.
+
+    Examples:
+        >>> tfbuf.isnan([1.0, np.inf, np.nan])
+        Tensor([False, False,  True], shape=(3,), dtype=bool)
+    """
     return ISNAN.unary(x, out)
 
 
@@ -100,7 +185,15 @@ ISNAN = Elementwise("isnan", np.isnan, "IsNan")
 
 
 def isinf(x: TensorLike, /, *, out: TensorLike = None) -> Tensor:
-    """Whether each element is an infinity."""
+    """Returns whether each element is infinite. A complex number is if either of its parts is.
+
+    Args:
+        out: A writable array to store the result in, in place of a new tensor.
+
+    Examples:
+        >>> tfbuf.isinf([1.0, -np.inf, np.nan])
+        Tensor([False,  True, False], shape=(3,), dtype=bool)
+    """
     return ISINF.unary(x, out)
 
 
@@ -108,7 +201,15 @@ ISINF = Elementwise("isinf", np.isinf, "IsInf")
 
 
 def isfinite(x: TensorLike, /, *, out: TensorLike = None) -> Tensor:
-    """Whether each element is neither NaN nor an infinity."""
+    """Returns whether each element is neither NaN nor infinite, in both parts if it is complex.
+
+    Args:
+        out: A writable array to store the result in, in place of a new tensor.
+
+    Examples:
+        >>> tfbuf.isfinite([1.0, np.inf, np.nan])
+        Tensor([ True, False, False], shape=(3,), dtype=bool)
+    """
     return ISFINITE.unary(x, out)
 
 
@@ -116,7 +217,18 @@ ISFINITE = Elementwise("isfinite", np.isfinite, "IsFinite")
 
 
 def logical_and(x1: TensorLike, x2: TensorLike, /, *, out: TensorLike = None) -> Tensor:
-    """Whether both are true."""
+    """Returns whether both elements of each pair are true. Any number but zero counts as true.
+
+    Args:
+        out: A writable array to store the result in, in place of a new tensor.
+
+    Raises:
+        ValueError: If the shapes do not broadcast.
+
+    Examples:
+        >>> tfbuf.logical_and([True, True, False], [2, 0, 2])
+        Tensor([ True, False, False], shape=(3,), dtype=bool)
+    """
     return LOGICAL_AND.binary(x1, x2, out)
 
 
@@ -124,7 +236,18 @@ LOGICAL_AND = Elementwise("logical_and", np.logical_and, "LogicalAnd")
 
 
 def logical_or(x1: TensorLike, x2: TensorLike, /, *, out: TensorLike = None) -> Tensor:
-    """Whether either is true."""
+    """Returns whether either element of each pair is true. Any number but zero counts as true.
+
+    Args:
+        out: A writable array to store the result in, in place of a new tensor.
+
+    Raises:
+        ValueError: If the shapes do not broadcast.
+
+    Examples:
+        >>> tfbuf.logical_or([True, False, False], [0, 2, 0])
+        Tensor([ True,  True, False], shape=(3,), dtype=bool)
+    """
     return LOGICAL_OR.binary(x1, x2, out)
 
 
@@ -132,7 +255,18 @@ LOGICAL_OR = Elementwise("logical_or", np.logical_or, "LogicalOr")
 
 
 def logical_xor(x1: TensorLike, x2: TensorLike, /, *, out: TensorLike = None) -> Tensor:
-    """Whether exactly one is true."""
+    """Returns whether exactly one element of each pair is true. Any number but zero is true.
+
+    Args:
+        out: A writable array to store the result in, in place of a new tensor.
+
+    Raises:
+        ValueError: If the shapes do not broadcast.
+
+    Examples:
+        >>> tfbuf.logical_xor([True, True, False], [True, False, False])
+        Tensor([False,  True, False], shape=(3,), dtype=bool)
+    """
     return LOGICAL_XOR.binary(x1, x2, out)
 
 
@@ -140,7 +274,15 @@ LOGICAL_XOR = Elementwise("logical_xor", np.logical_xor, "NotEqual", kinds=["boo
 
 
 def logical_not(x: TensorLike, /, *, out: TensorLike = None) -> Tensor:
-    """Whether each element is false."""
+    """Returns whether each element is false or zero, as booleans.
+
+    Args:
+        out: A writable array to store the result in, in place of a new tensor.
+
+    Examples:
+        >>> tfbuf.logical_not([0, 3])
+        Tensor([ True, False], shape=(2,), dtype=bool)
+    """
     return LOGICAL_NOT.unary(x, out)
 
 
@@ -148,7 +290,20 @@ LOGICAL_NOT = Elementwise("logical_not", np.logical_not, "LogicalNot")
 
 
 def bitwise_and(x1: TensorLike, x2: TensorLike, /, *, out: TensorLike = None) -> Tensor:
-    """`x1 & x2`."""
+    """Returns the bits that are set in both elements of each pair: `x1 & x2`.
+
+    Args:
+        x1, x2: The operands. They broadcast together, and promote to one dtype.
+        out: A writable array to store the result in, in place of a new tensor.
+
+    Raises:
+        ValueError: If the shapes do not broadcast.
+        TypeError: If an operand is neither integer nor boolean.
+
+    Examples:
+        >>> tfbuf.bitwise_and(0b1100, 0b1010).item() == 0b1000
+        True
+    """
     return BITWISE_AND.binary(x1, x2, out)
 
 
@@ -156,7 +311,20 @@ BITWISE_AND = Elementwise("bitwise_and", np.bitwise_and, "BitwiseAnd LogicalAnd"
 
 
 def bitwise_or(x1: TensorLike, x2: TensorLike, /, *, out: TensorLike = None) -> Tensor:
-    """`x1 | x2`."""
+    """Returns the bits that are set in either element of each pair: `x1 | x2`.
+
+    Args:
+        x1, x2: The operands. They broadcast together, and promote to one dtype.
+        out: A writable array to store the result in, in place of a new tensor.
+
+    Raises:
+        ValueError: If the shapes do not broadcast.
+        TypeError: If an operand is neither integer nor boolean.
+
+    Examples:
+        >>> tfbuf.bitwise_or(0b1100, 0b1010).item() == 0b1110
+        True
+    """
     return BITWISE_OR.binary(x1, x2, out)
 
 
@@ -164,7 +332,20 @@ BITWISE_OR = Elementwise("bitwise_or", np.bitwise_or, "BitwiseOr LogicalOr")
 
 
 def bitwise_xor(x1: TensorLike, x2: TensorLike, /, *, out: TensorLike = None) -> Tensor:
-    """`x1 ^ x2`."""
+    """Returns the bits that are set in exactly one element of each pair: `x1 ^ x2`.
+
+    Args:
+        x1, x2: The operands. They broadcast together, and promote to one dtype.
+        out: A writable array to store the result in, in place of a new tensor.
+
+    Raises:
+        ValueError: If the shapes do not broadcast.
+        TypeError: If an operand is neither integer nor boolean.
+
+    Examples:
+        >>> tfbuf.bitwise_xor(0b1100, 0b1010).item() == 0b0110
+        True
+    """
     return BITWISE_XOR.binary(x1, x2, out)
 
 
@@ -172,7 +353,18 @@ BITWISE_XOR = Elementwise("bitwise_xor", np.bitwise_xor, "BitwiseXor")
 
 
 def bitwise_invert(x: TensorLike, /, *, out: TensorLike = None) -> Tensor:
-    """`~x`."""
+    """Returns each element with all its bits flipped: `~x`. For booleans this is "not".
+
+    Args:
+        out: A writable array to store the result in, in place of a new tensor.
+
+    Raises:
+        TypeError: If `x` is neither integer nor boolean.
+
+    Examples:
+        >>> tfbuf.bitwise_invert(np.uint8([0, 1]))
+        Tensor([255, 254], shape=(2,), dtype=uint8)
+    """
     return BITWISE_INVERT.unary(x, out)
 
 
@@ -180,7 +372,22 @@ BITWISE_INVERT = Elementwise("bitwise_invert", np.invert, "Invert LogicalNot")
 
 
 def bitwise_left_shift(x1: TensorLike, x2: TensorLike, /, *, out: TensorLike = None) -> Tensor:
-    """`x1 << x2`."""
+    """Returns each element of `x1` with its bits moved `x2` places up: `x1 << x2`.
+
+    Bits that leave the dtype are lost, so a shift by its width or more gives 0.
+
+    Args:
+        x1, x2: The operands. They broadcast together, and promote to one dtype.
+        out: A writable array to store the result in, in place of a new tensor.
+
+    Raises:
+        ValueError: If the shapes do not broadcast.
+        TypeError: If an operand is neither integer nor boolean.
+
+    Examples:
+        >>> tfbuf.bitwise_left_shift(1, [0, 3, 64])
+        Tensor([1, 8, 0], shape=(3,), dtype=int64)
+    """
     return BITWISE_LEFT_SHIFT.binary(x1, x2, out)
 
 
@@ -188,7 +395,22 @@ BITWISE_LEFT_SHIFT = Elementwise("bitwise_left_shift", np.left_shift, "TfbufLeft
 
 
 def bitwise_right_shift(x1: TensorLike, x2: TensorLike, /, *, out: TensorLike = None) -> Tensor:
-    """`x1 >> x2`, keeping the sign."""
+    """Returns each element of `x1` with its bits moved `x2` places down: `x1 >> x2`.
+
+    A negative number stays negative, so this divides by `2 ** x2` and rounds down.
+
+    Args:
+        x1, x2: The operands. They broadcast together, and promote to one dtype.
+        out: A writable array to store the result in, in place of a new tensor.
+
+    Raises:
+        ValueError: If the shapes do not broadcast.
+        TypeError: If an operand is neither integer nor boolean.
+
+    Examples:
+        >>> tfbuf.bitwise_right_shift([9, -9], 1)
+        Tensor([ 4, -5], shape=(2,), dtype=int64)
+    """
     return BITWISE_RIGHT_SHIFT.binary(x1, x2, out)
 
 

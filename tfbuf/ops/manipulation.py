@@ -34,15 +34,38 @@ __all__ = [
 
 
 def reshape(x: TensorLike, /, shape: int | Sequence[int], *, copy: bool | None = None) -> Tensor:
-    """A view with another shape, or a counted copy if the strides allow none. One size may be -1.
+    """Returns the same elements, in the same row-major order, with another shape.
 
-    `copy=True` always copies, and `copy=False` raises `errors.CopyError` instead of copying.
+    The result is a view if the strides allow one. Otherwise it is a copy, which `stats` counts.
+
+    Args:
+        shape: The new sizes. One of them may be -1, which stands for whatever is left.
+        copy: True always copies, and False never does.
+
+    Raises:
+        ValueError: If the shape holds another number of elements.
+        errors.CopyError: If a copy is needed, and `copy=False` or `no_copy` forbids it.
+
+    Examples:
+        >>> tfbuf.reshape(tfbuf.arange(6), (2, -1)).tolist()
+        [[0, 1, 2], [3, 4, 5]]
     """
     return reshape_view(as_tensor(x), shape, copy)
 
 
 def expand_dims(x: TensorLike, /, axis: int | tuple[int, ...] = 0) -> Tensor:
-    """A view with new axes of size 1, at these positions of the result."""
+    """Returns a view with new axes of size 1.
+
+    Args:
+        axis: Where the new axis is in the result, or a tuple of such positions.
+
+    Raises:
+        ValueError: If a position is out of range or repeated.
+
+    Examples:
+        >>> tfbuf.expand_dims([1, 2, 3], (0, -1)).shape
+        (1, 3, 1)
+    """
     x = as_tensor(x)
     axes = as_integers("expand_dims", "axis", axis)
     shape = list(x.shape)
@@ -52,7 +75,18 @@ def expand_dims(x: TensorLike, /, axis: int | tuple[int, ...] = 0) -> Tensor:
 
 
 def squeeze(x: TensorLike, /, axis: Axes = None) -> Tensor:
-    """A view without the given axes, which must have size 1. None stands for all that have."""
+    """Returns a view without some axes of size 1.
+
+    Args:
+        axis: The axis or tuple of axes to remove. None removes all that have size 1.
+
+    Raises:
+        ValueError: If a given axis is out of range, or its size is not 1.
+
+    Examples:
+        >>> tfbuf.squeeze(tfbuf.zeros((1, 3, 1)), axis=0).shape
+        (3, 1)
+    """
     x = as_tensor(x)
     shape = x.shape
     if axis is None:
@@ -81,19 +115,50 @@ define_gradient(["Reshape", "ExpandDims", "Squeeze"], _reshape_gradient, kind="p
 
 
 def permute_dims(x: TensorLike, /, axes: Sequence[int]) -> Tensor:
-    """A view whose axis `i` is axis `axes[i]` of `x`."""
+    """Returns a view with the axes in another order.
+
+    Args:
+        axes: For each axis of the result, the axis of `x` that it comes from.
+
+    Raises:
+        ValueError: If `axes` does not name each axis exactly once.
+
+    Examples:
+        >>> tfbuf.permute_dims(tfbuf.zeros((2, 3, 4)), (2, 0, 1)).shape
+        (4, 2, 3)
+    """
     return permuted(as_tensor(x), axes)
 
 
 def matrix_transpose(x: TensorLike, /) -> Tensor:
-    """A view with the last two axes swapped."""
+    """Returns a view with the last two axes swapped, as `x.mT` does.
+
+    Raises:
+        ValueError: If `x` has fewer than two axes.
+
+    Examples:
+        >>> tfbuf.matrix_transpose([[1, 2], [3, 4]]).tolist()
+        [[1, 3], [2, 4]]
+    """
     return as_tensor(x).mT
 
 
 def moveaxis(
     x: TensorLike, source: int | tuple[int, ...], destination: int | tuple[int, ...], /
 ) -> Tensor:
-    """A view with the `source` axes at `destination`. The others keep their order."""
+    """Returns a view with some axes moved to new positions. The others keep their order.
+
+    Args:
+        source: The axis to move, or a tuple of them.
+        destination: Where each of those is in the result.
+
+    Raises:
+        ValueError: If an axis is out of range or repeated, or the two differ in length.
+
+    Examples:
+        >>> tfbuf.moveaxis(tfbuf.zeros((2, 3, 4)), 0, -1).shape
+        (3, 4, 2)
+    """
     x = as_tensor(x)
     moved = normalize_axes("moveaxis", source, x.shape)
     places = normalize_axes("moveaxis", destination, x.shape)
@@ -129,7 +194,18 @@ define_gradient(_TRANSPOSE, _transpose_gradient, inputs="x order", kind="pieces"
 
 
 def flip(x: TensorLike, /, *, axis: Axes = None) -> Tensor:
-    """A view with the elements in reverse order along the given axes, or along all."""
+    """Returns a view with the elements in reverse order along some axes.
+
+    Args:
+        axis: The axis or tuple of axes to reverse. None reverses all of them.
+
+    Raises:
+        ValueError: If an axis is out of range.
+
+    Examples:
+        >>> tfbuf.flip([[1, 2], [3, 4]], axis=1).tolist()
+        [[2, 1], [4, 3]]
+    """
     tensor = as_tensor(x)
     axes = normalize_axes("flip", axis, tensor.shape)
     steps = [-1 if each in axes else 1 for each in range(tensor.ndim)]
@@ -137,7 +213,18 @@ def flip(x: TensorLike, /, *, axis: Axes = None) -> Tensor:
 
 
 def broadcast_to(x: TensorLike, /, shape: int | Sequence[int]) -> Tensor:
-    """A view that repeats `x` to fill `shape`. It cannot be written if it repeats anything."""
+    """Returns a view that repeats `x` to fill a shape, and takes no more memory.
+
+    Axes of size 1 are stretched, and new axes are added in front. A view that repeats any element
+    cannot be written.
+
+    Raises:
+        ValueError: If `x` does not broadcast to `shape`.
+
+    Examples:
+        >>> tfbuf.broadcast_to([1, 2], (2, 2)).tolist()
+        [[1, 2], [1, 2]]
+    """
     return broadcast(as_tensor(x), shape)
 
 
@@ -145,7 +232,17 @@ define_gradient("BroadcastTo", lambda g, x_shape: sum_to(g, x_shape), kind="line
 
 
 def broadcast_shapes(*shapes: int | Sequence[int]) -> Shape:
-    """The shape that tensors of these shapes broadcast to."""
+    """Returns the shape that tensors of these shapes would broadcast to.
+
+    The shapes are lined up at their last axes, and a size of 1 stretches to match the others.
+
+    Raises:
+        ValueError: If two sizes on one axis differ and neither is 1, or a size is negative.
+
+    Examples:
+        >>> tfbuf.broadcast_shapes((4, 1), (3,))
+        (4, 3)
+    """
     given = [as_integers("broadcast_shapes", "a size", shape) for shape in shapes]
     result = [1] * max(map(len, given), default=0)
     for shape in given:
@@ -158,7 +255,16 @@ def broadcast_shapes(*shapes: int | Sequence[int]) -> Shape:
 
 
 def broadcast_arrays(*arrays: TensorLike) -> tuple[Tensor, ...]:
-    """Views of the arrays that all have one shape."""
+    """Returns a tuple of views of the arrays, all broadcast to one shape. Each keeps its dtype.
+
+    Raises:
+        ValueError: If the shapes do not broadcast.
+
+    Examples:
+        >>> column, row = tfbuf.broadcast_arrays([[1], [2]], [7, 8])
+        >>> column.tolist(), row.tolist()
+        ([[1, 1], [2, 2]], [[7, 8], [7, 8]])
+    """
     tensors = [as_tensor(array) for array in arrays]
     shape = broadcast_shapes(*[tensor.shape for tensor in tensors])
     return tuple([x if x.shape == shape else broadcast(x, shape) for x in tensors])

@@ -47,9 +47,23 @@ _NATIVE_LIMITS = {
 
 
 def matmul(x1: TensorLike, x2: TensorLike, /, *, out: TensorLike = None) -> Tensor:
-    """`x1 @ x2`: matrix products over the last two axes, with the other axes broadcast.
+    """Returns the matrix product: `x1 @ x2`.
 
-    A vector is a row on the left and a column on the right, and the result omits that axis.
+    The last two axes hold the matrices, and any others broadcast. A vector counts as a row on the
+    left and as a column on the right, and the result lacks that added axis.
+
+    Args:
+        out: A writable array to store the result in, in place of a new tensor.
+
+    Raises:
+        ValueError: If an operand has no axes, the inner sizes differ, or the other axes do not
+            broadcast.
+
+    Examples:
+        >>> tfbuf.matmul([[1, 2], [3, 4]], [10, 1])
+        Tensor([12, 34], shape=(2,), dtype=int64)
+        >>> tfbuf.matmul(tfbuf.ones((5, 2, 3)), tfbuf.ones((3, 4))).shape
+        (5, 2, 4)
     """
     if out is None and (product := try_matmul(x1, x2)) is not None:
         return product

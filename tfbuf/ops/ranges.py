@@ -70,7 +70,25 @@ def arange(
     dtype: DTypeLike = None,
     device: str | None = None,
 ) -> Tensor:
-    """The numbers from `start` up to but not including `stop`, or from 0 up to `start`."""
+    """Returns a vector of numbers from `start` up to `stop`, a fixed step apart.
+
+    Args:
+        start: The first number. Given alone, it is `stop`, and the numbers start at 0.
+        stop: The end, which is left out.
+        step: The gap between neighbours, which may be negative.
+        dtype: By default, int64 if all three are integers, and otherwise float64.
+        device: None or "cpu", the only device on which tfbuf makes tensors.
+
+    Raises:
+        ValueError: If `step` is zero.
+        OverflowError: If the numbers do not fit an integer dtype.
+
+    Examples:
+        >>> tfbuf.arange(4)
+        Tensor([0, 1, 2, 3], shape=(4,), dtype=int64)
+        >>> tfbuf.arange(1, 0, -0.25)
+        Tensor([1.  , 0.75, 0.5 , 0.25], shape=(4,), dtype=float64)
+    """
     if stop is None:
         start, stop = 0, start
     if dtype is None and device is None and (small := try_arange(start, stop, step)) is not None:
@@ -177,7 +195,23 @@ def linspace(
     device: str | None = None,
     endpoint: bool = True,
 ) -> Tensor:
-    """`num` evenly spaced numbers from `start` to `stop`, which is the last one if `endpoint`."""
+    """Returns a vector of `num` evenly spaced numbers from `start` to `stop`.
+
+    Args:
+        start, stop: Scalars. If they are tensors, they get gradients.
+        dtype: By default, float64, or complex128 for complex bounds. Integers are rounded down.
+        device: None or "cpu", the only device on which tfbuf makes tensors.
+        endpoint: Whether `stop` is the last number. If not, it is one step past the last.
+
+    Raises:
+        ValueError: If `num` is negative, or a bound is not a scalar.
+
+    Examples:
+        >>> tfbuf.linspace(0, 1, 5)
+        Tensor([0.  , 0.25, 0.5 , 0.75, 1.  ], shape=(5,), dtype=float64)
+        >>> tfbuf.linspace(0, 1, 4, endpoint=False)
+        Tensor([0.  , 0.25, 0.5 , 0.75], shape=(4,), dtype=float64)
+    """
     num = as_integer("linspace", "num", num)
     return on_device(
         device, _between(_LINSPACE, dtype, start, stop, num=num, endpoint=bool(endpoint))
@@ -237,9 +271,23 @@ define_gradient(
 
 
 def meshgrid(*arrays: TensorLike, indexing: Literal["xy", "ij"] = "xy") -> tuple[Tensor, ...]:
-    """For each vector, its value at every point of the grid that they span.
+    """Returns the coordinates of every point of the grid that some vectors span.
 
-    The grid has an axis for each vector, in order. "xy" swaps the first two.
+    Args:
+        *arrays: For each dimension of the grid, a vector of the coordinates along it.
+        indexing: With "ij", the grid's axes are in the order of the vectors. With "xy", the first
+            two are swapped, so that the first vector runs across each row.
+
+    Returns:
+        A tuple with a new tensor for each vector, all in the shape of the grid.
+
+    Raises:
+        ValueError: If `indexing` is neither "xy" nor "ij".
+
+    Examples:
+        >>> x, y = tfbuf.meshgrid([1, 2, 3], [10, 20])
+        >>> (x + y).tolist()
+        [[11, 12, 13], [21, 22, 23]]
     """
     if indexing not in ("xy", "ij"):
         raise BadValue(f"meshgrid: indexing must be 'xy' or 'ij', not {quoted(indexing)}")

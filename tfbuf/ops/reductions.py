@@ -91,7 +91,25 @@ def sum(
     keepdims: bool = False,
     out: TensorLike = None,
 ) -> Tensor:
-    """The sum, added pairwise. Integers and booleans give 64 bits, unless `dtype` is given."""
+    """Returns the sum of the elements along some axes, which is 0 if there are none.
+
+    Floats are added pairwise, so the rounding error grows slowly with their number.
+
+    Args:
+        axis: The axis or tuple of axes to reduce. None reduces all of them.
+        dtype: The dtype to add in and return. By default, integers and booleans give 64 bits.
+        keepdims: Whether the reduced axes stay in the result, with size 1.
+        out: A writable array to store the result in, in place of a new tensor.
+
+    Raises:
+        ValueError: If an axis is out of range.
+
+    Examples:
+        >>> tfbuf.sum([[1, 2], [3, 4]])
+        Tensor(10, shape=(), dtype=int64)
+        >>> tfbuf.sum([[1, 2], [3, 4]], axis=1, keepdims=True).tolist()
+        [[3], [7]]
+    """
     if (total := try_reduce("Sum", x, axis, dtype, keepdims, out)) is not None:
         return total
     return accumulate("sum", _SUM, x, axis, dtype, keepdims, out)
@@ -115,7 +133,21 @@ def mean(
     keepdims: bool = False,
     out: TensorLike = None,
 ) -> Tensor:
-    """The arithmetic mean, which is NaN of nothing. Integers and booleans give float64."""
+    """Returns the arithmetic mean of the elements along some axes, or NaN if there are none.
+
+    Args:
+        axis: The axis or tuple of axes to reduce. None reduces all of them.
+        dtype: The dtype of the result. By default, integers and booleans give float64.
+        keepdims: Whether the reduced axes stay in the result, with size 1.
+        out: A writable array to store the result in, in place of a new tensor.
+
+    Raises:
+        ValueError: If an axis is out of range.
+
+    Examples:
+        >>> tfbuf.mean([[1, 2], [3, 5]], axis=0)
+        Tensor([2. , 3.5], shape=(2,), dtype=float64)
+    """
     if (average := try_reduce("TfbufMean", x, axis, dtype, keepdims, out)) is not None:
         return average
     x = numeric(x, "mean")
@@ -143,14 +175,44 @@ define_gradient([_MEAN, _WIDE_MEAN, "Mean"], _mean_gradient, inputs="x axes", ki
 def max(
     x: TensorLike, /, *, axis: Axes = None, keepdims: bool = False, out: TensorLike = None
 ) -> Tensor:
-    """The greatest element, or NaN if there is one. A tie splits the gradient evenly."""
+    """Returns the greatest element along some axes, or NaN if one of them is NaN.
+
+    Elements that tie share the gradient evenly. To compare two tensors, see `maximum`.
+
+    Args:
+        axis: The axis or tuple of axes to reduce. None reduces all of them.
+        keepdims: Whether the reduced axes stay in the result, with size 1.
+        out: A writable array to store the result in, in place of a new tensor.
+
+    Raises:
+        ValueError: If an axis to reduce is empty or out of range.
+
+    Examples:
+        >>> tfbuf.max([[1, 9], [7, 2]], axis=1)
+        Tensor([9, 7], shape=(2,), dtype=int64)
+    """
     return _extreme("max", _MAX, _COMPLEX_MAX, x, axis, keepdims, out)
 
 
 def min(
     x: TensorLike, /, *, axis: Axes = None, keepdims: bool = False, out: TensorLike = None
 ) -> Tensor:
-    """The least element, or NaN if there is one. A tie splits the gradient evenly."""
+    """Returns the least element along some axes, or NaN if one of them is NaN.
+
+    Elements that tie share the gradient evenly. To compare two tensors, see `minimum`.
+
+    Args:
+        axis: The axis or tuple of axes to reduce. None reduces all of them.
+        keepdims: Whether the reduced axes stay in the result, with size 1.
+        out: A writable array to store the result in, in place of a new tensor.
+
+    Raises:
+        ValueError: If an axis to reduce is empty or out of range.
+
+    Examples:
+        >>> tfbuf.min([[1, 9], [7, 2]], axis=1)
+        Tensor([1, 2], shape=(2,), dtype=int64)
+    """
     return _extreme("min", _MIN, _COMPLEX_MIN, x, axis, keepdims, out)
 
 
@@ -194,7 +256,22 @@ define_gradient(
 def all(
     x: TensorLike, /, *, axis: Axes = None, keepdims: bool = False, out: TensorLike = None
 ) -> Tensor:
-    """Whether no element is zero."""
+    """Returns whether every element along some axes is true, which holds if there are none.
+
+    Any number but zero counts as true, NaN included.
+
+    Args:
+        axis: The axis or tuple of axes to reduce. None reduces all of them.
+        keepdims: Whether the reduced axes stay in the result, with size 1.
+        out: A writable array to store the result in, in place of a new tensor.
+
+    Raises:
+        ValueError: If an axis is out of range.
+
+    Examples:
+        >>> tfbuf.all([[1, 2], [3, 0]], axis=1)
+        Tensor([ True, False], shape=(2,), dtype=bool)
+    """
     return reduce("all", _ALL, cast(numeric(x, "all"), dtypes.bool), axis, keepdims, out)
 
 
@@ -204,7 +281,22 @@ _ALL = get_op("All")
 def any(
     x: TensorLike, /, *, axis: Axes = None, keepdims: bool = False, out: TensorLike = None
 ) -> Tensor:
-    """Whether some element is not zero."""
+    """Returns whether at least one element along some axes is true.
+
+    Any number but zero counts as true, NaN included.
+
+    Args:
+        axis: The axis or tuple of axes to reduce. None reduces all of them.
+        keepdims: Whether the reduced axes stay in the result, with size 1.
+        out: A writable array to store the result in, in place of a new tensor.
+
+    Raises:
+        ValueError: If an axis is out of range.
+
+    Examples:
+        >>> tfbuf.any([[0, 0], [3, 0]], axis=1)
+        Tensor([False,  True], shape=(2,), dtype=bool)
+    """
     return reduce("any", _ANY, cast(numeric(x, "any"), dtypes.bool), axis, keepdims, out)
 
 
@@ -215,6 +307,19 @@ define_gradient([_ALL, _ANY])
 def count_nonzero(
     x: TensorLike, /, *, axis: Axes = None, keepdims: bool = False, out: TensorLike = None
 ) -> Tensor:
-    """How many elements are not zero, as int64."""
+    """Returns how many elements along some axes are not zero, as int64. NaN is counted.
+
+    Args:
+        axis: The axis or tuple of axes to reduce. None reduces all of them.
+        keepdims: Whether the reduced axes stay in the result, with size 1.
+        out: A writable array to store the result in, in place of a new tensor.
+
+    Raises:
+        ValueError: If an axis is out of range.
+
+    Examples:
+        >>> tfbuf.count_nonzero([[0, 5, 6], [0, 0, 7]], axis=1)
+        Tensor([2, 1], shape=(2,), dtype=int64)
+    """
     nonzero = cast(numeric(x, "count_nonzero"), dtypes.bool)
     return accumulate("count_nonzero", _SUM, nonzero, axis, None, keepdims, out)

@@ -28,14 +28,44 @@ define_gradient([*_SEARCHES["argmax"], *_SEARCHES["argmin"], "ArgMax", "ArgMin"]
 def argmax(
     x: TensorLike, /, *, axis: int | None = None, keepdims: bool = False, out: TensorLike = None
 ) -> Tensor:
-    """The index of the first greatest element or NaN. With no `axis`, it is a row-major one."""
+    """Returns the position of the greatest element along an axis, as int64.
+
+    The first of equal elements wins, and a NaN wins over every number.
+
+    Args:
+        axis: The axis to search. With None, positions count through all of `x` in row-major order.
+        keepdims: Whether the reduced axes stay in the result, with size 1.
+        out: A writable array to store the result in, in place of a new tensor.
+
+    Raises:
+        ValueError: If the axis is empty or out of range.
+
+    Examples:
+        >>> tfbuf.argmax([[1, 9, 9], [7, 2, 3]], axis=1)
+        Tensor([1, 0], shape=(2,), dtype=int64)
+    """
     return _search("argmax", x, axis, keepdims, out)
 
 
 def argmin(
     x: TensorLike, /, *, axis: int | None = None, keepdims: bool = False, out: TensorLike = None
 ) -> Tensor:
-    """The index of the first least element or NaN. With no `axis`, it is a row-major one."""
+    """Returns the position of the least element along an axis, as int64.
+
+    The first of equal elements wins, and a NaN wins over every number.
+
+    Args:
+        axis: The axis to search. With None, positions count through all of `x` in row-major order.
+        keepdims: Whether the reduced axes stay in the result, with size 1.
+        out: A writable array to store the result in, in place of a new tensor.
+
+    Raises:
+        ValueError: If the axis is empty or out of range.
+
+    Examples:
+        >>> tfbuf.argmin([[4, 9], [7, 2]])
+        Tensor(3, shape=(), dtype=int64)
+    """
     return _search("argmin", x, axis, keepdims, out)
 
 

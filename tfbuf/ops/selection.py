@@ -24,7 +24,24 @@ __all__ = ["clip", "maximum", "minimum", "where"]
 def where(
     condition: TensorLike, x1: TensorLike, x2: TensorLike, /, *, out: TensorLike = None
 ) -> Tensor:
-    """`x1` where `condition` is true, and `x2` elsewhere."""
+    """Returns `x1` where `condition` is true, and `x2` elsewhere.
+
+    An element that is passed over adds exactly zero to a gradient, even if its slope is NaN.
+
+    Args:
+        condition: Booleans, or numbers of which any but zero is true.
+        x1, x2: The values to choose from. They promote to one dtype.
+        out: A writable array to store the result in, in place of a new tensor.
+
+    Raises:
+        ValueError: If the three shapes do not broadcast.
+        OverflowError: If a Python integer does not fit the other operand's dtype.
+
+    Examples:
+        >>> x = tfbuf.asarray([-1.0, 2.0, -3.0])
+        >>> tfbuf.where(x > 0, x, 0)
+        Tensor([0., 2., 0.], shape=(3,), dtype=float64)
+    """
     first, second = promote(x1, x2)
     op = _SELECT_STRINGS if first.dtype is dtypes.string else _SELECT
     return op.into(out, cast(as_tensor(condition), dtypes.bool), first, second)
@@ -56,7 +73,21 @@ _WINNER_RULES = [
 
 
 def maximum(x1: TensorLike, x2: TensorLike, /, *, out: TensorLike = None) -> Tensor:
-    """The greater of the two, or NaN if either is. A tie splits the gradient evenly."""
+    """Returns the greater element of each pair, or NaN if either is NaN.
+
+    A tie splits the gradient evenly. For the greatest element along an axis, see `max`.
+
+    Args:
+        x1, x2: The operands. They broadcast together, and promote to one dtype.
+        out: A writable array to store the result in, in place of a new tensor.
+
+    Raises:
+        ValueError: If the shapes do not broadcast.
+
+    Examples:
+        >>> tfbuf.maximum([1.0, 5.0, np.nan], 2.0)
+        Tensor([ 2.,  5., nan], shape=(3,), dtype=float64)
+    """
     return MAXIMUM.binary(x1, x2, out)
 
 
@@ -64,7 +95,21 @@ MAXIMUM = Elementwise("maximum", np.maximum, "Maximum", gradient=_WINNER_RULES, 
 
 
 def minimum(x1: TensorLike, x2: TensorLike, /, *, out: TensorLike = None) -> Tensor:
-    """The lesser of the two, or NaN if either is. A tie splits the gradient evenly."""
+    """Returns the lesser element of each pair, or NaN if either is NaN.
+
+    A tie splits the gradient evenly. For the least element along an axis, see `min`.
+
+    Args:
+        x1, x2: The operands. They broadcast together, and promote to one dtype.
+        out: A writable array to store the result in, in place of a new tensor.
+
+    Raises:
+        ValueError: If the shapes do not broadcast.
+
+    Examples:
+        >>> tfbuf.minimum([1.0, 5.0, np.nan], 2.0)
+        Tensor([ 1.,  2., nan], shape=(3,), dtype=float64)
+    """
     return MINIMUM.binary(x1, x2, out)
 
 
@@ -74,7 +119,24 @@ MINIMUM = Elementwise("minimum", np.minimum, "Minimum", gradient=_WINNER_RULES, 
 def clip(
     x: TensorLike, /, min: TensorLike = None, max: TensorLike = None, *, out: TensorLike = None
 ) -> Tensor:
-    """`x`, held between the bounds that are not None. At a bound, the gradient goes to `x`."""
+    """Returns `x` with each element raised to `min` and then lowered to `max`, where it is beyond.
+
+    The three promote to one dtype, and a NaN in any of them gives NaN. An element that equals a
+    bound keeps its gradient.
+
+    Args:
+        min, max: The bounds, which may be arrays. None leaves that side open.
+        out: A writable array to store the result in, in place of a new tensor.
+
+    Raises:
+        ValueError: If the three shapes do not broadcast.
+
+    Examples:
+        >>> tfbuf.clip([-5, 3, 12], 0, 10)
+        Tensor([ 0,  3, 10], shape=(3,), dtype=int64)
+        >>> tfbuf.clip([1, 5], 4, 2)  # `max` wins if the bounds cross
+        Tensor([2, 2], shape=(2,), dtype=int64)
+    """
     x = as_tensor(x)
     low_class: OperandClass = type(min)
     high_class: OperandClass = type(max)

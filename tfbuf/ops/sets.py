@@ -24,6 +24,20 @@ _FEW_PAIRS = 4096
 
 
 class UniqueAll(NamedTuple):
+    """The named tuple that `unique_all` returns.
+
+    Attributes:
+        values: The distinct elements, sorted.
+        indices: Where each value first occurs in the input, counted in row-major order.
+        inverse_indices: For each element of the input, its position in `values`.
+        counts: How often each value occurs.
+
+    Examples:
+        >>> values, indices, inverse_indices, counts = tfbuf.unique_all([7, 3, 7])
+        >>> indices
+        Tensor([1, 0], shape=(2,), dtype=int64)
+    """
+
     values: Tensor
     indices: Tensor
     inverse_indices: Tensor
@@ -31,35 +45,90 @@ class UniqueAll(NamedTuple):
 
 
 class UniqueCounts(NamedTuple):
+    """The named tuple that `unique_counts` returns.
+
+    Attributes:
+        values: The distinct elements, sorted.
+        counts: How often each value occurs.
+
+    Examples:
+        >>> tfbuf.unique_counts([7, 3, 7]).counts
+        Tensor([1, 2], shape=(2,), dtype=int64)
+    """
+
     values: Tensor
     counts: Tensor
 
 
 class UniqueInverse(NamedTuple):
+    """The named tuple that `unique_inverse` returns.
+
+    Attributes:
+        values: The distinct elements, sorted.
+        inverse_indices: For each element of the input, its position in `values`.
+
+    Examples:
+        >>> tfbuf.unique_inverse([7, 3, 7]).inverse_indices
+        Tensor([1, 0, 1], shape=(3,), dtype=int64)
+    """
+
     values: Tensor
     inverse_indices: Tensor
 
 
 def unique_all(x: TensorLike, /) -> UniqueAll:
-    """The distinct `values`, sorted, with their first flat `indices` and their `counts`.
+    """Finds the distinct elements, with where and how often they occur. Every NaN is distinct.
 
-    `inverse_indices` has the shape of `x`, and says which value each element is.
+    Returns:
+        A named tuple of the sorted `values`, the row-major `indices` of their first occurrences,
+        the `inverse_indices` for which `values[inverse_indices]` is `x`, and the `counts`.
+
+    Examples:
+        >>> found = tfbuf.unique_all([7, 3, 7, 7])
+        >>> [part.tolist() for part in found]
+        [[3, 7], [1, 0], [1, 0, 1, 1], [1, 3]]
     """
     return UniqueAll(*_UNIQUE(x, index=True, inverse=True, counts=True))
 
 
 def unique_counts(x: TensorLike, /) -> UniqueCounts:
-    """The `values` and `counts` of `unique_all`."""
+    """Finds the distinct elements, and how often each occurs. Every NaN is distinct.
+
+    Returns:
+        A named tuple of two vectors: the sorted `values`, and their `counts` as int64.
+
+    Examples:
+        >>> values, counts = tfbuf.unique_counts([7, 3, 7, 7])
+        >>> values.tolist(), counts.tolist()
+        ([3, 7], [1, 3])
+    """
     return UniqueCounts(*_UNIQUE(x, counts=True))
 
 
 def unique_inverse(x: TensorLike, /) -> UniqueInverse:
-    """The `values` and `inverse_indices` of `unique_all`."""
+    """Finds the distinct elements, and which of them each element is. Every NaN is distinct.
+
+    Returns:
+        A named tuple of the sorted `values`, and the `inverse_indices` for which
+        `values[inverse_indices]` is `x`.
+
+    Examples:
+        >>> values, inverse_indices = tfbuf.unique_inverse([7, 3, 7])
+        >>> values.tolist(), inverse_indices.tolist()
+        ([3, 7], [1, 0, 1])
+    """
     return UniqueInverse(*_UNIQUE(x, inverse=True))
 
 
 def unique_values(x: TensorLike, /) -> Tensor:
-    """The distinct elements, sorted. Every NaN is distinct."""
+    """Returns the distinct elements as a sorted vector. Every NaN is distinct.
+
+    The gradient of each value goes to its first occurrence.
+
+    Examples:
+        >>> tfbuf.unique_values([[7, 3], [7, 1]])
+        Tensor([1, 3, 7], shape=(3,), dtype=int64)
+    """
     values: Tensor = _UNIQUE(x)
     return values
 
@@ -99,7 +168,17 @@ define_gradient(_UNIQUE, _unique_gradient, kind="linear")
 
 
 def isin(x1: TensorLike, x2: TensorLike, /, *, invert: bool = False) -> Tensor:
-    """Whether each element of `x1` is among those of `x2`, or with `invert`, is not."""
+    """Returns whether each element of `x1` occurs in `x2`, as booleans in the shape of `x1`.
+
+    Args:
+        x2: The values to look among, in any shape. They are compared as by `==`, so NaN is never
+            found.
+        invert: If true, the result says which elements do not occur.
+
+    Examples:
+        >>> tfbuf.isin([1, 2, 3], [3, 1])
+        Tensor([ True, False,  True], shape=(3,), dtype=bool)
+    """
     if is_weak(x1):
         x2 = as_tensor(x2)
         x1 = beside(x1, x2)

@@ -52,7 +52,21 @@ def beside(value: TensorLike, other: Tensor) -> TensorLike:
 def argsort(
     x: TensorLike, /, *, axis: int = -1, descending: bool = False, stable: bool = True
 ) -> Tensor:
-    """The positions that would sort `x` along `axis`. If `stable`, ties keep their order."""
+    """Returns the positions that would sort `x` along an axis, as int64.
+
+    NaN counts as greater than every number. `take_along_axis` applies the result.
+
+    Args:
+        descending: Whether the greatest element comes first.
+        stable: Whether equal elements must keep their order.
+
+    Raises:
+        ValueError: If `axis` is out of range.
+
+    Examples:
+        >>> tfbuf.argsort([30, 10, 20])
+        Tensor([1, 2, 0], shape=(3,), dtype=int64)
+    """
     x = as_tensor(x)
     axis = normalize_axis("argsort", axis, x.shape)
     return unshared(_ARGSORT(x, axis=axis, descending=bool(descending), stable=bool(stable)))
@@ -72,7 +86,22 @@ define_gradient(_ARGSORT)
 def sort(
     x: TensorLike, /, *, axis: int = -1, descending: bool = False, stable: bool = True
 ) -> Tensor:
-    """A copy of `x`, sorted along `axis`. Gradients follow the elements of a stable sort."""
+    """Returns a copy of `x` that is sorted along an axis.
+
+    NaN counts as greater than every number. Each element's gradient follows it, as in a stable
+    sort.
+
+    Args:
+        descending: Whether the greatest element comes first.
+        stable: Whether elements that compare equal, such as 0.0 and -0.0, must keep their order.
+
+    Raises:
+        ValueError: If `axis` is out of range.
+
+    Examples:
+        >>> tfbuf.sort([[3, 1, 2], [5, 6, 4]], descending=True).tolist()
+        [[3, 2, 1], [6, 5, 4]]
+    """
     x = as_tensor(x)
     axis = normalize_axis("sort", axis, x.shape)
     return unshared(_SORT(x, axis=axis, descending=bool(descending), stable=bool(stable)))
@@ -105,9 +134,26 @@ def searchsorted(
     side: Literal["left", "right"] = "left",
     sorter: TensorLike = None,
 ) -> Tensor:
-    """Where each element of `x2` would go in the sorted vector `x1`: before its equals, or after.
+    """Finds where values would be inserted into a sorted vector, to keep it sorted.
 
-    `sorter` holds the positions that sort `x1`, if it is not sorted already.
+    Args:
+        x1: A vector in ascending order. The order is not checked.
+        x2: The values to place, in any shape.
+        side: Whether a value goes before the elements that equal it ("left"), or after them
+            ("right").
+        sorter: The positions that sort `x1`, as from `argsort`, if it is not sorted itself.
+
+    Returns:
+        The positions, as int64 in the shape of `x2`.
+
+    Raises:
+        ValueError: If `x1` is not a vector, or `side` is neither "left" nor "right".
+
+    Examples:
+        >>> tfbuf.searchsorted([10, 20, 30], [20, 25, 99])
+        Tensor([1, 2, 3], shape=(3,), dtype=int64)
+        >>> tfbuf.searchsorted([10, 20, 30], 20, side="right")
+        Tensor(2, shape=(), dtype=int64)
     """
     x1 = as_tensor(x1)
     if x1.ndim != 1:

@@ -5,12 +5,13 @@ from __future__ import annotations
 import math
 
 from tfbuf._typing import Axes, Shape, TensorLike
-from tfbuf.ops.arithmetic import divide_or_zero, imag, real, square
+from tfbuf.ops.arithmetic import divide_or_zero, square
 from tfbuf.ops.assignment import deliver
+from tfbuf.ops.complex_parts import imag, real
+from tfbuf.ops.exponentials import sqrt
 from tfbuf.ops.promotion import as_inexact, at_least_float32, cast, numeric, real_dtype
 from tfbuf.ops.scaling import is_normal, limits_of, power_of_two_near
 from tfbuf.ops.selection import maximum, where
-from tfbuf.ops.transcendental import sqrt
 from tfbuf.tape.cotangents import Cotangent, conjugated, only_where
 from tfbuf.tape.registry import define_gradient
 from tfbuf_ext.bindings.base.axes import normalize_axes
@@ -159,7 +160,26 @@ def var(
     keepdims: bool = False,
     out: TensorLike = None,
 ) -> Tensor:
-    """The sum of squared distances from the mean, over their count less `correction`."""
+    """Returns the variance along some axes: the mean squared distance from the mean.
+
+    The result is real, and is float64 for integers and booleans.
+
+    Args:
+        axis: The axis or tuple of axes to reduce. None reduces all of them.
+        correction: What to take from the number of elements before dividing by it. Pass 1 to
+            estimate a population's variance from a sample.
+        keepdims: Whether the reduced axes stay in the result, with size 1.
+        out: A writable array to store the result in, in place of a new tensor.
+
+    Raises:
+        ValueError: If an axis is out of range.
+
+    Examples:
+        >>> tfbuf.var([1, 2, 3, 4])
+        Tensor(1.25, shape=(), dtype=float64)
+        >>> tfbuf.var([1, 3], correction=1)
+        Tensor(2., shape=(), dtype=float64)
+    """
     return _spread("var", x, axis, correction, keepdims, out)
 
 
@@ -172,5 +192,22 @@ def std(
     keepdims: bool = False,
     out: TensorLike = None,
 ) -> Tensor:
-    """The square root of `var`. Where it is zero, so is its gradient."""
+    """Returns the standard deviation along some axes, which is the square root of `var`.
+
+    The result is real, and is float64 for integers and booleans. Where it is zero, so is its
+    gradient.
+
+    Args:
+        axis: The axis or tuple of axes to reduce. None reduces all of them.
+        correction: What to take from the number of elements before dividing by it, as in `var`.
+        keepdims: Whether the reduced axes stay in the result, with size 1.
+        out: A writable array to store the result in, in place of a new tensor.
+
+    Raises:
+        ValueError: If an axis is out of range.
+
+    Examples:
+        >>> tfbuf.std([[1, 5], [3, 3]], axis=1)
+        Tensor([2., 0.], shape=(2,), dtype=float64)
+    """
     return _spread("std", x, axis, correction, keepdims, out)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Hashable, Sequence
 from functools import partial, wraps
-from typing import Any, TypeAlias
+from typing import Any, ParamSpec, TypeAlias, TypeVar
 
 from tfbuf._typing import TensorLike
 from tfbuf.tape.closures import CaptureRecorder, ExportRecorder, StaleReadCheck, guard_gradient
@@ -29,6 +29,8 @@ from tfbuf_ext.bindings.tensor.tracing import current_tracer
 
 # For each set of keys, the order in which dicts that have them are taken apart.
 _KeyOrders: TypeAlias = dict[frozenset[Hashable], list[Hashable]]
+_Parameters = ParamSpec("_Parameters")
+_Result = TypeVar("_Result")
 
 _TENSOR_TYPES = frozenset([Tensor, Variable])
 _IDENTITY = get_op("Identity")
@@ -37,7 +39,14 @@ define_gradient(_STOP_GRADIENT)
 
 
 def stop_gradient(x: TensorLike) -> Tensor:
-    """A view of `x` that tapes take for a constant."""
+    """Returns a view of `x` that tapes take for a constant, so no gradient flows back through it.
+
+    The view may also be given to other libraries while a tape records.
+
+    Examples:
+        >>> tfbuf.grad(lambda x: x * tfbuf.stop_gradient(x))(3.0).item()
+        3.0
+    """
     result: Tensor = _STOP_GRADIENT(x)
     return result
 
@@ -75,11 +84,11 @@ def _variables_among(captured: Sequence[Tensor], name: str, backward: Any) -> li
     return list(captured)
 
 
-def _is_settings(node: Any) -> bool:
+def _is_settings(value: Any) -> bool:
     """A dataclass that holds no arrays is one argument, and is passed on as it is."""
-    if not trees.is_dataclass_instance(node):
+    if not trees.is_dataclass_instance(value):
         return False
-    return not any(hasattr(leaf, "__dlpack__") for leaf in trees.leaves(node))
+    return not any(hasattr(leaf, "__dlpack__") for leaf in trees.leaves(value))
 
 
 def _is_flat(tree: Any) -> bool:
@@ -187,12 +196,32 @@ def _exported_capture(name: str) -> Exception:
     )
 
 
-def custom_gradient(function: Callable[..., tuple[Any, Callable[..., Any]]]) -> Callable[..., Any]:
-    """Decorates a function that returns `(result, gradient_function)`, to return just the result.
+def custom_gradient(
+    function: Callable[_Parameters, tuple[_Result, Callable[..., Any]]],
+) -> Callable[_Parameters, _Result]:
+    """Decorates a function that supplies its own gradient, in place of that of its ops.
 
-    The gradient function gets the gradient of each result, and returns that of each positional
-    argument. If the function reads variables, it also gets `variables=`, and returns
-    `(argument_gradients, variable_gradients)`.
+    Args:
+        function: Returns `(result, gradient_function)`. The gradient function gets the gradient of
+            each result, and returns that of each positional argument, or None. If `function` reads
+            variables, the gradient function also gets them as `variables=`, and returns
+            `(argument_gradients, variable_gradients)`.
+
+    Returns:
+        A function with the same parameters, which returns only the result.
+
+    Raises:
+        TypeError: From the new function, if `function` does not return such a pair.
+        ValueError: From the new function, if `function` reads a recorded tensor that is neither a
+            positional argument nor a variable.
+
+    Examples:
+        >>> @tfbuf.custom_gradient
+        ... def round_straight_through(x):
+        ...     return tfbuf.round(x), lambda upstream: upstream
+        >>> value, slope = tfbuf.value_and_grad(round_straight_through)(2.7)
+        >>> value.item(), slope.item()
+        (3.0, 1.0)
     """
     name = getattr(function, "__name__", repr(function))
 

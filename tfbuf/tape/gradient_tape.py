@@ -40,10 +40,25 @@ def differentiable(value: object, role: str) -> Tensor:
 
 
 class GradientTape(TapeBlock):
-    """Records ops on watched tensors and variables, to differentiate them afterwards.
+    """Records the ops in a `with` block, so that their results can be differentiated afterwards.
 
-    A tape that is not `persistent` gives one answer, and frees what it kept as it does. With
-    `snapshot=False` it keeps no copies, on the promise that nothing it reads changes before then.
+    A tape records what is computed from variables, and from the tensors given to `watch`. For
+    higher orders, call `gradient` inside the block of another tape.
+
+    Args:
+        persistent: Whether the tape can give more than one answer. If not, it frees what it
+            recorded during the first call of `gradient` or `jacobian`.
+        snapshot: Whether to copy the values that the gradient needs, where they might be
+            overwritten. Pass False to save those copies, if nothing that the ops read will change
+            before the gradient is computed.
+
+    Examples:
+        >>> x = tfbuf.asarray([1.0, 2.0])
+        >>> with tfbuf.GradientTape() as tape:
+        ...     tape.watch(x)
+        ...     y = tfbuf.sum(x * x)
+        >>> tape.gradient(y, x)
+        Tensor([2., 4.], shape=(2,), dtype=float64)
     """
 
     def __init__(self, persistent: bool = False, snapshot: bool = True) -> None:
@@ -53,7 +68,23 @@ class GradientTape(TapeBlock):
         self._watched: dict[int, tuple[ReferenceType[Tensor], int]] = {}
 
     def watch(self, tensor: Any) -> None:
-        """Records the ops on a tensor, or on each of those in nested lists and dicts."""
+        """Makes the tape record what is computed from a tensor from now on.
+
+        Args:
+            tensor: A tensor, or nested lists, tuples and dicts of them.
+
+        Raises:
+            TypeError: If a value is not a `Tensor` of a floating or complex dtype. Convert a NumPy
+                array with `asarray` first, and compute with the result.
+
+        Examples:
+            >>> x, y = tfbuf.asarray(2.0), tfbuf.asarray(5.0)
+            >>> with tfbuf.GradientTape() as tape:
+            ...     tape.watch(x)
+            ...     product = x * y
+            >>> tape.gradient(product, [x, y])
+            [Tensor(5., shape=(), dtype=float64), None]
+        """
         self._check_unspent()
         self._check_same_trace("watch")
         for leaf in trees.leaves(tensor):
@@ -61,14 +92,39 @@ class GradientTape(TapeBlock):
             self._watched[id(leaf)] = (ref(leaf), slot)
 
     def stop_recording(self) -> AbstractContextManager[None]:
-        """Within this block, the tape records nothing."""
+        """Returns a context manager within which this tape records nothing.
+
+        What is computed there is a constant to this tape. Other tapes go on recording.
+
+        Raises:
+            RuntimeError: If the tape's own block is not open.
+
+        Examples:
+            >>> x = tfbuf.Variable(3.0)
+            >>> with tfbuf.GradientTape() as tape:
+            ...     with tape.stop_recording():
+            ...         constant = x * x
+            ...     y = constant * x
+            >>> tape.gradient(y, x).item()
+            9.0
+        """
         if not self._is_open:
             raise BadState("the tape is not recording, so it cannot stop")
         self._check_same_trace("stop recording")
         return Pause(self)
 
     def reset(self) -> None:
-        """Forgets all that was recorded and watched."""
+        """Forgets all that was recorded and watched, so that the tape can be used afresh.
+
+        Examples:
+            >>> x = tfbuf.Variable(3.0)
+            >>> with tfbuf.GradientTape() as tape:
+            ...     square = x * x
+            ...     tape.reset()
+            ...     y = square + x
+            >>> tape.gradient(y, x).item()
+            1.0
+        """
         self._check_same_trace("be reset")
         self._watched.clear()
         self._forget()
@@ -80,10 +136,31 @@ class GradientTape(TapeBlock):
         output_gradients: Any = None,
         unconnected_gradients: Unconnected = "none",
     ) -> Any:
-        """The gradient of the sum of `target` for each source, in the structure of `sources`.
+        """Computes the gradient of the sum of all the elements of `target`.
 
-        `output_gradients` weights the targets. A source that they do not depend on gives None, or
-        zeros if `unconnected_gradients` is "zero".
+        Args:
+            target: A tensor that was computed in the tape's block, or nested lists, tuples and
+                dicts of them.
+            sources: The variables and tensors to differentiate by, which may be nested too.
+            output_gradients: A weight for each element of the targets, nested like `target`. By
+                default, all are 1.
+            unconnected_gradients: What a source gets if the targets do not depend on it: "none" for
+                None, or "zero" for zeros.
+
+        Returns:
+            A gradient for each source, in its shape and dtype, nested like `sources`.
+
+        Raises:
+            RuntimeError: If the tape is not persistent, and has given its answer already.
+            TypeError: If a target or a source is not a floating or complex `Tensor`.
+            ValueError: If a target was computed outside the block.
+
+        Examples:
+            >>> x = tfbuf.Variable([1.0, 2.0])
+            >>> with tfbuf.GradientTape() as tape:
+            ...     y = x * x
+            >>> tape.gradient(y, {"x": x}, output_gradients=np.array([1.0, 10.0]))
+            {'x': Tensor([ 2., 40.], shape=(2,), dtype=float64)}
         """
         zeros = _wants_zeros(unconnected_gradients)
         targets = [self._checked_target(leaf) for leaf in trees.leaves(target)]
@@ -98,7 +175,21 @@ class GradientTape(TapeBlock):
     def jacobian(
         self, target: Tensor, sources: Any, unconnected_gradients: Unconnected = "none"
     ) -> Any:
-        """For each source, every element's gradient, in shape `target.shape + source.shape`."""
+        """Computes the gradient of each element of `target`, with one backward pass for each.
+
+        The arguments and the errors are those of `gradient`, except that `target` must be one real
+        tensor.
+
+        Returns:
+            For each source, a tensor of shape `target.shape + source.shape`, nested like `sources`.
+
+        Examples:
+            >>> x = tfbuf.Variable([1.0, 2.0])
+            >>> with tfbuf.GradientTape() as tape:
+            ...     y = x * x[0]
+            >>> tape.jacobian(y, x).tolist()
+            [[2.0, 0.0], [2.0, 1.0]]
+        """
         zeros = _wants_zeros(unconnected_gradients)
         target = self._checked_target(target)
         flat_sources = [differentiable(leaf, "a source") for leaf in trees.leaves(sources)]

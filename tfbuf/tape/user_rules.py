@@ -152,7 +152,25 @@ def register_gradient(op_name: str) -> Callable[[Function], Function]:
     """Returns a decorator that makes a function the gradient of an op that has none.
 
     The function is called as `function(op, *output_gradients)`, where `op` has `inputs`, `outputs`
-    and `get_attr(name)`. It returns a gradient, or None, for each input.
+    and `get_attr(name)`. It returns a gradient, or None, for each input. For the gradient of a
+    plain Python function, see `custom_gradient`.
+
+    Args:
+        op_name: The name of an op from `register_op` or `load_library`.
+
+    Raises:
+        KeyError: If no op has this name.
+        ValueError: From the decorator, if the op has a gradient already.
+
+    Examples:
+        >>> @tfbuf.register_op("Triple", inputs="x: double", outputs="y: double")
+        ... def triple(x):
+        ...     return 3 * x.numpy()
+        >>> @tfbuf.register_gradient("Triple")
+        ... def triple_gradient(op, upstream):
+        ...     return 3 * upstream
+        >>> tfbuf.grad(lambda x: tfbuf.execute("Triple", x))(1.0).item()
+        3.0
     """
     if not isinstance(op_name, str):
         raise BadType(f"register_gradient takes the name of an op, not {quoted(op_name)}")

@@ -2,8 +2,8 @@
 
 from tfbuf._profiling import Event, Profile
 from tfbuf._publishing import publish as _publish
-from tfbuf.timing.measuring import compare
-from tfbuf.timing.results import Comparison, Sweep, Timing, _Results
+from tfbuf.timing._measuring import compare
+from tfbuf.timing._results import Comparison, Sweep, Timing, _Results
 
 __all__ = ["Comparison", "Sweep", "Timing", "compare"]
 

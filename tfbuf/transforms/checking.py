@@ -27,7 +27,21 @@ _HIGHEST_ORDER = 8
 
 
 class Comparison(NamedTuple):
-    """One element of a gradient, beside its finite difference."""
+    """One element of a gradient beside its finite difference, as `check_gradients` returns it.
+
+    Attributes:
+        order: The order of the derivative, from 1.
+        argument: Which argument the element is in, as text.
+        element: Its index in that argument.
+        gradient: The value that the tape computed.
+        finite_difference: The value that finite differences gave.
+        tolerance: How far apart the two may be.
+
+    Examples:
+        >>> worst = tfbuf.check_gradients(tfbuf.exp, 1.0, order=1)
+        >>> worst.order, worst.argument, worst.badness < 1
+        (1, 'argument 0', True)
+    """
 
     order: int
     argument: str
@@ -38,8 +52,8 @@ class Comparison(NamedTuple):
 
     @property
     def badness(self) -> float:
-        """The error as a multiple of the tolerance."""
-        ratio = abs(self.gradient - self.finite_difference) / self.tolerance
+        """The error as a multiple of the tolerance. The check fails if this is above 1."""
+        ratio = float(abs(self.gradient - self.finite_difference) / self.tolerance)
         return ratio if ratio == ratio else float("inf")
 
     def __str__(self) -> str:
@@ -123,11 +137,29 @@ def _is_checked(leaf: object) -> bool:
 
 
 def check_gradients(fn: Callable[..., Any], *args: Any, order: int = 2) -> Comparison:
-    """Compares the derivatives of `fn` at `args`, up to `order`, with finite differences.
+    """Checks the derivatives that tapes compute for a function against finite differences.
 
-    Every floating element of the arguments is checked, in double precision, for a fixed random
-    weighting of the results. Returns the worst element, or raises an `AssertionError` that
-    describes it.
+    Use it to test a gradient that you wrote. Every floating element of the arguments is checked, in
+    double precision, for a fixed random weighting of the results. Each element costs two calls of
+    `fn`, so keep the arguments small.
+
+    Args:
+        fn: A function that returns tensors, which may be nested in lists, tuples and dicts.
+        *args: The arguments at which to check it. Those that are not floating stay fixed.
+        order: The highest order of derivative to check, from 1 to 8.
+
+    Returns:
+        A description of the element that came nearest to failing, which prints as one line.
+
+    Raises:
+        AssertionError: If a derivative is out by more than its tolerance. The message describes the
+            worst element.
+        ValueError: If no argument or no result is floating, or `order` is out of range.
+
+    Examples:
+        >>> worst = tfbuf.check_gradients(tfbuf.tanh, np.array([-1.0, 0.5]))
+        >>> worst.badness < 1
+        True
     """
     order = as_integer("check_gradients", "order", order)
     if not 1 <= order <= _HIGHEST_ORDER:

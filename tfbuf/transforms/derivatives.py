@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from functools import wraps
-from typing import Any, TypeAlias
+from typing import Any, Literal, ParamSpec, TypeAlias, TypeVarTuple, overload
 
 from tfbuf.tape.cotangents import is_inexact, own_zeros
 from tfbuf.tape.gradient_tape import GradientTape, differentiable, finished, seed_for
@@ -19,6 +19,9 @@ __all__ = ["grad", "hessian", "jvp", "value_and_grad"]
 
 Function: TypeAlias = Callable[..., Any]
 Argnums: TypeAlias = int | Sequence[int]
+# The parameters of the user's function, which its derivative takes too.
+Parameters = ParamSpec("Parameters")
+Primals = TypeVarTuple("Primals")
 
 _IDENTITY = get_op("Identity")
 
@@ -76,8 +79,28 @@ class Evaluation:
         return finished(self.tape._pull(targets, seeds, self.sources, True), self.sources, (), True)
 
 
+@overload
+def value_and_grad(
+    fun: Callable[Parameters, Any], argnums: Argnums = ..., has_aux: Literal[False] = ...
+) -> Callable[Parameters, tuple[Tensor, Any]]: ...
+@overload
+def value_and_grad(
+    fun: Callable[Parameters, Any], argnums: Argnums = ..., has_aux: bool = ...
+) -> Callable[Parameters, tuple[Any, Any]]: ...
 def value_and_grad(fun: Function, argnums: Argnums = 0, has_aux: bool = False) -> Function:
-    """As `grad`, but giving `(value, gradient)`, or `((value, aux), gradient)`."""
+    """Returns a function that gives both the value of `fun` and its gradient, from one call.
+
+    The arguments and the errors are those of `grad`.
+
+    Returns:
+        A function with the parameters of `fun`. It returns `(value, gradient)`, or with `has_aux`,
+        `((value, aux), gradient)`.
+
+    Examples:
+        >>> value, slope = tfbuf.value_and_grad(lambda x: x * x)(3.0)
+        >>> value.item(), slope.item()
+        (9.0, 6.0)
+    """
 
     @wraps(fun, updated=())
     def evaluate(*args: Any, **kwargs: Any) -> Any:
@@ -99,12 +122,37 @@ def value_and_grad(fun: Function, argnums: Argnums = 0, has_aux: bool = False) -
     return evaluate
 
 
-def grad(fun: Function, argnums: Argnums = 0, has_aux: bool = False) -> Function:
-    """Returns a function that gives the gradient of `fun`, which must return a real scalar.
+def grad(
+    fun: Callable[Parameters, Any], argnums: Argnums = 0, has_aux: bool = False
+) -> Callable[Parameters, Any]:
+    """Returns a function that gives the gradient of `fun`.
 
-    The gradient is for the argument at `argnums`, or is a tuple for a sequence of them. An argument
-    may be nested lists, tuples and dicts. With `has_aux`, `fun` returns `(scalar, aux)`, and the
-    new function `(gradient, aux)`.
+    The result can be differentiated in turn, for higher orders.
+
+    Args:
+        fun: A function that returns a real floating scalar.
+        argnums: The position of the argument to differentiate by, or a sequence of positions. Such
+            an argument is a floating array or number, or nested lists, tuples and dicts of them.
+            `fun` receives it as tensors.
+        has_aux: Whether `fun` returns `(scalar, aux)`, where `aux` is passed on as it is.
+
+    Returns:
+        A function with the parameters of `fun`. It returns the gradient, or with `has_aux`,
+        `(gradient, aux)`. The gradient is nested like its argument, with zeros where `fun` does not
+        depend on that. A sequence of `argnums` gives a tuple of gradients.
+
+    Raises:
+        TypeError: From the new function, if the argument is not floating or complex, or `fun` does
+            not return a real floating scalar.
+        ValueError: From the new function, if `argnums` names an argument that is not there.
+
+    Examples:
+        >>> def loss(weights, x):
+        ...     return tfbuf.sum((weights["scale"] * x) ** 2)
+        >>> tfbuf.grad(loss)({"scale": 2.0}, np.array([1.0, 3.0]))
+        {'scale': Tensor(40., shape=(), dtype=float64)}
+        >>> tfbuf.grad(tfbuf.grad(lambda x: x**3))(2.0).item()
+        12.0
     """
     evaluate = value_and_grad(fun, argnums, has_aux)
 
@@ -116,15 +164,46 @@ def grad(fun: Function, argnums: Argnums = 0, has_aux: bool = False) -> Function
     return gradient_of
 
 
+@overload
+def jvp(
+    fun: Callable[[*Primals], Any],
+    primals: tuple[*Primals],
+    tangents: Sequence[Any],
+    has_aux: bool = ...,
+) -> tuple[Any, ...]: ...
+@overload
+def jvp(
+    fun: Function, primals: list[Any], tangents: Sequence[Any], has_aux: bool = ...
+) -> tuple[Any, ...]: ...
 def jvp(
     fun: Function, primals: Sequence[Any], tangents: Sequence[Any], has_aux: bool = False
 ) -> tuple[Any, ...]:
-    """Returns `fun(*primals)`, and its derivative in the direction of `tangents`.
+    """Computes `fun(*primals)`, and how fast it changes as the arguments move along `tangents`.
 
-    With `has_aux`, `fun` returns `(result, aux)`, and `aux` is returned third.
+    This is the product of the Jacobian with a vector. It costs two backward passes.
+
+    Args:
+        fun: A function that returns tensors, which may be nested in lists, tuples and dicts.
+        primals: A tuple or list of the arguments.
+        tangents: The direction of change, nested and shaped like `primals`.
+        has_aux: Whether `fun` returns `(result, aux)`, where `aux` is passed on as it is.
+
+    Returns:
+        `(result, change)`, or with `has_aux`, `(result, change, aux)`. `change` is nested and
+        shaped like `result`.
+
+    Raises:
+        TypeError: If `primals` or `tangents` is not a tuple or a list, or a primal is not floating
+            or complex.
+        ValueError: If a tangent does not have its primal's shape.
+
+    Examples:
+        >>> result, change = tfbuf.jvp(lambda x, y: x * y, (2.0, 5.0), (1.0, 0.0))
+        >>> result.item(), change.item()
+        (10.0, 5.0)
     """
     if not isinstance(primals, (tuple, list)) or not isinstance(tangents, (tuple, list)):
-        raise BadType("primals and tangents must be tuples or lists, with an entry an argument")
+        raise BadType("primals and tangents must be tuples or lists, with one item per argument")
     directions = trees.matching_leaves(primals, tangents, "tangents")
     run = Evaluation(fun, primals, {}, range(len(primals)), has_aux)
     for source, direction in zip(run.sources, directions, strict=True):
@@ -161,10 +240,27 @@ def _jacobian(fun: Function, argnums: Argnums, has_aux: bool) -> Function:
     return jacobian_of
 
 
-def hessian(fun: Function, argnums: Argnums = 0, has_aux: bool = False) -> Function:
-    """Returns a function that gives the second derivatives of `fun`, for real arguments.
+def hessian(
+    fun: Callable[Parameters, Any], argnums: Argnums = 0, has_aux: bool = False
+) -> Callable[Parameters, Any]:
+    """Returns a function that gives the second derivatives of `fun`.
 
-    For a tensor `x` the result has shape `fun(x).shape + x.shape + x.shape`. For nested arguments
-    it has their structure twice over. `argnums` and `has_aux` are as in `grad`.
+    It runs one backward pass for each element of the first derivative.
+
+    Args:
+        fun: A function of real arguments, which returns real tensors.
+        argnums, has_aux: As in `grad`.
+
+    Returns:
+        A function with the parameters of `fun`. For a tensor `x`, its result has the shape
+        `fun(x).shape + x.shape + x.shape`. For a nested argument, each leaf of the argument's
+        structure holds that structure again.
+
+    Raises:
+        TypeError: From the new function, if the argument or the result is not real and floating.
+
+    Examples:
+        >>> tfbuf.hessian(lambda x: x[0] ** 2 * x[1])(np.array([3.0, 5.0])).tolist()
+        [[10.0, 6.0], [6.0, 0.0]]
     """
     return _jacobian(_jacobian(fun, argnums, has_aux), argnums, has_aux)

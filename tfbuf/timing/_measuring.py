@@ -12,7 +12,7 @@ from timeit import Timer
 from typing import Any, TypeAlias, overload
 
 from tfbuf._accounting import profile
-from tfbuf.timing.results import Comparison, Sweep, Timing
+from tfbuf.timing._results import Comparison, Sweep, Timing
 from tfbuf_ext.bindings.base.errors import BadType, BadValue, quoted
 
 # A callable, or a statement, which saves the cost of a call.
@@ -153,9 +153,31 @@ def compare(
     seconds: float = 0.2,
     rounds: int = ROUNDS,
 ) -> Comparison | Sweep:
-    """Times callables turn about, for some `seconds` each, and compares each with the first.
+    """Times several callables, and says how each compares with the first.
 
-    With `sizes`, each candidate takes a size, does its set-up, and returns the callable to time.
+    The candidates take turns in a shuffled order, so a change in the machine's load affects them
+    alike. A difference that may be noise is marked as such.
+
+    Args:
+        candidates: Callables that take no arguments, by name. With `sizes`, each takes a size, does
+            its set-up, and returns the callable to time.
+        sizes: The sizes at which to repeat the comparison.
+        seconds: About how long to spend on each candidate, at each size.
+        rounds: How many turns to divide that time into, from 8 to 100,000.
+
+    Returns:
+        A `Comparison`, or with `sizes`, a `Sweep`. Both print as tables.
+
+    Raises:
+        TypeError: If `candidates` does not map names to callables.
+        ValueError: If there are no candidates or sizes, or `seconds` or `rounds` is out of range.
+
+    Examples:
+        >>> x = tfbuf.ones(100)
+        >>> candidates = {"add": lambda: x + x, "view": lambda: x[1:]}
+        >>> results = tfbuf.timing.compare(candidates, seconds=0.01)
+        >>> results["add"].allocations, results["view"].allocations
+        (1.0, 0.0)
     """
     if not isinstance(candidates, Mapping) or not all(isinstance(name, str) for name in candidates):
         raise BadType('candidates must map names to callables, as in {"name": lambda: ...}')

@@ -27,7 +27,23 @@ _COLUMNS = ["", "median", "spread", "time ratio (99% interval)", "allocations", 
 
 
 class Timing(NamedTuple):
-    """One candidate's result. Times are seconds per call, and counts are tfbuf's, per call."""
+    """What `compare` measured for one candidate. Times are in seconds per call.
+
+    Attributes:
+        median: The median time over the rounds.
+        spread: The interquartile range of the times.
+        ratio: Its time over that of the first candidate, as the median over the rounds.
+        interval: The 99% confidence interval of `ratio`.
+        within_noise: Whether that interval comes within 3%, or 2 ns, of no difference.
+        allocations: How many allocations tfbuf made per call.
+        copies: How many counted copies tfbuf made per call.
+        samples: The time in each round.
+
+    Examples:
+        >>> timing = tfbuf.timing.compare({"list": list}, seconds=0.01, rounds=10)["list"]
+        >>> timing.ratio, len(timing.samples)
+        (1.0, 10)
+    """
 
     median: float
     spread: float  # the interquartile range
@@ -89,16 +105,38 @@ class _Results(Mapping[Key, Value]):
         return f"<table>{''.join(lines)}</table>"
 
     def to_json(self) -> str:
-        """Every sample, with the machine and the versions."""
+        """Returns the results as JSON text, with every sample, the machine and library versions.
+
+        Examples:
+            >>> import json
+            >>> results = tfbuf.timing.compare({"list": list}, seconds=0.01)
+            >>> list(json.loads(results.to_json()))
+            ['machine', 'versions', 'results']
+        """
         return json.dumps(environment() | {"results": self._data()}, indent=1)
 
     def save(self, path: str | os.PathLike[str]) -> None:
-        """Writes `to_json()` to a file, which is replaced atomically."""
+        """Writes the text of `to_json` to a file. An existing one is replaced atomically.
+
+        Raises:
+            OSError: If the file cannot be written.
+
+        Examples:
+            >>> tfbuf.timing.compare({"list": list}, seconds=0.01).save("timings.json")
+        """
         save_report(path, f"{self.to_json()}\n".encode())
 
 
 class Comparison(_Results[str, Timing]):
-    """A `Timing` for each name. It prints as a table."""
+    """What `compare` returns: a read-only mapping from each candidate's name to its `Timing`.
+
+    It prints as a table, and shows as one in a notebook.
+
+    Examples:
+        >>> results = tfbuf.timing.compare({"list": list, "dict": dict}, seconds=0.01)
+        >>> list(results), results["list"].ratio
+        (['list', 'dict'], 1.0)
+    """
 
     def _rows(self) -> list[list[str]]:
         rows = [_COLUMNS]
@@ -117,7 +155,16 @@ class Comparison(_Results[str, Timing]):
 
 
 class Sweep(_Results[int, Comparison]):
-    """A `Comparison` for each size. It prints as a table."""
+    """What `compare` returns with `sizes`: a read-only mapping from each size to a `Comparison`.
+
+    It prints as a table, and shows as one in a notebook.
+
+    Examples:
+        >>> candidates = {"sum": lambda size: tfbuf.ones(size).sum}
+        >>> sweep = tfbuf.timing.compare(candidates, sizes=[10, 1000], seconds=0.01)
+        >>> list(sweep), list(sweep[10])
+        ([10, 1000], ['sum'])
+    """
 
     def _rows(self) -> list[list[str]]:
         rows = [[str(size), *row] for size, entry in self.items() for row in entry._rows()[1:]]
@@ -127,7 +174,21 @@ class Sweep(_Results[int, Comparison]):
         return {str(size): comparison._data() for size, comparison in self.items()}
 
     def plot(self, path: str | os.PathLike[str] | None = None) -> Any:
-        """Returns a matplotlib figure of time against size, and saves it if given a path."""
+        """Returns a matplotlib figure of time against size, with a line for each candidate.
+
+        Args:
+            path: A file to save the figure to as well. Its suffix picks the format.
+
+        Raises:
+            ImportError: If matplotlib is not installed.
+            ValueError: If matplotlib has no format for the suffix.
+
+        Examples:
+            >>> candidates = {"sum": lambda size: tfbuf.ones(size).sum}
+            >>> sweep = tfbuf.timing.compare(candidates, sizes=[10, 1000], seconds=0.01)
+            >>> sweep.plot("sum.svg").axes[0].get_xlabel()
+            'size'
+        """
         try:
             from matplotlib.figure import Figure
         except ImportError:

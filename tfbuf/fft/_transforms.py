@@ -1,8 +1,4 @@
-"""The Fourier transform extension of the Array API standard.
-
-`n`, or `s` for several axes, is the length of the signal: the input is cut or padded with zeros to
-suit it. `norm` says which direction divides by that length, or "ortho" for its root in both.
-"""
+"""The transforms and their gradients. NumPy computes each along one axis."""
 
 from __future__ import annotations
 
@@ -13,10 +9,9 @@ from typing import Literal, TypeAlias
 import numpy as np
 
 from tfbuf import _dtypes as dtypes
-from tfbuf._typing import DTypeLike, Shape, TensorLike
-from tfbuf.ops.arithmetic import divide
+from tfbuf._typing import Shape, TensorLike
 from tfbuf.ops.indexing import Array
-from tfbuf.ops.joining import concat, roll
+from tfbuf.ops.joining import concat
 from tfbuf.ops.promotion import (
     WIDE_FLOATS,
     as_inexact,
@@ -26,40 +21,20 @@ from tfbuf.ops.promotion import (
     numeric,
     projected,
 )
-from tfbuf.ops.ranges import arange
 from tfbuf.tape.cotangents import Cotangent, conjugated, filled, on_used_lines, value_of
 from tfbuf.tape.registry import define_gradient
 from tfbuf_ext.bindings.base.axes import (
     along,
     as_integer,
     as_integers,
-    normalize_axes,
     normalize_axis,
 )
-from tfbuf_ext.bindings.base.dtypes import DType, as_dtype
+from tfbuf_ext.bindings.base.dtypes import DType
 from tfbuf_ext.bindings.base.errors import BadType, BadValue, quoted
-from tfbuf_ext.bindings.exchange.convert import as_tensor
 from tfbuf_ext.bindings.ops.dispatch import Op, define_op
 from tfbuf_ext.bindings.ops.views import duplicate
 from tfbuf_ext.bindings.tensor.magnitudes import is_array_in_range
 from tfbuf_ext.bindings.tensor.tensor import Tensor
-
-__all__ = [
-    "fft",
-    "fftfreq",
-    "fftn",
-    "fftshift",
-    "hfft",
-    "ifft",
-    "ifftn",
-    "ifftshift",
-    "ihfft",
-    "irfft",
-    "irfftn",
-    "rfft",
-    "rfftfreq",
-    "rfftn",
-]
 
 _Norm: TypeAlias = Literal["backward", "ortho", "forward"]
 _Ints: TypeAlias = Sequence[int] | None
@@ -107,28 +82,87 @@ def _resized(x: Tensor, axis: int, length: int) -> Tensor:
 def fft(
     x: TensorLike, /, *, n: int | None = None, axis: int = -1, norm: _Norm = "backward"
 ) -> Tensor:
-    """The discrete Fourier transform along `axis`."""
+    """Returns the discrete Fourier transform along one axis, as complex numbers.
+
+    Term `k` is the sum over `j` of `x[j] * exp(-2j * pi * j * k / n)`. `fftfreq` gives the
+    frequency of each term.
+
+    Args:
+        n: The length of the signal. The axis is cut to it, or padded with zeros.
+        norm: Which direction is divided by the signal's length: "backward" (the inverse) or
+            "forward". With "ortho", both are divided by its square root.
+
+    Raises:
+        ValueError: If the length is less than 1, or `axis` or `norm` is invalid.
+
+    Examples:
+        >>> tfbuf.fft.fft([1.0, 2.0, 3.0, 4.0])
+        Tensor([10.+0.j, -2.+2.j, -2.+0.j, -2.-2.j], shape=(4,), dtype=complex128)
+    """
     return _transform(_FFT, x, n, axis, norm, "fft")
 
 
 def ifft(
     x: TensorLike, /, *, n: int | None = None, axis: int = -1, norm: _Norm = "backward"
 ) -> Tensor:
-    """The inverse of `fft`."""
+    """Returns the complex signal whose `fft` along one axis is `x`.
+
+    Args:
+        n: The length of the signal. The axis is cut to it, or padded with zeros.
+        norm: Which direction is divided by the signal's length: "backward" (the inverse) or
+            "forward". With "ortho", both are divided by its square root.
+
+    Raises:
+        ValueError: If the length is less than 1, or `axis` or `norm` is invalid.
+
+    Examples:
+        >>> tfbuf.fft.ifft([10, -2 + 2j, -2, -2 - 2j]).real
+        Tensor([1., 2., 3., 4.], shape=(4,), dtype=float64)
+    """
     return _transform(_IFFT, x, n, axis, norm, "ifft")
 
 
 def rfft(
     x: TensorLike, /, *, n: int | None = None, axis: int = -1, norm: _Norm = "backward"
 ) -> Tensor:
-    """The first `n // 2 + 1` terms of the transform of a real signal, which fix the others."""
+    """Returns the first `n // 2 + 1` terms of the `fft` of a real signal.
+
+    The terms that are left out are the conjugates of these, so nothing is lost.
+
+    Args:
+        n: The length of the signal. The axis is cut to it, or padded with zeros.
+        norm: Which direction is divided by the signal's length: "backward" (the inverse) or
+            "forward". With "ortho", both are divided by its square root.
+
+    Raises:
+        TypeError: If `x` is complex.
+        ValueError: If the length is less than 1, or `axis` or `norm` is invalid.
+
+    Examples:
+        >>> tfbuf.fft.rfft([1.0, 2.0, 3.0, 4.0])
+        Tensor([10.+0.j, -2.+2.j, -2.+0.j], shape=(3,), dtype=complex128)
+    """
     return _transform(_RFFT, x, n, axis, norm, "rfft")
 
 
 def irfft(
     x: TensorLike, /, *, n: int | None = None, axis: int = -1, norm: _Norm = "backward"
 ) -> Tensor:
-    """The inverse of `rfft`. Without `n`, the signal is taken to have an even length."""
+    """Returns the real signal whose `rfft` along one axis is `x`.
+
+    Args:
+        n: The length of the signal. By default it is `2 * (m - 1)` for `m` terms, so an odd length
+            must be given. The axis is cut or padded to `n // 2 + 1` terms.
+        norm: Which direction is divided by the signal's length: "backward" (the inverse) or
+            "forward". With "ortho", both are divided by its square root.
+
+    Raises:
+        ValueError: If the length is less than 1, or `axis` or `norm` is invalid.
+
+    Examples:
+        >>> tfbuf.fft.irfft(tfbuf.fft.rfft([1.0, 2.0, 3.0]), n=3)
+        Tensor([1., 2., 3.], shape=(3,), dtype=float64)
+    """
     return _transform(_IRFFT, x, n, axis, norm, "irfft")
 
 
@@ -192,7 +226,22 @@ define_gradient(_IRFFT, _irfft_gradient, kind="masked")
 def hfft(
     x: TensorLike, /, *, n: int | None = None, axis: int = -1, norm: _Norm = "backward"
 ) -> Tensor:
-    """The real transform of a signal with Hermitian symmetry, given its first half."""
+    """Returns the real `fft` of a signal whose second half mirrors its first, conjugated.
+
+    Args:
+        x: The first half of that signal, up to and including its middle.
+        n: The length of the whole signal, and of the result. By default it is `2 * (m - 1)` for `m`
+            given points.
+        norm: Which direction is divided by the signal's length: "backward" (the inverse) or
+            "forward". With "ortho", both are divided by its square root.
+
+    Raises:
+        ValueError: If the length is less than 1, or `axis` or `norm` is invalid.
+
+    Examples:
+        >>> tfbuf.fft.hfft([1.0, 2.0, 5.0])  # the signal is 1, 2, 5, 2
+        Tensor([10., -4.,  2., -4.], shape=(4,), dtype=float64)
+    """
     x = conjugated(_signal(x, norm, "hfft"))
     return _transform(_IRFFT, x, n, axis, _OPPOSITE_NORMS[norm], "hfft")
 
@@ -200,7 +249,23 @@ def hfft(
 def ihfft(
     x: TensorLike, /, *, n: int | None = None, axis: int = -1, norm: _Norm = "backward"
 ) -> Tensor:
-    """The inverse of `hfft`."""
+    """Returns the first `n // 2 + 1` points of the signal whose `fft` is the real `x`.
+
+    This undoes `hfft`.
+
+    Args:
+        n: The length of the whole signal. The axis is cut to it, or padded with zeros.
+        norm: Which direction is divided by the signal's length: "backward" (the inverse) or
+            "forward". With "ortho", both are divided by its square root.
+
+    Raises:
+        TypeError: If `x` is complex.
+        ValueError: If the length is less than 1, or `axis` or `norm` is invalid.
+
+    Examples:
+        >>> tfbuf.fft.ihfft([10.0, -4.0, 2.0, -4.0]).real
+        Tensor([1., 2., 5.], shape=(3,), dtype=float64)
+    """
     x = _signal(x, norm, "ihfft")
     return conjugated(_transform(_RFFT, x, n, axis, _OPPOSITE_NORMS[norm], "ihfft"))
 
@@ -235,69 +300,86 @@ def _transform_axes(
 def fftn(
     x: TensorLike, /, *, s: _Ints = None, axes: _Ints = None, norm: _Norm = "backward"
 ) -> Tensor:
-    """The transform along each of `axes`, or of all. A length of -1 in `s` is the input's own."""
+    """Returns the discrete Fourier transform along several axes, as complex numbers.
+
+    Args:
+        s: The signal's length along each of `axes`, which is cut or padded with zeros to suit. -1
+            keeps an axis as it is.
+        axes: By default, all of them, or the last `len(s)` if `s` is given.
+        norm: Which direction is divided by the signal's length: "backward" (the inverse) or
+            "forward". With "ortho", both are divided by its square root.
+
+    Raises:
+        ValueError: If a length, an axis or `norm` is invalid, or `s` and `axes` differ in length.
+
+    Examples:
+        >>> tfbuf.fft.fftn([[1.0, 2.0], [3.0, 5.0]]).real.tolist()
+        [[11.0, -3.0], [-5.0, 1.0]]
+    """
     return _transform_axes(_FFT, _FFT, x, s, axes, norm, "fftn")
 
 
 def ifftn(
     x: TensorLike, /, *, s: _Ints = None, axes: _Ints = None, norm: _Norm = "backward"
 ) -> Tensor:
-    """The inverse of `fftn`."""
+    """Returns the complex signal whose `fftn` along several axes is `x`.
+
+    Args:
+        s: The signal's length along each of `axes`, as in `fftn`.
+        axes: By default, all of them, or the last `len(s)` if `s` is given.
+        norm: Which direction is divided by the signal's length: "backward" (the inverse) or
+            "forward". With "ortho", both are divided by its square root.
+
+    Raises:
+        ValueError: If a length, an axis or `norm` is invalid, or `s` and `axes` differ in length.
+
+    Examples:
+        >>> tfbuf.fft.ifftn([[11.0, -3.0], [-5.0, 1.0]]).real.tolist()
+        [[1.0, 2.0], [3.0, 5.0]]
+    """
     return _transform_axes(_IFFT, _IFFT, x, s, axes, norm, "ifftn")
 
 
 def rfftn(
     x: TensorLike, /, *, s: _Ints = None, axes: _Ints = None, norm: _Norm = "backward"
 ) -> Tensor:
-    """`fftn` of a real signal, with the last of `axes` halved as by `rfft`."""
+    """Returns the `fftn` of a real signal, with the last of `axes` halved as by `rfft`.
+
+    Args:
+        s: The signal's length along each of `axes`, as in `fftn`.
+        axes: By default, all of them, or the last `len(s)` if `s` is given.
+        norm: Which direction is divided by the signal's length: "backward" (the inverse) or
+            "forward". With "ortho", both are divided by its square root.
+
+    Raises:
+        TypeError: If `x` is complex.
+        ValueError: If a length, an axis or `norm` is invalid, or `s` and `axes` differ in length.
+
+    Examples:
+        >>> tfbuf.fft.rfftn(tfbuf.ones((4, 6))).shape
+        (4, 4)
+    """
     return _transform_axes(_RFFT, _FFT, x, s, axes, norm, "rfftn")
 
 
 def irfftn(
     x: TensorLike, /, *, s: _Ints = None, axes: _Ints = None, norm: _Norm = "backward"
 ) -> Tensor:
-    """The inverse of `rfftn`."""
+    """Returns the real signal whose `rfftn` along several axes is `x`.
+
+    Args:
+        s: The signal's length along each of `axes`. By default the last is taken to be even, as in
+            `irfft`, and the others are those of `x`.
+        axes: By default, all of them, or the last `len(s)` if `s` is given.
+        norm: Which direction is divided by the signal's length: "backward" (the inverse) or
+            "forward". With "ortho", both are divided by its square root.
+
+    Raises:
+        ValueError: If a length, an axis or `norm` is invalid, or `s` and `axes` differ in length.
+
+    Examples:
+        >>> terms = tfbuf.fft.rfftn(tfbuf.ones((4, 5)))
+        >>> tfbuf.fft.irfftn(terms, s=(4, 5)).shape
+        (4, 5)
+    """
     return _transform_axes(_IRFFT, _IFFT, x, s, axes, norm, "irfftn")
-
-
-def _frequencies(cycles: Tensor, n: int, d: float, dtype: DTypeLike, name: str) -> Tensor:
-    wanted = dtypes.float64 if dtype is None else as_dtype(dtype)
-    if wanted._kind != "float":
-        raise BadType(f"{name}: needs a real floating dtype, not {wanted}")
-    if n < 1 or d == 0:
-        raise BadValue(f"{name}: needs a positive n and a nonzero d, but got {n} and {quoted(d)}")
-    if type(d) is float and 1e-280 < abs(d) < 1e280:
-        return cast(cycles * (1.0 / (n * d)), wanted)  # NumPy's digits
-    return cast(divide(cycles / n, d), wanted)
-
-
-def fftfreq(
-    n: int, /, *, d: float = 1.0, dtype: DTypeLike = None, device: str | None = None
-) -> Tensor:
-    """The frequency of each term of `fft`, for `n` samples that are `d` apart."""
-    n = as_integer("fftfreq", "n", n)
-    cycles = ifftshift(arange(-(n // 2), (n + 1) // 2, device=device))
-    return _frequencies(cycles, n, d, dtype, "fftfreq")
-
-
-def rfftfreq(
-    n: int, /, *, d: float = 1.0, dtype: DTypeLike = None, device: str | None = None
-) -> Tensor:
-    """The frequency of each term of `rfft`, for `n` samples that are `d` apart."""
-    n = as_integer("rfftfreq", "n", n)
-    return _frequencies(arange(n // 2 + 1, device=device), n, d, dtype, "rfftfreq")
-
-
-def _shift(x: Tensor, axes: int | _Ints, direction: int, name: str) -> Tensor:
-    chosen = normalize_axes(name, axes, x.shape)
-    return roll(x, tuple(direction * (x.shape[axis] // 2) for axis in chosen), axis=chosen)
-
-
-def fftshift(x: TensorLike, /, *, axes: int | _Ints = None) -> Tensor:
-    """Rolls `axes`, or all of them, so that the term of frequency zero is in the middle."""
-    return _shift(as_tensor(x), axes, 1, "fftshift")
-
-
-def ifftshift(x: TensorLike, /, *, axes: int | _Ints = None) -> Tensor:
-    """The inverse of `fftshift`."""
-    return _shift(as_tensor(x), axes, -1, "ifftshift")
