@@ -23,13 +23,15 @@ from tfbuf_ext.bindings.graph.graph_builder import Node
 from tfbuf_ext.bindings.graph.guards import Guards
 from tfbuf_ext.bindings.graph.program import Program
 from tfbuf_ext.bindings.ops.dispatch import define_op
+from tfbuf_ext.bindings.ops.interception import tell_recorders
 from tfbuf_ext.bindings.tape.recording import Recording, active_tapes, tracked
 from tfbuf_ext.bindings.tensor.races import run_on_saved
-from tfbuf_ext.bindings.tensor.recorders import tell_recorders, unrecorded
-from tfbuf_ext.bindings.tensor.sharing import require_writable, save, write
+from tfbuf_ext.bindings.tensor.recorders import unrecorded
+from tfbuf_ext.bindings.tensor.sharing import save
 from tfbuf_ext.bindings.tensor.tensor import Tensor
 from tfbuf_ext.bindings.tensor.tracing import current_tracer
 from tfbuf_ext.bindings.tensor.updates import updating
+from tfbuf_ext.bindings.tensor.writes import require_writable, write
 
 _DEAR_OPS = frozenset([COND, "MatMul", "BatchMatMulV2", "TfbufNumpyMatmul"])
 

@@ -21,10 +21,11 @@ from tfbuf_ext.bindings.base.errors import BadState, BadType, BadValue, escaped,
 from tfbuf_ext.bindings.graph.cached_calls import CachedCalls
 from tfbuf_ext.bindings.ops.views import duplicate
 from tfbuf_ext.bindings.tape.recording import Recording, active_tapes, tracked
+from tfbuf_ext.bindings.tensor.races import was_written_since
 from tfbuf_ext.bindings.tensor.recorders import is_recording, unrecorded
 from tfbuf_ext.bindings.tensor.tensor import Tensor, tick
 from tfbuf_ext.bindings.tensor.tracing import current_tracer
-from tfbuf_ext.bindings.tensor.updates import updating, was_written_since
+from tfbuf_ext.bindings.tensor.updates import updating
 
 # A function may set itself up in the first, and be compared with itself in the next two.
 _TRACES_TO_SETTLE = 3

@@ -7,9 +7,9 @@ from collections.abc import Iterable, Iterator
 from tfbuf.graph.export import NotExportable, function_defs
 from tfbuf.graph.graphs import COND, FUSED, Graph, Value, is_uniform, op_nodes
 from tfbuf_ext.bindings.base.errors import escaped
+from tfbuf_ext.bindings.exchange.printing import readable
 from tfbuf_ext.bindings.graph.graph_builder import Node
 from tfbuf_ext.bindings.graph.tracer_blocks import untraced
-from tfbuf_ext.bindings.tensor.printing import readable
 from tfbuf_ext.bindings.tensor.tensor import Tensor
 
 _LONGEST_SHOWN = 8

@@ -23,15 +23,10 @@ from tfbuf_ext.bindings.ops.views import broadcast, duplicate
 from tfbuf_ext.bindings.tape.recording import Recording, active_tapes
 from tfbuf_ext.bindings.tensor.recorders import unrecorded
 from tfbuf_ext.bindings.tensor.refusals import described, refusal
-from tfbuf_ext.bindings.tensor.sharing import (
-    is_exposed,
-    is_fresh,
-    is_same_view,
-    viewed_among,
-    write,
-)
+from tfbuf_ext.bindings.tensor.sharing import is_exposed, is_fresh, is_same_view, viewed_among
 from tfbuf_ext.bindings.tensor.tensor import Tensor, tick
 from tfbuf_ext.bindings.tensor.tracing import current_tracer
+from tfbuf_ext.bindings.tensor.writes import write
 
 Result = TypeVar("Result")
 

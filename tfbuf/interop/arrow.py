@@ -11,10 +11,9 @@ import numpy as np
 from tfbuf_ext.bindings.base.dtypes import DType, as_dtype
 from tfbuf_ext.bindings.base.errors import BadBuffer, BadType, BadValue
 from tfbuf_ext.bindings.exchange.convert import asarray, survey
-from tfbuf_ext.bindings.exchange.handoff import frozen_array
 from tfbuf_ext.bindings.exchange.literals import allocate
 from tfbuf_ext.bindings.exchange.memory import from_buffer
-from tfbuf_ext.bindings.exchange.ndarray import lend
+from tfbuf_ext.bindings.exchange.ndarray import frozen_array, lend
 from tfbuf_ext.bindings.exchange.pending import PendingCopy
 from tfbuf_ext.bindings.exchange.provenance import note_arrow_source
 from tfbuf_ext.bindings.tensor.recorders import unrecorded

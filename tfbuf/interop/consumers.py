@@ -8,6 +8,7 @@ from typing import Any
 from tfbuf.interop import arrow
 from tfbuf_ext.bindings.base.dtypes import DType, all_dtypes
 from tfbuf_ext.bindings.base.errors import BadType
+from tfbuf_ext.bindings.exchange.dlpack import capsule_for
 from tfbuf_ext.bindings.exchange.handoff import (
     CHANGING,
     FROZEN,
@@ -18,7 +19,6 @@ from tfbuf_ext.bindings.exchange.handoff import (
     REVERSED,
     SCATTERED,
     UNALIGNED,
-    capsule_for,
 )
 from tfbuf_ext.bindings.exchange.ndarray import lend
 from tfbuf_ext.bindings.tensor.tensor import Tensor

@@ -14,9 +14,9 @@ import numpy as np
 from tfbuf.numpy_dispatch.functions import EQUIVALENTS, WRITERS
 from tfbuf.ops.elementwise import BY_UFUNC
 from tfbuf_ext.bindings.base.errors import BadType, BadValue, NotAnArray
-from tfbuf_ext.bindings.exchange.freezing import thaw_for_numpy
 from tfbuf_ext.bindings.tape.recording import active_tapes
 from tfbuf_ext.bindings.tensor.export_check import would_lose_gradient
+from tfbuf_ext.bindings.tensor.freezing import thaw_for_numpy
 from tfbuf_ext.bindings.tensor.recorders import any_thread_records
 from tfbuf_ext.bindings.tensor.sharing import known_views
 from tfbuf_ext.bindings.tensor.tensor import Tensor

@@ -15,23 +15,23 @@ from tfbuf.tape.variable import Variable
 from tfbuf_ext.bindings.base.errors import BadState, BadType, BadValue
 from tfbuf_ext.bindings.exchange.convert import as_tensor, asarray
 from tfbuf_ext.bindings.ops.dispatch import as_destination, define_op
-from tfbuf_ext.bindings.ops.indexing import basic_view, is_element, refuse_element
+from tfbuf_ext.bindings.ops.indexing import basic_view
+from tfbuf_ext.bindings.ops.interception import tell_recorders
 from tfbuf_ext.bindings.ops.views import broadcast, reshaped
 from tfbuf_ext.bindings.tape.recording import active_tapes
+from tfbuf_ext.bindings.tensor.elements import is_element, refuse_element
 from tfbuf_ext.bindings.tensor.escapes import note_write
-from tfbuf_ext.bindings.tensor.races import writing
-from tfbuf_ext.bindings.tensor.recorders import is_recording, tell_recorders, unrecorded
+from tfbuf_ext.bindings.tensor.recorders import is_recording, unrecorded
 from tfbuf_ext.bindings.tensor.sharing import (
     alias,
     known_views,
     live_views,
     overlaps,
-    require_writable,
     take_identity,
-    write,
 )
 from tfbuf_ext.bindings.tensor.tensor import Tensor
 from tfbuf_ext.bindings.tensor.tracing import current_tracer
+from tfbuf_ext.bindings.tensor.writes import require_writable, write, writing
 
 
 def store_result(out: Tensor, result: Tensor, operands: Sequence[Tensor | None]) -> Tensor:

@@ -21,8 +21,8 @@ from tfbuf_ext.bindings.base.axes import as_integer
 from tfbuf_ext.bindings.base.errors import BadIndex, BadValue, NotAnArray
 from tfbuf_ext.bindings.exchange.convert import as_tensor
 from tfbuf_ext.bindings.ops.dispatch import define_op
-from tfbuf_ext.bindings.ops.indexing import as_element
 from tfbuf_ext.bindings.ops.views import unshared
+from tfbuf_ext.bindings.tensor.elements import as_element
 from tfbuf_ext.bindings.tensor.tensor import Tensor
 
 Key: TypeAlias = tuple[Any, ...]

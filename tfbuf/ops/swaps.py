@@ -18,8 +18,9 @@ from weakref import ref
 
 from tfbuf.ops.indexing import ARRAY, split_key
 from tfbuf_ext.bindings.base.errors import BadState
-from tfbuf_ext.bindings.ops.indexing import basic_view, is_element, region_of
+from tfbuf_ext.bindings.ops.indexing import basic_view, region_of
 from tfbuf_ext.bindings.ops.views import duplicate
+from tfbuf_ext.bindings.tensor.elements import is_element
 from tfbuf_ext.bindings.tensor.recorders import unrecorded
 from tfbuf_ext.bindings.tensor.sharing import (
     is_fresh,
@@ -27,10 +28,10 @@ from tfbuf_ext.bindings.tensor.sharing import (
     recent_twin,
     stamp_of,
     viewed_among,
-    write,
 )
 from tfbuf_ext.bindings.tensor.tensor import Tensor, tick
 from tfbuf_ext.bindings.tensor.tracing import current_tracer
+from tfbuf_ext.bindings.tensor.writes import write
 
 # How many moves a thread remembers, beyond those that the live views could make.
 _SPARE_MOVES = 256

@@ -9,8 +9,8 @@ from tfbuf._typing import DTypeLike, TensorLike
 from tfbuf_ext.bindings.base.errors import BadType, BadValue
 from tfbuf_ext.bindings.exchange.convert import as_tensor, asarray
 from tfbuf_ext.bindings.tensor.recorders import unrecorded
-from tfbuf_ext.bindings.tensor.sharing import write
 from tfbuf_ext.bindings.tensor.tensor import Tensor
+from tfbuf_ext.bindings.tensor.writes import write
 
 
 class Variable(Tensor):

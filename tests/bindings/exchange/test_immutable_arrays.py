@@ -10,7 +10,7 @@ import pytest
 import tfbuf
 from tests.support.frameworks import address_of
 from tests.support.native import load_library
-from tfbuf_ext.bindings.exchange.handoff import frozen_array
+from tfbuf_ext.bindings.exchange.ndarray import frozen_array
 
 SIZE = 64
 

@@ -9,8 +9,8 @@ from math import copysign
 from typing import Any
 
 from tfbuf.graph.graphs import Graph, Value, is_uniform
+from tfbuf_ext.bindings.exchange.printing import readable
 from tfbuf_ext.bindings.graph.graph_builder import Node
-from tfbuf_ext.bindings.tensor.printing import readable
 
 _NO_OPS = frozenset(["Identity", "StopGradient"])
 # These do nothing if the result has the type of the first input.

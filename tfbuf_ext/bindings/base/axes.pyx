@@ -6,7 +6,9 @@ from itertools import islice
 
 from numpy.exceptions import AxisError
 
-from tfbuf_ext.bindings.base.errors import BadType, BadValue, InvalidArgumentError, quoted, with_builtin
+from tfbuf_ext.bindings.base.errors import (
+    BadType, BadValue, InvalidArgumentError, quoted, with_builtin
+)
 
 BadAxis = with_builtin(InvalidArgumentError, AxisError)
 

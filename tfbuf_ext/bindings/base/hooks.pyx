@@ -1,4 +1,7 @@
-"""The one way for the bindings to reach the Python layers above them."""
+"""The one way for the bindings to reach the Python code above them.
+
+`native_hooks`, in tensor/tensor.pxd, is its counterpart for compiled code.
+"""
 
 
 cdef class Hooks:

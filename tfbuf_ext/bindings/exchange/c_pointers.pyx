@@ -9,9 +9,9 @@ from tfbuf_ext.bindings.base.copies cimport copy_flag, exchange_clone, plain_clo
 from tfbuf_ext.bindings.base.owner cimport is_shutting_down, release_object, wrap_object
 from tfbuf_ext.bindings.base.status cimport checked, raise_status
 from tfbuf_ext.bindings.exchange.addresses cimport is_unreadable, read_address
-from tfbuf_ext.bindings.exchange.freezing cimport is_frozen
-from tfbuf_ext.bindings.tensor.sharing cimport export, is_readonly
-from tfbuf_ext.bindings.tensor.tensor cimport wrap
+from tfbuf_ext.bindings.tensor.freezing cimport is_frozen
+from tfbuf_ext.bindings.tensor.sharing cimport export
+from tfbuf_ext.bindings.tensor.tensor cimport is_readonly, wrap
 from tfbuf_ext.bindings.tensor.tracing cimport check_readable
 from tfbuf_ext.core.base.counters cimport (
     COPY_READ_ONLY, COPY_REQUESTED, COPY_STRIDED, count_snapshot
@@ -54,7 +54,8 @@ cdef class WriteBack:
         if copy.dtype != TF_STRING:
             if memcmp(copy.data, self.delivered.handle.data, byte_size(copy)) == 0:
                 return 0
-        from tfbuf_ext.bindings.exchange.write_back import store_changes  # late, as few programs need it
+        # Late, since few programs need it.
+        from tfbuf_ext.bindings.exchange.write_back import store_changes
 
         before, self.delivered = self.delivered, wrap(plain_clone(copy))
         store_changes(self.target, self.delivered, before)

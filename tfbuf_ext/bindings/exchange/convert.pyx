@@ -20,10 +20,9 @@ from tfbuf_ext.bindings.exchange.dlpack cimport (
 from tfbuf_ext.bindings.exchange.exchange_table cimport TableRoute
 from tfbuf_ext.bindings.exchange.literals cimport from_literal, is_literal
 from tfbuf_ext.bindings.exchange.ndarray cimport from_ndarray
-from tfbuf_ext.bindings.ops.dispatch cimport get_op
-from tfbuf_ext.bindings.ops.views cimport counted_copy
 from tfbuf_ext.bindings.tensor.escapes cimport is_tracked_elsewhere
 from tfbuf_ext.bindings.tensor.export_check cimport would_lose_gradient
+from tfbuf_ext.bindings.tensor.tensor cimport native_hooks
 from tfbuf_ext.core.base.counters cimport COPY_DTYPE, COPY_REQUESTED, count_copy
 from tfbuf_ext.core.tensor.handle cimport byte_size
 
@@ -69,11 +68,16 @@ cdef object route_for(object obj):
     return route
 
 
+cdef inline Tensor requested_copy(Tensor tensor):
+    """It is an op, so that a tape follows it."""
+    return native_hooks.counted_copy(tensor, COPY_REQUESTED, "copy=True")
+
+
 cdef inline Tensor settle(object found, object copy):
     """Finishes what a route began."""
     if not isinstance(found, Tensor):
         return found.carry_out(copy)
-    return counted_copy(found, COPY_REQUESTED, "copy=True") if copy is True else <Tensor>found
+    return requested_copy(found) if copy is True else <Tensor>found
 
 
 def survey(obj):
@@ -123,7 +127,7 @@ cdef Tensor convert(object obj, int dtype, object copy):
     if dtype == 0:
         return tensor
     if dtype == tensor.handle.dtype:
-        return counted_copy(tensor, COPY_REQUESTED, "copy=True") if copy is True else tensor
+        return requested_copy(tensor) if copy is True else tensor
     allow_copy(f"the data is {tensor.dtype}, and {dtype_object(dtype)} was asked for", copy)
     tensor = hooks.cast(tensor, dtype_object(dtype))
     count_copy(COPY_DTYPE, byte_size(tensor.handle))
@@ -163,7 +167,7 @@ def from_dlpack(x, /, *, device=None, copy=None):
     elif not hasattr(x, "__dlpack__"):
         raise BadType(f"{type(x).__name__} has no __dlpack__ method: use tfbuf.asarray")
     elif isinstance(x, Tensor) and (would_lose_gradient(x) or is_tracked_elsewhere(x)):
-        found = get_op("Identity")(x)
+        found = native_hooks.identity(x)
     elif isinstance(x, Tensor) or cnp.PyArray_CheckExact(x):
         found = from_producer(x)
     elif cnp.PyArray_Check(x):

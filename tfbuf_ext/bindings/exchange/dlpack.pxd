@@ -1,8 +1,7 @@
 from tfbuf_ext.bindings.tensor.tensor cimport Tensor
-from tfbuf_ext.core.tensor.dlpack cimport DLManagedTensor
 
-cdef object legacy_capsule(DLManagedTensor* managed)
 cdef int order_stream(Tensor tensor, object stream) except -1
+cpdef object capsule_for(Tensor tensor, stream=*, bint frozen=*)
 cdef object to_capsule(Tensor tensor, stream, max_version, dl_device, copy)
 cdef Tensor from_capsule(object capsule)
 cpdef object from_producer(object producer)

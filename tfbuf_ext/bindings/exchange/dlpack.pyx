@@ -8,15 +8,13 @@ from tfbuf_ext.bindings.base.copies cimport copy_flag, exchange_clone
 from tfbuf_ext.bindings.base.shapes cimport device_text
 from tfbuf_ext.bindings.base.status cimport checked, raise_status
 from tfbuf_ext.bindings.exchange.callers cimport jax_or_tensorflow_is_calling, torch_is_calling
-from tfbuf_ext.bindings.exchange.freezing cimport is_frozen
-from tfbuf_ext.bindings.exchange.handoff cimport (
-    capsule_for, for_immutable_consumer, has_negative_stride
-)
+from tfbuf_ext.bindings.exchange.handoff cimport for_immutable_consumer, has_negative_stride
 from tfbuf_ext.bindings.exchange.provenance cimport (
-    FROM_DEVICE, FROM_IMMUTABLE, note_export, note_source, producer_of, reuse_keeper
+    FROM_DEVICE, FROM_IMMUTABLE, is_immutable, note_export, note_source, producer_of, reuse_keeper
 )
-from tfbuf_ext.bindings.exchange.round_trips cimport rejoin
+from tfbuf_ext.bindings.exchange.round_trips cimport rejoin, remember_export
 from tfbuf_ext.bindings.tensor.export_check cimport check_export
+from tfbuf_ext.bindings.tensor.freezing cimport freeze, is_frozen
 from tfbuf_ext.bindings.tensor.sharing cimport export
 from tfbuf_ext.bindings.tensor.tensor cimport wrap
 from tfbuf_ext.bindings.tensor.tracing cimport check_readable
@@ -24,10 +22,10 @@ from tfbuf_ext.core.base.counters cimport COPY_READ_ONLY, COPY_REQUESTED, COPY_S
 from tfbuf_ext.core.base.status cimport TF_Status, init_status
 from tfbuf_ext.core.tensor.dlpack cimport (
     CUDA_HOST, CUDA_MANAGED, DLPACK_MAJOR, DLPACK_MINOR, FLAG_IS_COPIED, FLAG_READ_ONLY, ONEAPI,
-    ROCM_HOST, DLManagedTensorVersioned, TFBUF_HandleFromDLPack, TFBUF_HandleFromDLPackVersioned,
-    TFBUF_HandleToDLPack, TFBUF_HandleToDLPackVersioned
+    ROCM_HOST, DLManagedTensor, DLManagedTensorVersioned, TFBUF_HandleFromDLPack,
+    TFBUF_HandleFromDLPackVersioned, TFBUF_HandleToDLPack, TFBUF_HandleToDLPackVersioned
 )
-from tfbuf_ext.core.tensor.handle cimport HOST, Handle
+from tfbuf_ext.core.tensor.handle cimport HOST, Handle, Layout, layout_of, new_view, release
 
 from tfbuf_ext.bindings.base.errors import BadBuffer, BadType, BadValue, quoted
 from tfbuf_ext.bindings.exchange.pending import PendingCopy
@@ -105,6 +103,44 @@ cdef int order_stream(Tensor tensor, object stream) except -1:
         request_capsule(producer, {"stream": stream})
     streams.follow_default_stream(handle.device.kind, <uintptr_t>handle.data, stream)
     return 0
+
+
+cpdef object capsule_for(Tensor tensor, stream=None, bint frozen=False):
+    """An unversioned capsule, for a consumer that the caller knows can take this tensor.
+
+    It drops the read-only flag, and has no odd values in the places that are never followed.
+    `frozen` is for a consumer whose arrays must never change.
+    """
+    cdef TF_Status status
+    cdef int axis
+    init_status(&status)
+    order_stream(tensor, stream)
+    if tensor.handle.device.kind != HOST or is_immutable(tensor.handle.storage):
+        frozen = False  # tfbuf cannot write to either
+    check_readable(tensor)
+    # A freeze is counted and allows no writes, so it does not expose the storage.
+    cdef Handle* handle = tensor.handle if frozen else export(tensor, True)
+    note_export(handle)
+    cdef Layout layout = layout_of(handle)
+    layout.readonly = False
+    if handle.compact:
+        layout.strides = NULL
+    if handle.count == 0:
+        layout.data = NULL
+    cdef Handle* view = checked(new_view(&layout, handle.storage, &status), &status)
+    for axis in range(0 if view.compact else view.ndim):
+        if view.shape[axis] == 1:
+            view.strides[axis] = 1
+    cdef DLManagedTensor* managed = TFBUF_HandleToDLPack(view, &status)
+    release(view)
+    if managed == NULL:
+        raise_status(&status)
+    capsule = legacy_capsule(managed)
+    if frozen:
+        freeze(managed)
+    else:
+        remember_export(managed)
+    return capsule
 
 
 cdef object to_capsule(Tensor tensor, stream, max_version, dl_device, copy):

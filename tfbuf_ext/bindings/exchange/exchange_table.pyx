@@ -8,9 +8,9 @@ from libc.stdint cimport int32_t, uint32_t
 
 from tfbuf_ext.bindings.base.status cimport raise_status
 from tfbuf_ext.bindings.exchange.dlpack cimport already_copied
-from tfbuf_ext.bindings.exchange.freezing cimport is_frozen
 from tfbuf_ext.bindings.exchange.torch_storage cimport has_flags, hold_torch_memory
 from tfbuf_ext.bindings.tensor.export_check cimport check_export
+from tfbuf_ext.bindings.tensor.freezing cimport is_frozen
 from tfbuf_ext.bindings.tensor.sharing cimport export
 from tfbuf_ext.bindings.tensor.tensor cimport Tensor, wrap
 from tfbuf_ext.core.base.status cimport TF_Message, TF_Status, clear_status, init_status
@@ -209,14 +209,10 @@ cdef int work_stream(int32_t kind, int32_t index, void** out) noexcept nogil:
     return 0
 
 
-cdef Table our_table
+cdef Table our_table = Table(
+    DLPACK_MAJOR, DLPACK_MINOR, NULL, allocate, from_object, to_object, describe_object, work_stream
+)
 
 
 cdef object table_capsule():
-    """`Tensor`'s class body calls this, perhaps before this module's own body has run."""
-    global our_table
-    our_table = Table(
-        DLPACK_MAJOR, DLPACK_MINOR, NULL, allocate, from_object, to_object, describe_object,
-        work_stream
-    )
     return PyCapsule_New(&our_table, "dlpack_exchange_api", NULL)

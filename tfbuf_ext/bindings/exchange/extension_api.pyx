@@ -7,10 +7,10 @@ from tfbuf_ext.bindings.base.status cimport checked, raise_status
 from tfbuf_ext.bindings.exchange.c_pointers cimport handle_for_c
 from tfbuf_ext.bindings.exchange.convert cimport convert
 from tfbuf_ext.bindings.exchange.dlpack cimport order_stream
-from tfbuf_ext.bindings.exchange.freezing cimport thaw
 from tfbuf_ext.bindings.tensor.export_check cimport check_export
-from tfbuf_ext.bindings.tensor.sharing cimport export, is_readonly
-from tfbuf_ext.bindings.tensor.tensor cimport Tensor, wrap
+from tfbuf_ext.bindings.tensor.freezing cimport thaw
+from tfbuf_ext.bindings.tensor.sharing cimport export
+from tfbuf_ext.bindings.tensor.tensor cimport Tensor, is_readonly, wrap
 from tfbuf_ext.core.base.status cimport TF_Status, init_status
 from tfbuf_ext.core.tensor.handle cimport Handle, check_handle, retain
 from tfbuf_ext.core.tensor.tensor cimport TF_DeleteTensor, TF_Tensor, check_tensor, tensor_over

@@ -1,7 +1,3 @@
-from typing import Any
-
-from numpy.typing import NDArray
-
 from tfbuf_ext.bindings.tensor.tensor import Tensor
 
 PERMUTED: int
@@ -17,5 +13,3 @@ CHANGING: int
 
 def traits_of(tensor: Tensor) -> int: ...
 def signature_of(found: object) -> int: ...
-def capsule_for(tensor: Tensor, stream: object = None, frozen: bool = False) -> object: ...
-def frozen_array(tensor: Tensor) -> NDArray[Any]: ...

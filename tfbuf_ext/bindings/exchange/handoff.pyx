@@ -1,22 +1,13 @@
-"""The native half of `tfbuf.to`: what about a tensor may stop a consumer, and the capsule."""
+"""What about a tensor may stop a consumer, and what to give one whose arrays never change."""
 
 from tfbuf_ext.bindings.base.copies cimport exchange_clone
-from tfbuf_ext.bindings.base.status cimport checked, raise_status
-from tfbuf_ext.bindings.exchange.dlpack cimport legacy_capsule, order_stream
-from tfbuf_ext.bindings.exchange.freezing cimport freeze, frozen_holder, is_frozen
-from tfbuf_ext.bindings.exchange.ndarray cimport view_held_by
-from tfbuf_ext.bindings.exchange.provenance cimport is_immutable, note_export
-from tfbuf_ext.bindings.exchange.round_trips cimport remember_export
-from tfbuf_ext.bindings.tensor.sharing cimport export, is_readonly
-from tfbuf_ext.bindings.tensor.tensor cimport wrap
+from tfbuf_ext.bindings.exchange.provenance cimport is_immutable
+from tfbuf_ext.bindings.tensor.freezing cimport is_frozen
+from tfbuf_ext.bindings.tensor.tensor cimport is_readonly, wrap
 from tfbuf_ext.bindings.tensor.tracing cimport check_readable
 from tfbuf_ext.core.base.counters cimport COPY_READ_ONLY
-from tfbuf_ext.core.base.status cimport TF_Status, init_status
 from tfbuf_ext.core.base.types cimport TF_STRING
-from tfbuf_ext.core.tensor.dlpack cimport DLManagedTensor, TFBUF_HandleToDLPack
-from tfbuf_ext.core.tensor.handle cimport (
-    HOST, Handle, Layout, itemsize, layout_of, new_view, release
-)
+from tfbuf_ext.core.tensor.handle cimport HOST, Handle, itemsize
 from tfbuf_ext.core.tensor.strides cimport ALIGNMENT, is_aligned
 
 from tfbuf_ext.bindings.base.errors import CopyError
@@ -94,13 +85,6 @@ def signature_of(found):
     return traits_of(<Tensor>found) | handle.dtype << 10 | handle.ndim << 18
 
 
-cpdef object frozen_array(Tensor tensor):
-    """A read-only NumPy view. Its elements do not change while it lives."""
-    check_readable(tensor)
-    note_export(tensor.handle)
-    return view_held_by(tensor, frozen_holder(tensor.handle))
-
-
 cdef Tensor for_immutable_consumer(Tensor tensor, bint asks_to_share, object copy):
     """What to give JAX or TensorFlow when they ask by themselves. None if it needs no care.
 
@@ -123,41 +107,3 @@ cdef Tensor for_immutable_consumer(Tensor tensor, bint asks_to_share, object cop
         except CopyError:
             pass
     return tensor
-
-
-cpdef object capsule_for(Tensor tensor, stream=None, bint frozen=False):
-    """An unversioned capsule, for a consumer that the caller knows can take this tensor.
-
-    It drops the read-only flag, and has no odd values in the places that are never followed.
-    `frozen` is for a consumer whose arrays must never change.
-    """
-    cdef TF_Status status
-    cdef int axis
-    init_status(&status)
-    order_stream(tensor, stream)
-    if tensor.handle.device.kind != HOST or is_immutable(tensor.handle.storage):
-        frozen = False  # tfbuf cannot write to either
-    check_readable(tensor)
-    # A freeze is counted and allows no writes, so it does not expose the storage.
-    cdef Handle* handle = tensor.handle if frozen else export(tensor, True)
-    note_export(handle)
-    cdef Layout layout = layout_of(handle)
-    layout.readonly = False
-    if handle.compact:
-        layout.strides = NULL
-    if handle.count == 0:
-        layout.data = NULL
-    cdef Handle* view = checked(new_view(&layout, handle.storage, &status), &status)
-    for axis in range(0 if view.compact else view.ndim):
-        if view.shape[axis] == 1:
-            view.strides[axis] = 1
-    cdef DLManagedTensor* managed = TFBUF_HandleToDLPack(view, &status)
-    release(view)
-    if managed == NULL:
-        raise_status(&status)
-    capsule = legacy_capsule(managed)
-    if frozen:
-        freeze(managed)
-    else:
-        remember_export(managed)
-    return capsule

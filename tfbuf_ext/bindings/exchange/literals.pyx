@@ -10,7 +10,7 @@ from tfbuf_ext.bindings.base.dtypes cimport dtype_code, dtype_object, numpy_dtyp
 from tfbuf_ext.bindings.base.hooks cimport hooks
 from tfbuf_ext.bindings.base.shapes cimport read_dims
 from tfbuf_ext.bindings.base.status cimport checked
-from tfbuf_ext.bindings.ops.numpy_ops cimport run_numpy
+from tfbuf_ext.bindings.exchange.numpy_calls cimport run_numpy
 from tfbuf_ext.bindings.tensor.tensor cimport wrap
 from tfbuf_ext.core.base.counters cimport COPY_SOURCE, count_copy
 from tfbuf_ext.core.base.float_mode cimport double_to_float

@@ -14,11 +14,11 @@ from tfbuf_ext.bindings.base.owner cimport wrap_object_bytes
 from tfbuf_ext.bindings.base.shapes cimport read_dims, read_integer
 from tfbuf_ext.bindings.base.status cimport checked, raise_status
 from tfbuf_ext.bindings.exchange.callers cimport called_by, jax_or_tensorflow_is_calling
-from tfbuf_ext.bindings.exchange.freezing cimport is_frozen, thaw
-from tfbuf_ext.bindings.exchange.handoff cimport for_immutable_consumer, frozen_array
-from tfbuf_ext.bindings.exchange.ndarray cimport memory_owner, our_export, secure
+from tfbuf_ext.bindings.exchange.handoff cimport for_immutable_consumer
+from tfbuf_ext.bindings.exchange.ndarray cimport frozen_array, memory_owner, our_export, secure
 from tfbuf_ext.bindings.exchange.provenance cimport note_export
 from tfbuf_ext.bindings.tensor.export_check cimport check_export
+from tfbuf_ext.bindings.tensor.freezing cimport is_frozen, thaw
 from tfbuf_ext.bindings.tensor.sharing cimport export
 from tfbuf_ext.bindings.tensor.tensor cimport wrap
 from tfbuf_ext.core.base.status cimport TF_Status, init_status

@@ -8,7 +8,7 @@ from tfbuf_ext.core.tensor.handle cimport Handle
 cdef PyObject* memory_owner(object view) noexcept
 cdef Handle* our_export(object owner) noexcept
 cdef Tensor secure(Tensor imported, object owner)
-cdef object view_held_by(Tensor tensor, object holder)
+cpdef object frozen_array(Tensor tensor)
 cdef Tensor from_ndarray(cnp.ndarray array, object copy)
 cdef Tensor adopt(object result)
 cdef object to_ndarray(Tensor tensor, object copy)

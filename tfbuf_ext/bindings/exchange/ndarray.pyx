@@ -11,13 +11,13 @@ from tfbuf_ext.bindings.base.dtypes cimport code_of_numpy, numpy_dtype
 from tfbuf_ext.bindings.base.owner cimport exporter_of, may_be_in_a_cycle, wrap_object
 from tfbuf_ext.bindings.base.status cimport checked, raise_status
 from tfbuf_ext.bindings.exchange.callers cimport jax_or_tensorflow_is_calling
-from tfbuf_ext.bindings.exchange.freezing cimport is_frozen
-from tfbuf_ext.bindings.exchange.handoff cimport for_immutable_consumer, frozen_array
+from tfbuf_ext.bindings.exchange.handoff cimport for_immutable_consumer
 from tfbuf_ext.bindings.exchange.provenance cimport note_export
+from tfbuf_ext.bindings.exchange.strings cimport strings_from_array, strings_to_array, text_bytes
 from tfbuf_ext.bindings.exchange.torch_storage cimport hold_torch_memory, is_torch_tensor
 from tfbuf_ext.bindings.tensor.export_check cimport check_export
+from tfbuf_ext.bindings.tensor.freezing cimport frozen_holder, is_frozen
 from tfbuf_ext.bindings.tensor.sharing cimport export
-from tfbuf_ext.bindings.tensor.strings cimport strings_from_array, strings_to_array, text_bytes
 from tfbuf_ext.bindings.tensor.tensor cimport wrap
 from tfbuf_ext.bindings.tensor.tracing cimport check_readable
 from tfbuf_ext.core.base.counters cimport (
@@ -285,8 +285,11 @@ cdef inline object view_of(Tensor tensor, cnp.dtype dtype, bint readonly):
     return array_over(base.handle, dtype, readonly, base)
 
 
-cdef object view_held_by(Tensor tensor, object holder):
-    """A read-only view, whose memory `holder` keeps alive."""
+cpdef object frozen_array(Tensor tensor):
+    """A read-only NumPy view. Its elements do not change while it lives."""
+    check_readable(tensor)
+    note_export(tensor.handle)
+    holder = frozen_holder(tensor.handle)
     check_fits_numpy(tensor.handle)
     return array_over(tensor.handle, numpy_dtype(tensor.handle.dtype), True, holder)
 

@@ -1,8 +1,14 @@
 from cpython.ref cimport PyObject
+from libc.stdint cimport uint64_t, uintptr_t
 
 from tfbuf_ext.bindings.tensor.tensor cimport Tensor
 from tfbuf_ext.core.tensor.handle cimport Handle
 from tfbuf_ext.core.tensor.storage cimport Owner, Storage
+
+# The size of a table of exports, which `slot_index` hashes into.
+cdef enum:
+    SLOT_BITS = 10
+    SLOT_COUNT = 1024
 
 # Each promises more than the one before it.
 cdef enum Source:
@@ -27,3 +33,12 @@ cdef void note_export(const Handle* handle) noexcept
 cdef bint reuse_keeper(Tensor imported, const void* address, Source source) noexcept
 cdef bint is_immutable(const Storage* storage) noexcept
 cdef object producer_of(const Storage* storage)
+
+
+cdef inline size_t slot_index(const void* address) noexcept nogil:
+    return (<uint64_t><uintptr_t>address * 0x9E3779B97F4A7C15ULL) >> (64 - SLOT_BITS)
+
+
+cdef inline bint lies_within(const Owner* inner, const Owner* outer) noexcept:
+    cdef uintptr_t offset = <uintptr_t>inner.data - <uintptr_t>outer.data
+    return offset <= outer.nbytes and inner.nbytes <= outer.nbytes - offset

@@ -7,10 +7,8 @@ So an import of bytes that an earlier import still keeps alive takes that one's 
 cimport cython
 from cpython.object cimport Py_TYPE, PyTypeObject
 from cpython.ref cimport Py_CLEAR, Py_INCREF
-from libc.stdint cimport uintptr_t
 
 from tfbuf_ext.bindings.base.owner cimport release_object
-from tfbuf_ext.bindings.exchange.round_trips cimport SLOT_COUNT, lies_within, slot_index
 from tfbuf_ext.core.tensor.handle cimport HOST
 from tfbuf_ext.core.tensor.storage cimport give_back
 

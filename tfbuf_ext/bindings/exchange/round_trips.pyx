@@ -2,7 +2,9 @@
 
 from tfbuf_ext.bindings.base.owner cimport owns_its_memory
 from tfbuf_ext.bindings.base.status cimport checked
-from tfbuf_ext.bindings.exchange.provenance cimport is_immutable
+from tfbuf_ext.bindings.exchange.provenance cimport (
+    SLOT_COUNT, is_immutable, lies_within, slot_index
+)
 from tfbuf_ext.bindings.tensor.tensor cimport wrap
 from tfbuf_ext.core.base.status cimport TF_Status, init_status
 from tfbuf_ext.core.tensor.handle cimport HOST, Handle, Layout, layout_of, new_view, retain

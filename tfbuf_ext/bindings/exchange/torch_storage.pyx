@@ -12,8 +12,10 @@ from cpython.ref cimport PyObject
 from cpython.weakref cimport PyWeakref_NewRef
 from libc.stdint cimport uint64_t, uintptr_t
 
-from tfbuf_ext.bindings.exchange.provenance cimport FROM_TORCH, Provenance, reuse_keeper, set_keeper
-from tfbuf_ext.bindings.exchange.round_trips cimport lies_within, rejoin
+from tfbuf_ext.bindings.exchange.provenance cimport (
+    FROM_TORCH, Provenance, lies_within, reuse_keeper, set_keeper
+)
+from tfbuf_ext.bindings.exchange.round_trips cimport rejoin
 from tfbuf_ext.core.base.hash_table cimport (
     HashTable, Link, first_in_bucket, insert_link, mix_word, remove_link
 )

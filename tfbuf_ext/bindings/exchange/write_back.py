@@ -8,7 +8,7 @@ import numpy as np
 
 from tfbuf_ext.bindings.exchange.ndarray import adopt_array, lend
 from tfbuf_ext.bindings.tensor.recorders import unrecorded
-from tfbuf_ext.bindings.tensor.sharing import begin_write, write
+from tfbuf_ext.bindings.tensor.writes import begin_write, write
 
 if TYPE_CHECKING:
     from numpy.typing import NDArray

@@ -7,11 +7,11 @@ from tfbuf_ext.bindings.graph.guards cimport Guards
 from tfbuf_ext.bindings.graph.signatures cimport signature
 from tfbuf_ext.bindings.tensor.escapes cimport note_results
 from tfbuf_ext.bindings.tensor.recorders cimport is_recording, recorder_count
-from tfbuf_ext.bindings.tensor.sharing cimport check_writable, write
 from tfbuf_ext.bindings.tensor.tensor cimport Tensor, wrap
 from tfbuf_ext.bindings.tensor.tracing cimport tracer_for
 from tfbuf_ext.bindings.tensor.trees cimport attributes, is_dataclass_instance, with_attributes
 from tfbuf_ext.bindings.tensor.updates cimport updating
+from tfbuf_ext.bindings.tensor.writes cimport check_writable, write
 from tfbuf_ext.core.tensor.copy cimport may_overlap
 
 from tfbuf_ext.bindings.base.errors import BadState

@@ -9,8 +9,8 @@ cimport cython
 from cpython.bytes cimport PyBytes_FromStringAndSize
 
 from tfbuf_ext.bindings.base.copies cimport plain_clone
+from tfbuf_ext.bindings.exchange.strings cimport strings_to_array
 from tfbuf_ext.bindings.graph.signatures cimport signature, type_key
-from tfbuf_ext.bindings.tensor.strings cimport strings_to_array
 from tfbuf_ext.bindings.tensor.tensor cimport Tensor, wrap
 from tfbuf_ext.bindings.tensor.tracing cimport check_readable
 from tfbuf_ext.core.base.types cimport TF_STRING

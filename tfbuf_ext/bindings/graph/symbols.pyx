@@ -8,8 +8,7 @@ so nothing here may hold a traced tensor or a tracer.
 cimport cython
 
 from tfbuf_ext.bindings.base.owner cimport release_with_gil
-from tfbuf_ext.bindings.tensor.sharing cimport unlist
-from tfbuf_ext.bindings.tensor.tensor cimport Tensor, link_view, unlink_view
+from tfbuf_ext.bindings.tensor.tensor cimport Tensor, link_view, unlink_view, unlist
 from tfbuf_ext.core.tensor.handle cimport Handle, retain
 
 from tfbuf_ext.bindings.tensor.refusals import described, refusal

@@ -14,6 +14,7 @@ cdef class Op:
     cdef Handle* run_simple(self, Handle** inputs, int count, Handle* destination) except NULL
     cdef tuple run_native(self, tuple inputs, dict attrs, Handle* destination)
     cdef tuple run(self, tuple inputs, dict attrs, Handle* destination)
+    cdef Tensor apply_simple(self, Tensor x, Tensor y)
     cdef object apply(self, tuple inputs, dict attrs)
 
 

@@ -9,16 +9,19 @@ from tfbuf_ext.bindings.base.dtypes cimport dtype_code, dtype_object
 from tfbuf_ext.bindings.base.hooks cimport hooks
 from tfbuf_ext.bindings.base.status cimport checked, raise_status
 from tfbuf_ext.bindings.exchange.convert cimport as_tensor
+from tfbuf_ext.bindings.exchange.numpy_calls cimport run_numpy
 from tfbuf_ext.bindings.ops.attrs cimport attr_from_python, attr_to_python
-from tfbuf_ext.bindings.ops.indexing cimport refuse_element
-from tfbuf_ext.bindings.ops.numpy_ops cimport run_numpy
+from tfbuf_ext.bindings.ops.interception cimport (
+    TAPE, TRACER, Interceptor, interceptor, interceptor_of_all, tell_recorders
+)
+from tfbuf_ext.bindings.tensor.elements cimport refuse_element
 from tfbuf_ext.bindings.tensor.escapes cimport note_write
-from tfbuf_ext.bindings.tensor.races cimport add_writer, note_start, remove_writer
-from tfbuf_ext.bindings.tensor.recorders cimport is_recording, recorder_count, tell_recorders
-from tfbuf_ext.bindings.tensor.sharing cimport begin_write, check_writable
+from tfbuf_ext.bindings.tensor.races cimport add_writer, remove_writer
+from tfbuf_ext.bindings.tensor.recorders cimport is_recording
 from tfbuf_ext.bindings.tensor.tensor cimport tick, wrap
-from tfbuf_ext.bindings.tensor.tracing cimport concerns_tracing, tracer_for
+from tfbuf_ext.bindings.tensor.tracing cimport tracer_for
 from tfbuf_ext.bindings.tensor.updates cimport takes_turns, updating
+from tfbuf_ext.bindings.tensor.writes cimport begin_write, check_writable
 from tfbuf_ext.core.base.status cimport TF_Status, clear_status, init_status
 from tfbuf_ext.core.base.types cimport TF_STRING
 from tfbuf_ext.core.ops.attr cimport ATTR_UNSET
@@ -129,10 +132,8 @@ cdef class Op:
     cdef Handle* run_simple(self, Handle** inputs, int count, Handle* destination) except NULL:
         cdef TF_Status status
         cdef Handle* result
-        cdef uint64_t started = 0
         init_status(&status)
         if is_large(inputs, count) and not has_strings(inputs, count):
-            started = tick()
             if destination != NULL:
                 add_writer(destination.storage)
             with nogil:
@@ -141,8 +142,6 @@ cdef class Op:
                 remove_writer(destination.storage)
         else:
             result = apply_op(self.native, inputs, count, destination, &status)
-        if recorder_count:
-            note_start(self, started or tick())
         return checked(result, &status)
 
     cdef tuple run_native(self, tuple inputs, dict attrs, Handle* destination):
@@ -176,26 +175,27 @@ cdef class Op:
             result = self.forward(*inputs, **(attrs or {}))
         return result if type(result) is tuple else (result,)
 
-    cdef object apply(self, tuple inputs, dict attrs):
-        tracer = tracer_for(inputs) if concerns_tracing(inputs) else None
-        cdef uint64_t started = tick() if recorder_count and tracer is None else 0
-        cdef tuple outputs
-        outer_reads = None
-        if recorder_count and self.may_be_slow and self.is_plugin and is_recording():
-            outer_reads = OuterReads()
-            with listening(outer_reads):
-                outputs = run_or_trace(self, tracer, inputs, attrs)
-        else:
-            outputs = run_or_trace(self, tracer, inputs, attrs)
-        if recorder_count:
-            note_start(self, started)
-            tell_recorders(self, inputs, attrs, outputs)
-        if outer_reads is not None and outer_reads.found:
-            from tfbuf_ext.bindings.tape.recording import refuse_outer_reads  # which imports this module
+    cdef Tensor apply_simple(self, Tensor x, Tensor y):
+        """`apply` for one or two inputs, one output and no attrs. `y` is None for a unary op."""
+        cdef Interceptor found = interceptor(x, y)
+        if found > TAPE or self.native == NULL:
+            return self.apply((x,) if y is None else (x, y), None)
+        cdef uint64_t started = tick() if found else 0
+        cdef Handle* inputs[2]
+        inputs[0] = x.handle
+        inputs[1] = NULL if y is None else y.handle
+        cdef Tensor result = wrap(self.run_simple(inputs, 1 if y is None else 2, NULL))
+        if found:
+            tell_recorders(self, (x,) if y is None else (x, y), None, (result,), started)
+        return result
 
-            for tensor in outer_reads.found.values() if tracer is not None else ():
-                tracer.symbol_of(tensor)  # so that the tapes around the trace hear of it
-            refuse_outer_reads(self, tuple(outer_reads.found.values()), outputs)
+    cdef object apply(self, tuple inputs, dict attrs):
+        cdef Interceptor found = interceptor_of_all(inputs)
+        cdef tuple outputs
+        if found:
+            outputs = run_intercepted(self, found, inputs, attrs)
+        else:
+            outputs = self.run(inputs, attrs, NULL)
         if len(outputs) != 1 or (self.native != NULL and is_list_arg(&self.native.outputs[0])):
             return outputs
         return outputs[0]
@@ -260,8 +260,28 @@ cdef class Op:
         }
 
 
+cdef tuple run_intercepted(Op op, Interceptor found, tuple inputs, dict attrs):
+    tracer = tracer_for(inputs) if found == TRACER else None
+    cdef uint64_t started = tick() if tracer is None else 0
+    cdef tuple outputs
+    outer_reads = None
+    if op.may_be_slow and op.is_plugin and is_recording():
+        outer_reads = OuterReads()
+        with listening(outer_reads):
+            outputs = run_or_trace(op, tracer, inputs, attrs)
+    else:
+        outputs = run_or_trace(op, tracer, inputs, attrs)
+    tell_recorders(op, inputs, attrs, outputs, started)
+    if outer_reads is not None and outer_reads.found:
+        if tracer is not None:
+            for tensor in outer_reads.found.values():
+                tracer.symbol_of(tensor)  # so that the tapes around the trace hear of it
+        outer_reads.refuse_gradients(op, outputs)
+    return outputs
+
+
 cdef object run_into(Op op, tuple inputs, dict attrs, Tensor target):
-    if is_recording() or op.native == NULL or concerns_tracing(inputs):
+    if interceptor_of_all(inputs) >= TAPE or op.native == NULL:
         return hooks.store_result(target, op.apply(inputs, attrs), inputs)
     cdef Tensor tensor
     for tensor in inputs:

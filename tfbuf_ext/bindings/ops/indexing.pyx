@@ -15,7 +15,8 @@ cimport numpy as cnp
 from tfbuf_ext.bindings.base.copies cimport plain_clone
 from tfbuf_ext.bindings.base.status cimport checked
 from tfbuf_ext.bindings.ops.dispatch cimport get_op
-from tfbuf_ext.bindings.tensor.recorders cimport is_observed, notify, recorder_count
+from tfbuf_ext.bindings.ops.interception cimport interceptor, notify
+from tfbuf_ext.bindings.tensor.elements cimport as_element
 from tfbuf_ext.bindings.tensor.tensor cimport wrap
 from tfbuf_ext.core.base.status cimport TF_Status, init_status
 from tfbuf_ext.core.base.types cimport MAX_RANK, TF_STRING
@@ -29,29 +30,6 @@ cnp.import_array()
 
 cdef enum:
     SHORT_RANK = 8
-
-# The `_origin` of an element.
-cdef object ELEMENT = object()
-
-
-cpdef bint is_element(Tensor tensor) noexcept:
-    return tensor is not None and tensor._origin is ELEMENT
-
-
-cpdef object as_element(object result):
-    """Marks an op's new result as an element, if it is a 0-d tensor."""
-    if isinstance(result, Tensor) and (<Tensor>result).handle.ndim == 0:
-        (<Tensor>result)._origin = ELEMENT
-    return result
-
-
-cpdef refuse_element(Tensor target):
-    """A write to an element is meant for the tensor that it came from, and would be lost."""
-    if is_element(target):
-        raise BadType(
-            "cannot write to `t[i]`, which is a copy of one element: assign with `t[i] = value`, "
-            "write to the view `t[i, ...]`, or write to a copy()"
-        )
 
 
 cdef bint is_position(object entry) except -1:
@@ -143,7 +121,7 @@ cdef Tensor index_first_axis(Tensor tensor, object entry):
 
 cdef Tensor basic_index(Tensor tensor, object key):
     cdef Handle* source = tensor.handle
-    if not recorder_count and tensor._symbol is None and 0 < source.ndim <= SHORT_RANK:
+    if 0 < source.ndim <= SHORT_RANK and not interceptor(tensor, None):
         if type(key) is slice:
             return slice_first_axis(source, key)
         if type(key) is int and source.count > 0 and source.device.kind == HOST:
@@ -182,7 +160,7 @@ cdef Tensor apply_entries(Tensor tensor, object key, bint always_view):
     cdef int indexed = count_indexed_axes(entries)
     if indexed < 0:
         return None
-    cdef bint recording = (recorder_count and is_observed(tensor)) or tensor._symbol is not None
+    cdef bint recording = interceptor(tensor, None)
     if recording:
         entries = tuple([frozen_entry(entry) for entry in entries])
     cdef Handle* source = tensor.handle
@@ -239,7 +217,7 @@ cdef Tensor apply_entries(Tensor tensor, object key, bint always_view):
         result = copied_element(&layout, tensor)
         # `x[()]` is also how array libraries end a function whose result may be 0-d.
         if indexed > 0:
-            result._origin = ELEMENT
+            as_element(result)
     else:
         result = wrap(checked(new_view(&layout, source.storage, &status), &status))
         if recording:

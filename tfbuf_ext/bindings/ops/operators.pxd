@@ -7,7 +7,8 @@ cdef class Dispatcher:
     cdef object plan_for(self, int left, int right)
     cpdef Tensor unary(self, object x, object out)
     cpdef Tensor binary(self, object x, object y, object out)
-    cdef object operator(self, object x, object y, object out)
 
 
+cdef object operator(object function, object x, object y, object out)
+cdef Tensor unary_operator(object function, object x)
 cdef object matmul_operator(object x, object y)

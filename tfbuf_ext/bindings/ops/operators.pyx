@@ -9,13 +9,13 @@ from tfbuf_ext.bindings.base.hooks cimport hooks
 from tfbuf_ext.bindings.exchange.convert cimport as_tensor
 from tfbuf_ext.bindings.exchange.literals cimport scalar_tensor
 from tfbuf_ext.bindings.ops.dispatch cimport Op, as_destination, get_op
-from tfbuf_ext.bindings.ops.indexing cimport as_element, is_element
+from tfbuf_ext.bindings.ops.interception cimport TAPE, Interceptor, interceptor
+from tfbuf_ext.bindings.tensor.elements cimport as_element, is_element
 from tfbuf_ext.bindings.tensor.escapes cimport note_write
-from tfbuf_ext.bindings.tensor.recorders cimport is_recording, notify, recorder_count
-from tfbuf_ext.bindings.tensor.sharing cimport begin_write, same_elements
+from tfbuf_ext.bindings.tensor.sharing cimport same_elements
 from tfbuf_ext.bindings.tensor.tensor cimport wrap
-from tfbuf_ext.bindings.tensor.tracing cimport tracer_count
 from tfbuf_ext.bindings.tensor.updates cimport takes_turns, updating
+from tfbuf_ext.bindings.tensor.writes cimport begin_write
 from tfbuf_ext.core.base.types cimport TF_BOOL, TF_DOUBLE, TF_FLOAT
 from tfbuf_ext.core.tensor.copy cimport may_overlap
 from tfbuf_ext.core.tensor.dtype cimport DTYPE_LIMIT
@@ -84,23 +84,6 @@ cdef inline bint number_fits(Plan plan, object number) except -1:
         return True
 
 
-cdef inline bint may_be_traced(Tensor x, Tensor y) noexcept:
-    return tracer_count or x._symbol is not None or (y is not None and y._symbol is not None)
-
-
-cdef Tensor run(Op op, Tensor x, Tensor y):
-    """`y` is None for a unary op."""
-    if op.native == NULL or may_be_traced(x, y):
-        return op.apply((x,) if y is None else (x, y), None)
-    cdef Handle* inputs[2]
-    inputs[0] = x.handle
-    inputs[1] = NULL if y is None else y.handle
-    cdef Tensor result = wrap(op.run_simple(inputs, 1 if y is None else 2, NULL))
-    if recorder_count:
-        notify(op, (x,) if y is None else (x, y), None, (result,))
-    return result
-
-
 cdef inline bint is_safe_input(Tensor operand, Tensor out) noexcept:
     if operand is None or same_elements(operand.handle, out.handle):
         return True
@@ -108,15 +91,10 @@ cdef inline bint is_safe_input(Tensor operand, Tensor out) noexcept:
 
 
 cdef Tensor run_into(Op op, Tensor x, Tensor y, Tensor out):
-    if (
-        op.native == NULL
-        or is_recording()
-        or x._symbol is not None
-        or (y is not None and y._symbol is not None)
-        or not (is_safe_input(x, out) and is_safe_input(y, out))
-    ):
-        return hooks.store_result(out, run(op, x, y), (x, y))
-    if recorder_count:
+    cdef Interceptor found = interceptor(x, y)
+    if found >= TAPE or op.native == NULL or not (is_safe_input(x, out) and is_safe_input(y, out)):
+        return hooks.store_result(out, op.apply_simple(x, y), (x, y))
+    if found:
         note_write(out, (x, y))
     begin_write(out)
     cdef Handle* inputs[2]
@@ -179,19 +157,25 @@ cdef class Dispatcher:
     cpdef Tensor binary(self, object x, object y, object out):
         return apply_binary(self, x, y, out)
 
-    cdef object operator(self, object x, object y, object out):
-        """As `binary`, but lets the other operand have its turn if it is no array."""
-        try:
-            if class_of(x) < 0:
-                x = as_operand(x)
-            if class_of(y) < 0:
-                y = as_operand(y)
-        except NotAnArray:
-            return NotImplemented
-        if out is not None and is_element(out):
-            # As with NumPy's scalars, `+=` gives a new value.
-            return as_element(apply_binary(self, x, y, None))
-        return apply_binary(self, x, y, out)
+
+cdef object operator(object function, object x, object y, object out):
+    """As `function.binary`, but lets the other operand have its turn if it is no array."""
+    cdef Dispatcher dispatcher = <Dispatcher?>function
+    try:
+        if class_of(x) < 0:
+            x = as_operand(x)
+        if class_of(y) < 0:
+            y = as_operand(y)
+    except NotAnArray:
+        return NotImplemented
+    if out is not None and is_element(out):
+        # As with NumPy's scalars, `+=` gives a new value.
+        return as_element(apply_binary(dispatcher, x, y, None))
+    return apply_binary(dispatcher, x, y, out)
+
+
+cdef Tensor unary_operator(object function, object x):
+    return apply_unary(<Dispatcher?>function, x, None)
 
 
 cdef Tensor as_operand(object value):
@@ -206,7 +190,7 @@ cdef inline Tensor apply_unary(Dispatcher function, object x, object out):
         x = as_tensor(x)
     cdef Plan plan = <Plan>function.plan_for(class_of(x), ABSENT)
     if out is None:
-        return run(plan.op, as_input(x, plan.left), None)
+        return plan.op.apply_simple(as_input(x, plan.left), None)
     return run_into(plan.op, as_input(x, plan.left), None, as_destination(out))
 
 
@@ -237,7 +221,7 @@ cdef Tensor compute(Dispatcher function, object x, object y, object out):
         x, y = function.out_of_range(x, y, error)
         return compute(function, x, y, out)
     if out is None:
-        return run(plan.op, left, right)
+        return plan.op.apply_simple(left, right)
     return run_into(plan.op, left, right, as_destination(out))
 
 
@@ -261,7 +245,7 @@ cpdef Tensor try_matmul(object x, object y):
     """None unless these are two small matrices that fit."""
     if isinstance(x, Tensor) and isinstance(y, Tensor):
         if is_small_product((<Tensor>x).handle, (<Tensor>y).handle):
-            return run(get_op("MatMul"), x, y)
+            return get_op("MatMul").apply_simple(x, y)
     return None
 
 

@@ -9,12 +9,11 @@ from libc.string cimport memcpy, memset
 from tfbuf_ext.bindings.base.dtypes cimport DType
 from tfbuf_ext.bindings.base.status cimport checked
 from tfbuf_ext.bindings.exchange.literals cimport scalar_tensor, vector_of
+from tfbuf_ext.bindings.exchange.numpy_calls cimport run_numpy
 from tfbuf_ext.bindings.ops.dispatch cimport Op, get_op
-from tfbuf_ext.bindings.ops.numpy_ops cimport run_numpy
+from tfbuf_ext.bindings.ops.interception cimport TAPE, interceptor
 from tfbuf_ext.bindings.ops.views cimport unshared
-from tfbuf_ext.bindings.tensor.recorders cimport is_observed, notify, recorder_count
 from tfbuf_ext.bindings.tensor.tensor cimport wrap
-from tfbuf_ext.bindings.tensor.tracing cimport tracer_count
 from tfbuf_ext.core.base.observer cimport finish_op, start_op
 from tfbuf_ext.core.base.status cimport TF_Status, init_status
 from tfbuf_ext.core.base.types cimport (
@@ -63,7 +62,7 @@ def try_fill(shape, value, dtype, device):
     """For a Python number. With no `dtype` the result is float64. Tapes need not see a constant."""
     cdef int64_t dims[SMALL_RANK]
     cdef int ndim = read_small_shape(shape, dims)
-    if ndim < 0 or tracer_count or type(value) not in (int, float):
+    if ndim < 0 or interceptor(None, None) > TAPE or type(value) not in (int, float):
         return None
     if not (dtype is None or type(dtype) is DType):
         return None
@@ -94,7 +93,9 @@ def try_arange(start, stop, step):
     if not (is_short_integer(start) and is_short_integer(stop) and is_short_integer(step)):
         return None
     cdef int64_t first = start, end = stop, stride = step
-    if tracer_count or stride <= 0 or not 0 < end - first <= SMALL_COUNT * stride:
+    if stride <= 0 or not 0 < end - first <= SMALL_COUNT * stride:
+        return None
+    if interceptor(None, None) > TAPE:
         return None
     cdef int64_t count = (end - first + stride - 1) // stride
     cdef int64_t started = start_op()
@@ -109,20 +110,20 @@ def try_arange(start, stop, step):
 
 
 cdef Tensor try_gather(Tensor x, object key):
-    """For `x[key]` with one mask or array of signed positions, while nothing records."""
-    if type(key) is not Tensor or (recorder_count and is_observed(x)):
+    """For `x[key]` with one mask or array of signed positions, while nothing intercepts."""
+    if type(key) is not Tensor or interceptor(x, <Tensor>key):
         return None
     cdef Tensor chosen = <Tensor>key
     if chosen.handle.ndim == 0 or chosen.handle.dtype not in (TF_BOOL, TF_INT32, TF_INT64):
         return None
-    if x._symbol is not None or chosen._symbol is not None or chosen.handle.count > INT32_MAX:
+    if chosen.handle.count > INT32_MAX:
         return None
     return unshared(run_numpy("TfbufNumpyGather", getitem, (x, chosen), None)[0])
 
 
-cdef bint is_plain_source(object x, object axis) except -1:
-    """Whether nothing records, and NumPy's `take` and `repeat` can read `x` as it lies."""
-    if type(x) is not Tensor or recorder_count or (<Tensor>x)._symbol is not None:
+cdef bint is_plain_source(object x, Tensor other_input, object axis) except -1:
+    """Whether nothing intercepts, and NumPy's `take` and `repeat` can read `x` as it lies."""
+    if type(x) is not Tensor or interceptor(<Tensor>x, other_input):
         return False
     cdef Handle* source = (<Tensor>x).handle
     if not (axis is None or (type(axis) is int and -source.ndim <= axis < source.ndim)):
@@ -135,10 +136,10 @@ cdef bint is_plain_source(object x, object axis) except -1:
 
 def try_take(x, indices, axis):
     """For a compact tensor, and one of signed positions."""
-    if type(indices) is not Tensor or not is_plain_source(x, axis):
+    if type(indices) is not Tensor or not is_plain_source(x, indices, axis):
         return None
     cdef Handle* chosen = (<Tensor>indices).handle
-    if chosen.dtype not in (TF_INT32, TF_INT64) or (<Tensor>indices)._symbol is not None:
+    if chosen.dtype not in (TF_INT32, TF_INT64):
         return None
     if chosen.ndim == 0 or not 0 < chosen.count <= INT32_MAX:
         return None
@@ -148,7 +149,7 @@ def try_take(x, indices, axis):
 cdef bint are_small_counts(Tensor counts) noexcept:
     cdef Handle* handle = counts.handle
     cdef int64_t index
-    if handle.dtype != TF_INT64 or handle.ndim != 1 or counts._symbol is not None:
+    if handle.dtype != TF_INT64 or handle.ndim != 1:
         return False
     if handle.device.kind != HOST or not handle.compact or not is_aligned(handle.data, 8):
         return False
@@ -160,7 +161,7 @@ cdef bint are_small_counts(Tensor counts) noexcept:
 
 def try_repeat(x, repeats, axis):
     """For a compact tensor, and counts that are too small for their total to overflow."""
-    if not is_plain_source(x, axis):
+    if not is_plain_source(x, repeats if type(repeats) is Tensor else None, axis):
         return None
     if is_short_integer(repeats) and repeats > 0:
         attrs = {"repeats": repeats, "axis": axis}
@@ -206,12 +207,4 @@ cpdef Tensor try_reduce(
         chosen[0] = axis
     else:
         return None
-    cdef Op op = get_op(op_name)
-    cdef Tensor axes = vector_of(chosen, count)
-    cdef Handle* inputs[2]
-    inputs[0] = source
-    inputs[1] = axes.handle
-    cdef Tensor result = wrap(op.run_simple(inputs, 2, NULL))
-    if recorder_count or (<Tensor>x)._symbol is not None:
-        notify(op, (x, axes), None, (result,))
-    return result
+    return get_op(op_name).apply_simple(<Tensor>x, vector_of(chosen, count))

@@ -8,7 +8,7 @@ from tfbuf_ext.bindings.base.shapes cimport read_dims
 from tfbuf_ext.bindings.base.status cimport checked, raise_status
 from tfbuf_ext.bindings.exchange.literals cimport vector_of
 from tfbuf_ext.bindings.ops.dispatch cimport get_op
-from tfbuf_ext.bindings.tensor.recorders cimport is_observed, notify, recorder_count
+from tfbuf_ext.bindings.ops.interception cimport interceptor, notify
 from tfbuf_ext.bindings.tensor.tensor cimport wrap
 from tfbuf_ext.core.base.counters cimport COPY_REQUESTED, COPY_STRIDED, count_copy
 from tfbuf_ext.core.base.status cimport TF_Status, init_status
@@ -20,10 +20,15 @@ from tfbuf_ext.core.tensor.views cimport (
 )
 
 
+cdef Tensor identity(Tensor tensor):
+    """A new tensor over the same memory, which a tape can follow."""
+    return get_op("Identity").apply((tensor,), None)
+
+
 cpdef Tensor duplicate(Tensor tensor):
     """A compact, writable copy that is the work of an op, and so is not counted."""
     cdef Tensor result = wrap(plain_clone(tensor.handle))
-    if recorder_count or tensor._symbol is not None:
+    if interceptor(tensor, None):
         notify(get_op("TfbufCopy"), (tensor,), None, (result,))
     return result
 
@@ -48,7 +53,7 @@ cdef Tensor reported(
     Handle* view, str op_name, Tensor source, const int64_t* argument, int length
 ):
     cdef Tensor result = wrap(view)
-    if (recorder_count and is_observed(source)) or source._symbol is not None:
+    if interceptor(source, None):
         notify(get_op(op_name), (source, vector_of(argument, length)), None, (result,))
     return result
 
@@ -116,6 +121,6 @@ cdef Tensor bitcast(Tensor tensor, int dtype):
         why = f"strides {tensor.strides} do not hold whole {dtype_object(dtype)} elements"
         tensor = counted_copy(tensor, COPY_STRIDED, why)
     cdef Tensor result = wrap(checked(bitcast_view(tensor.handle, dtype, &status), &status))
-    if recorder_count or tensor._symbol is not None:
+    if interceptor(tensor, None):
         notify(get_op("Bitcast"), (tensor,), {"type": dtype_object(dtype)}, (result,))
     return result

@@ -6,12 +6,13 @@ from cpython.mem cimport PyMem_Calloc, PyMem_Free, PyMem_Malloc
 from cpython.ref cimport Py_INCREF
 from cpython.tuple cimport PyTuple_New, PyTuple_SET_ITEM
 
+from tfbuf_ext.bindings.base.threads cimport this_thread
 from tfbuf_ext.bindings.ops.dispatch cimport get_op
 from tfbuf_ext.bindings.tape.rules cimport Rule
 from tfbuf_ext.bindings.tensor.escapes cimport Escape
 from tfbuf_ext.bindings.tensor.races cimport was_moved_during
 from tfbuf_ext.bindings.tensor.recorders cimport (
-    Recorder, push_recorder, remove_recorder, this_thread, thread_recorders
+    Recorder, push_recorder, remove_recorder, thread_recorders
 )
 from tfbuf_ext.bindings.tensor.sharing cimport ensure_identity, set_identity
 from tfbuf_ext.bindings.tensor.tensor cimport tick
@@ -97,6 +98,16 @@ def refuse_other_thread(cotangent):
         "variables, in a way that the tape cannot record: compute it on the tape's thread, or pass "
         "it through tfbuf.stop_gradient"
     )
+
+
+def refusal_of_unseen_read(str op_name):
+    def refuse(cotangent):
+        raise BadState(
+            f"op {op_name} reads a variable or a recorded tensor that is not one of its inputs, so "
+            "its gradient would be dropped: pass it as an input, or through tfbuf.stop_gradient"
+        )
+
+    return refuse
 
 
 @cython.final
@@ -361,9 +372,9 @@ cdef class Feed(Recorder):
         self.recording = None
         remove_recorder(self)
 
-    cpdef record(self, Op op, tuple inputs, dict attrs, tuple outputs):
+    cpdef record(self, object op, tuple inputs, dict attrs, tuple outputs):
         cdef Recording recording = self.recording  # which another thread may let go of
-        cdef Node node = record(recording, op, op.gradient, inputs, attrs, outputs)
+        cdef Node node = record(recording, op, (<Op?>op).gradient, inputs, attrs, outputs)
         # The collector's time would grow with them all. Only a joint rule, such as that of a
         # traced call, keeps anything that can lead back to a tape.
         if node is not None and (node.gradient is None or node.gradient.joint is None):
@@ -372,6 +383,19 @@ cdef class Feed(Recorder):
     cdef bint tracks(self, Tensor tensor) except -1:
         cdef Recording recording = self.recording
         return recording is not None and recording.tracks(tensor)
+
+    cdef int refuse_gradient(self, object op, tuple unseen, tuple outputs) except -1:
+        rules = (unchanged,) + (refusal_of_unseen_read(op.name),) * len(unseen)
+        gradient = Gradient(rules, None, (), "other")
+        for output in outputs:
+            self.recording.record_with(op, gradient, (output, *unseen), (output,))
+        return 0
+
+    cdef bint follows(self, Tensor tensor) except -1:
+        cdef Recording recording = self.recording
+        if recording is None:
+            return False
+        return recording.tracks(tensor) or is_known_to(recording, tensor)
 
     cdef bint has_lent(self, Tensor tensor) except -1:
         cdef Recording recording = self.recording
@@ -441,21 +465,6 @@ def active_tapes():
         (<Feed>recorder).recording for recorder in thread_recorders()
         if type(recorder) is Feed and (<Feed>recorder).is_open and not (<Feed>recorder).paused
     ]
-
-
-def refuse_outer_reads(Op op not None, tuple found not None, tuple outputs not None):
-    """Makes a gradient through the outputs raise, if it is wanted for one of the tensors found."""
-
-    def refuse(cotangent):
-        raise BadState(
-            f"op {op.name} reads a variable or a recorded tensor that is not one of its inputs, so "
-            "its gradient would be dropped: pass it as an input, or through tfbuf.stop_gradient"
-        )
-
-    gradient = Gradient((unchanged, *[refuse] * len(found)), None, (), "other")
-    for tape in active_tapes():
-        for output in outputs:
-            tape.record_with(op, gradient, (output, *found), (output,))
 
 
 def tracked(tensors, tapes):

@@ -29,7 +29,7 @@ cpdef bint is_tracked_elsewhere(Tensor tensor) except -1:
     """Whether a result of the tensor would be marked."""
     if recorder_count:
         for recorder in recorders_elsewhere():
-            if (<Recorder>recorder).tracks(tensor):
+            if (<Recorder>recorder).follows(tensor):
                 return True
     return False
 

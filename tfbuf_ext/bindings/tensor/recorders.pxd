@@ -1,4 +1,3 @@
-from tfbuf_ext.bindings.ops.dispatch cimport Op
 from tfbuf_ext.bindings.tensor.tensor cimport Tensor
 
 
@@ -7,10 +6,13 @@ cdef class Recorder:
     cdef bint is_open
     cdef unsigned long thread  # the one that opened it
 
-    cpdef record(self, Op op, tuple inputs, dict attrs, tuple outputs)
+    # `op` is an `Op`, a class that lies above this folder.
+    cpdef record(self, object op, tuple inputs, dict attrs, tuple outputs)
     cpdef bint excuses_export(self, Tensor tensor) except -1
     cdef bint tracks(self, Tensor tensor) except -1
-    # These two are called on other threads than its own.
+    cdef int refuse_gradient(self, object op, tuple unseen, tuple outputs) except -1
+    # These three are called on other threads than its own.
+    cdef bint follows(self, Tensor tensor) except -1
     cdef bint has_lent(self, Tensor tensor) except -1
     cdef int add_escapes(self, Tensor tensor, list escapes) except -1
 
@@ -24,10 +26,7 @@ cdef tuple recorders_elsewhere()
 cpdef push_recorder(Recorder recorder)
 cpdef remove_recorder(Recorder recorder)
 cpdef bint is_recording() except -1
-cpdef bint is_observed(Tensor tensor) except -1
-cpdef notify(Op op, tuple inputs, dict attrs, tuple outputs)
-cpdef tell_recorders(Op op, tuple inputs, dict attrs, tuple outputs)
 
 
-cdef extern from "Python.h":
-    unsigned long this_thread "PyThread_get_thread_ident"()
+cdef inline bint is_listening(Recorder recorder) noexcept:
+    return recorder.is_open and not recorder.paused

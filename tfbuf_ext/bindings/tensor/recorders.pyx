@@ -1,4 +1,4 @@
-"""Each thread's recorders, and telling them and its tracer about the ops that run.
+"""Each thread's recorders. ops/interception.pyx tells them about the ops that run.
 
 The blocks here are written in Cython so that Ctrl-C cannot land inside `__enter__` or `__exit__`.
 It can still land just beside one, so a block that is dropped while open ends itself.
@@ -6,13 +6,9 @@ It can still land just beside one, so a block that is dropped while open ends it
 
 cimport cython
 from cpython.ref cimport Py_XDECREF, Py_XINCREF, PyObject
-from libc.stdint cimport uint64_t
 
-from tfbuf_ext.bindings.tensor.escapes cimport is_tracked_elsewhere, mark
-from tfbuf_ext.bindings.tensor.races cimport recompute, start_of, was_written_during
-from tfbuf_ext.bindings.tensor.tracing cimport (
-    concerns_tracing, exchange_tracer, is_tracing, tracer_count, tracer_for
-)
+from tfbuf_ext.bindings.base.threads cimport this_thread
+from tfbuf_ext.bindings.tensor.tracing cimport exchange_tracer, is_tracing, tracer_count
 
 import os
 
@@ -33,7 +29,7 @@ cdef tuple open_recorders = ()
 cdef class Recorder:
     """Is told of each op that runs on the thread where it has been pushed, unless it is paused."""
 
-    cpdef record(self, Op op, tuple inputs, dict attrs, tuple outputs):
+    cpdef record(self, object op, tuple inputs, dict attrs, tuple outputs):
         raise NotImplementedError
 
     cpdef bint excuses_export(self, Tensor tensor) except -1:
@@ -44,6 +40,14 @@ cdef class Recorder:
         """Whether a gradient may be asked for through the tensor."""
         return False
 
+    cdef int refuse_gradient(self, object op, tuple unseen, tuple outputs) except -1:
+        """Makes a gradient through the outputs raise, if it is wanted for an `unseen` tensor."""
+        return 0
+
+    cdef bint follows(self, Tensor tensor) except -1:
+        """Whether it must hear of an op that the calling thread runs on the tensor."""
+        return False
+
     cdef bint has_lent(self, Tensor tensor) except -1:
         """Whether the tensor is one that the calling thread can have only to work on for it."""
         return False
@@ -51,10 +55,6 @@ cdef class Recorder:
     cdef int add_escapes(self, Tensor tensor, list escapes) except -1:
         """Adds what a result must carry if the calling thread computes it from the tensor."""
         return 0
-
-
-cdef inline bint is_listening(Recorder recorder) noexcept:
-    return recorder.is_open and not recorder.paused
 
 
 cdef tuple thread_recorders():
@@ -154,56 +154,6 @@ cpdef bint is_recording() except -1:
     return tracer_count != 0 and is_tracing()
 
 
-cpdef bint is_observed(Tensor tensor) except -1:
-    """Whether `notify` must hear of an op on the tensor, for the sake of any thread."""
-    return is_recording() or (recorder_count != 0 and is_tracked_elsewhere(tensor))
-
-
-cpdef notify(Op op, tuple inputs, dict attrs, tuple outputs):
-    """Reports an op that has run. Each output must be a new tensor object."""
-    tracer = tracer_for(inputs) if concerns_tracing(inputs) else None
-    if tracer is not None:
-        tracer.record(op, inputs, attrs, outputs)
-    tell_recorders(op, inputs, attrs, outputs)
-
-
-cpdef tell_recorders(Op op, tuple inputs, dict attrs, tuple outputs):
-    cdef uint64_t started = start_of(op)
-    cdef tuple listeners = thread_recorders()
-    cdef tuple elsewhere = recorders_elsewhere()
-    if elsewhere and not is_recording():
-        listeners = served_by_worker(elsewhere, inputs)
-        if listeners:
-            elsewhere = tuple([other for other in elsewhere if other not in listeners])
-    if tell(listeners, op, inputs, attrs, outputs) and was_written_during(inputs, started):
-        steady_inputs = recompute(op, inputs, attrs, outputs)
-        if steady_inputs is not None:
-            tell(listeners, op, steady_inputs, attrs, outputs)
-    if elsewhere and (op.gradient is None or not op.gradient.is_constant):
-        mark(elsewhere, inputs, outputs)
-
-
-cdef tuple served_by_worker(tuple recorders, tuple inputs):
-    """Those that have lent this thread one of the inputs, and so record its op as their own."""
-    cdef list served = []
-    for recorder in recorders:
-        for tensor in inputs:
-            if (<Recorder>recorder).has_lent(<Tensor>tensor):
-                served.append(recorder)
-                break
-    return tuple(served)
-
-
-cdef bint tell(tuple recorders, Op op, tuple inputs, dict attrs, tuple outputs) except -1:
-    """Returns whether any was listening."""
-    cdef bint told = False
-    for recorder in recorders:
-        if is_listening(<Recorder>recorder):
-            (<Recorder>recorder).record(op, inputs, attrs, outputs)
-            told = True
-    return told
-
-
 @cython.final
 @cython.no_gc_clear
 cdef class listening:
@@ -239,7 +189,7 @@ cdef class OuterReads(Recorder):
         self.recorders = thread_recorders()
         self.found = {}
 
-    cpdef record(self, Op op, tuple inputs, dict attrs, tuple outputs):
+    cpdef record(self, object op, tuple inputs, dict attrs, tuple outputs):
         if op.gradient is None or not op.gradient.is_constant:
             for tensor in inputs:
                 self.note(<Tensor>tensor)
@@ -249,6 +199,13 @@ cdef class OuterReads(Recorder):
         if self.thread == this_thread():
             self.note(tensor)
         return False
+
+    def refuse_gradients(self, op, tuple outputs not None):
+        """Call it after the op, since a gradient through it would miss the tensors found."""
+        cdef tuple unseen = tuple(self.found.values())
+        for recorder in thread_recorders():
+            if is_listening(<Recorder>recorder):
+                (<Recorder>recorder).refuse_gradient(op, unseen, outputs)
 
     cdef int note(self, Tensor tensor) except -1:
         for recorder in self.recorders:

@@ -4,7 +4,9 @@ from tfbuf_ext.bindings.tensor.tensor cimport Tensor
 from tfbuf_ext.bindings.tensor.tracing cimport check_readable
 from tfbuf_ext.core.tensor.handle cimport Handle
 
-cdef void unlist(Tensor tensor) noexcept
+# Set in a stamp that is the time of a write, and so no longer that of the tensor's making.
+cdef uint64_t WRITTEN
+
 cdef void set_identity(Tensor tensor, uint64_t identity) noexcept
 cdef uint64_t ensure_identity(Tensor tensor) noexcept
 cpdef Tensor save(Tensor tensor, bint snapshot)
@@ -12,15 +14,7 @@ cdef Tensor private_copy(Tensor tensor)
 cdef list views_of(Tensor tensor)
 cpdef Tensor alias(Tensor tensor)
 cdef int snapshot_saved(Tensor written) except -1
-cdef int check_writable(Tensor tensor) except -1
 cdef bint same_elements(const Handle* first, const Handle* second) noexcept
-cpdef begin_write(Tensor tensor)
-cpdef write(Tensor target, Tensor source)
-
-
-cdef inline bint is_readonly(Tensor tensor) noexcept:
-    """A saved value shares a writable handle until a snapshot replaces that."""
-    return tensor.handle.readonly or tensor.saved
 
 
 cdef inline int before_write(Tensor tensor) except -1:

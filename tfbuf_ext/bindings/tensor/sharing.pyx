@@ -7,51 +7,23 @@ that still share its bytes. A write replaces the handle of each saved value with
 from cpython.ref cimport PyObject
 from libc.stdint cimport int64_t
 
-from tfbuf_ext.bindings.base.copies cimport RELEASE_GIL_ELEMENTS, plain_clone
-from tfbuf_ext.bindings.base.status cimport checked, raise_status
-from tfbuf_ext.bindings.exchange.freezing cimport thaw
-from tfbuf_ext.bindings.tensor.races cimport add_writer, note_change, remove_writer
-from tfbuf_ext.bindings.tensor.tensor cimport tick, wrap
-from tfbuf_ext.bindings.tensor.tracing cimport current_tracer, tracer_count, tracer_for
-from tfbuf_ext.bindings.tensor.updates cimport others_are_updating, takes_turns, updating
+from tfbuf_ext.bindings.base.copies cimport plain_clone
+from tfbuf_ext.bindings.base.status cimport checked
+from tfbuf_ext.bindings.tensor.races cimport note_change
+from tfbuf_ext.bindings.tensor.tensor cimport enlist, tick, unlist, wrap
+from tfbuf_ext.bindings.tensor.tracing cimport tracer_of
 from tfbuf_ext.core.base.counters cimport count_snapshot
 from tfbuf_ext.core.base.status cimport TF_Status, init_status
 from tfbuf_ext.core.base.types cimport MAX_RANK
-from tfbuf_ext.core.tensor.copy cimport copy_elements, may_overlap
-from tfbuf_ext.core.tensor.handle cimport byte_size, check_on_host, release, retain, same_shape
+from tfbuf_ext.core.tensor.copy cimport may_overlap
+from tfbuf_ext.core.tensor.handle cimport byte_size, retain, same_shape
 from tfbuf_ext.core.tensor.views cimport broadcast_view, restride
-
-from tfbuf_ext.bindings.base.errors import BadType, BadValue
 
 cdef extern from "Python.h":
     Py_ssize_t reference_count "Py_REFCNT"(PyObject* obj)
 
 cdef uint64_t last_identity = 0
-# Set in a stamp that is the time of a write, and so no longer that of the tensor's making.
-cdef uint64_t WRITTEN = <uint64_t>1 << 63
-
-
-cdef void enlist(Tensor tensor) noexcept:
-    if tensor.listed:
-        return
-    tensor.listed = True
-    tensor.previous = NULL
-    tensor.following = <PyObject*>tensor.handle.storage.saved_views
-    if tensor.following != NULL:
-        (<Tensor>tensor.following).previous = <PyObject*>tensor
-    tensor.handle.storage.saved_views = <void*>tensor
-
-
-cdef void unlist(Tensor tensor) noexcept:
-    if not tensor.listed:
-        return
-    tensor.listed = False
-    if tensor.following != NULL:
-        (<Tensor>tensor.following).previous = tensor.previous
-    if tensor.previous != NULL:
-        (<Tensor>tensor.previous).following = tensor.following
-    else:
-        tensor.handle.storage.saved_views = tensor.following
+WRITTEN = <uint64_t>1 << 63
 
 
 cdef list listed_tensors(Tensor tensor):
@@ -89,10 +61,6 @@ cdef uint64_t ensure_identity(Tensor tensor) noexcept:
         last_identity += 1
         set_identity(tensor, last_identity)
     return tensor.identity
-
-
-cdef inline object tracer_of(Tensor tensor):
-    return tracer_for((tensor,)) if tracer_count or tensor._symbol is not None else None
 
 
 cpdef Tensor alias(Tensor tensor):
@@ -194,51 +162,6 @@ cdef int snapshot_saved(Tensor written) except -1:
     return 0
 
 
-cdef int check_writable(Tensor tensor) except -1:
-    cdef Handle* handle = tensor.handle
-    cdef TF_Status status
-    cdef int axis
-    init_status(&status)
-    if check_on_host(handle, &status) < 0:
-        raise_status(&status)
-    for axis in range(0 if handle.compact else handle.ndim):
-        if handle.strides[axis] == 0 and handle.shape[axis] > 1:
-            raise BadValue(
-                f"cannot write to a broadcast tensor of shape {tensor.shape}, which is read-only "
-                "because its elements share memory: write to a copy()"
-            )
-    if is_readonly(tensor):
-        raise BadValue("cannot write to a read-only tensor: write to a copy()")
-    return 0
-
-
-cdef void mark_overwritten(Tensor written) noexcept:
-    """A tape that records the write takes the mark off again, as it gives out new identities."""
-    cdef PyObject* entry = <PyObject*>written.handle.storage.saved_views
-    # A view of a variable reads that variable, whatever it holds.
-    while entry != NULL:
-        if (<Tensor>entry).variable:
-            (<Tensor>entry).stamp = tick() | WRITTEN
-            return
-        entry = (<Tensor>entry).following
-    entry = <PyObject*>written.handle.storage.saved_views
-    while entry != NULL:
-        if may_overlap((<Tensor>entry).handle, written.handle):
-            (<Tensor>entry).overwritten = True
-        entry = (<Tensor>entry).following
-
-
-cpdef begin_write(Tensor tensor):
-    """Call this just before changing the elements in place."""
-    check_writable(tensor)
-    if tracer_of(tensor) is not None:
-        current_tracer().refuse_write()
-    before_write(tensor)
-    thaw(tensor)
-    mark_overwritten(tensor)
-    tensor.stamp = note_change(tensor.handle.storage) | WRITTEN
-
-
 cdef bint same_elements(const Handle* first, const Handle* second) noexcept:
     cdef int axis
     if first.data != second.data or first.dtype != second.dtype or not same_shape(first, second):
@@ -247,63 +170,6 @@ cdef bint same_elements(const Handle* first, const Handle* second) noexcept:
         if first.shape[axis] != 1 and first.strides[axis] != second.strides[axis]:
             return False
     return True
-
-
-cpdef write(Tensor target, Tensor source):
-    """Copies `source`, broadcast, into `target`. They may overlap. No tape sees it."""
-    cdef TF_Status status
-    init_status(&status)
-    check_writable(target)
-    if check_on_host(source.handle, &status) < 0:
-        raise_status(&status)
-    if source.handle.dtype != target.handle.dtype:
-        raise BadType(f"cannot write {source.dtype} into a tensor of {target.dtype}")
-    if tracer_of(target) is not None or tracer_of(source) is not None:
-        if current_tracer().write(target, source):
-            mark_overwritten(target)
-            target.stamp = tick() | WRITTEN
-    # A small write keeps the GIL, so it needs a turn only if an update is under way.
-    elif takes_turns(target) and (
-        target.handle.count >= RELEASE_GIL_ELEMENTS or others_are_updating()
-    ):
-        with updating((target,)):
-            copy_into(target, source)
-    else:
-        copy_into(target, source)
-
-
-cdef int copy_into(Tensor target, Tensor source) except -1:
-    cdef TF_Status status
-    init_status(&status)
-    if same_elements(target.handle, source.handle):
-        return 0
-    if may_overlap(target.handle, source.handle):
-        source = wrap(plain_clone(source.handle))
-    cdef Handle* to = target.handle
-    cdef Handle* spread = checked(
-        broadcast_view(source.handle, to.shape, to.ndim, &status), &status
-    )
-    cdef int outcome
-    try:
-        begin_write(target)
-        to = target.handle  # which may have moved off frozen memory
-        # Assigning a string frees the old one, which another thread may be reading.
-        if to.count < RELEASE_GIL_ELEMENTS or to.storage.holds_strings:
-            outcome = copy_elements(to, spread, &status)
-        else:
-            add_writer(to.storage)
-            with nogil:
-                outcome = copy_elements(to, spread, &status)
-            remove_writer(to.storage)
-    finally:
-        release(spread)
-    if outcome < 0:
-        raise_status(&status)
-    return 0
-
-
-def require_writable(Tensor tensor not None):
-    check_writable(tensor)
 
 
 def holds_same_value(Tensor kept not None, Tensor tensor not None):

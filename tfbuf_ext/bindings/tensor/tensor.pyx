@@ -1,4 +1,8 @@
-"""`Tensor`: a handle with Python's protocols. The work behind each is in another module."""
+"""`Tensor`: a handle with Python's protocols.
+
+The work behind each protocol is in a higher module, which this one must not import. It is reached
+through `native_hooks` if it is compiled, and through `hooks` if it is written in Python.
+"""
 
 cimport cython
 from libc.stdint cimport int64_t, uintptr_t
@@ -8,19 +12,6 @@ from tfbuf_ext.bindings.base.dtypes cimport dtype_code, dtype_object
 from tfbuf_ext.bindings.base.hooks cimport hooks
 from tfbuf_ext.bindings.base.owner cimport release_with_gil
 from tfbuf_ext.bindings.base.shapes cimport device_text, dims_tuple
-from tfbuf_ext.bindings.exchange.c_pointers cimport tensor_to_c
-from tfbuf_ext.bindings.exchange.dlpack cimport check_device, to_capsule
-from tfbuf_ext.bindings.exchange.exchange_table cimport table_capsule
-from tfbuf_ext.bindings.exchange.memory cimport export_tensor_buffer, release_buffer
-from tfbuf_ext.bindings.exchange.ndarray cimport to_ndarray, to_ndarray_as
-from tfbuf_ext.bindings.ops.indexing cimport basic_index
-from tfbuf_ext.bindings.ops.operators cimport Dispatcher, matmul_operator
-from tfbuf_ext.bindings.ops.shortcuts cimport try_gather, try_reduce
-from tfbuf_ext.bindings.ops.views cimport bitcast, counted_copy, duplicate, permuted, reshape_view
-from tfbuf_ext.bindings.tensor.cycles cimport new_collectable, show_keeper
-from tfbuf_ext.bindings.tensor.export_check cimport check_number
-from tfbuf_ext.bindings.tensor.sharing cimport export, is_readonly, unlist
-from tfbuf_ext.bindings.tensor.tracing cimport check_readable, current_tracer
 from tfbuf_ext.core.base.counters cimport COPY_STRIDED
 from tfbuf_ext.core.base.float_mode cimport float_to_double
 from tfbuf_ext.core.base.types cimport TF_DOUBLE, TF_FLOAT
@@ -59,7 +50,10 @@ cpdef uint64_t tick() noexcept:
 cdef Tensor wrap(Handle* handle):
     cdef Tensor tensor = None
     try:
-        tensor = new_collectable() if handle.storage.collectable else Tensor.__new__(Tensor)
+        if handle.storage.collectable:
+            tensor = native_hooks.new_collectable()
+        else:
+            tensor = Tensor.__new__(Tensor)
     finally:  # which, unlike `except`, costs nothing on success
         if tensor is None:
             release(handle)
@@ -73,23 +67,12 @@ cdef inline void hold(Tensor tensor, Handle* handle) noexcept:
     handle.storage.live_views += 1
     link_view(tensor)
     if handle.storage.collectable:
-        show_keeper(tensor)
-
-
-cdef inline object operate(object function, object x, object y, object out):
-    return (<Dispatcher?>function).operator(x, y, out)
-
-
-cdef object printing():
-    # Late, because that module needs this one to be complete.
-    import tfbuf_ext.bindings.tensor.printing
-
-    return tfbuf_ext.bindings.tensor.printing
+        native_hooks.show_keeper(tensor)
 
 
 cdef object only_element(Tensor tensor, str wanted):
     cdef Handle* handle = tensor.handle
-    check_readable(tensor)
+    native_hooks.check_readable(tensor)
     if handle.count != 1:
         raise BadValue(f"{wanted} needs one element, but the tensor has shape {tensor.shape}")
     if handle.device.kind == HOST and is_aligned(handle.data, itemsize(handle)):
@@ -97,7 +80,7 @@ cdef object only_element(Tensor tensor, str wanted):
             return float_to_double((<float*>handle.data)[0])
         if handle.dtype == TF_DOUBLE:
             return (<double*>handle.data)[0]
-    return printing().readable(tensor).item()
+    return hooks.readable(tensor).item()
 
 
 cdef object scalar_value(Tensor tensor, str wanted):
@@ -133,8 +116,9 @@ cdef class Tensor:
     def _become_variable(self, Tensor value not None):
         if self.handle != &no_handle or self.listed:
             raise BadType("a Variable can be initialised only once: use assign")
-        if current_tracer() is not None:
-            current_tracer().refuse_variable()
+        tracer = native_hooks.current_tracer()
+        if tracer is not None:
+            tracer.refuse_variable()
         hold(self, retain(value.handle))
         self.variable = True
         self.handle.storage.changing = True
@@ -192,27 +176,25 @@ cdef class Tensor:
 
     def data_ptr(self):
         """The address of the element whose indices are all zero."""
-        return <uintptr_t>export(self, True).data
+        return <uintptr_t>native_hooks.export(self, True).data
 
     # Exchange
 
     def numpy(self):
         """A NumPy array that shares this memory. Strings are a counted copy, as `bytes`."""
-        return to_ndarray(self, None)
+        return native_hooks.to_ndarray(self, None)
 
     def __array__(self, dtype=None, copy=None):
-        return to_ndarray_as(self, dtype, copy_flag(copy))
+        return native_hooks.to_ndarray_as(self, dtype, copy_flag(copy))
 
     def __getbuffer__(self, Py_buffer* view, int flags):
-        export_tensor_buffer(self, view, flags)
+        native_hooks.export_tensor_buffer(self, view, flags)
 
     def __releasebuffer__(self, Py_buffer* view):
-        release_buffer(view)
+        native_hooks.release_buffer(view)
 
     def __dlpack__(self, *, stream=None, max_version=None, dl_device=None, copy=None):
-        return to_capsule(self, stream, max_version, dl_device, copy)
-
-    __dlpack_c_exchange_api__ = table_capsule()
+        return native_hooks.to_capsule(self, stream, max_version, dl_device, copy)
 
     def __dlpack_device__(self):
         return self.handle.device.kind, self.handle.device.index
@@ -225,11 +207,11 @@ cdef class Tensor:
         copy too, unless `readonly=True` promises that C will not write to it. `copy=False` raises
         `errors.CopyError` instead of copying.
         """
-        return tensor_to_c(self, copy, readonly)
+        return native_hooks.tensor_to_c(self, copy, readonly)
 
     def to_device(self, device, /, *, stream=None):
         """Returns the tensor itself: tfbuf moves nothing between devices."""
-        check_device(self, device)
+        native_hooks.check_device(self, device)
         if stream is not None:
             raise BadValue("to_device takes no stream")
         return self
@@ -262,7 +244,7 @@ cdef class Tensor:
 
     def tolist(self):
         """The elements, as nested lists of Python objects."""
-        return printing().readable(self).tolist()
+        return hooks.readable(self).tolist()
 
     def __bool__(self):
         return bool(only_element(self, "a truth value"))
@@ -271,11 +253,11 @@ cdef class Tensor:
         return int(scalar_value(self, "int()"))
 
     def __float__(self):
-        check_number(self)
+        native_hooks.check_number(self)
         return float(scalar_value(self, "float()"))
 
     def __complex__(self):
-        check_number(self)
+        native_hooks.check_number(self)
         return complex(scalar_value(self, "complex()"))
 
     def __index__(self):
@@ -284,12 +266,12 @@ cdef class Tensor:
         return scalar_value(self, "an index")
 
     def __repr__(self):
-        check_readable(self)
-        return printing().describe(self)
+        native_hooks.check_readable(self)
+        return hooks.describe(self)
 
     def __str__(self):
-        check_readable(self)
-        return printing().values_text(self)
+        native_hooks.check_readable(self)
+        return hooks.values_text(self)
 
     def __format__(self, spec):
         return format(scalar_value(self, "a format"), spec) if spec else str(self)
@@ -309,7 +291,10 @@ cdef class Tensor:
         return isinstance(matches, Tensor) and bool(matches.any())
 
     def __getitem__(self, key):
-        result = try_gather(self, key) if isinstance(key, Tensor) else basic_index(self, key)
+        if isinstance(key, Tensor):
+            result = native_hooks.try_gather(self, key)
+        else:
+            result = native_hooks.basic_index(self, key)
         return hooks.get_item(self, key) if result is None else result
 
     def __setitem__(self, key, value):
@@ -329,7 +314,7 @@ cdef class Tensor:
         cdef int ndim = self.handle.ndim
         if ndim < 2:
             raise BadValue(f"matrix_transpose: needs two axes, but got shape {self.shape}")
-        return permuted(self, (*range(ndim - 2), ndim - 1, ndim - 2))
+        return native_hooks.permuted(self, (*range(ndim - 2), ndim - 1, ndim - 2))
 
     @property
     def real(self):
@@ -342,29 +327,29 @@ cdef class Tensor:
     def transpose(self, *axes):
         """A view with the axes in the given order, or reversed."""
         if len(axes) == 0 or (len(axes) == 1 and axes[0] is None):
-            return permuted(self, tuple(range(self.handle.ndim - 1, -1, -1)))
-        return permuted(self, axes[0] if len(axes) == 1 else axes)
+            return native_hooks.permuted(self, tuple(range(self.handle.ndim - 1, -1, -1)))
+        return native_hooks.permuted(self, axes[0] if len(axes) == 1 else axes)
 
     def reshape(self, *shape, copy=None):
         """A view with another shape, or a counted copy if the strides allow no view."""
-        return reshape_view(self, shape[0] if len(shape) == 1 else shape, copy)
+        return native_hooks.reshape_view(self, shape[0] if len(shape) == 1 else shape, copy)
 
     def bitcast(self, dtype):
         """The same bytes as another dtype.
 
         As in TensorFlow, a narrower dtype adds a last dimension, and a wider one takes it away.
         """
-        return bitcast(self, dtype_code(dtype))
+        return native_hooks.bitcast(self, dtype_code(dtype))
 
     def compact(self):
         """This tensor if it is compact, and otherwise a counted copy that is."""
         if self.handle.compact:
             return self
-        return counted_copy(self, COPY_STRIDED, "the tensor is not compact")
+        return native_hooks.counted_copy(self, COPY_STRIDED, "the tensor is not compact")
 
     def copy(self):
         """A compact, aligned, writable copy."""
-        return duplicate(self)
+        return native_hooks.duplicate(self)
 
     def astype(self, dtype, *, copy=True):
         """See `tfbuf.astype`."""
@@ -374,7 +359,7 @@ cdef class Tensor:
 
     def sum(self, axis=None, dtype=None, out=None, keepdims=False):
         """See `tfbuf.sum`."""
-        result = try_reduce("Sum", self, axis, dtype, keepdims, out)
+        result = native_hooks.try_reduce("Sum", self, axis, dtype, keepdims, out)
         if result is not None:
             return result
         return hooks.namespace.sum(self, axis=axis, dtype=dtype, keepdims=keepdims, out=out)
@@ -385,21 +370,21 @@ cdef class Tensor:
 
     def mean(self, axis=None, dtype=None, out=None, keepdims=False):
         """See `tfbuf.mean`."""
-        result = try_reduce("TfbufMean", self, axis, dtype, keepdims, out)
+        result = native_hooks.try_reduce("TfbufMean", self, axis, dtype, keepdims, out)
         if result is not None:
             return result
         return hooks.namespace.mean(self, axis=axis, dtype=dtype, keepdims=keepdims, out=out)
 
     def max(self, axis=None, out=None, keepdims=False):
         """See `tfbuf.max`."""
-        result = try_reduce("TfbufMax", self, axis, None, keepdims, out)
+        result = native_hooks.try_reduce("TfbufMax", self, axis, None, keepdims, out)
         if result is not None:
             return result
         return hooks.namespace.max(self, axis=axis, keepdims=keepdims, out=out)
 
     def min(self, axis=None, out=None, keepdims=False):
         """See `tfbuf.min`."""
-        result = try_reduce("TfbufMin", self, axis, None, keepdims, out)
+        result = native_hooks.try_reduce("TfbufMin", self, axis, None, keepdims, out)
         if result is not None:
             return result
         return hooks.namespace.min(self, axis=axis, keepdims=keepdims, out=out)
@@ -423,146 +408,148 @@ cdef class Tensor:
     # Operators
 
     def __add__(self, other):
-        return operate(hooks.add, self, other, None)
+        return native_hooks.operator(hooks.add, self, other, None)
 
     def __radd__(self, other):
-        return operate(hooks.add, other, self, None)
+        return native_hooks.operator(hooks.add, other, self, None)
 
     def __iadd__(self, other):
-        return operate(hooks.add, self, other, self)
+        return native_hooks.operator(hooks.add, self, other, self)
 
     def __sub__(self, other):
-        return operate(hooks.subtract, self, other, None)
+        return native_hooks.operator(hooks.subtract, self, other, None)
 
     def __rsub__(self, other):
-        return operate(hooks.subtract, other, self, None)
+        return native_hooks.operator(hooks.subtract, other, self, None)
 
     def __isub__(self, other):
-        return operate(hooks.subtract, self, other, self)
+        return native_hooks.operator(hooks.subtract, self, other, self)
 
     def __mul__(self, other):
-        return operate(hooks.multiply, self, other, None)
+        return native_hooks.operator(hooks.multiply, self, other, None)
 
     def __rmul__(self, other):
-        return operate(hooks.multiply, other, self, None)
+        return native_hooks.operator(hooks.multiply, other, self, None)
 
     def __imul__(self, other):
-        return operate(hooks.multiply, self, other, self)
+        return native_hooks.operator(hooks.multiply, self, other, self)
 
     def __truediv__(self, other):
-        return operate(hooks.divide, self, other, None)
+        return native_hooks.operator(hooks.divide, self, other, None)
 
     def __rtruediv__(self, other):
-        return operate(hooks.divide, other, self, None)
+        return native_hooks.operator(hooks.divide, other, self, None)
 
     def __itruediv__(self, other):
-        return operate(hooks.divide, self, other, self)
+        return native_hooks.operator(hooks.divide, self, other, self)
 
     def __floordiv__(self, other):
-        return operate(hooks.floor_divide, self, other, None)
+        return native_hooks.operator(hooks.floor_divide, self, other, None)
 
     def __rfloordiv__(self, other):
-        return operate(hooks.floor_divide, other, self, None)
+        return native_hooks.operator(hooks.floor_divide, other, self, None)
 
     def __ifloordiv__(self, other):
-        return operate(hooks.floor_divide, self, other, self)
+        return native_hooks.operator(hooks.floor_divide, self, other, self)
 
     def __mod__(self, other):
-        return operate(hooks.remainder, self, other, None)
+        return native_hooks.operator(hooks.remainder, self, other, None)
 
     def __rmod__(self, other):
-        return operate(hooks.remainder, other, self, None)
+        return native_hooks.operator(hooks.remainder, other, self, None)
 
     def __imod__(self, other):
-        return operate(hooks.remainder, self, other, self)
+        return native_hooks.operator(hooks.remainder, self, other, self)
 
     def __and__(self, other):
-        return operate(hooks.bitwise_and, self, other, None)
+        return native_hooks.operator(hooks.bitwise_and, self, other, None)
 
     def __rand__(self, other):
-        return operate(hooks.bitwise_and, other, self, None)
+        return native_hooks.operator(hooks.bitwise_and, other, self, None)
 
     def __iand__(self, other):
-        return operate(hooks.bitwise_and, self, other, self)
+        return native_hooks.operator(hooks.bitwise_and, self, other, self)
 
     def __or__(self, other):
-        return operate(hooks.bitwise_or, self, other, None)
+        return native_hooks.operator(hooks.bitwise_or, self, other, None)
 
     def __ror__(self, other):
-        return operate(hooks.bitwise_or, other, self, None)
+        return native_hooks.operator(hooks.bitwise_or, other, self, None)
 
     def __ior__(self, other):
-        return operate(hooks.bitwise_or, self, other, self)
+        return native_hooks.operator(hooks.bitwise_or, self, other, self)
 
     def __xor__(self, other):
-        return operate(hooks.bitwise_xor, self, other, None)
+        return native_hooks.operator(hooks.bitwise_xor, self, other, None)
 
     def __rxor__(self, other):
-        return operate(hooks.bitwise_xor, other, self, None)
+        return native_hooks.operator(hooks.bitwise_xor, other, self, None)
 
     def __ixor__(self, other):
-        return operate(hooks.bitwise_xor, self, other, self)
+        return native_hooks.operator(hooks.bitwise_xor, self, other, self)
 
     def __lshift__(self, other):
-        return operate(hooks.left_shift, self, other, None)
+        return native_hooks.operator(hooks.left_shift, self, other, None)
 
     def __rlshift__(self, other):
-        return operate(hooks.left_shift, other, self, None)
+        return native_hooks.operator(hooks.left_shift, other, self, None)
 
     def __ilshift__(self, other):
-        return operate(hooks.left_shift, self, other, self)
+        return native_hooks.operator(hooks.left_shift, self, other, self)
 
     def __rshift__(self, other):
-        return operate(hooks.right_shift, self, other, None)
+        return native_hooks.operator(hooks.right_shift, self, other, None)
 
     def __rrshift__(self, other):
-        return operate(hooks.right_shift, other, self, None)
+        return native_hooks.operator(hooks.right_shift, other, self, None)
 
     def __irshift__(self, other):
-        return operate(hooks.right_shift, self, other, self)
+        return native_hooks.operator(hooks.right_shift, self, other, self)
 
     def __lt__(self, other):
-        return operate(hooks.less, self, other, None)
+        return native_hooks.operator(hooks.less, self, other, None)
 
     def __le__(self, other):
-        return operate(hooks.less_equal, self, other, None)
+        return native_hooks.operator(hooks.less_equal, self, other, None)
 
     def __eq__(self, other):
-        return operate(hooks.equal, self, other, None)
+        return native_hooks.operator(hooks.equal, self, other, None)
 
     def __ne__(self, other):
-        return operate(hooks.not_equal, self, other, None)
+        return native_hooks.operator(hooks.not_equal, self, other, None)
 
     def __gt__(self, other):
-        return operate(hooks.greater, self, other, None)
+        return native_hooks.operator(hooks.greater, self, other, None)
 
     def __ge__(self, other):
-        return operate(hooks.greater_equal, self, other, None)
+        return native_hooks.operator(hooks.greater_equal, self, other, None)
 
     def __neg__(self):
-        return (<Dispatcher?>hooks.negative).unary(self, None)
+        return native_hooks.unary_operator(hooks.negative, self)
 
     def __pos__(self):
-        return (<Dispatcher?>hooks.positive).unary(self, None)
+        return native_hooks.unary_operator(hooks.positive, self)
 
     def __abs__(self):
-        return (<Dispatcher?>hooks.absolute).unary(self, None)
+        return native_hooks.unary_operator(hooks.absolute, self)
 
     def __invert__(self):
-        return (<Dispatcher?>hooks.invert).unary(self, None)
+        return native_hooks.unary_operator(hooks.invert, self)
 
     def __pow__(self, other, modulus):
         if modulus is not None:
             return NotImplemented
         if type(other) is int and other == 2:
-            return (<Dispatcher?>hooks.square).unary(self, None)
-        return operate(hooks.power, self, other, None)
+            return native_hooks.unary_operator(hooks.square, self)
+        return native_hooks.operator(hooks.power, self, other, None)
 
     def __rpow__(self, other, modulus):
-        return operate(hooks.power, other, self, None) if modulus is None else NotImplemented
+        if modulus is not None:
+            return NotImplemented
+        return native_hooks.operator(hooks.power, other, self, None)
 
     def __ipow__(self, other):
-        return operate(hooks.power, self, other, self)
+        return native_hooks.operator(hooks.power, self, other, self)
 
     def __divmod__(self, other):
         return self // other, self % other
@@ -571,10 +558,10 @@ cdef class Tensor:
         return other // self, other % self
 
     def __matmul__(self, other):
-        return matmul_operator(self, other)
+        return native_hooks.matmul_operator(self, other)
 
     def __rmatmul__(self, other):
-        return matmul_operator(other, self)
+        return native_hooks.matmul_operator(other, self)
 
     def __imatmul__(self, other):
         return hooks.matmul(self, other, out=self)

@@ -9,3 +9,7 @@ cdef object tracer_for(tuple tensors)
 cpdef int check_readable(Tensor tensor) except -1
 cdef bint concerns_tracing(tuple tensors) noexcept
 cdef bint is_tracing() noexcept
+
+
+cdef inline object tracer_of(Tensor tensor):
+    return tracer_for((tensor,)) if tracer_count or tensor._symbol is not None else None

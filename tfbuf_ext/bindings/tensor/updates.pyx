@@ -6,10 +6,8 @@ all at once, so two can never wait for each other, and with no other thread it c
 """
 
 cimport cython
-from libc.stdint cimport uint64_t
 
-from tfbuf_ext.bindings.tensor.races cimport was_written_during
-from tfbuf_ext.bindings.tensor.recorders cimport this_thread
+from tfbuf_ext.bindings.base.threads cimport this_thread
 
 import os
 from _thread import allocate_lock
@@ -102,8 +100,3 @@ def _forget_other_threads():
 
 
 os.register_at_fork(after_in_child=_forget_other_threads)
-
-
-def was_written_since(tensors, uint64_t started):
-    """Whether another thread has written to one of them since that tick, or is writing now."""
-    return was_written_during(tuple(tensors), started)

@@ -13,8 +13,8 @@ import numpy as np
 from tfbuf_ext.bindings.base.dtypes import as_dtype
 from tfbuf_ext.bindings.base.errors import Error, OutOfMemory
 from tfbuf_ext.bindings.exchange.ndarray import lend
+from tfbuf_ext.bindings.exchange.string_arrays import StringArray
 from tfbuf_ext.bindings.tensor.recorders import unrecorded
-from tfbuf_ext.bindings.tensor.string_arrays import StringArray
 
 if TYPE_CHECKING:
     from numpy.typing import NDArray

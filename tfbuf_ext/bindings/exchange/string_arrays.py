@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from tfbuf_ext.bindings.exchange.ndarray import lend
-from tfbuf_ext.bindings.tensor.strings import read_strings, write_strings
+from tfbuf_ext.bindings.exchange.strings import read_strings, write_strings
 
 if TYPE_CHECKING:
     from numpy.typing import NDArray

@@ -10,8 +10,8 @@ from libc.string cimport memcpy, memmove
 
 from tfbuf_ext.bindings.base.copies cimport allow_copy
 from tfbuf_ext.bindings.base.status cimport checked
-from tfbuf_ext.bindings.tensor.sharing cimport before_write, set_identity, unlist, views_of
-from tfbuf_ext.bindings.tensor.tensor cimport link_view, unlink_view, wrap
+from tfbuf_ext.bindings.tensor.sharing cimport before_write, set_identity, views_of
+from tfbuf_ext.bindings.tensor.tensor cimport link_view, unlink_view, unlist, wrap
 from tfbuf_ext.core.base.builtins cimport atomic_add, atomic_load, atomic_store
 from tfbuf_ext.core.base.counters cimport COPY_READ_ONLY, count_copy
 from tfbuf_ext.core.base.status cimport TF_Status, init_status

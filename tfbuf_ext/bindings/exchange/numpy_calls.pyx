@@ -162,7 +162,7 @@ cdef tuple lend_all(str name, tuple tensors):
     cdef Py_ssize_t index
     for index in range(len(tensors)):
         if index == 0 and picks_strings(name, <Tensor>tensors[0]):
-            from tfbuf_ext.bindings.tensor.string_arrays import StringArray
+            from tfbuf_ext.bindings.exchange.string_arrays import StringArray
 
             array = StringArray(tensors[0])
         else:

@@ -1,0 +1,1 @@
+"""Fills the table through which `Tensor` reaches upward. It has no Python names."""
