@@ -54,6 +54,15 @@ lint: $(VENV)/ready
 	$(VENV)/bin/cython-lint $$(find tfbuf_ext tests examples bench -name '*.pyx' -o -name '*.pxd')
 	$(VENV)/bin/mypy
 
+# The manual and the API reference, as a site in build/docs. A warning or a broken link fails.
+.PHONY: docs
+docs: build $(VENV)/docs-ready
+	$(VENV)/bin/sphinx-build --quiet --fail-on-warning --fresh-env --conf-dir docs . build/docs
+
+$(VENV)/docs-ready: $(VENV)/ready
+	$(VENV)/bin/python -m pip install --quiet --group docs
+	touch $@
+
 include tests/release/targets.mk
 
 clean:
