@@ -85,8 +85,19 @@ def test_tensorflow_reads_the_same(run):
         assert latest == (name and str(run / name)), text[:80]
 
 
-def test_another_encoding_is_refused_by_name(run):
-    (run / "checkpoint").write_text(f'{FIELD}: "one"', encoding="utf-16")
+@pytest.mark.parametrize("encoding", ["utf-16-le", "utf-16-be"])
+def test_utf16_with_a_byte_order_mark_as_windows_saves_it(run, encoding):
+    data = f'\ufeff{FIELD}: "é"\r\n'.encode(encoding)
+    (run / "checkpoint").write_bytes(data)
+    assert NAMES[load(run)["x"].item()] == "é"
+    (run / "checkpoint").write_bytes(data[:-5])  # half way through the closing quote
+    with pytest.raises(errors.DataLossError, match="line 1"):
+        load(run)
+
+
+@pytest.mark.parametrize("encoding", ["utf-16-le", "utf-32"])
+def test_another_encoding_is_refused_by_name(run, encoding):
+    (run / "checkpoint").write_text(f'{FIELD}: "one"', encoding=encoding)
     with pytest.raises(errors.DataLossError, match="UTF-8"):
         load(run)
 

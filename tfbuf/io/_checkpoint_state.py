@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import codecs
 import os
 import re
 from typing import NamedTuple
@@ -129,7 +130,11 @@ class _Parser:
 
 
 def read_state(path: str) -> CheckpointState:
-    with open(path, encoding="utf-8-sig", errors="surrogateescape") as file:
+    # People edit this file to go back a step, and PowerShell and Notepad can save it as UTF-16.
+    with open(path, "rb") as raw:
+        is_utf16 = raw.read(2) in (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)
+    encoding, errors = ("utf-16", "replace") if is_utf16 else ("utf-8-sig", "surrogateescape")
+    with open(path, encoding=encoding, errors=errors) as file:
         text = file.read(_MAX_CHARACTERS + 1)
     if len(text) > _MAX_CHARACTERS:
         raise corrupt(path, None, f"corrupt: it has more than {_MAX_CHARACTERS} characters")
