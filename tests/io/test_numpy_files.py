@@ -184,6 +184,26 @@ def test_a_checksum_spoils_only_its_own_tensor(tmp_path, mmap):
         loaded["bad"]
 
 
+def test_a_wrong_checksum_of_a_compressed_member_spoils_only_that_one(tmp_path):
+    with zipfile.ZipFile(tmp_path / "x.npz", "w", zipfile.ZIP_DEFLATED) as archive:
+        archive.writestr("good.npy", npy_bytes(np.arange(3)))
+        archive.writestr("bad.npy", npy_bytes(np.arange(3)))
+        archive.getinfo("bad.npy").CRC ^= 1
+    loaded = load(tmp_path / "x.npz")
+    assert loaded["good"].tolist() == [0, 1, 2]
+    with pytest.raises(DataLossError, match=r"tensor 'bad'.*checksum"):
+        loaded["bad"]
+
+
+def test_a_member_that_the_directory_loses_is_missed(tmp_path):
+    path = written(tmp_path, ".npz", {"a": [1], "b": [2]})
+    data = bytearray(path.read_bytes())
+    data[data.index(b"PK\1\2") + 32] = 255  # the first member's comment swallows the second
+    path.write_bytes(data)
+    with pytest.raises(DataLossError, match="1 of 2 members"):
+        load(path)
+
+
 @pytest.mark.parametrize(
     "shape", [(1 << 40,), (1 << 62, 8), (0, 1 << 70), (-1,), (-2, -2), (True,), (1,) * 300]
 )

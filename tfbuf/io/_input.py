@@ -114,3 +114,29 @@ class InputFile:
 
     def close(self) -> None:
         self._file = None
+
+
+class InputStream:
+    """An `InputFile` with a position of its own, for a library that takes a file object."""
+
+    def __init__(self, file: InputFile, position: int = 0) -> None:
+        self._file = file
+        self._position = position
+
+    def seekable(self) -> bool:
+        return True
+
+    def tell(self) -> int:
+        return self._position
+
+    def seek(self, offset: int, whence: int = os.SEEK_SET) -> int:
+        origins = {os.SEEK_SET: 0, os.SEEK_CUR: self._position, os.SEEK_END: self._file.size}
+        if origins[whence] + offset < 0:
+            raise OSError("cannot seek before the start of the file")
+        self._position = origins[whence] + offset
+        return self._position
+
+    def read(self, limit: int = -1) -> bytes:
+        data = self._file.bytes_at(self._position, self._file.size if limit < 0 else limit)
+        self._position += len(data)
+        return data

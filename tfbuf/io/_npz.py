@@ -1,57 +1,177 @@
-"""NumPy's `.npz`: a zip archive with a `.npy` member for each name."""
+"""NumPy's `.npz`: a zip archive with a `.npy` member for each name.
+
+`zipfile` lists the members and inflates the compressed ones. A stored member is read or mapped
+straight from the file, which `zipfile` cannot do.
+"""
 
 from __future__ import annotations
 
+import struct
 import zipfile
-from typing import Any
+import zlib
+from collections.abc import Iterator
+from typing import NamedTuple
 
 from tfbuf.io._atomic import atomic_file
-from tfbuf.io._elements import bytes_of
-from tfbuf.io._errors import place, unreadable
-from tfbuf.io._input import InputFile
+from tfbuf.io._elements import PIECE_BYTES, bytes_of
+from tfbuf.io._errors import corrupt, place, unreadable
+from tfbuf.io._input import InputFile, InputStream
 from tfbuf.io._interface import Entry, Format, Listing, Row, Source
 from tfbuf.io._npy import HEADER_LIMIT, MAGIC, StoredArray, array_refusal, write_array
-from tfbuf.io._zip import Member
-from tfbuf.io._zip_directory import END_MAGIC, MEMBER_MAGIC, Record, list_members
 from tfbuf_ext.bindings.base.errors import BadValue
 from tfbuf_ext.bindings.exchange.literals import allocate
 from tfbuf_ext.bindings.tensor.tensor import Tensor
 
 _MAX_NAME_BYTES = 0xFFFF - len(".npy")
+_BEST_DEFLATE_RATIO = 1032
+
+_MEMBER_MAGIC = b"PK\x03\x04"
+_MEMBER_HEADER = struct.Struct("<4s2xH18xHH")  # magic, flags, lengths of the name and extra field
+_ENCRYPTED_FLAG = 1 << 0
+_UTF8_NAME_FLAG = 1 << 11
+_END_MAGIC = b"PK\x05\x06"
+_END_RECORD = struct.Struct("<10xH10x")  # the number of members
+_ZIP64_END_MAGIC = b"PK\x06\x06"
+_ZIP64_END_RECORD = struct.Struct("<32xQ36x")  # the same in 64 bits, just before that record
+_MAX_COMMENT_BYTES = 1 << 16  # a comment may follow the end record
+
+
+def _declared_member_count(file: InputFile) -> int:
+    tail_bytes = min(file.size, _END_RECORD.size + _MAX_COMMENT_BYTES)
+    tail = file.bytes_at(file.size - tail_bytes, tail_bytes)
+    position = tail.rindex(_END_MAGIC, 0, len(tail) - _END_RECORD.size + len(_END_MAGIC))
+    zip64_offset = file.size - tail_bytes + position - _ZIP64_END_RECORD.size
+    zip64_record = file.bytes_at(zip64_offset, _ZIP64_END_RECORD.size)
+    if zip64_record.startswith(_ZIP64_END_MAGIC):
+        return int(_ZIP64_END_RECORD.unpack(zip64_record)[0])
+    return int(_END_RECORD.unpack_from(tail, position)[0])
+
+
+def _list_members(file: InputFile) -> list[zipfile.ZipInfo]:
+    """Adds two checks to those of `zipfile`, which would silently lose tensors without them."""
+    try:
+        with zipfile.ZipFile(InputStream(file)) as archive:
+            members = archive.infolist()
+        found, declared = len(members), _declared_member_count(file)
+        # A writer without Zip64 lets the count wrap round, or stop at its limit.
+        if declared not in (found, found & 0xFFFF, min(found, 0xFFFF)):
+            raise ValueError(f"its directory has {found} of {declared} members")
+        # In a truncated file, `zipfile` may have found an archive that is a member's data.
+        starts_with_member = file.bytes_at(0, len(_MEMBER_MAGIC)) == _MEMBER_MAGIC
+        if starts_with_member and all(member.header_offset != 0 for member in members):
+            raise ValueError("its directory lacks the first member")
+    except (zipfile.BadZipFile, NotImplementedError, ValueError) as error:
+        raise corrupt(file.path, None, f"truncated or corrupt zip archive: {error}") from None
+    return members
+
+
+def _data_offset(file: InputFile, listed: zipfile.ZipInfo, name: str) -> int:
+    """Where a member's data starts, after a header of its own. `zipfile` does not say."""
+    # A character of the name takes at most four bytes.
+    limit = _MEMBER_HEADER.size + 4 * len(listed.orig_filename)
+    header = file.bytes_at(listed.header_offset, limit).ljust(_MEMBER_HEADER.size)
+    magic, flags, name_bytes, extra_bytes = _MEMBER_HEADER.unpack_from(header)
+    name_end = _MEMBER_HEADER.size + name_bytes
+    filename = header[_MEMBER_HEADER.size : name_end]
+    encoding = "utf-8" if flags & _UTF8_NAME_FLAG or filename.isascii() else "cp437"
+    if (
+        magic != _MEMBER_MAGIC
+        or len(filename) != name_bytes
+        or filename.decode(encoding, "replace") != listed.orig_filename
+    ):
+        raise corrupt(file.path, name, "corrupt: its header does not match the zip directory")
+    return listed.header_offset + int(name_end + extra_bytes)
+
+
+class _Member(NamedTuple):
+    """Where the data of one member of the archive lies."""
+
+    offset: int
+    is_compressed: bool
+    stored_bytes: int
+    size: int  # once it is inflated
+    checksum: int
+
+
+def _checked_member(file: InputFile, listed: zipfile.ZipInfo, name: str) -> _Member:
+    """Refuses a member that cannot be read, or that claims more bytes than the file can hold."""
+    offset = _data_offset(file, listed, name)
+    if listed.flag_bits & _ENCRYPTED_FLAG:
+        raise unreadable(file.path, name, "it is encrypted")
+    is_compressed = listed.compress_type != zipfile.ZIP_STORED
+    if is_compressed and listed.compress_type != zipfile.ZIP_DEFLATED:
+        why = f"it has zip compression method {listed.compress_type}, and only deflate is read"
+        raise unreadable(file.path, name, why)
+    stored_bytes, size = listed.compress_size, listed.file_size
+    file.check_holds(name, offset, stored_bytes)
+    if size > stored_bytes * (_BEST_DEFLATE_RATIO if is_compressed else 1):
+        raise corrupt(file.path, name, f"corrupt: {stored_bytes} stored bytes cannot hold {size}")
+    return _Member(offset, is_compressed, stored_bytes, size, listed.CRC)
+
+
+def _inflated(file: InputFile, member: _Member, name: str, piece_bytes: int) -> Iterator[bytes]:
+    """All the bytes of a compressed member, a piece at a time."""
+    # With no checksum, so that a wrong one spoils this tensor's lookup and not the listing.
+    description = zipfile.ZipInfo()
+    description.compress_type = zipfile.ZIP_DEFLATED
+    description.compress_size, description.file_size = member.stored_bytes, member.size
+    # `ZipFile.open` would read under a lock, which a fork can leave held in the child.
+    stream = zipfile.ZipExtFile(InputStream(file, member.offset), "r", description)
+    remaining = member.size
+    try:
+        while piece := stream.read(piece_bytes):
+            remaining -= len(piece)
+            yield piece
+    except zlib.error as error:
+        raise corrupt(file.path, name, f"corrupt: {error}") from None
+    except EOFError:
+        raise corrupt(file.path, name, "the file has shrunk since it was opened") from None
+    if remaining:
+        raise corrupt(file.path, name, "corrupt: its compressed data ends early")
+
+
+def _head_of(file: InputFile, member: _Member, name: str) -> bytes:
+    """The member's first bytes, which hold the whole of a `.npy` header."""
+    if member.is_compressed:
+        return next(_inflated(file, member, name, HEADER_LIMIT), b"")
+    return file.bytes_at(member.offset, min(HEADER_LIMIT, member.size))
 
 
 class _NpzSource(Source):
     def __init__(self, file: InputFile) -> None:
         self._file = file
-        self._records: dict[str, tuple[Any, ...]] = {}  # of the arrays; plain, as in `Listing`
+        # Each is a `_Member` as a plain tuple: `Listing` says why.
+        self._arrays: dict[str, tuple[int, bool, int, int, int]] = {}
         rows: dict[str, Row] = {}
         shared: dict[Row, Row] = {}  # models repeat a few shapes
         # As in NumPy, a member that was appended replaces an earlier one of its name.
-        for record in list_members(file):
-            if record.filename.endswith("/data.pkl"):
+        for listed in _list_members(file):
+            filename = listed.orig_filename
+            if filename.endswith("/data.pkl"):
                 raise BadValue(f"{file.path}: this is a PyTorch pickle, which tfbuf never loads")
-            name = record.filename.removesuffix(".npy")
-            head = Member(file, record, name).head(HEADER_LIMIT)
-            if head.startswith(MAGIC) or name != record.filename:
+            name = filename.removesuffix(".npy")
+            member = _checked_member(file, listed, name)
+            head = _head_of(file, member, name)
+            if head.startswith(MAGIC) or name != filename:
                 if name.startswith("__MACOSX/") and not head.startswith(MAGIC):
                     continue
-                self._records[name] = tuple(record)
-                row = StoredArray.parse(file.path, name, head, record.size).entry()[:]
+                self._arrays[name] = member[:]
+                row = StoredArray.parse(file.path, name, head, member.size).entry()[:]
                 rows[name] = shared.setdefault(row, row)
             elif not name.endswith("/"):
-                rows.setdefault(name, ("file", (), record.size))
-        if rows and not self._records:
+                rows.setdefault(name, ("file", (), member.size))
+        if rows and not self._arrays:
             raise BadValue(f"{file.path}: this is a zip archive with no .npy members")
         self.entries = Listing(rows)
         self.metadata = {}
 
-    def _inflate(self, member: Member, array: StoredArray) -> Tensor:
+    def _inflate(self, member: _Member, name: str, array: StoredArray) -> Tensor:
         elements = array.stored_elements()
-        self._file.count_unmappable(array.name, "source", "it is compressed", array.nbytes)
+        self._file.count_unmappable(name, "source", "it is compressed", array.nbytes)
         vector = allocate(*elements)
         target = bytes_of(vector)
         position = -array.header_bytes
-        for piece in member.inflate():
+        for piece in _inflated(self._file, member, name, PIECE_BYTES):
             data = piece[max(0, -position) :]
             position += len(piece)
             if data:
@@ -59,17 +179,19 @@ class _NpzSource(Source):
         return vector
 
     def read(self, name: str) -> Tensor:
-        if name not in self._records:
+        if name not in self._arrays:
             raise unreadable(self._file.path, name, "this member of the archive is not an array")
         self._file.check_unchanged(name)
-        member = Member(self._file, Record(*self._records[name]), name)
-        head = member.head(HEADER_LIMIT)
+        member = _Member(*self._arrays[name])
+        head = _head_of(self._file, member, name)
         array = StoredArray.parse(self._file.path, name, head, member.size)
         if member.is_compressed:
-            vector = self._inflate(member, array)
+            vector = self._inflate(member, name, array)
         else:
             vector = array.fetch(self._file, member.offset + array.header_bytes)
-        member.verify([head[: array.header_bytes], bytes_of(vector)])
+        checksum_of_header = zlib.crc32(head[: array.header_bytes])
+        if zlib.crc32(bytes_of(vector), checksum_of_header) != member.checksum:
+            raise corrupt(self._file.path, name, "corrupt: its checksum does not match")
         return array.decode(vector, readonly=self._file.mapped)
 
     def close(self) -> None:
@@ -80,7 +202,7 @@ class Npz(Format):
     name = suffix = ".npz"
 
     def recognises(self, path: str, head: bytes) -> bool:
-        return head.startswith((MEMBER_MAGIC, END_MAGIC))
+        return head.startswith((_MEMBER_MAGIC, _END_MAGIC))
 
     def open(self, path: str, *, mmap: bool) -> Source:
         return _NpzSource(InputFile(path, mapped=mmap))
