@@ -80,6 +80,7 @@ from tfbuf_ext.bindings.exchange.convert import from_dlpack as from_dlpack
 from tfbuf_ext.bindings.exchange.memory import from_buffer as from_buffer
 from tfbuf_ext.bindings.tensor.tensor import Tensor as Tensor
 
+# The only place that has it: the build copies it to the files for pip, C, CMake and pkg-config.
 __version__ = "0.1.0"
 
 # Importing the bindings has turned a free-threaded interpreter's GIL on, unless it is forced off.

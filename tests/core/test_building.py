@@ -22,6 +22,7 @@ PRINTS = {
     "tensors": "copies after wrapping: 0\ncolumn 1: 1 5 9\ncopies after resolving: 1\n"
     "released the matrix, 48 bytes\n",
 }
+CMAKE = shutil.which("cmake", path=Path(sys.executable).parent) or "cmake"
 STRICT = ["-fsyntax-only", "-Wall", "-Wextra", "-Werror", "-pedantic"]
 
 
@@ -63,10 +64,27 @@ def test_pkg_config_files_can_be_moved(name, package, moved, tmp_path):
 
 
 def test_cmake_package_can_be_moved(moved, tmp_path):
-    cmake = shutil.which("cmake", path=Path(sys.executable).parent) or "cmake"
-    native.run(cmake, "-S", EXAMPLES, "-B", tmp_path, f"-DCMAKE_PREFIX_PATH={moved}")
-    native.run(cmake, "--build", tmp_path)
+    native.run(CMAKE, "-S", EXAMPLES, "-B", tmp_path, f"-DCMAKE_PREFIX_PATH={moved}")
+    native.run(CMAKE, "--build", tmp_path)
     assert {name: native.run(tmp_path / name) for name in PRINTS} == PRINTS
+
+
+def test_cmake_knows_the_version(moved, tmp_path):
+    (tmp_path / "CMakeLists.txt").write_text(f"""
+        cmake_minimum_required(VERSION 3.15)
+        project(versions C)
+        find_package(tfbuf 999 QUIET)
+        message(STATUS "a later one: ${{tfbuf_FOUND}}")
+        find_package(tfbuf 0.0.1 REQUIRED)
+        find_package(tfbuf {tfbuf.__version__} EXACT REQUIRED)
+    """)
+    printed = native.run(CMAKE, "-S", tmp_path, "-B", tmp_path, f"-DCMAKE_PREFIX_PATH={moved}")
+    assert "a later one: 0" in printed
+
+
+def test_c_knows_the_version():
+    macros = native.run("cc", "-E", "-dM", INCLUDE / "tfbuf" / "version.h")
+    assert f'#define TFBUF_VERSION "{tfbuf.__version__}"' in macros
 
 
 @pytest.mark.parametrize("library", ["tensorflow", "tensorflow_cc"])

@@ -16,6 +16,13 @@ EXAMPLES = Path(__file__).resolve().parents[2] / "examples"
 MAX_BYTES = 20_000_000
 DROP_IN = [f"libtensorflow{part}.so" for part in ("", "_cc", "_framework")]
 LIBRARIES = {"libtfbuf.so", *(f"drop_in/{name}{end}" for name in DROP_IN for end in ("", ".2"))}
+VERSION_AND_INCLUDE = "import tfbuf; print(tfbuf.__version__); print(tfbuf.get_include())"
+VERSIONED_FILES = [
+    "include/tfbuf/version.h",
+    "share/cmake/tfbuf/tfbufConfigVersion.cmake",
+    "share/pkgconfig/tfbuf.pc",
+    "share/pkgconfig/tfbuf-tensorflow.pc",
+]
 
 
 def require(condition, problem):
@@ -59,9 +66,20 @@ def check_c_client(source, expected, flags):
     require(expected in printed, f"{source} printed {printed!r}")
 
 
+def check_version(python):
+    """pip and the files for C users must have the version that Python has."""
+    version, include = run(python, "-c", VERSION_AND_INCLUDE).splitlines()
+    listed = run(python, "-m", "pip", "show", "tfbuf")
+    require(f"Version: {version}\n" in listed, f"pip does not have version {version}")
+    for name in VERSIONED_FILES:
+        path = Path(include).parent / name
+        require(path.exists() and version in path.read_text(), f"{path} lacks version {version}")
+
+
 def check_use(python, command):
     printed = run(python, "examples/quickstart.py")
     require("copies made by the exchange: 0" in printed, f"the quickstart printed {printed!r}")
+    check_version(python)
     check_c_client("examples/c/tensors.c", "column 1: 1 5 9", run(command, "config"))
     check_c_client("examples/c/eager.c", "-5 -10 15 10", run(command, "config", "--tensorflow"))
 
