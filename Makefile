@@ -9,8 +9,8 @@ export PATH := $(abspath $(VENV))/bin:$(PATH)
 .PHONY: build run test test-targets test-peers test-slow bench sanitized sanitize fuzz lint clean
 
 build: $(VENV)/ready
-	$(VENV)/bin/python setup.py --quiet build_ext --inplace
-	$(VENV)/bin/python -m compileall -q tfbuf tfbuf_ext
+	@$(VENV)/bin/python setup.py --quiet build_ext --inplace
+	@$(VENV)/bin/python -m compileall -q tfbuf tfbuf_ext
 
 run: build
 	$(VENV)/bin/python examples/quickstart.py
@@ -72,7 +72,8 @@ $(VENV)/ready: GROUP = dev
 $(PEERS)/ready: GROUP = peers
 $(DIST_TOOLS)/ready: GROUP = dist
 $(VENV)/ready $(PEERS)/ready $(DIST_TOOLS)/ready: pyproject.toml
-	test -x $(@D)/bin/python || $(PYTHON) -m venv $(@D)
-	$(@D)/bin/python -m pip install --quiet "pip>=25.1"
-	$(@D)/bin/python -m pip install --quiet --group $(GROUP)
-	touch $@
+	@echo "Installing the $(GROUP) tools in $(@D)"
+	@test -x $(@D)/bin/python || $(PYTHON) -m venv $(@D)
+	@$(@D)/bin/python -m pip install --quiet --disable-pip-version-check "pip>=25.1"
+	@$(@D)/bin/python -m pip install --quiet --disable-pip-version-check --group $(GROUP)
+	@touch $@

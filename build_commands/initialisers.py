@@ -27,6 +27,7 @@ def has_initial_value(declarator: Any) -> bool:
 
 def reject_initialisers(path: Path) -> None:
     """Library modules are never imported, so `cdef int x = 64` would silently read 0."""
+    from Cython.Compiler.Errors import CompileError as CythonError
     from Cython.Compiler.TreeFragment import parse_from_strings
 
     declarations = {
@@ -41,7 +42,11 @@ def reject_initialisers(path: Path) -> None:
         "FusedTypeNode",
         "PassStatNode",
     }
-    for statement in top_level_statements(parse_from_strings(path.stem, path.read_text()).body):
+    try:
+        module = parse_from_strings(path.stem, path.read_text())
+    except CythonError:
+        return  # The translation reports a syntax error better, with the file's path.
+    for statement in top_level_statements(module.body):
         if type(statement).__name__ not in declarations or any(
             map(has_initial_value, getattr(statement, "declarators", []))
         ):

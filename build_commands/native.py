@@ -17,6 +17,7 @@ from setuptools.command.install_lib import install_lib
 from setuptools.errors import CompileError, PlatformError
 
 from build_commands.initialisers import reject_initialisers
+from build_commands.progress import stage
 from build_commands.settings import (
     BINDING_RUN_PATH,
     C_FLAGS,
@@ -66,7 +67,6 @@ def run_if_stale(command: list[str], product: Path, inputs: Iterable[Path], log:
     line = shlex.join(command)
     if not is_stale(product, inputs) and log.exists() and log.read_text() == line:
         return
-    print(f"building {product}", flush=True)
     product.parent.mkdir(parents=True, exist_ok=True)
     log.parent.mkdir(parents=True, exist_ok=True)
     if subprocess.run(command, check=False).returncode != 0:
@@ -99,17 +99,21 @@ class BuildNative(build_ext):
         # Some Pythons add their own run path, which must not follow a wheel to other machines.
         linker = self.compiler.linker_so
         linker[:] = [flag for flag in linker if not flag.startswith("-Wl,-rpath,")]
-        super().build_extensions()
+        with stage("Compiling the Python bindings"):
+            super().build_extensions()
 
     def build_library(self, also_translate: Sequence[Path] = ()) -> list[Path]:
         sources = core_sources()
         for source in sources:
             if is_stale(self.generated(source), [source]):
                 reject_initialisers(source)
-        self.translate([*sources, *also_translate])
-        objects = self.compile_library(sources)
-        self.link(objects, LIBRARY, SOURCES / "libtfbuf.map")
-        self.link_drop_in(objects)
+        with stage("Translating Cython to C"):
+            self.translate([*sources, *also_translate])
+        with stage("Compiling the C library"):
+            objects = self.compile_library(sources)
+        with stage("Linking the C library"):
+            self.link(objects, LIBRARY, SOURCES / "libtfbuf.map")
+            self.link_drop_in(objects)
         return objects
 
     def object_folder(self) -> Path:
@@ -120,15 +124,21 @@ class BuildNative(build_ext):
 
     def translate(self, sources: list[Path]) -> None:
         from Cython.Build import cythonize
+        from Cython.Compiler.Errors import CompileError as CythonError
 
         modules = [Extension(module_name(path), [str(path)]) for path in sources]
-        cythonize(
-            modules,
-            build_dir=str(Path(self.build_temp, "cython")),
-            compiler_directives=DIRECTIVES,
-            include_path=["."],
-            nthreads=JOBS,
-        )
+        try:
+            cythonize(
+                modules,
+                build_dir=str(Path(self.build_temp, "cython")),
+                compiler_directives=DIRECTIVES,
+                include_path=["."],
+                nthreads=JOBS,
+                quiet=True,
+            )
+        except CythonError as error:
+            # setuptools prints its own errors as one line, and any other with a traceback.
+            raise CompileError(f"Cython failed on {error.message_only}") from None
 
     def compile_library(self, sources: list[Path]) -> list[Path]:
         cc = c_compiler()

@@ -7,6 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from build_commands.native import BuildNative, c_compiler, module_name, run_if_stale, tool
+from build_commands.progress import stage
 from build_commands.settings import (
     BINDING_RUN_PATH,
     CORE,
@@ -46,9 +47,11 @@ class BuildSanitized(BuildNative):
         self.variant_flags = [f"-fsanitize={self.sanitizers}", *SANITIZER_FLAGS]
         objects = self.build_library()
         if self.traced:
-            self.archive_traced(objects)
+            with stage("Compiling the parsers with coverage"):
+                self.archive_traced(objects)
         if self.bindings:
-            self.build_bindings()
+            with stage("Compiling the Python bindings"):
+                self.build_bindings()
 
     def object_folder(self) -> Path:
         return self.build_lib / "objects"
