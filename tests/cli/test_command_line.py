@@ -145,7 +145,7 @@ def test_skipping_never_drops_tensors_from_the_source_itself(run):
 @pytest.mark.parametrize("source", ["x", ".", "x.data-00000-of-00001"])
 def test_a_checkpoint_is_the_source_however_it_is_named(run, monkeypatch, source):
     save("x.index", ARRAYS)
-    monkeypatch.setattr(convert, "entry_refusal", lambda format, name, entry: "a dtype we lack")
+    monkeypatch.setattr(convert, "tensor_refusal", lambda format, name, info: "a dtype we lack")
     assert run("convert", "--skip-unsupported", source, "x.index")[0] == 1
     assert set(load("x")) == set(ARRAYS)
 

@@ -44,7 +44,7 @@ def test_every_form(shards, order, compressed, mmap, tmp_path):
     assert_holds(file, SAMPLE)
     assert {tensor.readonly for tensor in file.values()} == {mmap}
     assert mmap or all(tensor.is_aligned for tensor in file.values())
-    assert file._source.entries["grid"] == ("int16", GRID.shape, GRID.nbytes)
+    assert file._source.listing["grid"] == ("int16", GRID.shape, GRID.nbytes)
 
 
 def test_mapping_shares_the_file_and_counts_what_it_cannot_share(tmp_path):
@@ -85,7 +85,7 @@ def test_threads_share_a_file(tmp_path, mmap):
 def test_a_dtype_that_we_lack_is_listed_and_raises_when_read(code, name, tmp_path, mmap):
     builder = Builder().add(b"odd", GRID, field(1, code)).add(b"plain", GRID)
     file = load(builder.write(tmp_path / "c"), mmap=mmap)
-    assert file._source.entries["odd"] == (name, GRID.shape, GRID.nbytes)
+    assert file._source.listing["odd"] == (name, GRID.shape, GRID.nbytes)
     assert_same(file["plain"], GRID)
     with pytest.raises(TypeError, match=rf"c\.index: tensor 'odd': .*number {code}"):
         file["odd"]

@@ -7,7 +7,7 @@ from tfbuf.cli._terminal import ProgressBar, complain, total_text
 from tfbuf.io._errors import place
 from tfbuf.io._formats import format_of_suffix, path_text
 from tfbuf.io._loading import TensorFile
-from tfbuf.io._saving import Selection, entry_refusal, metadata_refusal, write
+from tfbuf.io._saving import Selection, metadata_refusal, tensor_refusal, write
 from tfbuf_ext.bindings.base.blocks import release_cached_memory
 from tfbuf_ext.bindings.base.errors import BadValue, escaped
 from tfbuf_ext.bindings.tensor.tensor import Tensor
@@ -29,12 +29,12 @@ def run(arguments: argparse.Namespace) -> int:
     source, target = path_text(arguments.source), path_text(arguments.target)
     format = format_of_suffix(target)
     with TensorFile(source) as file:
-        entries, metadata, refusals = {}, file.metadata, []
-        for name, entry in file._source.entries.items():
-            if why := entry_refusal(format, name, entry):
+        listing, metadata, refusals = {}, file.metadata, []
+        for name, info in file._source.listing.items():
+            if why := tensor_refusal(format, name, info):
                 refusals.append(f"{place(source, name)}: {why}")
             else:
-                entries[name] = entry
+                listing[name] = info
         if why := metadata_refusal(format, metadata):
             refusals.append(f"{source}: {why}")
             metadata = {}
@@ -45,16 +45,16 @@ def run(arguments: argparse.Namespace) -> int:
         if refusals and source_file == os.path.realpath(target):
             raise BadValue(f"{refusals[0]}; nothing is skipped when the target is the source")
 
-        total = sum(entry.nbytes for entry in entries.values())
+        total = sum(info.nbytes for info in listing.values())
         with ProgressBar(total) as bar:
 
             def fetch(name: str) -> Tensor:
-                bar.begin(name, entries[name].nbytes)
+                bar.begin(name, listing[name].nbytes)
                 release_cached_memory()
                 return file[name]
 
-            write(target, format, Selection(entries, metadata, fetch))
+            write(target, format, Selection(listing, metadata, fetch))
     for refusal in refusals:
         complain(f"skipped: {refusal}")
-    print(f"{escaped(target)}: {total_text(len(entries), total)}")
+    print(f"{escaped(target)}: {total_text(len(listing), total)}")
     return 0

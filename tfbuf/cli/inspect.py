@@ -8,7 +8,7 @@ from collections.abc import Iterator, Mapping
 from tfbuf.cli._statistics import Statistics, statistics_of
 from tfbuf.cli._terminal import ProgressBar, columns_of, size_text, total_text
 from tfbuf.io._formats import path_text
-from tfbuf.io._interface import DTYPES, Entry
+from tfbuf.io._interface import DTYPES, TensorInfo
 from tfbuf.io._loading import TensorFile
 from tfbuf_ext.bindings.base.blocks import release_cached_memory
 from tfbuf_ext.bindings.base.errors import escaped
@@ -26,13 +26,15 @@ def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--json", action="store_true", help="print JSON instead of a table")
 
 
-def _gather_statistics(file: TensorFile, entries: Mapping[str, Entry]) -> dict[str, Statistics]:
+def _gather_statistics(
+    file: TensorFile, listing: Mapping[str, TensorInfo]
+) -> dict[str, Statistics]:
     found = {}
-    with ProgressBar(sum(entry.nbytes for entry in entries.values())) as bar:
-        for name, entry in entries.items():
-            bar.begin(name, entry.nbytes)
+    with ProgressBar(sum(info.nbytes for info in listing.values())) as bar:
+        for name, info in listing.items():
+            bar.begin(name, info.nbytes)
             release_cached_memory()
-            found[name] = statistics_of(file[name]) if entry.dtype in DTYPES else Statistics()
+            found[name] = statistics_of(file[name]) if info.dtype in DTYPES else Statistics()
     return found
 
 
@@ -43,8 +45,8 @@ def _json_number(value: float | None) -> float | str | None:
 
 def _json_report(file: TensorFile, statistics: dict[str, Statistics] | None) -> str:
     tensors = []
-    for name, entry in file._source.entries.items():
-        fields = {"name": name, "dtype": entry.dtype, "shape": entry.shape, "nbytes": entry.nbytes}
+    for name, info in file._source.listing.items():
+        fields = {"name": name, "dtype": info.dtype, "shape": info.shape, "nbytes": info.nbytes}
         if statistics is not None:
             fields |= {
                 key: _json_number(value) for key, value in statistics[name]._asdict().items()
@@ -71,16 +73,16 @@ def _aligned(rows: list[list[str]]) -> Iterator[str]:
 
 
 def _table_report(file: TensorFile, statistics: dict[str, Statistics] | None) -> str:
-    entries = file._source.entries
+    listing = file._source.listing
     rows = [["name", "dtype", "shape", "size", *(() if statistics is None else Statistics._fields)]]
-    for name, entry in entries.items():
-        row = [escaped(name), escaped(entry.dtype), str(entry.shape), size_text(entry.nbytes)]
+    for name, info in listing.items():
+        row = [escaped(name), escaped(info.dtype), str(info.shape), size_text(info.nbytes)]
         if statistics is not None:
             row += map(_number_text, statistics[name])
         rows.append(row)
     lines = [
         *_aligned(rows),
-        total_text(len(entries), sum(entry.nbytes for entry in entries.values())),
+        total_text(len(listing), sum(info.nbytes for info in listing.values())),
         *(escaped(f"metadata {key}: {value}") for key, value in file.metadata.items()),
     ]
     return "\n".join(lines)
@@ -88,6 +90,6 @@ def _table_report(file: TensorFile, statistics: dict[str, Statistics] | None) ->
 
 def run(arguments: argparse.Namespace) -> int:
     with TensorFile(path_text(arguments.file)) as file:
-        statistics = _gather_statistics(file, file._source.entries) if arguments.stats else None
+        statistics = _gather_statistics(file, file._source.listing) if arguments.stats else None
         print((_json_report if arguments.json else _table_report)(file, statistics))
     return 0

@@ -16,7 +16,7 @@ from tfbuf.io._checkpoint_paths import (
 )
 from tfbuf.io._checkpoint_writer import write_checkpoint
 from tfbuf.io._errors import closed, place
-from tfbuf.io._interface import Entry, Format, Listing, Source
+from tfbuf.io._interface import Format, Listing, Source, TensorInfo
 from tfbuf_ext.bindings.base.copies import check_copy, record_copy
 from tfbuf_ext.bindings.io.checkpoint import CheckpointReader
 from tfbuf_ext.bindings.tensor.tensor import Tensor
@@ -36,7 +36,7 @@ class _CheckpointSource(Source):
         reader = CheckpointReader(os.fsencode(index), os.fsencode(prefix))
         self._reader: CheckpointReader | None = reader
         self.metadata = {}
-        self.entries = Listing(reader.entries())
+        self.listing = Listing(reader.entries())
 
     def read(self, name: str) -> Tensor:
         # Our own reference keeps the files open, should another thread close them.
@@ -50,7 +50,7 @@ class _CheckpointSource(Source):
             is_text = tensor.dtype.name == "string"
             why = "it holds strings" if is_text else "it is sliced or big-endian"
             check_copy(f"{place(self._index, name)} cannot be mapped, as {why}", None)
-            record_copy("strings" if is_text else "source", self.entries[name].nbytes)
+            record_copy("strings" if is_text else "source", self.listing[name].nbytes)
         return tensor
 
     def close(self) -> None:
@@ -92,7 +92,7 @@ class Checkpoint(Format):
     def open(self, path: str, *, mmap: bool) -> Source:
         return _CheckpointSource(self.main_file(path), mapped=mmap)
 
-    def refusal(self, name: str, entry: Entry) -> str | None:
+    def refusal(self, name: str, info: TensorInfo) -> str | None:
         if not name:
             return "an empty name"
         return "a name with a NUL in it" if "\0" in name else None

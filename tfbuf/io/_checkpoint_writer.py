@@ -88,7 +88,7 @@ def _replace(index: str, prefix: str, source: Source) -> None:
         with atomic_file(index) as index_file:
             new_index = os.fstat(index_file.fileno())
             with atomic_file(new_files[0], like=model) as data:
-                rows = [_write_tensor(data, name, source.read(name)) for name in source.entries]
+                rows = [_write_tensor(data, name, source.read(name)) for name in source.listing]
             # Nothing refers to these, but a set with a shard missing would look damaged.
             for path in new_files[1:]:
                 with atomic_file(path, like=model):

@@ -13,7 +13,7 @@ from tfbuf_ext.bindings.tensor.tensor import Tensor
 DTYPES = {dtype.name: dtype for dtype in all_dtypes()}
 
 
-class Entry(NamedTuple):
+class TensorInfo(NamedTuple):
     """What is known of a tensor without reading it."""
 
     dtype: str  # a key of DTYPES, or else the file's own word for a type that we lack
@@ -21,11 +21,11 @@ class Entry(NamedTuple):
     nbytes: int  # as stored, before any compression
 
 
-Row = tuple[str, Shape, int]  # an Entry as a plain tuple
+Row = tuple[str, Shape, int]  # a TensorInfo as a plain tuple
 
 
-class Listing(Mapping[str, Entry]):
-    """A file's entries.
+class Listing(Mapping[str, TensorInfo]):
+    """The `TensorInfo` of each tensor in a file, by name.
 
     The collector stops tracking plain tuples of plain values, but never named ones or other
     objects. One of those for each tensor would set off full passes as a large file is listed.
@@ -34,8 +34,8 @@ class Listing(Mapping[str, Entry]):
     def __init__(self, rows: dict[str, Row]) -> None:
         self._rows = rows
 
-    def __getitem__(self, name: str) -> Entry:
-        return Entry(*self._rows[name])
+    def __getitem__(self, name: str) -> TensorInfo:
+        return TensorInfo(*self._rows[name])
 
     def __iter__(self) -> Iterator[str]:
         return iter(self._rows)
@@ -47,12 +47,12 @@ class Listing(Mapping[str, Entry]):
 class Source(ABC):
     """Named tensors that are listed at once and read one at a time: a file, or what is saved."""
 
-    entries: Mapping[str, Entry]
+    listing: Mapping[str, TensorInfo]
     metadata: Mapping[str, str]
 
     @abstractmethod
     def read(self, name: str) -> Tensor:
-        """The tensor of one of `entries`. Errors name the file and the tensor."""
+        """One of the tensors in `listing`. Errors name the file and the tensor."""
 
     def close(self) -> None:  # noqa: B027
         """Lets go of any files, as being collected also must. It may be called twice."""
@@ -77,14 +77,14 @@ class Format(ABC):
 
     @abstractmethod
     def open(self, path: str, *, mmap: bool) -> Source:
-        """Lists the entries, and checks their sizes against the file.
+        """Lists the tensors, and checks their sizes against the file.
 
         The source keeps its files open, so that it outlives a save that replaces them.
         """
 
     @abstractmethod
-    def refusal(self, name: str, entry: Entry) -> str | None:
-        """What the format cannot hold of an entry whose dtype we have, such as "dtype string"."""
+    def refusal(self, name: str, info: TensorInfo) -> str | None:
+        """What the format cannot hold of a tensor whose dtype we have, such as "dtype string"."""
 
     @abstractmethod
     def write(self, path: str, source: Source) -> None:

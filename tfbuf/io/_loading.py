@@ -66,13 +66,13 @@ class TensorFile(Mapping[str, Tensor]):
         return "" if found is None else f"; did you mean {found!r}?"
 
     def __contains__(self, name: object) -> bool:
-        return isinstance(name, str) and name in self._source.entries
+        return isinstance(name, str) and name in self._source.listing
 
     def __iter__(self) -> Iterator[str]:
-        return iter(self._source.entries)
+        return iter(self._source.listing)
 
     def __len__(self) -> int:
-        return len(self._source.entries)
+        return len(self._source.listing)
 
     def __repr__(self) -> str:
         count = f"{len(self)} tensor{'' if len(self) == 1 else 's'}"

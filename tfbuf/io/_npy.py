@@ -17,7 +17,7 @@ from tfbuf.io._atomic import atomic_file
 from tfbuf.io._elements import PIECE_BYTES, bytes_of, frozen_pieces_of, pieces_of
 from tfbuf.io._errors import corrupt, unreadable
 from tfbuf.io._input import InputFile, checked_shape
-from tfbuf.io._interface import Entry, Format, Source
+from tfbuf.io._interface import Format, Source, TensorInfo
 from tfbuf_ext.bindings.base.errors import BadValue
 from tfbuf_ext.bindings.exchange.literals import allocate
 from tfbuf_ext.bindings.exchange.memory import from_buffer
@@ -92,8 +92,10 @@ class StoredArray(NamedTuple):
     def is_text(self) -> bool:
         return self.dtype.kind in "SU" and self.dtype.itemsize > 0
 
-    def entry(self) -> Entry:
-        return Entry("string" if self.is_text else _name_of(self.dtype), self.shape, self.nbytes)
+    def info(self) -> TensorInfo:
+        return TensorInfo(
+            "string" if self.is_text else _name_of(self.dtype), self.shape, self.nbytes
+        )
 
     def stored_elements(self) -> tuple[int, str]:
         """The count and the dtype of the vector that `decode` takes."""
@@ -162,11 +164,11 @@ def write_array(file: IO[bytes], tensor: Tensor, *, checksummed: bool = False) -
     file.writelines(split(_reversed_axes(tensor) if fortran_order else tensor))
 
 
-def array_refusal(entry: Entry) -> str | None:
-    if entry.dtype not in _NUMPY_DTYPES:
-        return f"dtype {entry.dtype}"
-    if len(entry.shape) > _MAX_RANK:
-        return f"rank {len(entry.shape)}, as NumPy's limit is {_MAX_RANK}"
+def array_refusal(info: TensorInfo) -> str | None:
+    if info.dtype not in _NUMPY_DTYPES:
+        return f"dtype {info.dtype}"
+    if len(info.shape) > _MAX_RANK:
+        return f"rank {len(info.shape)}, as NumPy's limit is {_MAX_RANK}"
     return None
 
 
@@ -175,7 +177,7 @@ class _NpySource(Source):
         self._file = file
         self._array = StoredArray.parse(file.path, None, file.bytes_at(0, HEADER_LIMIT), file.size)
         stem = os.path.splitext(os.path.basename(file.path))[0]
-        self.entries = {stem: self._array.entry()}
+        self.listing = {stem: self._array.info()}
         self.metadata = {}
 
     def read(self, name: str) -> Tensor:
@@ -196,10 +198,10 @@ class Npy(Format):
     def open(self, path: str, *, mmap: bool) -> Source:
         return _NpySource(InputFile(path, mapped=mmap))
 
-    def refusal(self, name: str, entry: Entry) -> str | None:
-        return array_refusal(entry)
+    def refusal(self, name: str, info: TensorInfo) -> str | None:
+        return array_refusal(info)
 
     def write(self, path: str, source: Source) -> None:
-        (name,) = source.entries
+        (name,) = source.listing
         with atomic_file(path) as file:
             write_array(file, source.read(name))

@@ -16,7 +16,7 @@ from tfbuf.io._atomic import atomic_file
 from tfbuf.io._elements import PIECE_BYTES, bytes_of
 from tfbuf.io._errors import corrupt, place, unreadable
 from tfbuf.io._input import InputFile, InputStream
-from tfbuf.io._interface import Entry, Format, Listing, Row, Source
+from tfbuf.io._interface import Format, Listing, Row, Source, TensorInfo
 from tfbuf.io._npy import HEADER_LIMIT, MAGIC, StoredArray, array_refusal, write_array
 from tfbuf_ext.bindings.base.errors import BadValue
 from tfbuf_ext.bindings.exchange.literals import allocate
@@ -156,13 +156,13 @@ class _NpzSource(Source):
                 if name.startswith("__MACOSX/") and not head.startswith(MAGIC):
                     continue
                 self._arrays[name] = member[:]
-                row = StoredArray.parse(file.path, name, head, member.size).entry()[:]
+                row = StoredArray.parse(file.path, name, head, member.size).info()[:]
                 rows[name] = shared.setdefault(row, row)
             elif not name.endswith("/"):
                 rows.setdefault(name, ("file", (), member.size))
         if rows and not self._arrays:
             raise BadValue(f"{file.path}: this is a zip archive with no .npy members")
-        self.entries = Listing(rows)
+        self.listing = Listing(rows)
         self.metadata = {}
 
     def _inflate(self, member: _Member, name: str, array: StoredArray) -> Tensor:
@@ -207,21 +207,21 @@ class Npz(Format):
     def open(self, path: str, *, mmap: bool) -> Source:
         return _NpzSource(InputFile(path, mapped=mmap))
 
-    def refusal(self, name: str, entry: Entry) -> str | None:
+    def refusal(self, name: str, info: TensorInfo) -> str | None:
         if "\0" in name:
             return "a name with a NUL character"
         if len(name.encode()) > _MAX_NAME_BYTES:
             return f"a name of more than {_MAX_NAME_BYTES} bytes"
-        return array_refusal(entry)
+        return array_refusal(info)
 
     def write(self, path: str, source: Source) -> None:
-        for name in source.entries:
-            if f"{name}.npy" in source.entries:
+        for name in source.listing:
+            if f"{name}.npy" in source.listing:
                 raise BadValue(
                     f"{place(path, name)}: NumPy would read it in place of {name + '.npy'!r}: "
                     "rename one, or use .safetensors"
                 )
         with atomic_file(path) as file, zipfile.ZipFile(file, "w") as archive:
-            for name in source.entries:
+            for name in source.listing:
                 with archive.open(f"{name}.npy", "w", force_zip64=True) as member:
                     write_array(member, source.read(name), checksummed=True)

@@ -11,7 +11,7 @@ from tfbuf.io._atomic import atomic_file
 from tfbuf.io._elements import pieces_of
 from tfbuf.io._errors import corrupt, unreadable
 from tfbuf.io._input import InputFile, checked_shape
-from tfbuf.io._interface import DTYPES, Entry, Format, Listing, Row, Source
+from tfbuf.io._interface import DTYPES, Format, Listing, Row, Source, TensorInfo
 from tfbuf_ext.bindings.base.errors import BadValue
 from tfbuf_ext.bindings.ops.views import reshaped
 from tfbuf_ext.bindings.tensor.tensor import Tensor
@@ -78,7 +78,7 @@ def _read_header(file: InputFile) -> tuple[dict[str, Any], int]:
 
 
 def _parse_entry(path: str, name: str, fields: object) -> tuple[Row, int]:
-    """The entry, and its offset within the data."""
+    """The tensor's row, and its offset within the data."""
     if not isinstance(fields, tuple):
         raise corrupt(path, name, f"corrupt header entry {fields!r:.120}")
     tag, begin, stored, *dims = fields
@@ -112,7 +112,7 @@ class _SafetensorsSource(Source):
             rows[name] = shared.setdefault(row, row)
             self._offsets[name] = offset = start + begin
             spans.append((offset, row[2], name))
-        self.entries = Listing(rows)
+        self.listing = Listing(rows)
         self._check_tiling(spans, start)
 
     def _check_tiling(self, spans: list[tuple[int, int, str]], position: int) -> None:
@@ -128,7 +128,7 @@ class _SafetensorsSource(Source):
             raise corrupt(path, None, f"corrupt: {extra} bytes follow the last tensor")
 
     def read(self, name: str) -> Tensor:
-        dtype, shape, _ = self.entries[name]
+        dtype, shape, _ = self.listing[name]
         if dtype not in DTYPES:
             raise unreadable(self._file.path, name, f"tfbuf has no dtype {dtype}")
         fetch = self._file.view_at if self._file.mapped else self._file.vector_at
@@ -142,10 +142,10 @@ def _header_for(source: Source, data_order: list[str]) -> bytes:
     offsets = {}
     position = 0
     for name in data_order:
-        offsets[name] = (position, position + source.entries[name].nbytes)
+        offsets[name] = (position, position + source.listing[name].nbytes)
         position = offsets[name][1]
     header: dict[str, object] = {_METADATA: dict(source.metadata)} if source.metadata else {}
-    for name, (dtype, shape, _) in source.entries.items():
+    for name, (dtype, shape, _) in source.listing.items():
         header[name] = {
             "dtype": _TAG_OF_DTYPE[dtype],
             "shape": shape,
@@ -166,15 +166,15 @@ class Safetensors(Format):
     def open(self, path: str, *, mmap: bool) -> Source:
         return _SafetensorsSource(InputFile(path, mapped=mmap))
 
-    def refusal(self, name: str, entry: Entry) -> str | None:
+    def refusal(self, name: str, info: TensorInfo) -> str | None:
         if name == _METADATA:
             return "a tensor of this name, which it reserves"
-        return None if entry.dtype in _TAG_OF_DTYPE else f"dtype {entry.dtype}"
+        return None if info.dtype in _TAG_OF_DTYPE else f"dtype {info.dtype}"
 
     def write(self, path: str, source: Source) -> None:
         # The data may have no gaps, so wide elements go first to keep each aligned when mapped.
-        entries = source.entries
-        data_order = sorted(entries, key=lambda name: -DTYPES[entries[name].dtype].itemsize)
+        listing = source.listing
+        data_order = sorted(listing, key=lambda name: -DTYPES[listing[name].dtype].itemsize)
         header = _header_for(source, data_order)
         if len(header) > _HEADER_LIMIT:
             raise BadValue(

@@ -10,7 +10,7 @@ from collections.abc import Callable, Mapping
 from tfbuf._typing import TensorLike
 from tfbuf.io._errors import naming, place
 from tfbuf.io._formats import FORMATS, format_of_suffix, path_text, suffixes
-from tfbuf.io._interface import DTYPES, Entry, Format, Source
+from tfbuf.io._interface import DTYPES, Format, Source, TensorInfo
 from tfbuf.io._loading import TensorFile
 from tfbuf_ext.bindings.base.errors import BadType, BadValue, Error, quoted
 from tfbuf_ext.bindings.exchange.convert import as_tensor
@@ -25,21 +25,21 @@ class Selection(Source):
 
     def __init__(
         self,
-        entries: Mapping[str, Entry],
+        listing: Mapping[str, TensorInfo],
         metadata: Mapping[str, str],
         fetch: Callable[[str], Tensor],
     ) -> None:
-        self.entries = entries
+        self.listing = listing
         self.metadata = metadata
         self._fetch = fetch
 
     def read(self, name: str) -> Tensor:
         tensor = self._fetch(name)
-        entry = self.entries[name]
+        info = self.listing[name]
         # A header may be written already.
-        if (tensor.dtype.name, tensor.shape) != (entry.dtype, entry.shape):
+        if (tensor.dtype.name, tensor.shape) != (info.dtype, info.shape):
             raise BadValue(
-                f"tensor {name!r} changed from {entry.dtype} {entry.shape} to "
+                f"tensor {name!r} changed from {info.dtype} {info.shape} to "
                 f"{tensor.dtype} {tensor.shape} while it was being saved"
             )
         return tensor
@@ -54,16 +54,16 @@ def _advice(able: list[Format]) -> str:
     return f"use {suffixes(able)}" if able else "no other format can either"
 
 
-def entry_refusal(format: Format, name: str, entry: Entry) -> str | None:
-    """Why the entry cannot be saved in this format, and where it can."""
-    if entry.dtype not in DTYPES:
-        return f"tfbuf has no dtype {entry.dtype}"
+def tensor_refusal(format: Format, name: str, info: TensorInfo) -> str | None:
+    """Why the tensor cannot be saved in this format, and where it can."""
+    if info.dtype not in DTYPES:
+        return f"tfbuf has no dtype {info.dtype}"
     if not _is_unicode(name):
         return "the name is not valid Unicode"
-    what = format.refusal(name, entry)
+    what = format.refusal(name, info)
     if what is None:
         return None
-    able = [other for other in FORMATS if other.holds_names and not other.refusal(name, entry)]
+    able = [other for other in FORMATS if other.holds_names and not other.refusal(name, info)]
     return f"{format.name} cannot hold {what}: {_advice(able)}"
 
 
@@ -77,8 +77,8 @@ def metadata_refusal(format: Format, metadata: Mapping[str, str]) -> str | None:
 def _check_room(path: str, source: Source) -> None:
     """A broadcast view can have any size, and writing it would first fill the disk."""
     needed = sum(
-        math.prod(entry.shape) if entry.dtype == "string" else entry.nbytes
-        for entry in source.entries.values()
+        math.prod(info.shape) if info.dtype == "string" else info.nbytes
+        for info in source.listing.values()
     )
     if needed < _LARGE_SAVE:
         return
@@ -90,13 +90,13 @@ def _check_room(path: str, source: Source) -> None:
 
 def write(path: str, format: Format, source: Source) -> None:
     """Refuses what the format cannot hold, and only then writes."""
-    if not format.holds_names and len(source.entries) != 1:
+    if not format.holds_names and len(source.listing) != 1:
         able = [other for other in FORMATS if other.holds_names]
         raise BadValue(
-            f"{path}: {format.name} holds one tensor, not {len(source.entries)}: {_advice(able)}"
+            f"{path}: {format.name} holds one tensor, not {len(source.listing)}: {_advice(able)}"
         )
-    for name, entry in source.entries.items():
-        if why := entry_refusal(format, name, entry):
+    for name, info in source.listing.items():
+        if why := tensor_refusal(format, name, info):
             raise BadValue(f"{place(path, name if format.holds_names else None)}: {why}")
     if why := metadata_refusal(format, source.metadata):
         raise BadValue(f"{path}: {why}, or pass metadata={{}}")
@@ -128,13 +128,13 @@ def _host_tensor(where: str, value: TensorLike) -> Tensor:
     return tensor
 
 
-def _entry_of(tensor: Tensor) -> Entry:
-    return Entry(tensor.dtype.name, tensor.shape, tensor.nbytes)
+def _info_of(tensor: Tensor) -> TensorInfo:
+    return TensorInfo(tensor.dtype.name, tensor.shape, tensor.nbytes)
 
 
 def _select(path: str, tensors: Mapping[str, TensorLike], metadata: dict[str, str]) -> Selection:
     if isinstance(tensors, TensorFile):
-        return Selection(tensors._source.entries, metadata, tensors.__getitem__)
+        return Selection(tensors._source.listing, metadata, tensors.__getitem__)
     for name in tensors:
         if not isinstance(name, str):
             raise BadType(f"{path}: a tensor's name must be a str, not {quoted(name)}")
@@ -144,9 +144,9 @@ def _select(path: str, tensors: Mapping[str, TensorLike], metadata: dict[str, st
 
     if isinstance(tensors, dict):
         held = {name: fetch(name) for name in tensors}
-        return Selection({name: _entry_of(held[name]) for name in held}, metadata, held.__getitem__)
+        return Selection({name: _info_of(held[name]) for name in held}, metadata, held.__getitem__)
     # Another kind of mapping may be lazy, and larger than memory, so its values are not kept.
-    return Selection({name: _entry_of(fetch(name)) for name in tensors}, metadata, fetch)
+    return Selection({name: _info_of(fetch(name)) for name in tensors}, metadata, fetch)
 
 
 def save(
