@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 from tfbuf import _dtypes as dtypes
 from tfbuf.graph.graphs import Shape
-from tfbuf.ops.indexing import Key, ranges_of
+from tfbuf.ops.basic_keys import Key, ranges_of
 from tfbuf_ext.bindings.exchange.convert import asarray
 from tfbuf_ext.bindings.graph.graph_builder import Type
 

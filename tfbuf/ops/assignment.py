@@ -7,7 +7,8 @@ from typing import Any
 
 from tfbuf import _dtypes as dtypes
 from tfbuf._typing import Shape, TensorLike
-from tfbuf.ops.indexing import GATHER, REPLACE, Key, assign_at, split_key
+from tfbuf.ops.basic_keys import Key
+from tfbuf.ops.indexing import GATHER, REPLACE, assign_at, split_key
 from tfbuf.ops.promotion import cast
 from tfbuf.ops.swaps import check_assignment, check_assignment_by_array, forget_moves
 from tfbuf.tape.registry import define_gradient

@@ -15,6 +15,7 @@ import numpy as np
 
 from tfbuf import _dtypes as dtypes
 from tfbuf._typing import Shape
+from tfbuf.ops.basic_keys import Key
 from tfbuf.tape.cotangents import Cotangent, PartialSum, mask_of, only_where, value_of
 from tfbuf.tape.registry import define_gradient
 from tfbuf_ext.bindings.base.axes import as_integer
@@ -25,7 +26,6 @@ from tfbuf_ext.bindings.ops.views import unshared
 from tfbuf_ext.bindings.tensor.elements import as_element
 from tfbuf_ext.bindings.tensor.tensor import Tensor
 
-Key: TypeAlias = tuple[Any, ...]
 Array: TypeAlias = np.ndarray[Any, np.dtype[Any]]
 _T = TypeVar("_T")
 
@@ -95,26 +95,6 @@ def join_key(key: Key, arrays: Sequence[Array]) -> Key:
         return key
     remaining = map(signed, arrays)
     return tuple([next(remaining) if entry is ARRAY else entry for entry in key])
-
-
-def expanded(key: Key, ndim: int) -> Key:
-    """A basic key with an entry for each axis, and no ellipsis."""
-    at = key.index(Ellipsis) if Ellipsis in key else len(key)
-    given = sum(entry is not None and entry is not Ellipsis for entry in key)
-    return key[:at] + (slice(None),) * (ndim - given) + key[at + 1 :]
-
-
-def ranges_of(key: Key, shape: Shape) -> list[range]:
-    """The positions that a basic key takes along each axis."""
-    entries = [entry for entry in expanded(key, len(shape)) if entry is not None]
-    ranges = []
-    for entry, size in zip(entries, shape, strict=True):
-        positions = range(size)[entry]
-        positions = positions if isinstance(entry, slice) else range(positions, positions + 1)
-        if len(positions) < 2:
-            positions = range(positions[0], positions[0] + 1) if positions else range(0)
-        ranges.append(positions)
-    return ranges
 
 
 def get_item(x: Tensor, key: object) -> Tensor:

@@ -15,7 +15,7 @@ from typing import TypeAlias
 import numpy as np
 
 from tfbuf._typing import Shape
-from tfbuf.ops.indexing import Key, expanded, ranges_of
+from tfbuf.ops.basic_keys import Key, expanded, ranges_of
 from tfbuf.tape.cotangents import Cotangent, PartialSum, mapped
 from tfbuf_ext.bindings.ops.views import permuted, reshaped
 

@@ -1,6 +1,6 @@
 from libc.stdint cimport int64_t
 
-from tfbuf_ext.core.tensor.handle cimport Device
+from tfbuf_ext.core.tensor.device cimport Device
 
 cdef int64_t read_integer(object value, str what) except? -1
 cdef int read_dims(object values, int64_t* dims, str what) except -1

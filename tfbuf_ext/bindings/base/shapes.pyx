@@ -5,8 +5,7 @@ from cpython.ref cimport Py_INCREF
 from cpython.tuple cimport PyTuple_New, PyTuple_SET_ITEM
 
 from tfbuf_ext.core.base.types cimport MAX_RANK
-from tfbuf_ext.core.tensor.device cimport device_kind_name
-from tfbuf_ext.core.tensor.handle cimport HOST
+from tfbuf_ext.core.tensor.device cimport HOST, device_kind_name
 
 from itertools import islice
 

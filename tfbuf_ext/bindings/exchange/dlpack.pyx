@@ -20,12 +20,13 @@ from tfbuf_ext.bindings.tensor.tensor cimport wrap
 from tfbuf_ext.bindings.tensor.tracing cimport check_readable
 from tfbuf_ext.core.base.counters cimport COPY_READ_ONLY, COPY_REQUESTED, COPY_STRIDED
 from tfbuf_ext.core.base.status cimport TF_Status, init_status
+from tfbuf_ext.core.tensor.device cimport HOST
 from tfbuf_ext.core.tensor.dlpack cimport (
     CUDA_HOST, CUDA_MANAGED, DLPACK_MAJOR, DLPACK_MINOR, FLAG_IS_COPIED, FLAG_READ_ONLY, ONEAPI,
     ROCM_HOST, DLManagedTensor, DLManagedTensorVersioned, TFBUF_HandleFromDLPack,
     TFBUF_HandleFromDLPackVersioned, TFBUF_HandleToDLPack, TFBUF_HandleToDLPackVersioned
 )
-from tfbuf_ext.core.tensor.handle cimport HOST, Handle, Layout, layout_of, new_view, release
+from tfbuf_ext.core.tensor.handle cimport Handle, Layout, layout_of, new_view, release
 
 from tfbuf_ext.bindings.base.errors import BadBuffer, BadType, BadValue, quoted
 from tfbuf_ext.bindings.exchange.pending import PendingCopy

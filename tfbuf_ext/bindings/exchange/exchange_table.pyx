@@ -15,13 +15,14 @@ from tfbuf_ext.bindings.tensor.sharing cimport export
 from tfbuf_ext.bindings.tensor.tensor cimport Tensor, wrap
 from tfbuf_ext.core.base.status cimport TF_Message, TF_Status, clear_status, init_status
 from tfbuf_ext.core.base.types cimport TF_INT8, TF_RESOURCE_EXHAUSTED, TF_UINT8
+from tfbuf_ext.core.tensor.device cimport HOST
 from tfbuf_ext.core.tensor.dlpack cimport (
     DLPACK_MAJOR, DLPACK_MINOR, FLAG_IS_COPIED, FLAG_READ_ONLY, DLManagedTensor,
     DLManagedTensorVersioned, DLTensor, TFBUF_HandleFromDLPackVersioned, TFBUF_HandleToDLPack,
     TFBUF_HandleToDLPackVersioned
 )
 from tfbuf_ext.core.tensor.dtype cimport DTYPES, DTYPE_LIMIT, KIND_COMPLEX
-from tfbuf_ext.core.tensor.handle cimport HOST, Handle, allocate_handle, release
+from tfbuf_ext.core.tensor.handle cimport Handle, allocate_handle, release
 
 import sys
 

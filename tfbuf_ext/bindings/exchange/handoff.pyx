@@ -7,7 +7,8 @@ from tfbuf_ext.bindings.tensor.tensor cimport is_readonly, wrap
 from tfbuf_ext.bindings.tensor.tracing cimport check_readable
 from tfbuf_ext.core.base.counters cimport COPY_READ_ONLY
 from tfbuf_ext.core.base.types cimport TF_STRING
-from tfbuf_ext.core.tensor.handle cimport HOST, Handle, itemsize
+from tfbuf_ext.core.tensor.device cimport HOST
+from tfbuf_ext.core.tensor.handle cimport Handle, itemsize
 from tfbuf_ext.core.tensor.strides cimport ALIGNMENT, is_aligned
 
 from tfbuf_ext.bindings.base.errors import CopyError

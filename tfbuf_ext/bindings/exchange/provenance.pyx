@@ -9,7 +9,7 @@ from cpython.object cimport Py_TYPE, PyTypeObject
 from cpython.ref cimport Py_CLEAR, Py_INCREF
 
 from tfbuf_ext.bindings.base.owner cimport release_object
-from tfbuf_ext.core.tensor.handle cimport HOST
+from tfbuf_ext.core.tensor.device cimport HOST
 from tfbuf_ext.core.tensor.storage cimport give_back
 
 # Borrowed keepers, by the hash of an address that was exported from them. A collision only costs a

@@ -7,7 +7,8 @@ from tfbuf_ext.bindings.exchange.provenance cimport (
 )
 from tfbuf_ext.bindings.tensor.tensor cimport wrap
 from tfbuf_ext.core.base.status cimport TF_Status, init_status
-from tfbuf_ext.core.tensor.handle cimport HOST, Handle, Layout, layout_of, new_view, retain
+from tfbuf_ext.core.tensor.device cimport HOST
+from tfbuf_ext.core.tensor.handle cimport Handle, Layout, layout_of, new_view, retain
 from tfbuf_ext.core.tensor.storage cimport Storage
 
 cdef extern from * nogil:

@@ -8,7 +8,8 @@ from tfbuf_ext.bindings.base.status cimport checked, raise_status
 from tfbuf_ext.bindings.tensor.tensor cimport wrap
 from tfbuf_ext.core.base.status cimport TF_Status, init_status
 from tfbuf_ext.core.base.types cimport TF_STRING, TF_TString
-from tfbuf_ext.core.tensor.handle cimport HOST, allocate_handle
+from tfbuf_ext.core.tensor.device cimport HOST
+from tfbuf_ext.core.tensor.handle cimport allocate_handle
 from tfbuf_ext.core.tensor.string_elements cimport string_at
 from tfbuf_ext.core.tensor.tstring cimport TF_StringGetDataPointer, TF_StringGetSize, assign_string
 

@@ -20,8 +20,9 @@ from tfbuf_ext.bindings.tensor.elements cimport as_element
 from tfbuf_ext.bindings.tensor.tensor cimport wrap
 from tfbuf_ext.core.base.status cimport TF_Status, init_status
 from tfbuf_ext.core.base.types cimport MAX_RANK, TF_STRING
+from tfbuf_ext.core.tensor.device cimport HOST
 from tfbuf_ext.core.tensor.handle cimport (
-    HOST, Handle, Layout, allocate_handle, itemsize, layout_of, new_view
+    Handle, Layout, allocate_handle, itemsize, layout_of, new_view
 )
 
 from tfbuf_ext.bindings.base.errors import BadIndex, BadType, BadValue, quoted

@@ -19,7 +19,8 @@ from tfbuf_ext.core.base.status cimport TF_Status, init_status
 from tfbuf_ext.core.base.types cimport (
     MAX_RANK, TF_BOOL, TF_DOUBLE, TF_FLOAT, TF_INT32, TF_INT64, TF_STRING
 )
-from tfbuf_ext.core.tensor.handle cimport HOST, Handle, allocate_handle, byte_size, itemsize
+from tfbuf_ext.core.tensor.device cimport HOST
+from tfbuf_ext.core.tensor.handle cimport Handle, allocate_handle, byte_size, itemsize
 from tfbuf_ext.core.tensor.strides cimport is_aligned
 
 from operator import getitem

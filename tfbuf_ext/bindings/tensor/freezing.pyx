@@ -16,8 +16,9 @@ from tfbuf_ext.core.base.builtins cimport atomic_add, atomic_load, atomic_store
 from tfbuf_ext.core.base.counters cimport COPY_READ_ONLY, count_copy
 from tfbuf_ext.core.base.status cimport TF_Status, init_status
 from tfbuf_ext.core.base.types cimport TF_UINT8
+from tfbuf_ext.core.tensor.device cimport HOST
 from tfbuf_ext.core.tensor.handle cimport (
-    HOST, Layout, allocate_handle, itemsize, layout_of, new_view, release, retain
+    Layout, allocate_handle, itemsize, layout_of, new_view, release, retain
 )
 from tfbuf_ext.core.tensor.storage cimport Storage
 from tfbuf_ext.core.tensor.strides cimport ALIGNMENT, Extent, checked_extent

@@ -9,7 +9,8 @@ cimport numpy as cnp
 from tfbuf_ext.bindings.tensor.tensor cimport Tensor
 from tfbuf_ext.bindings.tensor.tracing cimport is_tracing
 from tfbuf_ext.core.base.types cimport TF_COMPLEX128, TF_COMPLEX64, TF_DOUBLE, TF_FLOAT
-from tfbuf_ext.core.tensor.handle cimport HOST, Handle
+from tfbuf_ext.core.tensor.device cimport HOST
+from tfbuf_ext.core.tensor.handle cimport Handle
 
 cnp.import_array()
 

@@ -15,8 +15,9 @@ from tfbuf_ext.bindings.base.shapes cimport device_text, dims_tuple
 from tfbuf_ext.core.base.counters cimport COPY_STRIDED
 from tfbuf_ext.core.base.float_mode cimport float_to_double
 from tfbuf_ext.core.base.types cimport TF_DOUBLE, TF_FLOAT
+from tfbuf_ext.core.tensor.device cimport HOST
 from tfbuf_ext.core.tensor.dtype cimport DTYPES, KIND_INT, KIND_UINT
-from tfbuf_ext.core.tensor.handle cimport HANDLE_TAG, HOST, byte_size, itemsize, release, retain
+from tfbuf_ext.core.tensor.handle cimport HANDLE_TAG, byte_size, itemsize, release, retain
 from tfbuf_ext.core.tensor.storage cimport Storage
 from tfbuf_ext.core.tensor.strides cimport ALIGNMENT, is_aligned
 

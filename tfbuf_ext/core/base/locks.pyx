@@ -13,9 +13,11 @@ from libc.stdint cimport int64_t
 from libc.string cimport memset
 from posix.unistd cimport getpid, usleep
 
-from tfbuf_ext.core.base.builtins cimport atomic_add, atomic_exchange, atomic_load, atomic_store
+from tfbuf_ext.core.base.builtins cimport (
+    atomic_add, atomic_exchange, atomic_load, atomic_load_pointer, atomic_store,
+    atomic_store_pointer
+)
 from tfbuf_ext.core.base.observer cimport nanoseconds
-from tfbuf_ext.core.base.pool cimport forget_workers
 from tfbuf_ext.core.base.pthread cimport pthread_atfork, pthread_mutex_lock, pthread_mutex_unlock
 
 cdef extern from * nogil:
@@ -55,10 +57,15 @@ cdef struct Fork:
 
 cdef int64_t gate
 cdef Fork forking
+cdef void* child_handler  # a ChildHandler, or NULL
 
 
 cdef bint is_forking() noexcept nogil:
     return atomic_load(&gate) >= CLOSED
+
+
+cdef void set_child_handler(ChildHandler handler) noexcept nogil:
+    atomic_store_pointer(&child_handler, <void*>handler)
 
 
 cdef void close_gate() noexcept nogil:
@@ -92,7 +99,9 @@ cdef void renew_in_child() noexcept nogil:
             forking.latecomer_locks[index] = NULL
     memset(&forking.turn, 0, sizeof(pthread_mutex_t))
     memset(&forking.latecomer_turn, 0, sizeof(pthread_mutex_t))
-    forget_workers()
+    cdef ChildHandler handler = <ChildHandler>atomic_load_pointer(&child_handler)
+    if handler != NULL:
+        handler()
     atomic_store(&forking.emptied_at, 0)
     atomic_store(&gate, 0)
 

@@ -6,10 +6,7 @@ from libc.stdlib cimport malloc
 from tfbuf_ext.core.base.builtins cimport atomic_load_pointer, atomic_store_pointer
 from tfbuf_ext.core.base.locks cimport lock, unlock
 from tfbuf_ext.core.base.pthread cimport pthread_mutex_t
-from tfbuf_ext.core.base.status cimport check_given, out_of_memory
-from tfbuf_ext.core.ops.staging cimport current_stage
-
-ctypedef public void (*Listen)(const char* text) noexcept nogil
+from tfbuf_ext.core.base.status cimport out_of_memory
 
 cdef enum:
     LONGEST_WARNING = 1024
@@ -22,19 +19,15 @@ cdef Listener* listeners
 cdef pthread_mutex_t writers
 
 
-cdef public void TF_RegisterLogListener(Listen listen) noexcept nogil:
-    if check_given(<void*>listen, "the listener", NULL) < 0:
-        return
+cdef int add_log_listener(Listen listen) noexcept nogil:
     cdef Listener* listener = <Listener*>malloc(sizeof(Listener))
     if listener == NULL:
-        out_of_memory(NULL, sizeof(Listener))
-        return
-    if current_stage() != NULL:
-        current_stage().is_referred_to = True
+        return out_of_memory(NULL, sizeof(Listener))
     lock(&writers)
     listener[0] = Listener(listeners, listen)
     atomic_store_pointer(&listeners, listener)
     unlock(&writers)
+    return 0
 
 
 cdef void escape(const char* text, char* escaped, size_t room) noexcept nogil:

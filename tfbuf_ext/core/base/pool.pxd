@@ -12,5 +12,3 @@ cdef extern nogil:
     ) noexcept
     # The most threads that share a loop, the caller included.
     int thread_count "tfbuf_thread_count"() noexcept
-    # For a forked child, which has none of them.
-    void forget_workers "tfbuf_forget_workers"() noexcept

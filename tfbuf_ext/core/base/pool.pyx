@@ -11,7 +11,7 @@ from posix.unistd cimport usleep
 
 from tfbuf_ext.core.base.builtins cimport atomic_add, atomic_exchange, atomic_load, atomic_store
 from tfbuf_ext.core.base.float_mode cimport set_default_float_mode
-from tfbuf_ext.core.base.locks cimport is_forking
+from tfbuf_ext.core.base.locks cimport is_forking, set_child_handler
 from tfbuf_ext.core.base.observer cimport nanoseconds
 
 cdef extern from "core/base/pool_platform.h" nogil:
@@ -60,6 +60,7 @@ cdef Pool pool
 
 
 cdef void forget_workers() noexcept nogil:
+    """For a forked child, which has none of them."""
     memset(&pool, 0, sizeof(pool))
 
 
@@ -75,6 +76,7 @@ cdef long configured_threads() noexcept nogil:
 cdef int thread_count() noexcept nogil:
     cdef int64_t threads = atomic_load(&pool.threads.value)
     if threads == 0:
+        set_child_handler(forget_workers)  # before the pool holds anything to forget
         threads = configured_threads()
         atomic_store(&pool.threads.value, threads)
     return <int>threads

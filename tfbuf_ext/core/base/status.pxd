@@ -21,6 +21,7 @@ cdef enum:
     BAD_BUFFER = 3 + 256 * CAUSE_BUFFER
     UNKNOWN_NAME = 5 + 256 * CAUSE_KEY
     NO_MEMORY = 8 + 256 * CAUSE_MEMORY
+    CORRUPT = 15 + 256 * CAUSE_VALUE
 
 cdef struct Payload:
     Payload* next

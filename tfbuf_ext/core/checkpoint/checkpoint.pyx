@@ -8,11 +8,11 @@ from posix.unistd cimport close
 
 from tfbuf_ext.core.base.arena cimport arena_array, arena_copy, clear_arena
 from tfbuf_ext.core.base.status cimport (
-    UNKNOWN_NAME, TF_Message, clear_status, fail, new_zeroed, prefix_failure
+    CORRUPT, UNKNOWN_NAME, TF_Message, clear_status, fail, new_zeroed, prefix_failure
 )
 from tfbuf_ext.core.base.types cimport TF_UNIMPLEMENTED
 from tfbuf_ext.core.base.vector cimport Vector, clear_vector
-from tfbuf_ext.core.files.input_file cimport CORRUPT, fail_corrupt, is_replaced, open_input
+from tfbuf_ext.core.files.input_file cimport fail_corrupt, is_replaced, open_input
 from tfbuf_ext.core.files.sorted_table cimport Row, compare_keys, read_table
 from tfbuf_ext.core.proto.shape_proto cimport PartialShape, read_shape_proto
 from tfbuf_ext.core.proto.wire cimport FIXED32, VARINT, Field, holds_items, next_field, read_varint

@@ -4,13 +4,13 @@ from libc.errno cimport errno
 from libc.stdint cimport int64_t, uint32_t, uint64_t
 from posix.mman cimport MAP_FAILED, MAP_SHARED, PROT_READ, mmap, munmap
 
-from tfbuf_ext.core.base.status cimport fail, shape_text
+from tfbuf_ext.core.base.status cimport CORRUPT, fail, shape_text
 from tfbuf_ext.core.base.types cimport TF_STRING, TF_UINT8, TF_TString
 from tfbuf_ext.core.checkpoint.checkpoint cimport blame, enter_shard, leave_shard
 from tfbuf_ext.core.checkpoint.checkpoint_strings cimport read_strings
 from tfbuf_ext.core.files.crc32c cimport CRC_BYTES, check_crc
 from tfbuf_ext.core.files.input_file cimport (
-    CORRUPT, check_range, fail_corrupt, fail_errno, measure_input, parallel_crc, read_input
+    check_range, fail_corrupt, fail_errno, measure_input, parallel_crc, read_input
 )
 from tfbuf_ext.core.tensor.dtype cimport DTYPES, KIND_COMPLEX, dtype_name, is_dtype
 from tfbuf_ext.core.tensor.handle cimport Layout, consume_foreign, host_layout, new_view

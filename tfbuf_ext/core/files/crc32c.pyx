@@ -5,8 +5,7 @@ from libc.stdlib cimport getenv
 from libc.string cimport memcpy, strcmp
 
 from tfbuf_ext.core.base.pthread cimport pthread_once, pthread_once_t
-from tfbuf_ext.core.base.status cimport fail
-from tfbuf_ext.core.files.input_file cimport CORRUPT
+from tfbuf_ext.core.base.status cimport CORRUPT, fail
 
 cdef extern from "core/files/crc32c_platform.h" nogil:
     bint has_crc_instruction() noexcept

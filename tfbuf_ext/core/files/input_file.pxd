@@ -2,11 +2,7 @@
 
 from libc.stdint cimport uint32_t, uint64_t
 
-from tfbuf_ext.core.base.status cimport CAUSE_VALUE, TF_Status
-from tfbuf_ext.core.base.types cimport TF_DATA_LOSS
-
-cdef enum:
-    CORRUPT = TF_DATA_LOSS + 256 * CAUSE_VALUE
+from tfbuf_ext.core.base.status cimport TF_Status
 
 cdef extern nogil:
     # Returns a descriptor for close(), or -1.

@@ -8,7 +8,7 @@ from posix.unistd cimport pread
 
 from tfbuf_ext.core.base.builtins cimport atomic_load, atomic_store
 from tfbuf_ext.core.base.pool cimport parallel_for
-from tfbuf_ext.core.base.status cimport BAD_VALUE, TF_SetStatusFromIOError, fail
+from tfbuf_ext.core.base.status cimport BAD_VALUE, CORRUPT, TF_SetStatusFromIOError, fail
 from tfbuf_ext.core.files.crc32c cimport extend_crc, shift_crc
 
 cdef extern from * nogil:

@@ -4,12 +4,10 @@ from libc.stdint cimport uint32_t, uint64_t
 from libc.string cimport memcpy
 
 from tfbuf_ext.core.base.arena cimport arena_array
-from tfbuf_ext.core.base.status cimport fail
+from tfbuf_ext.core.base.status cimport CORRUPT, fail
 from tfbuf_ext.core.base.vector cimport append, clear_vector
 from tfbuf_ext.core.files.crc32c cimport check_crc, extend_crc
-from tfbuf_ext.core.files.input_file cimport (
-    CORRUPT, check_range, fail_corrupt, measure_input, read_input
-)
+from tfbuf_ext.core.files.input_file cimport check_range, fail_corrupt, measure_input, read_input
 from tfbuf_ext.core.files.snappy cimport expand_snappy
 from tfbuf_ext.core.proto.wire cimport cursor_over, read_fixed, read_varint, take
 

@@ -5,6 +5,9 @@ from libc.stdlib cimport calloc, free
 from libc.string cimport memcpy, strlen
 
 from tfbuf_ext.core.base.names cimport Name, Names, add_name, clear_names
+from tfbuf_ext.core.base.scanner cimport (
+    Scanner, Word, expect, fail_expecting, is_word, peek, scan_word, skip
+)
 from tfbuf_ext.core.base.status cimport BAD_VALUE, fail, out_of_memory, prefix_failure
 from tfbuf_ext.core.base.types cimport TF_UINT64
 from tfbuf_ext.core.ops.attr cimport (
@@ -12,10 +15,7 @@ from tfbuf_ext.core.ops.attr cimport (
 )
 from tfbuf_ext.core.ops.attr_check cimport check_attr
 from tfbuf_ext.core.ops.op cimport MAX_ATTRS, ArgDef, AttrDef, is_list_arg
-from tfbuf_ext.core.ops.spec_text cimport (
-    Scanner, Word, dtype_named, expect, fail_expecting, is_word, peek, scan_integer, scan_list,
-    scan_value, scan_word, skip
-)
+from tfbuf_ext.core.ops.spec_text cimport dtype_named, scan_integer, scan_list, scan_value
 from tfbuf_ext.core.tensor.dtype cimport (
     DTYPES, DTYPE_LIMIT, KIND_COMPLEX, KIND_FLOAT, KIND_INT, KIND_QUANTIZED, KIND_UINT, is_dtype
 )

@@ -2,53 +2,17 @@
 
 from libc cimport errno
 from libc.stdlib cimport calloc, strtoll
-from libc.string cimport strchr, strlen, strncmp
+from libc.string cimport strchr, strlen
 
 from tfbuf_ext.core.base.float_mode cimport FloatMode, set_default_float_mode, set_float_mode
 from tfbuf_ext.core.base.locale cimport LC_ALL_MASK, freelocale, locale_t, newlocale, strtod_l
+from tfbuf_ext.core.base.scanner cimport expect, fail_expecting, peek, scan_word, skip
 from tfbuf_ext.core.base.status cimport BAD_VALUE, fail, out_of_memory
 from tfbuf_ext.core.ops.attr cimport (
     ATTR_BOOL, ATTR_FLOAT, ATTR_INT, ATTR_SHAPE, ATTR_STRING, ATTR_TYPE, attr_kind_name, float_attr,
     integer_attr, is_integer_kind, list_attr, pointer_attr
 )
 from tfbuf_ext.core.tensor.dtype cimport DTYPES, DTYPE_LIMIT
-
-
-cdef char peek(Scanner* scanner) noexcept nogil:
-    while scanner.at[0] in b" \t\r\n":
-        scanner.at += 1
-    return scanner.at[0]
-
-
-cdef bint skip(Scanner* scanner, const char* token) noexcept nogil:
-    if peek(scanner) != token[0] or strncmp(scanner.at, token, strlen(token)) != 0:
-        return False
-    scanner.at += strlen(token)
-    return True
-
-
-cdef int fail_expecting(Scanner* scanner, const char* wanted) noexcept nogil:
-    return fail(scanner.status, BAD_VALUE, "expected %s at \"%.40s\"", wanted, scanner.at)
-
-
-cdef int expect(Scanner* scanner, const char* token) noexcept nogil:
-    return 0 if skip(scanner, token) else fail_expecting(scanner, token)
-
-
-cdef inline bint is_word_character(char c) noexcept nogil:
-    return c"a" <= c <= c"z" or c"A" <= c <= c"Z" or c"0" <= c <= c"9" or c == c"_"
-
-
-cdef Word scan_word(Scanner* scanner) noexcept nogil:
-    peek(scanner)
-    cdef const char* start = scanner.at
-    while is_word_character(scanner.at[0]):
-        scanner.at += 1
-    return Word(start, scanner.at - start)
-
-
-cdef bint is_word(Word word, const char* text) noexcept nogil:
-    return strncmp(word.text, text, word.length) == 0 and text[word.length] == 0
 
 
 cdef inline char lower_case(char c) noexcept nogil:

@@ -1,4 +1,14 @@
+from libc.stdint cimport int32_t
+
 from tfbuf_ext.core.base.status cimport TF_Status
+
+cdef enum:
+    HOST = 1  # DLPack's kDLCPU
+
+# DLPack's DLDevice.
+cdef struct Device:
+    int32_t kind
+    int32_t index
 
 cdef enum DeviceName:
     NAMES_HOST

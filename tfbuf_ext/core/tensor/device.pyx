@@ -6,9 +6,8 @@ from libc.string cimport strcmp
 
 from tfbuf_ext.core.base.locks cimport lock, unlock
 from tfbuf_ext.core.base.pthread cimport pthread_mutex_t
+from tfbuf_ext.core.base.scanner cimport Scanner, Word, is_word, scan_word, skip
 from tfbuf_ext.core.base.status cimport out_of_memory
-from tfbuf_ext.core.ops.spec_text cimport Scanner, Word, is_word, scan_word, skip
-from tfbuf_ext.core.tensor.handle cimport HOST
 
 cdef extern from *:
     """

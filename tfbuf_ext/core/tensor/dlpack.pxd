@@ -3,7 +3,8 @@
 from libc.stdint cimport int32_t, int64_t, uint8_t, uint16_t, uint32_t, uint64_t
 
 from tfbuf_ext.core.base.status cimport TF_Status
-from tfbuf_ext.core.tensor.handle cimport Device, Handle
+from tfbuf_ext.core.tensor.device cimport Device
+from tfbuf_ext.core.tensor.handle cimport Handle
 
 cdef enum:
     DLPACK_MAJOR = 1

@@ -6,9 +6,10 @@ from libc.string cimport memcpy
 
 from tfbuf_ext.core.base.status cimport BAD_BUFFER, clear_status, fail, out_of_memory
 from tfbuf_ext.core.base.types cimport TFE_Context
+from tfbuf_ext.core.tensor.device cimport HOST
 from tfbuf_ext.core.tensor.dtype cimport DTYPES, DTYPE_LIMIT, dtype_name
 from tfbuf_ext.core.tensor.handle cimport (
-    HOST, Layout, check_handle, host_layout, release, retain, wrap_foreign, wrap_storage
+    Layout, check_handle, host_layout, release, retain, wrap_foreign, wrap_storage
 )
 from tfbuf_ext.core.tensor.storage cimport Owner, give_back
 from tfbuf_ext.core.tensor.strides cimport checked_count, is_compact

@@ -1,7 +1,8 @@
-from libc.stdint cimport int32_t, int64_t, uint64_t
+from libc.stdint cimport int64_t, uint64_t
 
 from tfbuf_ext.core.base.builtins cimport atomic_add, atomic_load, drop_reference
 from tfbuf_ext.core.base.status cimport TF_Status
+from tfbuf_ext.core.tensor.device cimport HOST, Device
 from tfbuf_ext.core.tensor.dtype cimport DTYPES
 from tfbuf_ext.core.tensor.storage cimport Owner, Storage, give_back
 
@@ -13,14 +14,6 @@ cdef extern from *:
     """
     const uint64_t HANDLE_TAG
     const uint64_t TENSOR_TAG
-
-cdef enum:
-    HOST = 1  # DLPack's kDLCPU
-
-# DLPack's DLDevice.
-cdef struct Device:
-    int32_t kind
-    int32_t index
 
 # A strided view of a storage. Once a second holder can see it, only its count changes.
 cdef struct Handle "TFE_TensorHandle":
