@@ -9,10 +9,10 @@ from tfbuf_ext.core.base.counters cimport (
 )
 from tfbuf_ext.core.base.status cimport TF_Status, init_status
 from tfbuf_ext.core.base.types cimport (
-    TFBUF_BYTES_COPIED, TFBUF_COPIES, TFBUF_LIVE_BYTES, TFBUF_LIVE_STORAGES, TFBUF_SNAPSHOT_BYTES,
-    TF_STRING
+    TFBUF_BYTES_COPIED, TFBUF_COPIES, TFBUF_LIVE_BYTES, TFBUF_LIVE_STORAGES, TFBUF_SNAPSHOT_BYTES
 )
 from tfbuf_ext.core.tensor.copy cimport clone
+from tfbuf_ext.core.tensor.dtype cimport is_plain_dtype
 from tfbuf_ext.core.tensor.handle cimport byte_size
 
 from contextvars import ContextVar
@@ -86,8 +86,8 @@ cdef Handle* plain_clone(Handle* source) except NULL:
     cdef TF_Status status
     cdef Handle* target
     init_status(&status)
-    # Another thread that assigns a string frees its old text.
-    if source.count < RELEASE_GIL_ELEMENTS or source.dtype == TF_STRING:
+    # Another thread that assigns a string, say, frees its old text.
+    if source.count < RELEASE_GIL_ELEMENTS or not is_plain_dtype(source.dtype):
         target = clone(source, &status)
     else:
         with nogil:

@@ -17,7 +17,7 @@ from tfbuf_ext.core.base.counters cimport (
     COPY_READ_ONLY, COPY_REQUESTED, COPY_STRIDED, count_snapshot
 )
 from tfbuf_ext.core.base.status cimport TF_Status, init_status
-from tfbuf_ext.core.base.types cimport TF_STRING
+from tfbuf_ext.core.tensor.dtype cimport is_plain_dtype
 from tfbuf_ext.core.tensor.handle cimport (
     Layout, byte_size, check_on_host, layout_of, new_view, retain
 )
@@ -51,7 +51,7 @@ cdef class WriteBack:
 
     cdef int deliver(self) except -1:
         cdef Handle* copy = self.copy.handle
-        if copy.dtype != TF_STRING:
+        if is_plain_dtype(copy.dtype):
             if memcmp(copy.data, self.delivered.handle.data, byte_size(copy)) == 0:
                 return 0
         # Late, since few programs need it.
@@ -211,9 +211,7 @@ cdef Handle* with_write_back(Tensor target, Tensor copy) except NULL:
     keeper.delivered = wrap(plain_clone(copy.handle))
     count_snapshot(byte_size(copy.handle))
     cdef Layout layout = layout_of(copy.handle)
-    cdef Handle* handle = wrap_object(&layout, keeper)
-    handle.storage.holds_strings = copy.handle.storage.holds_strings
-    return handle
+    return wrap_object(&layout, keeper)
 
 
 cdef Handle* handle_for_c(Tensor tensor, object copy, bint readonly) except NULL:

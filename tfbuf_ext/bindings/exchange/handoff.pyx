@@ -6,8 +6,8 @@ from tfbuf_ext.bindings.tensor.freezing cimport is_frozen
 from tfbuf_ext.bindings.tensor.tensor cimport is_readonly, wrap
 from tfbuf_ext.bindings.tensor.tracing cimport check_readable
 from tfbuf_ext.core.base.counters cimport COPY_READ_ONLY
-from tfbuf_ext.core.base.types cimport TF_STRING
 from tfbuf_ext.core.tensor.device cimport HOST
+from tfbuf_ext.core.tensor.dtype cimport is_plain_dtype
 from tfbuf_ext.core.tensor.handle cimport Handle, itemsize
 from tfbuf_ext.core.tensor.strides cimport ALIGNMENT, is_aligned
 
@@ -94,7 +94,7 @@ cdef Tensor for_immutable_consumer(Tensor tensor, bint asks_to_share, object cop
     """
     cdef int traits = traits_of(tensor)
     cdef bint is_exposed = tensor.handle.storage.exposed
-    if tensor.handle.count == 0 or tensor.handle.dtype == TF_STRING or traits & IS_ON_DEVICE:
+    if tensor.handle.count == 0 or traits & IS_ON_DEVICE or not is_plain_dtype(tensor.handle.dtype):
         return None
     # Neither shares what is not dense and aligned, but JAX may put off a conversion's copy.
     if asks_to_share and traits & (IS_SCATTERED | IS_REVERSED | IS_UNALIGNED | IS_MISALIGNED):

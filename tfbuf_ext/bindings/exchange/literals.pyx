@@ -19,7 +19,7 @@ from tfbuf_ext.core.base.types cimport (
     MAX_RANK, TF_BFLOAT16, TF_BOOL, TF_COMPLEX128, TF_COMPLEX64, TF_DOUBLE, TF_FLOAT, TF_INT32,
     TF_INT64, TF_STRING
 )
-from tfbuf_ext.core.tensor.dtype cimport DTYPES, KIND_QUANTIZED
+from tfbuf_ext.core.tensor.dtype cimport DTYPES, KIND_QUANTIZED, is_plain_dtype
 from tfbuf_ext.core.tensor.handle cimport Handle, allocate_handle, byte_size, release
 
 import numpy as np
@@ -107,7 +107,7 @@ cdef int check_room(double count, int dtype) except -1:
     cdef TF_Status status
     cdef int64_t length = <int64_t>min(count, 2.0 ** 62)
     init_status(&status)
-    cdef int stand_in = TF_DOUBLE if dtype == 0 or dtype == TF_STRING else dtype
+    cdef int stand_in = TF_DOUBLE if dtype == 0 or not is_plain_dtype(dtype) else dtype
     cdef Handle* trial = allocate_handle(stand_in, &length, 1, &status)
     if trial == NULL:
         clear_status(&status)

@@ -22,8 +22,8 @@ from tfbuf_ext.bindings.tensor.freezing cimport is_frozen, thaw
 from tfbuf_ext.bindings.tensor.sharing cimport export
 from tfbuf_ext.bindings.tensor.tensor cimport wrap
 from tfbuf_ext.core.base.status cimport TF_Status, init_status
-from tfbuf_ext.core.base.types cimport MAX_RANK, TF_STRING
-from tfbuf_ext.core.tensor.dtype cimport DTYPES
+from tfbuf_ext.core.base.types cimport MAX_RANK
+from tfbuf_ext.core.tensor.dtype cimport DTYPES, is_plain_dtype
 from tfbuf_ext.core.tensor.handle cimport (
     Handle, Layout, byte_size, check_on_host, host_layout, itemsize, release, retain, wrap_storage
 )
@@ -66,7 +66,7 @@ cdef dict FORMATS = {
 
 cdef char* buffer_format(Handle* handle, int flags) except? NULL:
     name = dtype_object(handle.dtype).name
-    if handle.dtype != TF_STRING and not flags & PyBUF_FORMAT:
+    if is_plain_dtype(handle.dtype) and not flags & PyBUF_FORMAT:
         return NULL
     if name not in FORMATS:
         raise BadBuffer(f"the buffer protocol has no format for {name}: use numpy() or bitcast()")
@@ -195,8 +195,9 @@ cdef object contiguous_view(object obj):
 
 cdef int plain_dtype(object dtype) except -1:
     cdef int code = dtype_code(dtype)
-    if code == TF_STRING:
-        raise BadType("a string tensor cannot be laid over raw bytes: use tfbuf.asarray")
+    if not is_plain_dtype(code):
+        name = dtype_object(code).name
+        raise BadType(f"a {name} tensor cannot be laid over raw bytes: use tfbuf.asarray")
     return code
 
 

@@ -9,11 +9,11 @@ from tfbuf_ext.bindings.exchange.memory cimport contiguous_view
 from tfbuf_ext.bindings.tensor.tensor cimport Tensor, wrap
 from tfbuf_ext.bindings.tensor.tracing cimport check_readable
 from tfbuf_ext.core.base.status cimport TF_Status, init_status
-from tfbuf_ext.core.base.types cimport TF_STRING
 from tfbuf_ext.core.base.vector cimport Vector
 from tfbuf_ext.core.proto.tensor_proto_reader cimport MAX_PROTO_TENSOR_BYTES, read_tensor_proto
 from tfbuf_ext.core.proto.tensor_proto_writer cimport tensor_proto_size, write_tensor_proto
 from tfbuf_ext.core.proto.wire cimport Writer, cursor_over
+from tfbuf_ext.core.tensor.dtype cimport is_plain_dtype
 from tfbuf_ext.core.tensor.handle cimport Handle
 
 cdef enum:
@@ -34,7 +34,7 @@ def encode(Tensor tensor not None):
     message = PyBytes_FromStringAndSize(NULL, size)
     cdef Writer writer = Writer(Vector(PyBytes_AS_STRING(message), 0, size), &status, False)
     # Another thread could lengthen a string once it has been measured.
-    if size < RELEASE_GIL_BYTES or handle.dtype == TF_STRING:
+    if size < RELEASE_GIL_BYTES or not is_plain_dtype(handle.dtype):
         write_tensor_proto(&writer, handle)
     else:
         with nogil:

@@ -19,8 +19,9 @@ from tfbuf_ext.bindings.ops.interception cimport interceptor, notify
 from tfbuf_ext.bindings.tensor.elements cimport as_element
 from tfbuf_ext.bindings.tensor.tensor cimport wrap
 from tfbuf_ext.core.base.status cimport TF_Status, init_status
-from tfbuf_ext.core.base.types cimport MAX_RANK, TF_STRING
+from tfbuf_ext.core.base.types cimport MAX_RANK
 from tfbuf_ext.core.tensor.device cimport HOST
+from tfbuf_ext.core.tensor.dtype cimport is_plain_dtype
 from tfbuf_ext.core.tensor.handle cimport (
     Handle, Layout, allocate_handle, itemsize, layout_of, new_view
 )
@@ -146,7 +147,7 @@ cdef Tensor copied_element(const Layout* layout, Tensor source):
     cdef TF_Status status
     cdef Tensor view, element
     init_status(&status)
-    if layout.dtype == TF_STRING:
+    if not is_plain_dtype(layout.dtype):
         view = wrap(checked(new_view(layout, source.handle.storage, &status), &status))
         return wrap(plain_clone(view.handle))
     element = wrap(checked(allocate_handle(layout.dtype, layout.shape, 0, &status), &status))

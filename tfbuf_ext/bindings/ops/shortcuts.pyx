@@ -16,10 +16,9 @@ from tfbuf_ext.bindings.ops.views cimport unshared
 from tfbuf_ext.bindings.tensor.tensor cimport wrap
 from tfbuf_ext.core.base.observer cimport finish_op, start_op
 from tfbuf_ext.core.base.status cimport TF_Status, init_status
-from tfbuf_ext.core.base.types cimport (
-    MAX_RANK, TF_BOOL, TF_DOUBLE, TF_FLOAT, TF_INT32, TF_INT64, TF_STRING
-)
+from tfbuf_ext.core.base.types cimport MAX_RANK, TF_BOOL, TF_DOUBLE, TF_FLOAT, TF_INT32, TF_INT64
 from tfbuf_ext.core.tensor.device cimport HOST
+from tfbuf_ext.core.tensor.dtype cimport is_plain_dtype
 from tfbuf_ext.core.tensor.handle cimport Handle, allocate_handle, byte_size, itemsize
 from tfbuf_ext.core.tensor.strides cimport is_aligned
 
@@ -70,7 +69,7 @@ def try_fill(shape, value, dtype, device):
     if not (device is None or (type(device) is str and device == "cpu")):
         return None
     cdef int code = TF_DOUBLE if dtype is None else (<DType>dtype).code
-    if code == TF_STRING:
+    if not is_plain_dtype(code):
         return None
     cdef Tensor element = None if type(value) is int and value == 0 else scalar_tensor(value, code)
     cdef int64_t started = start_op()
@@ -130,7 +129,7 @@ cdef bint is_plain_source(object x, Tensor other_input, object axis) except -1:
     if not (axis is None or (type(axis) is int and -source.ndim <= axis < source.ndim)):
         return False
     return (
-        source.compact and 0 < source.count <= INT32_MAX and source.dtype != TF_STRING
+        source.compact and 0 < source.count <= INT32_MAX and is_plain_dtype(source.dtype)
         and is_aligned(source.data, itemsize(source))
     )
 

@@ -13,6 +13,7 @@ from tfbuf_ext.bindings.tensor.tracing cimport current_tracer, tracer_of
 from tfbuf_ext.bindings.tensor.updates cimport others_are_updating, takes_turns, updating
 from tfbuf_ext.core.base.status cimport TF_Status, init_status
 from tfbuf_ext.core.tensor.copy cimport copy_elements, may_overlap
+from tfbuf_ext.core.tensor.dtype cimport is_plain_dtype
 from tfbuf_ext.core.tensor.handle cimport Handle, check_on_host, release
 from tfbuf_ext.core.tensor.views cimport broadcast_view
 
@@ -106,8 +107,8 @@ cdef int copy_into(Tensor target, Tensor source) except -1:
     try:
         begin_write(target)
         to = target.handle  # which may have moved off frozen memory
-        # Assigning a string frees the old one, which another thread may be reading.
-        if to.count < RELEASE_GIL_ELEMENTS or to.storage.holds_strings:
+        # Assigning a string, say, frees the old one, which another thread may be reading.
+        if to.count < RELEASE_GIL_ELEMENTS or not is_plain_dtype(to.dtype):
             outcome = copy_elements(to, spread, &status)
         else:
             add_writer(to.storage)

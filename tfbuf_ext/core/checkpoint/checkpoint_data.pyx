@@ -12,7 +12,7 @@ from tfbuf_ext.core.files.crc32c cimport CRC_BYTES, check_crc
 from tfbuf_ext.core.files.input_file cimport (
     check_range, fail_corrupt, fail_errno, measure_input, parallel_crc, read_input
 )
-from tfbuf_ext.core.tensor.dtype cimport DTYPES, KIND_COMPLEX, dtype_name, is_dtype
+from tfbuf_ext.core.tensor.dtype cimport DTYPES, KIND_COMPLEX, dtype_name, is_dtype, is_plain_dtype
 from tfbuf_ext.core.tensor.handle cimport Layout, consume_foreign, host_layout, new_view
 from tfbuf_ext.core.tensor.storage cimport Owner, Storage
 
@@ -85,7 +85,7 @@ cdef int read_stored(
 
 cdef bint is_mappable(const Checkpoint* checkpoint, const Entry* tensor) noexcept nogil:
     return (
-        is_dtype(tensor.dtype) and tensor.dtype != TF_STRING and tensor.count > 0
+        is_dtype(tensor.dtype) and is_plain_dtype(tensor.dtype) and tensor.count > 0
         and tensor.slice_count == 0 and not checkpoint.big_endian
     )
 

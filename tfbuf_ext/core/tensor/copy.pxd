@@ -26,7 +26,7 @@ cdef extern from "core/simd/copy.h" nogil:
 
 cdef extern nogil:
     # Both are on the host, have one shape and dtype, and do not overlap. Either may be strided.
-    # Only strings can fail.
+    # Only a dtype that is not plain can fail.
     int copy_elements "tfbuf_copy_elements"(
         Handle* target, const Handle* source, TF_Status* status
     ) noexcept

@@ -5,13 +5,12 @@ from libc.string cimport memcpy
 
 from tfbuf_ext.core.base.counters cimport count_copy
 from tfbuf_ext.core.base.pool cimport parallel_for
-from tfbuf_ext.core.base.types cimport MAX_RANK, TF_STRING, TF_TString
-from tfbuf_ext.core.tensor.dtype cimport DTYPES
+from tfbuf_ext.core.base.types cimport MAX_RANK
+from tfbuf_ext.core.tensor.dtype cimport DTYPES, ElementSteps, is_plain_dtype
 from tfbuf_ext.core.tensor.handle cimport (
     allocate_handle, byte_size, check_on_host, itemsize, release
 )
 from tfbuf_ext.core.tensor.strides cimport Extent, checked_extent, fill_compact_strides
-from tfbuf_ext.core.tensor.tstring cimport TF_StringGetDataPointer, TF_StringGetSize, assign_string
 
 cdef enum:
     # The sizes of axes longer than 1 multiply to under 2**63. Cutting a plane adds two more.
@@ -210,19 +209,17 @@ cdef void copy_numbers(Plan* plan) noexcept nogil:
         parallel_for(pieces, grain, copy_pieces, plan)
 
 
-cdef int copy_strings(
-    char* target, const char* source, const CopyAxis* axes, int count, TF_Status* status
+cdef int copy_one_by_one(
+    char* target, const char* source, const CopyAxis* axes, int count, const ElementSteps* steps,
+    TF_Status* status
 ) noexcept nogil:
-    cdef const TF_TString* string = <const TF_TString*>source
     cdef int64_t index
     if count == 0:
-        return assign_string(
-            <TF_TString*>target, TF_StringGetDataPointer(string), TF_StringGetSize(string), status
-        )
+        return steps.copy(target, source, status)
     for index in range(axes.size):
-        if copy_strings(
+        if copy_one_by_one(
             target + index * axes.target_step, source + index * axes.source_step, axes + 1,
-            count - 1, status
+            count - 1, steps, status
         ) < 0:
             return -1
     return 0
@@ -243,8 +240,10 @@ cdef int copy_axes(
     plan.source = source
     plan.width = DTYPES[dtype].size
     plan.depth = merge_axes(plan.grid, order_axes(&plan, axes, count))
-    if dtype == TF_STRING:
-        return copy_strings(plan.target, plan.source, plan.grid, plan.depth, status)
+    if not is_plain_dtype(dtype):
+        return copy_one_by_one(
+            plan.target, plan.source, plan.grid, plan.depth, DTYPES[dtype].steps, status
+        )
     copy_numbers(&plan)
     return 0
 
@@ -262,7 +261,7 @@ cdef int copy_into(
 
 cdef int copy_packed(char* target, const Handle* source, TF_Status* status) noexcept nogil:
     cdef int64_t strides[MAX_RANK]
-    if source.compact and source.dtype != TF_STRING and 0 < byte_size(source) < CHUNK_BYTES:
+    if source.compact and is_plain_dtype(source.dtype) and 0 < byte_size(source) < CHUNK_BYTES:
         memcpy(target, source.data, byte_size(source))
         return 0
     fill_compact_strides(source.shape, source.ndim, strides)

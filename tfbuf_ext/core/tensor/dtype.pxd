@@ -7,6 +7,14 @@ cdef extern from "core/tensor/dtype_table.h":
         KIND_NONE, KIND_BOOL, KIND_INT, KIND_UINT, KIND_FLOAT, KIND_COMPLEX, KIND_QUANTIZED
         KIND_STRING
 
+    ctypedef struct ElementSteps:
+        void (*construct)(void* elements, size_t count) noexcept nogil
+        int (*copy)(void* target, const void* source, TF_Status* status) noexcept nogil
+        void (*destroy)(void* elements, size_t count) noexcept nogil
+
+    ctypedef struct AnyElement:
+        pass
+
     ctypedef struct DTypeInfo:
         const char* name
         const char* spec_name
@@ -15,6 +23,7 @@ cdef extern from "core/tensor/dtype_table.h":
         uint8_t dlpack_code
         uint8_t dlpack_bits
         bint in_tensorflow_dlpack
+        const ElementSteps* steps
 
     enum:
         DTYPE_LIMIT
@@ -27,6 +36,14 @@ cdef extern nogil:
 
 cdef inline bint is_dtype(int dtype) noexcept nogil:
     return 0 <= dtype < DTYPE_LIMIT and DTYPES[dtype].size != 0
+
+
+cdef inline bint is_plain_dtype(int dtype) noexcept nogil:
+    """Whether elements are only their bytes. Others own memory, and need the dtype's `steps`.
+
+    Assigning such an element frees what it held, so Python keeps the GIL while it reads any.
+    """
+    return not 0 <= dtype < DTYPE_LIMIT or DTYPES[dtype].steps == NULL
 
 
 cdef inline int check_dtype(int dtype, TF_Status* status) noexcept nogil:

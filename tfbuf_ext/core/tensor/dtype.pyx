@@ -1,7 +1,7 @@
 """Element types."""
 
 from tfbuf_ext.core.base.status cimport BAD_TYPE, fail
-from tfbuf_ext.core.base.types cimport TF_STRING, TF_DataType
+from tfbuf_ext.core.base.types cimport TF_DataType
 
 
 cdef int fail_dtype(TF_Status* status, int dtype) noexcept nogil:
@@ -9,6 +9,6 @@ cdef int fail_dtype(TF_Status* status, int dtype) noexcept nogil:
 
 
 cdef public size_t TF_DataTypeSize(TF_DataType dtype) noexcept nogil:
-    if dtype == TF_STRING or not is_dtype(dtype):
+    if not is_dtype(dtype) or not is_plain_dtype(dtype):
         return 0
     return DTYPES[<int>dtype].size

@@ -43,7 +43,7 @@ cdef struct Layout:
 
 # Each returns one reference, or NULL with the status set.
 cdef extern nogil:
-    # Compact, aligned host memory. Numbers are uninitialised, and strings are empty.
+    # Compact, aligned host memory. Plain elements are uninitialised, and others are empty.
     Handle* allocate_handle "tfbuf_allocate_handle"(
         int dtype, const int64_t* shape, int ndim, TF_Status* status
     ) noexcept

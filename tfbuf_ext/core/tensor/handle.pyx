@@ -2,15 +2,13 @@
 
 from libc.stdint cimport INT64_MAX, uintptr_t
 from libc.stdlib cimport free, malloc
-from libc.string cimport memset
 
 from tfbuf_ext.core.base.builtins cimport mul_overflows
 from tfbuf_ext.core.base.status cimport BAD_BUFFER, BAD_VALUE, fail, out_of_memory, shape_text
-from tfbuf_ext.core.base.types cimport TF_STRING
 from tfbuf_ext.core.tensor.device cimport device_kind_name
-from tfbuf_ext.core.tensor.dtype cimport check_dtype, dtype_name
+from tfbuf_ext.core.tensor.dtype cimport check_dtype, dtype_name, is_plain_dtype
 from tfbuf_ext.core.tensor.storage cimport (
-    adopt_storage, allocate_storage, release_storage, retain_storage
+    adopt_storage, allocate_storage, construct_elements, release_storage, retain_storage
 )
 from tfbuf_ext.core.tensor.strides cimport (
     Extent, checked_count, checked_extent, element_count, fill_compact_strides, is_compact
@@ -82,9 +80,8 @@ cdef inline Handle* allocate(
     if storage == NULL:
         return NULL
     layout.data = <char*>storage.owner.data
-    if layout.dtype == TF_STRING:
-        memset(layout.data, 0, length)
-        storage.holds_strings = True
+    if not is_plain_dtype(layout.dtype):
+        construct_elements(storage, layout.dtype)
     cdef Handle* handle = fill(first_handle(storage), layout, count, storage)
     handle.length = length
     return handle

@@ -18,7 +18,7 @@ cdef struct Storage:
     Owner owner
     size_t block_size
     bint allocated  # by us, so that a sole holder may reuse the bytes
-    bint holds_strings  # whose contents go with the storage
+    int constructed_dtype  # that of elements which must be destroyed with the storage, or 0
     Storage* next_to_free
     # The rest belongs to the bindings, and is guarded by the GIL.
     bint exposed  # foreign or ever exported, so the bytes can change without our knowing
@@ -39,6 +39,8 @@ cdef extern nogil:
     Storage* adopt_storage "tfbuf_adopt_storage"(
         const Owner* owner, size_t extra, TF_Status* status
     ) noexcept
+    # Fills newly allocated bytes with empty elements of a dtype that is not plain.
+    void construct_elements "tfbuf_construct_elements"(Storage* storage, int dtype) noexcept
     void destroy_storage "tfbuf_destroy_storage"(Storage* storage) noexcept
 
 

@@ -6,9 +6,8 @@ from tfbuf_ext.core.base.blocks cimport allocate_block, free_block
 from tfbuf_ext.core.base.counters cimport count_freed_storage, count_new_storage
 from tfbuf_ext.core.base.observer cimport EVENT_ALLOCATION, observe
 from tfbuf_ext.core.base.status cimport out_of_memory
-from tfbuf_ext.core.base.types cimport TF_TString
+from tfbuf_ext.core.tensor.dtype cimport DTYPES
 from tfbuf_ext.core.tensor.strides cimport ALIGNMENT
-from tfbuf_ext.core.tensor.tstring cimport TF_StringDealloc
 
 cdef extern from *:
     """
@@ -29,7 +28,7 @@ cdef inline Storage* new_storage(size_t block_size, size_t nbytes) noexcept nogi
     if storage != NULL:
         storage.references = 1
         storage.block_size = block_size
-        storage.holds_strings = False
+        storage.constructed_dtype = 0
         storage.collectable = False
         storage.changing = False
         storage.first_view = NULL
@@ -75,9 +74,16 @@ cdef inline void free_storage(Storage* storage) noexcept nogil:
     free_block(storage, storage.block_size)
 
 
-cdef void destroy_foreign(Storage* storage) noexcept nogil:
-    # A deallocator may release another storage, and so on down a chain of any length. Past a
-    # small depth the outermost call finishes the work, so that the stack cannot overflow.
+cdef inline void release_contents(Storage* storage) noexcept nogil:
+    cdef int dtype = storage.constructed_dtype
+    if dtype != 0:
+        DTYPES[dtype].steps.destroy(storage.owner.data, storage.owner.nbytes // DTYPES[dtype].size)
+    give_back(&storage.owner)
+
+
+cdef void destroy_with_contents(Storage* storage) noexcept nogil:
+    # A deallocator or an element may release another storage, and so on down a chain of any length.
+    # Past a small depth the outermost call finishes the work, so that the stack cannot overflow.
     cdef Releases* releases = &thread_releases
     if releases.depth >= MAX_NESTED_RELEASES:
         storage.next_to_free = <Storage*>releases.postponed
@@ -85,7 +91,7 @@ cdef void destroy_foreign(Storage* storage) noexcept nogil:
         return
     releases.depth += 1
     while True:
-        give_back(&storage.owner)
+        release_contents(storage)
         free_storage(storage)
         if releases.depth > 1 or releases.postponed == NULL:
             break
@@ -94,12 +100,13 @@ cdef void destroy_foreign(Storage* storage) noexcept nogil:
     releases.depth -= 1
 
 
+cdef void construct_elements(Storage* storage, int dtype) noexcept nogil:
+    DTYPES[dtype].steps.construct(storage.owner.data, storage.owner.nbytes // DTYPES[dtype].size)
+    storage.constructed_dtype = dtype
+
+
 cdef void destroy_storage(Storage* storage) noexcept nogil:
-    cdef size_t index
-    if storage.owner.deallocator != NULL:
-        destroy_foreign(storage)
-        return
-    if storage.holds_strings:
-        for index in range(storage.owner.nbytes // sizeof(TF_TString)):
-            TF_StringDealloc(<TF_TString*>storage.owner.data + index)
-    free_storage(storage)
+    if storage.owner.deallocator != NULL or storage.constructed_dtype != 0:
+        destroy_with_contents(storage)
+    else:
+        free_storage(storage)

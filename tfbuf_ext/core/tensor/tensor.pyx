@@ -8,8 +8,8 @@ from tfbuf_ext.core.base.counters cimport COPY_UNALIGNED, count_copy
 from tfbuf_ext.core.base.status cimport (
     BAD_INDEX, BAD_TYPE, BAD_VALUE, clear_status, fail, out_of_memory, shape_text
 )
-from tfbuf_ext.core.base.types cimport TF_STRING, TFBUF_Deallocator, TF_DataType, cbool
-from tfbuf_ext.core.tensor.dtype cimport DTYPES, check_dtype, dtype_name
+from tfbuf_ext.core.base.types cimport TFBUF_Deallocator, TF_DataType, cbool
+from tfbuf_ext.core.tensor.dtype cimport DTYPES, check_dtype, dtype_name, is_plain_dtype
 from tfbuf_ext.core.tensor.handle cimport (
     TENSOR_TAG, Layout, allocate_with_length, byte_size, consume_foreign, host_layout,
     is_sole_holder, itemsize, new_view, release
@@ -71,7 +71,7 @@ cdef public TF_Tensor* TF_NewTensor(
     TFBUF_Deallocator deallocator, void* arg
 ) noexcept nogil:
     cdef Owner owner = Owner(data, length, deallocator, arg)
-    if dtype == TF_STRING or is_aligned(data, ALIGNMENT):
+    if not is_plain_dtype(dtype) or is_aligned(data, ALIGNMENT):
         return tensor_over(wrap_compact(dtype, dims, num_dims, owner), NULL)
     cdef Handle* copy = allocate_with_length(dtype, dims, num_dims, length, NULL)
     if copy != NULL:
@@ -133,7 +133,7 @@ cdef public void* TF_TensorData(const TF_Tensor* tensor) noexcept nogil:
 cdef public cbool TF_TensorIsAligned(const TF_Tensor* tensor) noexcept nogil:
     if check_tensor(tensor, NULL) < 0:
         return False
-    return tensor.view.dtype == TF_STRING or is_aligned(tensor.view.data, ALIGNMENT)
+    return not is_plain_dtype(tensor.view.dtype) or is_aligned(tensor.view.data, ALIGNMENT)
 
 
 cdef public cbool TFBUF_TensorIsReadOnly(const TF_Tensor* tensor) noexcept nogil:
@@ -180,7 +180,7 @@ cdef public void TF_TensorBitcastFrom(
     if check_dtype(dtype, status) < 0:
         return
     cdef const Handle* view = source.view
-    if dtype == TF_STRING or view.dtype == TF_STRING:
+    if not (is_plain_dtype(dtype) and is_plain_dtype(view.dtype)):
         fail(status, BAD_TYPE, "cannot bitcast %s to %s", dtype_name(view.dtype), dtype_name(dtype))
         return
     cdef int64_t size = DTYPES[<int>dtype].size

@@ -7,6 +7,13 @@ cdef extern nogil:
         TF_TString* string, const char* text, size_t size, TF_Status* status
     ) noexcept
 
+    # The dtype's ElementSteps.
+    void construct_strings "tfbuf_construct_strings"(void* elements, size_t count) noexcept
+    int copy_string "tfbuf_copy_string"(
+        void* target, const void* source, TF_Status* status
+    ) noexcept
+    void destroy_strings "tfbuf_destroy_strings"(void* elements, size_t count) noexcept
+
     const char* TF_StringGetDataPointer(const TF_TString* string) noexcept
     size_t TF_StringGetSize(const TF_TString* string) noexcept
     void TF_StringDealloc(TF_TString* string) noexcept

@@ -140,3 +140,20 @@ cdef void TF_StringDealloc(TF_TString* string) noexcept nogil:
     else:
         return
     memset(string, 0, sizeof(TF_TString))
+
+
+cdef void construct_strings(void* elements, size_t count) noexcept nogil:
+    memset(elements, 0, count * sizeof(TF_TString))
+
+
+cdef int copy_string(void* target, const void* source, TF_Status* status) noexcept nogil:
+    cdef const TF_TString* string = <const TF_TString*>source
+    return assign_string(
+        <TF_TString*>target, TF_StringGetDataPointer(string), TF_StringGetSize(string), status
+    )
+
+
+cdef void destroy_strings(void* elements, size_t count) noexcept nogil:
+    cdef size_t index
+    for index in range(count):
+        TF_StringDealloc(<TF_TString*>elements + index)

@@ -3,8 +3,8 @@
 from libc.string cimport memset
 
 from tfbuf_ext.core.base.status cimport BAD_TYPE, BAD_VALUE, fail, shape_text
-from tfbuf_ext.core.base.types cimport MAX_RANK, TF_STRING
-from tfbuf_ext.core.tensor.dtype cimport DTYPES, check_dtype, dtype_name
+from tfbuf_ext.core.base.types cimport MAX_RANK
+from tfbuf_ext.core.tensor.dtype cimport DTYPES, check_dtype, dtype_name, is_plain_dtype
 from tfbuf_ext.core.tensor.handle cimport Layout, itemsize, layout_of, new_view
 from tfbuf_ext.core.tensor.strides cimport checked_count, fill_compact_strides
 
@@ -141,7 +141,7 @@ cdef Handle* readonly_view(const Handle* source, TF_Status* status) noexcept nog
 cdef int check_bitcast(const Handle* source, int dtype, TF_Status* status) noexcept nogil:
     if check_dtype(dtype, status) < 0:
         return -1
-    if source.dtype == TF_STRING or dtype == TF_STRING:
+    if not (is_plain_dtype(source.dtype) and is_plain_dtype(dtype)):
         return fail(
             status, BAD_TYPE, "cannot bitcast %s to %s", dtype_name(source.dtype), dtype_name(dtype)
         )

@@ -8,8 +8,7 @@ from libc.string cimport memcpy, memset
 from tfbuf_ext.core.base.locale cimport LC_ALL_MASK, freelocale, locale_t, newlocale, uselocale
 from tfbuf_ext.core.base.status cimport BAD_VALUE, fail
 from tfbuf_ext.core.base.types cimport (
-    MAX_RANK, TF_BFLOAT16, TF_COMPLEX128, TF_COMPLEX64, TF_DOUBLE, TF_FLOAT, TF_HALF, TF_STRING,
-    TF_TString
+    MAX_RANK, TF_BFLOAT16, TF_COMPLEX128, TF_COMPLEX64, TF_DOUBLE, TF_FLOAT, TF_HALF
 )
 from tfbuf_ext.core.kernels.loops.indices cimport (
     check_input_rank, copy_indices, insert_at, new_axis
@@ -17,7 +16,7 @@ from tfbuf_ext.core.kernels.loops.indices cimport (
 from tfbuf_ext.core.ops.call cimport allocate_output, read_int, read_ints
 from tfbuf_ext.core.ops.op cimport Call, define_op
 from tfbuf_ext.core.tensor.copy cimport copy_axes
-from tfbuf_ext.core.tensor.dtype cimport DTYPES, KIND_FLOAT, KIND_INT
+from tfbuf_ext.core.tensor.dtype cimport DTYPES, KIND_FLOAT, KIND_INT, AnyElement, is_plain_dtype
 from tfbuf_ext.core.tensor.handle cimport Handle, itemsize
 from tfbuf_ext.core.tensor.strides cimport element_count
 
@@ -38,9 +37,15 @@ cdef extern from "core/simd/range.h" nogil:
 cdef int fill_with_zeros(
     char* target, const CopyAxis* axes, int count, int dtype, TF_Status* status
 ) noexcept nogil:
-    cdef TF_TString zero  # the largest element
-    memset(&zero, 0, sizeof(zero))
-    return copy_axes(target, <const char*>&zero, axes, count, dtype, status)
+    """For a dtype that is not plain, zero is the empty element."""
+    cdef AnyElement zero
+    if is_plain_dtype(dtype):
+        memset(&zero, 0, sizeof(zero))
+        return copy_axes(target, <const char*>&zero, axes, count, dtype, status)
+    DTYPES[dtype].steps.construct(&zero, 1)
+    cdef int outcome = copy_axes(target, <const char*>&zero, axes, count, dtype, status)
+    DTYPES[dtype].steps.destroy(&zero, 1)
+    return outcome
 
 
 cdef int fill_output(
@@ -105,9 +110,9 @@ cdef int set_hot_elements(Call* call, const int64_t* indices, int axis) noexcept
             if not 0 <= index < depth:
                 continue
             target = output.data + ((row * depth + index) * inner + column) * size
-            if output.dtype != TF_STRING:
+            if is_plain_dtype(output.dtype):
                 memcpy(target, value, size)
-            elif copy_axes(target, value, NULL, 0, TF_STRING, call.status) < 0:
+            elif DTYPES[output.dtype].steps.copy(target, value, call.status) < 0:
                 return -1
     return 0
 

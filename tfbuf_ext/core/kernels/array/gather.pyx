@@ -6,13 +6,14 @@ from libc.string cimport memcmp, memcpy
 
 from tfbuf_ext.core.base.pool cimport parallel_for
 from tfbuf_ext.core.base.status cimport BAD_INDEX, BAD_VALUE, TF_Status, fail, shape_text
-from tfbuf_ext.core.base.types cimport MAX_RANK, TF_STRING
+from tfbuf_ext.core.base.types cimport MAX_RANK
 from tfbuf_ext.core.kernels.loops.indices cimport (
     check_input_rank, check_result_rank, copy_indices, existing_axis
 )
 from tfbuf_ext.core.ops.call cimport allocate_output, read_int
 from tfbuf_ext.core.ops.op cimport Call, define_op
 from tfbuf_ext.core.tensor.copy cimport CopyAxis, copy_axes, copy_loops
+from tfbuf_ext.core.tensor.dtype cimport is_plain_dtype
 from tfbuf_ext.core.tensor.handle cimport Handle, itemsize
 from tfbuf_ext.core.tensor.strides cimport element_count, is_compact
 
@@ -113,7 +114,7 @@ cdef int fill_output(Call* call, const int64_t* offsets, int axis, int batch_dim
     gather.rows_per_batch = element_count(params.shape + batch_dims, axis - batch_dims)
     gather.slice_bytes = slice_count * size
     gather.slices_are_bytes = (
-        params.dtype != TF_STRING and is_compact(shape, strides, ndim, slice_count)
+        is_plain_dtype(params.dtype) and is_compact(shape, strides, ndim, slice_count)
     )
     gather.slice_ndim = ndim
     for index in range(ndim):
@@ -122,7 +123,7 @@ cdef int fill_output(Call* call, const int64_t* offsets, int axis, int batch_dim
         )
     cdef int64_t slices = output.count // slice_count
     cdef int64_t grain = max(CHUNK_BYTES // gather.slice_bytes, 1)
-    if params.dtype == TF_STRING or slices < 2 * grain:
+    if not is_plain_dtype(params.dtype) or slices < 2 * grain:
         return copy_slices(&gather, 0, slices, call.status)
     parallel_for(slices, grain, copy_slices_task, &gather)
     return 0
