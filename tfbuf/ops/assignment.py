@@ -14,13 +14,19 @@ from tfbuf.ops.swaps import check_assignment, check_assignment_by_array, forget_
 from tfbuf.tape.registry import define_gradient
 from tfbuf.tape.variable import Variable
 from tfbuf_ext.bindings.base.errors import BadState, BadType, BadValue
+from tfbuf_ext.bindings.base.frames import is_augmented_assignment
 from tfbuf_ext.bindings.exchange.convert import as_tensor, asarray
 from tfbuf_ext.bindings.ops.dispatch import as_destination, define_op
 from tfbuf_ext.bindings.ops.indexing import basic_view
 from tfbuf_ext.bindings.ops.interception import tell_recorders
 from tfbuf_ext.bindings.ops.views import broadcast, reshaped
 from tfbuf_ext.bindings.tape.recording import active_tapes
-from tfbuf_ext.bindings.tensor.elements import is_element, refuse_element
+from tfbuf_ext.bindings.tensor.elements import (
+    ElementUpdate,
+    is_element,
+    refuse_element,
+    update_behind,
+)
 from tfbuf_ext.bindings.tensor.escapes import note_write
 from tfbuf_ext.bindings.tensor.recorders import is_recording, unrecorded
 from tfbuf_ext.bindings.tensor.sharing import (
@@ -32,7 +38,7 @@ from tfbuf_ext.bindings.tensor.sharing import (
 )
 from tfbuf_ext.bindings.tensor.tensor import Tensor
 from tfbuf_ext.bindings.tensor.tracing import current_tracer
-from tfbuf_ext.bindings.tensor.writes import require_writable, write, writing
+from tfbuf_ext.bindings.tensor.writes import require_writable, write, write_if_unchanged, writing
 
 
 def store_result(out: Tensor, result: Tensor, operands: Sequence[Tensor | None]) -> Tensor:
@@ -82,25 +88,41 @@ def set_item(x: Tensor, key: object, value: TensorLike) -> None:
     require_writable(x)
     if is_element(x) and not split_key(key)[1]:
         refuse_element(x)
+    update = update_behind(value)
     value = _converted(value, x)
     note_write(x, (value,))
     if not is_recording():
-        _assign_unrecorded(x, key, value)
+        _assign_unrecorded(x, key, value, update)
     elif _concerns_a_tape(x, value):
         _assign_recorded(x, key, value, _family(x, [value]))
     else:
         with unrecorded():
-            _assign_unrecorded(x, key, value)
+            _assign_unrecorded(x, key, value, update)
 
 
-def _assign_unrecorded(x: Tensor, key: object, value: Tensor) -> None:
+def _assign_unrecorded(x: Tensor, key: object, value: Tensor, update: ElementUpdate | None) -> None:
     view = basic_view(x, key)
     if view is None:
         check_assignment_by_array(x, key, value)
         _assign_by_array(x, *split_key(key), value)
-    else:
-        check_assignment(x, view, value)
+        return
+    check_assignment(x, view, value)
+    if update is None:
         write(view, value if value.ndim == 0 else _fitted(value, view.shape))
+    elif not write_if_unchanged(view, value, update.before):
+        if is_augmented_assignment():
+            _update_again(view, update)
+        else:  # the program kept the element, and means to store just this value
+            write(view, value)
+
+
+def _update_again(element: Tensor, update: ElementUpdate) -> None:
+    """Finishes `x[i] += y` after another thread has changed `x[i]`, so that both changes count."""
+    while True:
+        before = element.copy()
+        value = cast(update.function.binary(before, update.operand, None), element.dtype)
+        if write_if_unchanged(element, value, before):
+            return
 
 
 def _assign_by_array(x: Tensor, key: Key, arrays: list[Tensor], value: Tensor) -> None:

@@ -10,7 +10,7 @@ from tfbuf_ext.bindings.exchange.convert cimport as_tensor
 from tfbuf_ext.bindings.exchange.literals cimport scalar_tensor
 from tfbuf_ext.bindings.ops.dispatch cimport Op, as_destination, get_op
 from tfbuf_ext.bindings.ops.interception cimport TAPE, Interceptor, interceptor
-from tfbuf_ext.bindings.tensor.elements cimport as_element, is_element
+from tfbuf_ext.bindings.tensor.elements cimport as_element, is_element, note_update
 from tfbuf_ext.bindings.tensor.escapes cimport note_write
 from tfbuf_ext.bindings.tensor.sharing cimport same_elements
 from tfbuf_ext.bindings.tensor.tensor cimport wrap
@@ -169,9 +169,16 @@ cdef object operator(object function, object x, object y, object out):
     except NotAnArray:
         return NotImplemented
     if out is not None and is_element(out):
-        # As with NumPy's scalars, `+=` gives a new value.
-        return as_element(apply_binary(dispatcher, x, y, None))
+        return update_element(dispatcher, <Tensor>out, y)
     return apply_binary(dispatcher, x, y, out)
+
+
+cdef Tensor update_element(Dispatcher function, Tensor element, object operand):
+    """As with NumPy's scalars, `+=` gives a new value."""
+    cdef Tensor result = as_element(apply_binary(function, element, operand, None))
+    if interceptor(result, None) <= TAPE:  # a traced call is one update as a whole
+        note_update(result, function, element, operand)
+    return result
 
 
 cdef Tensor unary_operator(object function, object x):

@@ -2,11 +2,14 @@
 
 cimport cython
 from cpython.ref cimport PyObject
+from libc.string cimport memcmp
 
 from tfbuf_ext.bindings.base.copies cimport RELEASE_GIL_ELEMENTS, plain_clone
 from tfbuf_ext.bindings.base.status cimport checked, raise_status
 from tfbuf_ext.bindings.tensor.freezing cimport thaw
-from tfbuf_ext.bindings.tensor.races cimport add_writer, note_change, remove_writer
+from tfbuf_ext.bindings.tensor.races cimport (
+    add_writer, note_change, remove_writer, was_written_during
+)
 from tfbuf_ext.bindings.tensor.sharing cimport WRITTEN, before_write, same_elements
 from tfbuf_ext.bindings.tensor.tensor cimport is_readonly, tick, wrap
 from tfbuf_ext.bindings.tensor.tracing cimport current_tracer, tracer_of
@@ -14,7 +17,7 @@ from tfbuf_ext.bindings.tensor.updates cimport others_are_updating, takes_turns,
 from tfbuf_ext.core.base.status cimport TF_Status, init_status
 from tfbuf_ext.core.tensor.copy cimport copy_elements, may_overlap
 from tfbuf_ext.core.tensor.dtype cimport is_plain_dtype
-from tfbuf_ext.core.tensor.handle cimport Handle, check_on_host, release
+from tfbuf_ext.core.tensor.handle cimport Handle, check_on_host, itemsize, release
 from tfbuf_ext.core.tensor.views cimport broadcast_view
 
 from tfbuf_ext.bindings.base.errors import BadType, BadValue
@@ -90,6 +93,29 @@ cpdef write(Tensor target, Tensor source):
             copy_into(target, source)
     else:
         copy_into(target, source)
+
+
+def write_if_unchanged(Tensor target not None, Tensor source not None, Tensor before not None):
+    """Writes one element, unless another thread has changed it since it was read as `before`.
+
+    Returns whether it wrote. No thread can write between the test and the write: this one keeps
+    the GIL, and first waits for its turn if an update is under way.
+    """
+    check_writable(target)
+    if takes_turns(target) and others_are_updating():
+        with updating((target,)):
+            return compare_and_write(target, source, before)
+    return compare_and_write(target, source, before)
+
+
+cdef bint compare_and_write(Tensor target, Tensor source, Tensor before) except -1:
+    cdef const Handle* now = target.handle
+    if now.ndim == 0 and now.dtype == before.handle.dtype:
+        if was_written_during((target,), before.stamp & ~WRITTEN):
+            if memcmp(now.data, before.handle.data, itemsize(now)) != 0:
+                return False
+    write(target, source)
+    return True
 
 
 cdef int copy_into(Tensor target, Tensor source) except -1:
