@@ -44,7 +44,7 @@ def test_values_at_the_edges(call, expected):
         (lambda: nn.relu([1j]), TypeError, "relu: cannot be applied to complex128"),
         (lambda: nn.softmax([1j]), TypeError, "softmax: cannot be applied to complex128"),
         (lambda: nn.one_hot([0.5], 2), TypeError, "one_hot: .* not float64"),
-        (lambda: nn.one_hot([0], -2), ValueError, "OneHot: .*-2"),
+        (lambda: nn.one_hot([0], -2), ValueError, "^one_hot: .*-2"),
         (lambda: sparse_loss([0, 3], WIDE), IndexError, "is 3, but there are 3 classes"),
         (lambda: sparse_loss([[0, 1]], WIDE), ValueError, "with_logits: .* (1, 2) .* (2, 3)"),
         (lambda: dense_loss([0, 1], WIDE), ValueError, "with_logits: .* (2,) .* (2, 3)"),

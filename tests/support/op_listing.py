@@ -26,7 +26,7 @@ GROUPS = {
 def is_native(function, name):
     dtype = as_dtype(name)
     try:
-        op, _ = function.plan(dtype, dtype if function.ufunc.nin == 2 else None)
+        op, _ = function.choose_op(dtype, dtype if function.ufunc.nin == 2 else None)
     except TypeError:
         return False
     return not op.runs_numpy

@@ -200,7 +200,7 @@ def _define_transform(name: str, result_codes: str) -> Op:
         shape = list(x.shape)
         shape[axis] = n // 2 + 1 if name == "rfft" else n
         result = np.empty(shape, result_dtypes[x.dtype.char])
-        if result.size:  # a plan for `n` points would be made even for no signals
+        if result.size:  # NumPy would prepare for `n` points even with no signals
             transform(x, n, axis, norm, result)
         if is_array_in_range(result) or not np.isfinite(x).all():
             return result

@@ -57,10 +57,7 @@ def astype(
         x.to_device(device)
     if x.dtype is wanted:
         return duplicate(x) if copy else x
-    try:
-        return cast(x, wanted)
-    except BadType as error:
-        raise BadType(f"astype: {error}") from None
+    return cast(x, wanted)
 
 
 def _dtype_of(value: Any) -> DType:

@@ -87,7 +87,9 @@ class Elementwise(Dispatcher):
         if like is None:
             BY_UFUNC[self.ufunc] = self
 
-    def plan(self, left: OperandClass, right: OperandClass | None) -> tuple[Op, Sequence[DType]]:
+    def choose_op(
+        self, left: OperandClass, right: OperandClass | None
+    ) -> tuple[Op, Sequence[DType]]:
         classes = [left] if right is None else [left, right]
 
         def ask_numpy(*entries: Any) -> Any:

@@ -60,7 +60,7 @@ def split_key(key: object) -> tuple[Key, list[Tensor]]:
 
 
 def _slice_bound(bound: object) -> int | None:
-    return None if bound is None else as_integer("slice", "a bound", bound)
+    return None if bound is None else as_integer("indexing", "a slice's bound", bound)
 
 
 def _index_array(entry: object) -> Tensor:

@@ -2,9 +2,9 @@ from tfbuf_ext.bindings.tensor.tensor cimport Tensor
 
 
 cdef class Dispatcher:
-    cdef list plans
+    cdef list choices
 
-    cdef object plan_for(self, int left, int right)
+    cdef object choice_for(self, int left, int right)
     cpdef Tensor unary(self, object x, object out)
     cpdef Tensor binary(self, object x, object y, object out)
 

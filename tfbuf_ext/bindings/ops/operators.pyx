@@ -21,7 +21,7 @@ from tfbuf_ext.core.tensor.copy cimport may_overlap
 from tfbuf_ext.core.tensor.dtype cimport DTYPE_LIMIT
 from tfbuf_ext.core.tensor.handle cimport Handle, release
 
-from tfbuf_ext.bindings.base.errors import NotAnArray
+from tfbuf_ext.bindings.base.errors import NotAnArray, name_operator_in_error
 
 # An operand is classed by its dtype, or as one of Python's scalars, which adapt to the other.
 cdef enum:
@@ -37,7 +37,7 @@ cdef dict WEAK_TYPES = {ABSENT: None, WEAK_INT: int, WEAK_FLOAT: float, WEAK_COM
 
 
 @cython.final
-cdef class Plan:
+cdef class OpChoice:
     """The op that serves a pair of operand classes, and the dtypes that it wants."""
 
     cdef Op op
@@ -70,16 +70,16 @@ cdef inline Tensor as_input(object operand, int dtype):
     return hooks.cast(operand, dtype_object(dtype))
 
 
-cdef inline bint part_fits(Plan plan, double part) noexcept:
+cdef inline bint part_fits(OpChoice choice, double part) noexcept:
     cdef double size = fabs(part)
-    return not (0 < size < plan.least or plan.greatest < size < INFINITY)
+    return not (0 < size < choice.least or choice.greatest < size < INFINITY)
 
 
-cdef inline bint number_fits(Plan plan, object number) except -1:
+cdef inline bint number_fits(OpChoice choice, object number) except -1:
     if type(number) is complex:
-        return part_fits(plan, number.real) and part_fits(plan, number.imag)
+        return part_fits(choice, number.real) and part_fits(choice, number.imag)
     try:
-        return part_fits(plan, number)
+        return part_fits(choice, number)
     except OverflowError:  # no dtype is any better, which the conversion reports
         return True
 
@@ -108,14 +108,18 @@ cdef Tensor run_into(Op op, Tensor x, Tensor y, Tensor out):
 
 
 cdef class Dispatcher:
-    """One elementwise function. A subclass's `plan` is asked once for each pair of classes."""
+    """One elementwise function.
 
-    def plan(self, left, right):
+    A subclass gives it a `name` for errors, and a `choose_op`, which is asked once for each pair of
+    operand classes.
+    """
+
+    def choose_op(self, left, right):
         """Takes DTypes, Python's scalar types or None. Returns an op and its input dtypes."""
         raise NotImplementedError
 
     def out_of_range(self, x, y, error):
-        """The operands to use when a Python integer does not fit the planned dtype."""
+        """The operands to use when a Python integer does not fit the chosen dtype."""
         raise error
 
     def number_range(self, dtype):
@@ -126,27 +130,27 @@ cdef class Dispatcher:
         """Gives the result when a Python number is outside the `number_range` of `dtype`."""
         raise NotImplementedError
 
-    cdef object plan_for(self, int left, int right):
-        if self.plans is None:
-            self.plans = [None] * (CLASS_LIMIT * CLASS_LIMIT)
-        cdef Plan plan = <Plan>self.plans[left * CLASS_LIMIT + right]
-        if plan is not None:
-            return plan
-        op, dtypes = self.plan(
+    cdef object choice_for(self, int left, int right):
+        if self.choices is None:
+            self.choices = [None] * (CLASS_LIMIT * CLASS_LIMIT)
+        cdef OpChoice choice = <OpChoice>self.choices[left * CLASS_LIMIT + right]
+        if choice is not None:
+            return choice
+        op, dtypes = self.choose_op(
             WEAK_TYPES[left] if left in WEAK_TYPES else dtype_object(left),
             WEAK_TYPES[right] if right in WEAK_TYPES else dtype_object(right),
         )
-        plan = Plan.__new__(Plan)
-        plan.op = op
-        plan.left = dtype_code(dtypes[0])
-        plan.right = dtype_code(dtypes[-1])
+        choice = OpChoice.__new__(OpChoice)
+        choice.op = op
+        choice.left = dtype_code(dtypes[0])
+        choice.right = dtype_code(dtypes[-1])
         if right != ABSENT and (left >= WEAK_INT) != (right >= WEAK_INT):
             limits = self.number_range(dtypes[0])
             if limits is not None:
-                plan.checks_number = True
-                plan.least, plan.greatest = limits
-        self.plans[left * CLASS_LIMIT + right] = plan
-        return plan
+                choice.checks_number = True
+                choice.least, choice.greatest = limits
+        self.choices[left * CLASS_LIMIT + right] = choice
+        return choice
 
     cpdef Tensor unary(self, object x, object out):
         if out is not None and takes_turns(out):
@@ -193,17 +197,38 @@ cdef Tensor as_operand(object value):
 
 
 cdef inline Tensor apply_unary(Dispatcher function, object x, object out):
+    cdef Tensor result = None
+    try:
+        result = compute_unary(function, x, out)
+    finally:  # which, unlike `except`, costs nothing on success
+        if result is None:
+            name_operator_in_error(function.name)
+    return result
+
+
+cdef inline Tensor compute_unary(Dispatcher function, object x, object out):
     if class_of(x) < 0:
         x = as_tensor(x)
-    cdef Plan plan = <Plan>function.plan_for(class_of(x), ABSENT)
+    cdef OpChoice choice = <OpChoice>function.choice_for(class_of(x), ABSENT)
     if out is None:
-        return plan.op.apply_simple(as_input(x, plan.left), None)
-    return run_into(plan.op, as_input(x, plan.left), None, as_destination(out))
+        return choice.op.apply_simple(as_input(x, choice.left), None)
+    return run_into(choice.op, as_input(x, choice.left), None, as_destination(out))
 
 
 cdef inline Tensor apply_binary(Dispatcher function, object x, object y, object out):
-    if out is None or not takes_turns(out):
-        return compute(function, x, y, out)
+    cdef Tensor result = None
+    try:
+        if out is None or not takes_turns(out):
+            result = compute(function, x, y, out)
+        else:
+            result = compute_in_turn(function, x, y, out)
+    finally:
+        if result is None:
+            name_operator_in_error(function.name)
+    return result
+
+
+cdef Tensor compute_in_turn(Dispatcher function, object x, object y, object out):
     cdef updating update = updating.__new__(updating, (out,))
     update.begin()
     try:
@@ -217,19 +242,19 @@ cdef Tensor compute(Dispatcher function, object x, object y, object out):
         x = as_tensor(x)
     if class_of(y) < 0:
         y = as_tensor(y)
-    cdef Plan plan = <Plan>function.plan_for(class_of(x), class_of(y))
-    if plan.checks_number and not number_fits(plan, y if class_of(y) >= WEAK_INT else x):
-        return function.compute_wider(x, y, dtype_object(plan.left), out)
+    cdef OpChoice choice = <OpChoice>function.choice_for(class_of(x), class_of(y))
+    if choice.checks_number and not number_fits(choice, y if class_of(y) >= WEAK_INT else x):
+        return function.compute_wider(x, y, dtype_object(choice.left), out)
     cdef Tensor left, right
     try:
-        left = as_input(x, plan.left)
-        right = as_input(y, plan.right)
+        left = as_input(x, choice.left)
+        right = as_input(y, choice.right)
     except OverflowError as error:
         x, y = function.out_of_range(x, y, error)
         return compute(function, x, y, out)
     if out is None:
-        return plan.op.apply_simple(left, right)
-    return run_into(plan.op, left, right, as_destination(out))
+        return choice.op.apply_simple(left, right)
+    return run_into(choice.op, left, right, as_destination(out))
 
 
 # Past this many multiplications, NumPy's BLAS repays the cost of reaching it.
@@ -250,10 +275,17 @@ cdef bint is_small_product(const Handle* left, const Handle* right) noexcept:
 
 cpdef Tensor try_matmul(object x, object y):
     """None unless these are two small matrices that fit."""
-    if isinstance(x, Tensor) and isinstance(y, Tensor):
-        if is_small_product((<Tensor>x).handle, (<Tensor>y).handle):
-            return get_op("MatMul").apply_simple(x, y)
-    return None
+    if not (isinstance(x, Tensor) and isinstance(y, Tensor)):
+        return None
+    if not is_small_product((<Tensor>x).handle, (<Tensor>y).handle):
+        return None
+    cdef Tensor product = None
+    try:
+        product = get_op("MatMul").apply_simple(x, y)
+    finally:
+        if product is None:
+            name_operator_in_error("matmul")
+    return product
 
 
 cdef object matmul_operator(object x, object y):
