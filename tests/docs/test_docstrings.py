@@ -10,20 +10,15 @@ import pytest
 import tfbuf
 from tests.release.surface import public_objects
 
-# Still without an example. Take a name out as it gets one, and add none.
+# TODO: these and their members still lack examples. Delete this, and `is_awaited`, once they have.
 AWAITING_EXAMPLES = (
     *("tfbuf.function", "tfbuf.cond", "tfbuf.load_function", "<Function>", "<Trace>"),
     *("<LoadedFunction>", "tfbuf.register_op", "tfbuf.load_library"),
 )
-COMPILED = (
-    *("tfbuf.Tensor", "tfbuf.Buffer", "tfbuf.DType", "tfbuf.asarray", "tfbuf.from_dlpack"),
-    *("tfbuf.from_buffer", "tfbuf.from_pointer", "tfbuf.from_c", "<TensorRef>", "<BufferRef>"),
-    *(f"tfbuf.errors.{name}" for name in tfbuf.errors.__all__),
-)
 
 
 def is_awaited(path):
-    return any(path == name or path.startswith(f"{name}.") for name in AWAITING_EXAMPLES + COMPILED)
+    return any(path == name or path.startswith(f"{name}.") for name in AWAITING_EXAMPLES)
 
 
 def is_named_by_users(path):
@@ -54,10 +49,13 @@ def test_the_arguments_that_a_docstring_describes_exist(path):
 
 
 def test_every_property_has_a_description():
-    def is_property(value):
-        return isinstance(value, property) or inspect.isgetsetdescriptor(value)
-
-    bare = [path for path, value in PUBLIC.items() if is_property(value) and not value.__doc__]
+    """A plain attribute of a compiled class is a property too, which its class describes."""
+    bare = []
+    for path, value in PUBLIC.items():
+        owner, _, name = path.rpartition(".")
+        is_property = isinstance(value, property) or inspect.isgetsetdescriptor(value)
+        if is_property and not (value.__doc__ or f"    {name}: " in PUBLIC[owner].__doc__):
+            bare.append(path)
     assert [path for path in bare if not is_awaited(path)] == []
 
 

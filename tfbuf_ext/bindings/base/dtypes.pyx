@@ -20,7 +20,20 @@ cdef frozenset NUMPY_NAMES = frozenset(np.dtype(char).name for char in "?bhilBHI
 
 @cython.final
 cdef class DType:
-    """The type of a tensor's elements. It equals the NumPy dtype of the same name."""
+    """The type of a tensor's elements, such as `tfbuf.float32`.
+
+    There is one object for each type, and the class itself cannot be called. A dtype equals the
+    NumPy dtype of the same name, and NumPy takes it wherever it takes one of its own.
+
+    Attributes:
+        name: The dtype's name in `tfbuf`, such as "float32".
+
+    Examples:
+        >>> tfbuf.float32.name, tfbuf.float32.itemsize
+        ('float32', 4)
+        >>> tfbuf.float32 == np.float32
+        True
+    """
 
     __module__ = "tfbuf"  # where `pickle` looks for each dtype
 
@@ -29,7 +42,7 @@ cdef class DType:
 
     @property
     def itemsize(self):
-        """The bytes that one element takes."""
+        """The number of bytes that one element takes. A long string keeps its text elsewhere."""
         return DTYPES[self.code].size
 
     @property
@@ -43,6 +56,7 @@ cdef class DType:
 
     @property
     def dtype(self):
+        """NumPy's counterpart. One that NumPy lacks, such as bfloat16, comes from `ml_dtypes`."""
         return numpy_dtype(self.code)
 
     def __eq__(self, other):

@@ -141,11 +141,28 @@ cdef int read_byte_strides(object strides, int ndim, int64_t size, int64_t* resu
 
 
 def from_pointer(address, shape, dtype, *, strides=None, deallocator=None, readonly=False):
-    """Returns a tensor over the host memory at `address`, with no copy.
+    """Returns a tensor over the host memory at an address, with no copy.
 
-    `strides` count bytes. `deallocator(address, nbytes)` is called once, when the last view goes
-    or is collected in a cycle. If the shape, strides or dtype are refused it is called at once,
-    with an `nbytes` of 0. With no deallocator, the caller keeps the memory alive.
+    tfbuf cannot check that the memory is there: a wrong address or shape can crash the process.
+
+    Args:
+        address: The address of the element whose indices are all zero, as an integer.
+        strides: For each axis, the distance in bytes between elements. By default, the layout is
+            compact and row-major.
+        deallocator: Called once as `deallocator(address, nbytes)`, when the last view of the memory
+            goes. If the shape, strides or dtype are refused, it is called at once with an `nbytes`
+            of 0. Without one, you must keep the memory alive.
+        readonly: Whether writing through the tensor is forbidden.
+
+    Raises:
+        ValueError: If the shape or the strides are invalid.
+        TypeError: If the dtype is `string`, or `deallocator` is not callable.
+
+    Examples:
+        >>> import ctypes
+        >>> memory = (ctypes.c_int32 * 3)(1, 2, 3)
+        >>> tfbuf.from_pointer(ctypes.addressof(memory), (3,), tfbuf.int32).tolist()
+        [1, 2, 3]
     """
     if deallocator is not None and not callable(deallocator):
         raise BadType(f"the deallocator must be callable, not {type(deallocator).__name__}")

@@ -101,7 +101,15 @@ cdef Tensor share_bytes(TF_Buffer* buffer):
 @cython.final
 @cython.no_gc
 cdef class BufferRef(CPointer):
-    """Owns a `TF_Buffer*`. ctypes takes it as an argument."""
+    """Owns a `TF_Buffer*`, as `Buffer.to_c` returns it, and deletes it when it is collected.
+
+    ctypes takes the reference itself as an argument. For cffi, pass its `address`.
+
+    Examples:
+        >>> reference = tfbuf.Buffer(bytearray(b"abc")).to_c()
+        >>> bytes(tfbuf.Buffer.from_c(reference.address))
+        b'abc'
+    """
 
     def __cinit__(self):
         self.delete = <Deleter>TF_DeleteBuffer
@@ -109,7 +117,26 @@ cdef class BufferRef(CPointer):
 
 @cython.final
 cdef class Buffer:
-    """A `TF_Buffer` over the bytes of any contiguous buffer, with no copy."""
+    """Buffer(data)
+--
+
+    A run of bytes that Python and C share, as a `TF_Buffer`, with no copy.
+
+    The C API passes serialised messages in these. In Python, it has the buffer protocol.
+
+    Args:
+        data: Any contiguous buffer, such as `bytes` or a `bytearray`, which is kept alive.
+
+    Raises:
+        TypeError: If `data` is not a buffer.
+
+    Examples:
+        >>> data = bytearray(b"abc")
+        >>> buffer = tfbuf.Buffer(data)
+        >>> data[0] = ord("x")
+        >>> bytes(buffer), len(buffer)
+        (b'xbc', 3)
+    """
 
     cdef Tensor content
     cdef object __weakref__
@@ -119,14 +146,23 @@ cdef class Buffer:
 
     @property
     def nbytes(self):
+        """The number of bytes, which `len` gives too."""
         return self.content.handle.count
 
     @property
     def readonly(self):
+        """Whether the bytes cannot be written, as those of `bytes` and those that C made cannot."""
         return self.content.handle.readonly
 
     def data_ptr(self):
-        """The address of the first byte."""
+        """Returns the address of the first byte, which is valid while the buffer lives.
+
+        Examples:
+            >>> import ctypes
+            >>> buffer = tfbuf.Buffer(b"abc")
+            >>> ctypes.string_at(buffer.data_ptr(), 2)
+            b'ab'
+        """
         return <uintptr_t>self.content.handle.data
 
     def __len__(self):
@@ -145,7 +181,21 @@ cdef class Buffer:
     def to_c(self, *, copy=None, readonly=False):
         """Returns a reference that owns a `TF_Buffer*` over these bytes.
 
-        Read-only bytes are a counted copy, unless `readonly=True` promises that C will not write.
+        Args:
+            copy: True gives C a copy of its own, and False never copies.
+            readonly: A promise that C will not write. Without it, read-only bytes are copied.
+
+        Returns:
+            An object that ctypes takes as an argument, and that has `address` and `release()`.
+
+        Raises:
+            errors.CopyError: If a copy is needed, and `copy=False` or `no_copy` forbids it.
+
+        Examples:
+            >>> buffer = tfbuf.Buffer(b"abc")
+            >>> reference = buffer.to_c(readonly=True)
+            >>> tfbuf.Buffer.from_c(reference).data_ptr() == buffer.data_ptr()
+            True
         """
         cdef BufferRef reference = BufferRef.__new__(BufferRef)
         reference.pointer = TF_NewBuffer()
@@ -157,10 +207,22 @@ cdef class Buffer:
 
     @staticmethod
     def from_c(ref_or_address, /, *, bint own=False):
-        """Returns a Buffer that shares the bytes of a `TF_Buffer*`.
+        """Returns a `Buffer` that shares the bytes of a `TF_Buffer*`.
 
-        With `own=True` the pointer is consumed, on failure too. Bytes that have no deallocator
-        stay the caller's to keep alive.
+        If the struct has a deallocator, that now waits for Python as well as for C. If it has none,
+        you must keep the bytes alive.
+
+        Args:
+            ref_or_address: The result of `Buffer.to_c`, or the pointer as an integer.
+            own: Whether to delete the pointer too, even if the call then fails.
+
+        Raises:
+            ValueError: If the pointer is NULL or not mapped.
+
+        Examples:
+            >>> address = tfbuf.Buffer(b"abc").to_c().release()  # as C would return it
+            >>> bytes(tfbuf.Buffer.from_c(address, own=True))
+            b'abc'
         """
         cdef TF_Buffer* source = <TF_Buffer*>struct_address(
             ref_or_address, BufferRef, sizeof(TF_Buffer)

@@ -156,7 +156,10 @@ cdef class CPointer:
 
     @property
     def address(self):
-        """The address, borrowed for as long as this reference or the integer itself lives."""
+        """The pointer as an integer, valid for as long as this reference or that integer lives.
+
+        Keep the reference in a variable: `x.to_c().address` raises `ValueError`.
+        """
         if is_temporary(<PyObject*>self) and is_reading_an_attribute():
             raise BadValue(
                 "the struct would be deleted with this temporary reference: keep the result of "
@@ -172,7 +175,19 @@ cdef class CPointer:
         return address
 
     def release(self):
-        """Returns the address, which the caller now owns."""
+        """Gives up the pointer, and returns it as an integer that the caller must delete.
+
+        Use this for a C function that deletes its argument.
+
+        Raises:
+            ValueError: If the reference was released already.
+
+        Examples:
+            >>> reference = tfbuf.ones(2).to_c()
+            >>> x = tfbuf.from_c(reference.release(), own=True)
+            >>> reference
+            <tfbuf.TensorRef released>
+        """
         address = <uintptr_t>self.borrow()
         self.deliver_writes()
         self.pointer = NULL
@@ -198,7 +213,15 @@ cdef class CPointer:
 @cython.final
 @cython.no_gc
 cdef class TensorRef(CPointer):
-    """Owns a `TF_Tensor*`. ctypes takes it as an argument."""
+    """Owns a `TF_Tensor*`, as `Tensor.to_c` returns it, and deletes it when it is collected.
+
+    ctypes takes the reference itself as an argument. For cffi, pass its `address`.
+
+    Examples:
+        >>> reference = tfbuf.asarray([1, 2]).to_c()
+        >>> tfbuf.from_c(reference.address).tolist()
+        [1, 2]
+    """
 
     def __cinit__(self):
         self.delete = <Deleter>TF_DeleteTensor
@@ -265,7 +288,20 @@ cdef void* struct_address(object source, type reference_type, size_t size) excep
 def from_c(ref_or_address, /, *, bint own=False):
     """Returns a tensor that shares the memory of a `TF_Tensor*` made by tfbuf's C library.
 
-    With `own=True` the pointer is consumed: C must not use or delete it afterwards.
+    The tensor keeps the memory alive, even after C deletes its pointer.
+
+    Args:
+        ref_or_address: The result of `Tensor.to_c`, or the pointer as an integer.
+        own: Whether to delete the pointer too. C must then not use or delete it afterwards.
+
+    Raises:
+        ValueError: If the pointer is NULL or not mapped, or tfbuf did not make it. A pointer of
+            real TensorFlow's is refused.
+
+    Examples:
+        >>> address = tfbuf.asarray([1, 2]).to_c().release()  # as a C function would return it
+        >>> tfbuf.from_c(address, own=True)
+        Tensor([1, 2], shape=(2,), dtype=int64)
     """
     cdef TF_Status status
     init_status(&status)

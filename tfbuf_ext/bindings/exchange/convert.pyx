@@ -142,9 +142,28 @@ cpdef Tensor as_tensor(object obj):
 def asarray(obj, /, *, dtype=None, device=None, copy=None):
     """Returns `obj` as a tensor, sharing its memory whenever that is possible.
 
-    It takes the arrays of any framework, buffers, nested lists and scalars. A copy that cannot be
-    avoided is counted in `stats()`; `copy=False` raises `errors.CopyError` instead, and
-    `copy=True` always copies.
+    A copy that cannot be avoided, as for big-endian data or another dtype, is counted in `stats`.
+
+    Args:
+        obj: The array of any framework, an object with the buffer protocol, a Python number or
+            string, or nested lists and tuples of these. A tensor is returned as it is.
+        dtype: By default, that of `obj`. Python's integers, floats and complex numbers give int64,
+            float64 and complex128.
+        device: None, or the device that `obj` is on. Nothing is moved.
+        copy: True always copies, and False never does.
+
+    Raises:
+        errors.CopyError: If a copy is needed, and `copy=False` or `no_copy` forbids it.
+        TypeError: If `obj` is none of these things, or has a dtype that tfbuf lacks.
+        ValueError: If nested lists are ragged.
+        OverflowError: If a Python integer does not fit the dtype.
+
+    Examples:
+        >>> array = np.array([1.0, 2.0])
+        >>> x = tfbuf.asarray(array)
+        >>> array[0] = 9
+        >>> x
+        Tensor([9., 2.], shape=(2,), dtype=float64)
     """
     if dtype is None and device is None and copy is None:
         if <void*>Py_TYPE(obj) == table_type:
@@ -158,8 +177,23 @@ def asarray(obj, /, *, dtype=None, device=None, copy=None):
 def from_dlpack(x, /, *, device=None, copy=None):
     """Returns a tensor that shares the memory of a DLPack producer, or of a capsule.
 
-    `copy=True` gives a copy instead. Memory from an unversioned capsule is read-only.
-    `device="cpu"` asks a producer on another device for a counted copy.
+    Memory from an unversioned capsule is read-only, since that cannot say whether it may be
+    written.
+
+    Args:
+        x: An object with a `__dlpack__` method, or the capsule that one returned.
+        device: None, or the device that `x` is on. "cpu" also asks a producer on another device for
+            a counted copy.
+        copy: True always copies, and False never does.
+
+    Raises:
+        TypeError: If `x` is neither a producer nor a capsule.
+        errors.CopyError: If a copy is needed, and `copy=False` or `no_copy` forbids it.
+
+    Examples:
+        >>> array = np.arange(3)
+        >>> np.shares_memory(tfbuf.from_dlpack(array).numpy(), array)
+        True
     """
     copy = copy_flag(copy)
     if PyCapsule_CheckExact(x):

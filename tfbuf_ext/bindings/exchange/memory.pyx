@@ -232,7 +232,21 @@ cdef Tensor tensor_over_view(object view, int dtype, object shape, object offset
 def from_buffer(obj, dtype, shape=None, *, offset=0):
     """Returns a tensor over the bytes of any contiguous buffer, with no copy.
 
-    `offset` counts bytes, and needs no alignment. With no `shape`, the result is a vector of all
-    the bytes that remain. It is read-only if the buffer is.
+    The tensor is read-only if the buffer is. While it lives, the buffer cannot be resized or
+    closed.
+
+    Args:
+        obj: An object with the buffer protocol, such as `bytes`, a `bytearray` or an `mmap`.
+        dtype: How to read the bytes. It cannot be `string`.
+        shape: By default, a vector of all the bytes after `offset`.
+        offset: How many bytes to skip. It needs no alignment.
+
+    Raises:
+        TypeError: If `obj` is not a buffer, or the dtype is `string`.
+        ValueError: If the bytes are too few for `shape`, or are not a whole number of elements.
+
+    Examples:
+        >>> tfbuf.from_buffer(bytearray([9, 1, 2, 3, 4]), tfbuf.uint8, (2, 2), offset=1).tolist()
+        [[1, 2], [3, 4]]
     """
     return tensor_over_view(contiguous_view(obj), plain_dtype(dtype), shape, offset)

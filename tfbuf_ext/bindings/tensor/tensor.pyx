@@ -93,7 +93,22 @@ cdef object scalar_value(Tensor tensor, str wanted):
 # Only the owner of its storage can lead back to a tensor, and cycles.pyx sees to that.
 @cython.no_gc
 cdef class Tensor:
-    """A strided view of memory, with a dtype and a device. Make one with `tfbuf.asarray`."""
+    """An array of any number of axes: a strided view of memory, with a dtype and a device.
+
+    Make one with `tfbuf.asarray`, or with a function such as `tfbuf.zeros`. The class itself cannot
+    be called. The memory may be shared with other tensors, other frameworks and C.
+
+    Python's operators work element by element, apart from `@`. Indexing follows NumPy: slices give
+    views, index arrays and masks give copies, and assigning to either writes in place. An integer
+    for every axis gives a copy of that element, as a tensor with no axes.
+
+    Examples:
+        >>> x = tfbuf.asarray([[1, 2], [3, 4]])
+        >>> x[:, 0] = 0
+        >>> x * 10
+        Tensor([[ 0, 20],
+                [ 0, 40]], shape=(2, 2), dtype=int64)
+    """
 
     def __cinit__(self):
         self.handle = &no_handle
@@ -126,19 +141,22 @@ cdef class Tensor:
 
     @property
     def shape(self):
+        """The size of each axis, as a tuple."""
         return dims_tuple(self.handle.shape, self.handle.ndim, 1)
 
     @property
     def ndim(self):
+        """The number of axes, which is 0 for a scalar."""
         return self.handle.ndim
 
     @property
     def size(self):
-        """The number of elements."""
+        """The number of elements, which is the product of `shape`."""
         return self.handle.count
 
     @property
     def dtype(self):
+        """The type of the elements, as a `tfbuf.DType`."""
         return dtype_object(self.handle.dtype)
 
     @property
@@ -148,17 +166,17 @@ cdef class Tensor:
 
     @property
     def nbytes(self):
-        """The size of the elements if they were compact."""
+        """The size of the elements in bytes, as it would be if they were compact."""
         return byte_size(self.handle)
 
     @property
     def strides(self):
-        """In bytes, as in NumPy."""
+        """For each axis, the distance in bytes from one element to the next, as in NumPy."""
         return dims_tuple(self.handle.strides, self.handle.ndim, itemsize(self.handle))
 
     @property
     def element_strides(self):
-        """In elements, as in DLPack and in C."""
+        """For each axis, the distance in elements from one to the next, as in DLPack and C."""
         return dims_tuple(self.handle.strides, self.handle.ndim, 1)
 
     @property
@@ -168,21 +186,44 @@ cdef class Tensor:
 
     @property
     def is_aligned(self):
-        """Whether the first element is 64-byte aligned."""
+        """Whether the first element's address is a multiple of 64, as some frameworks need."""
         return is_aligned(self.handle.data, ALIGNMENT)
 
     @property
     def readonly(self):
+        """Whether writing to the tensor would raise, as for read-only memory or a broadcast."""
         return is_readonly(self)
 
     def data_ptr(self):
-        """The address of the element whose indices are all zero."""
+        """Returns the address of the element whose indices are all zero, as an integer.
+
+        The address does not keep the memory alive, so hold on to the tensor while it is in use.
+
+        Examples:
+            >>> x = tfbuf.zeros(4, dtype=tfbuf.float32)
+            >>> x[1:].data_ptr() - x.data_ptr()
+            4
+        """
         return <uintptr_t>native_hooks.export(self, True).data
 
     # Exchange
 
     def numpy(self):
-        """A NumPy array that shares this memory. Strings are a counted copy, as `bytes`."""
+        """Returns a NumPy array that shares this tensor's memory, in any layout.
+
+        Strings are the exception: they become an array of `bytes` objects, which is a counted copy.
+        A tape takes whatever is computed from the array for a constant.
+
+        Raises:
+            TypeError: If NumPy lacks the dtype, as it does bfloat16, and `ml_dtypes` is missing.
+            BufferError: If the tensor is not on the CPU.
+
+        Examples:
+            >>> x = tfbuf.zeros(2)
+            >>> x.numpy()[0] = 5
+            >>> x.tolist()
+            [5.0, 0.0]
+        """
         return native_hooks.to_ndarray(self, None)
 
     def __array__(self, dtype=None, copy=None):
@@ -201,17 +242,43 @@ cdef class Tensor:
         return self.handle.device.kind, self.handle.device.index
 
     def to_c(self, *, copy=None, readonly=False):
-        """Returns a reference that owns a `TF_Tensor*`, sharing compact memory at any alignment.
+        """Returns a reference that owns a `TF_Tensor*` over this tensor's memory.
 
-        Strided data is a counted copy, and what C writes to it is written back: after each ctypes
-        call that takes the reference, and when the reference goes. Read-only data is a counted
-        copy too, unless `readonly=True` promises that C will not write to it. `copy=False` raises
-        `errors.CopyError` instead of copying.
+        Compact memory is shared, at any alignment. C gets a counted copy of a strided tensor, and
+        what it writes there is written back: after each ctypes call that takes the reference, and
+        when the reference goes.
+
+        Args:
+            copy: True gives C a copy of its own, with no writing back. False never copies.
+            readonly: A promise that C will not write. Without it, read-only memory is copied.
+
+        Returns:
+            An object that ctypes takes as an argument, and that has `address` and `release()`.
+
+        Raises:
+            errors.CopyError: If a copy is needed, and `copy=False` or `no_copy` forbids it.
+
+        Examples:
+            >>> x = tfbuf.ones(3)
+            >>> reference = x.to_c()
+            >>> tfbuf.from_c(reference).data_ptr() == x.data_ptr()
+            True
         """
         return native_hooks.tensor_to_c(self, copy, readonly)
 
     def to_device(self, device, /, *, stream=None):
-        """Returns the tensor itself: tfbuf moves nothing between devices."""
+        """Returns the tensor itself, if it is on `device`. tfbuf moves nothing between devices.
+
+        The method exists because the Array API standard asks for it.
+
+        Raises:
+            ValueError: If `device` is another one, or a `stream` is given.
+
+        Examples:
+            >>> x = tfbuf.ones(3)
+            >>> x.to_device("cpu") is x
+            True
+        """
         native_hooks.check_device(self, device)
         if stream is not None:
             raise BadValue("to_device takes no stream")
@@ -240,11 +307,28 @@ cdef class Tensor:
     # Values
 
     def item(self):
-        """The only element, as a Python object."""
+        """Returns the only element as a Python number, bool or `bytes`.
+
+        A tape takes the result for a constant.
+
+        Raises:
+            ValueError: If the tensor does not have exactly one element.
+
+        Examples:
+            >>> tfbuf.asarray([[2.5]]).item()
+            2.5
+        """
         return only_element(self, "item()")
 
     def tolist(self):
-        """The elements, as nested lists of Python objects."""
+        """Returns the elements as nested lists of Python numbers, bools or `bytes`.
+
+        A tensor with no axes gives its element. A tape takes the result for a constant.
+
+        Examples:
+            >>> tfbuf.asarray([["a"], ["b"]]).tolist()
+            [[b'a'], [b'b']]
+        """
         return hooks.readable(self).tolist()
 
     def __bool__(self):
@@ -319,91 +403,193 @@ cdef class Tensor:
 
     @property
     def real(self):
+        """A view of the real parts. See `tfbuf.real`."""
         return hooks.namespace.real(self)
 
     @property
     def imag(self):
+        """A view of the imaginary parts, or zeros for a real tensor. See `tfbuf.imag`."""
         return hooks.namespace.imag(self)
 
     def transpose(self, *axes):
-        """A view with the axes in the given order, or reversed."""
+        """Returns a view with the axes in another order.
+
+        Args:
+            *axes: For each axis of the result, the axis that it comes from, as separate arguments
+                or one tuple. With none, the order is reversed.
+
+        Raises:
+            ValueError: If `axes` does not name each axis exactly once.
+
+        Examples:
+            >>> tfbuf.zeros((2, 3, 4)).transpose(1, 0, 2).shape
+            (3, 2, 4)
+        """
         if len(axes) == 0 or (len(axes) == 1 and axes[0] is None):
             return native_hooks.permuted(self, tuple(range(self.handle.ndim - 1, -1, -1)))
         return native_hooks.permuted(self, axes[0] if len(axes) == 1 else axes)
 
     def reshape(self, *shape, copy=None):
-        """A view with another shape, or a counted copy if the strides allow no view."""
+        """Returns the same elements with another shape: a view, or else a counted copy.
+
+        The sizes may be separate arguments or one tuple. See `tfbuf.reshape` for the rest.
+
+        Examples:
+            >>> tfbuf.arange(6).reshape(2, -1).shape
+            (2, 3)
+        """
         return native_hooks.reshape_view(self, shape[0] if len(shape) == 1 else shape, copy)
 
     def bitcast(self, dtype):
-        """The same bytes as another dtype.
+        """Returns the same bytes, read as another dtype.
 
-        As in TensorFlow, a narrower dtype adds a last dimension, and a wider one takes it away.
+        As in TensorFlow, a narrower dtype adds a last axis, and a wider one takes it away. The
+        result is a view if the strides allow one, and otherwise a counted copy.
+
+        Raises:
+            ValueError: If the dtype is wider, and the last axis is not exactly one of its elements.
+
+        Examples:
+            >>> hex(tfbuf.asarray(1.0, dtype=tfbuf.float32).bitcast(tfbuf.uint32).item())
+            '0x3f800000'
+            >>> tfbuf.zeros(3, dtype=tfbuf.float32).bitcast(tfbuf.uint8).shape
+            (3, 4)
         """
         return native_hooks.bitcast(self, dtype_code(dtype))
 
     def compact(self):
-        """This tensor if it is compact, and otherwise a counted copy that is."""
+        """Returns this tensor if it is compact, and otherwise a counted copy that is.
+
+        A compact tensor has its elements adjacent and in row-major order.
+
+        Raises:
+            errors.CopyError: If a copy is needed within `no_copy`.
+
+        Examples:
+            >>> transposed = tfbuf.ones((2, 3)).T
+            >>> transposed.is_compact, transposed.compact().is_compact
+            (False, True)
+        """
         if self.handle.compact:
             return self
         return native_hooks.counted_copy(self, COPY_STRIDED, "the tensor is not compact")
 
     def copy(self):
-        """A compact, aligned, writable copy."""
+        """Returns a compact, aligned and writable copy. Gradients flow through it.
+
+        The copy is an op's result and no exchange, so it is not counted, and `no_copy` allows it.
+
+        Examples:
+            >>> x = tfbuf.zeros(2)
+            >>> y = x.copy()
+            >>> y[0] = 1
+            >>> x.tolist(), y.tolist()
+            ([0.0, 0.0], [1.0, 0.0])
+        """
         return native_hooks.duplicate(self)
 
     def astype(self, dtype, *, copy=True):
-        """See `tfbuf.astype`."""
+        """Returns the elements in another dtype. See `tfbuf.astype`.
+
+        Examples:
+            >>> tfbuf.asarray([0.0, 2.5]).astype(tfbuf.bool)
+            Tensor([False,  True], shape=(2,), dtype=bool)
+        """
         return hooks.namespace.astype(self, dtype, copy=copy)
 
     # Reductions
 
     def sum(self, axis=None, dtype=None, out=None, keepdims=False):
-        """See `tfbuf.sum`."""
+        """Returns the sum along some axes, or of all elements. See `tfbuf.sum`.
+
+        Examples:
+            >>> tfbuf.asarray([[1, 2], [3, 4]]).sum(0)
+            Tensor([4, 6], shape=(2,), dtype=int64)
+        """
         result = native_hooks.try_reduce("Sum", self, axis, dtype, keepdims, out)
         if result is not None:
             return result
         return hooks.namespace.sum(self, axis=axis, dtype=dtype, keepdims=keepdims, out=out)
 
     def prod(self, axis=None, dtype=None, out=None, keepdims=False):
-        """See `tfbuf.prod`."""
+        """Returns the product along some axes, or of all elements. See `tfbuf.prod`.
+
+        Examples:
+            >>> tfbuf.asarray([[1, 2], [3, 4]]).prod(0)
+            Tensor([3, 8], shape=(2,), dtype=int64)
+        """
         return hooks.namespace.prod(self, axis=axis, dtype=dtype, keepdims=keepdims, out=out)
 
     def mean(self, axis=None, dtype=None, out=None, keepdims=False):
-        """See `tfbuf.mean`."""
+        """Returns the mean along some axes, or of all elements. See `tfbuf.mean`.
+
+        Examples:
+            >>> tfbuf.asarray([[1, 2], [3, 4]]).mean(0)
+            Tensor([2., 3.], shape=(2,), dtype=float64)
+        """
         result = native_hooks.try_reduce("TfbufMean", self, axis, dtype, keepdims, out)
         if result is not None:
             return result
         return hooks.namespace.mean(self, axis=axis, dtype=dtype, keepdims=keepdims, out=out)
 
     def max(self, axis=None, out=None, keepdims=False):
-        """See `tfbuf.max`."""
+        """Returns the greatest element along some axes, or of all. See `tfbuf.max`.
+
+        Examples:
+            >>> tfbuf.asarray([[1, 9], [7, 2]]).max(0)
+            Tensor([7, 9], shape=(2,), dtype=int64)
+        """
         result = native_hooks.try_reduce("TfbufMax", self, axis, None, keepdims, out)
         if result is not None:
             return result
         return hooks.namespace.max(self, axis=axis, keepdims=keepdims, out=out)
 
     def min(self, axis=None, out=None, keepdims=False):
-        """See `tfbuf.min`."""
+        """Returns the least element along some axes, or of all. See `tfbuf.min`.
+
+        Examples:
+            >>> tfbuf.asarray([[1, 9], [7, 2]]).min(0)
+            Tensor([1, 2], shape=(2,), dtype=int64)
+        """
         result = native_hooks.try_reduce("TfbufMin", self, axis, None, keepdims, out)
         if result is not None:
             return result
         return hooks.namespace.min(self, axis=axis, keepdims=keepdims, out=out)
 
     def all(self, axis=None, out=None, keepdims=False):
-        """See `tfbuf.all`."""
+        """Returns whether every element along some axes is true. See `tfbuf.all`.
+
+        Examples:
+            >>> tfbuf.asarray([[1, 0], [1, 1]]).all(0)
+            Tensor([ True, False], shape=(2,), dtype=bool)
+        """
         return hooks.namespace.all(self, axis=axis, keepdims=keepdims, out=out)
 
     def any(self, axis=None, out=None, keepdims=False):
-        """See `tfbuf.any`."""
+        """Returns whether at least one element along some axes is true. See `tfbuf.any`.
+
+        Examples:
+            >>> tfbuf.asarray([[1, 0], [0, 0]]).any(0)
+            Tensor([ True, False], shape=(2,), dtype=bool)
+        """
         return hooks.namespace.any(self, axis=axis, keepdims=keepdims, out=out)
 
     def argmax(self, axis=None, out=None, keepdims=False):
-        """See `tfbuf.argmax`."""
+        """Returns the position of the greatest element along an axis. See `tfbuf.argmax`.
+
+        Examples:
+            >>> tfbuf.asarray([[1, 9], [7, 2]]).argmax(0)
+            Tensor([1, 0], shape=(2,), dtype=int64)
+        """
         return hooks.namespace.argmax(self, axis=axis, keepdims=keepdims, out=out)
 
     def argmin(self, axis=None, out=None, keepdims=False):
-        """See `tfbuf.argmin`."""
+        """Returns the position of the least element along an axis. See `tfbuf.argmin`.
+
+        Examples:
+            >>> tfbuf.asarray([[1, 9], [7, 2]]).argmin(0)
+            Tensor([0, 1], shape=(2,), dtype=int64)
+        """
         return hooks.namespace.argmin(self, axis=axis, keepdims=keepdims, out=out)
 
     # Operators
