@@ -97,7 +97,7 @@ class Profile(Recording):
         ]
         rows = [
             [ops[0].name, str(len(ops)), seconds_text(total), seconds_text(total / len(ops))]
-            for total, ops in sorted(timed, key=lambda entry: -entry[0])
+            for total, ops in sorted(timed, key=lambda pair: -pair[0])
         ]
         sections.append(table_text([["op", "calls", "total", "mean"], *rows]) if rows else "no ops")
         allocations = self._of_kind("allocation")

@@ -8,7 +8,7 @@ import numpy as np
 
 from tfbuf._typing import TensorLike
 from tfbuf.ops.complex_parts import real
-from tfbuf.ops.elementwise import ALL_KINDS, BY_UFUNC, Elementwise, flat
+from tfbuf.ops.elementwise import ALL_KINDS, BY_UFUNC, Elementwise, zero_gradient
 from tfbuf.ops.scaling import in_float32, limits_of
 from tfbuf.ops.selection import where
 from tfbuf.tape.cotangents import conjugated, only_where
@@ -199,7 +199,7 @@ FLOOR_DIVIDE = Elementwise(
     "floor_divide",
     np.floor_divide,
     "TfbufFloorDiv",
-    gradient=[flat, flat],
+    gradient=[zero_gradient, zero_gradient],
     also="FloorDiv",
     needs="whole",
 )

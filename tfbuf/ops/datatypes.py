@@ -129,7 +129,7 @@ def isdtype(dtype: DTypeLike, kind: DTypeLike | tuple[DTypeLike, ...]) -> bool:
     """
     dtype = as_dtype(dtype)
     kinds = kind if isinstance(kind, tuple) else (kind,)
-    return True in [_is_of_kind(dtype, entry) for entry in kinds]
+    return True in [_is_of_kind(dtype, each) for each in kinds]
 
 
 def _is_of_kind(dtype: DType, kind: DTypeLike) -> bool:

@@ -10,7 +10,7 @@ from tfbuf import _dtypes as dtypes
 from tfbuf._typing import DTypeLike, Shape, TensorLike
 from tfbuf.ops.creation import on_device, zeros
 from tfbuf.ops.indexing import Array
-from tfbuf.ops.ranges import generated
+from tfbuf.ops.ranges import generate_in_dtype
 from tfbuf.ops.selection import where
 from tfbuf.tape.registry import define_gradient
 from tfbuf_ext.bindings.base.axes import as_integer
@@ -51,7 +51,7 @@ def eye(
     k = as_integer("eye", "k", k)
     if dtype is None:
         return on_device(device, _EYE(shape=(rows, columns), k=k))
-    return on_device(device, generated(_EYE, dtype, shape=(rows, columns), k=k))
+    return on_device(device, generate_in_dtype(_EYE, dtype, shape=(rows, columns), k=k))
 
 
 def _eye(shape: Shape, k: int, dtype: Any = None) -> Array:

@@ -92,10 +92,10 @@ class Elementwise(Dispatcher):
     ) -> tuple[Op, Sequence[DType]]:
         classes = [left] if right is None else [left, right]
 
-        def ask_numpy(*entries: Any) -> Any:
-            if all(isinstance(entry, type) for entry in entries):
-                entries = tuple(map(np.dtype, entries))
-            return self.ufunc.resolve_dtypes((*entries, None))[:-1]
+        def ask_numpy(*operands: Any) -> Any:
+            if all(isinstance(operand, type) for operand in operands):
+                operands = tuple(map(np.dtype, operands))
+            return self.ufunc.resolve_dtypes((*operands, None))[:-1]
 
         try:
             chosen = resolve(classes, ask_numpy)
@@ -122,6 +122,6 @@ class Elementwise(Dispatcher):
         return result if out is None else store_result(as_destination(out), result, [tensor])
 
 
-def flat(g: Tensor) -> Tensor:
+def zero_gradient(g: Tensor) -> Tensor:
     """The rule of a function that is constant between its steps."""
     return filled(0, g.shape, g.dtype)

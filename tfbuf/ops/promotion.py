@@ -42,18 +42,18 @@ def is_native(dtype: DType) -> bool:
 
 
 def class_names(classes: Sequence[OperandClass]) -> str:
-    return " and ".join(getattr(entry, "__name__", None) or str(entry) for entry in classes)
+    return " and ".join(getattr(operand, "__name__", None) or str(operand) for operand in classes)
 
 
 def resolve(
     classes: Sequence[OperandClass], ask_numpy: Callable[..., Sequence[np.dtype[Any]]]
 ) -> list[DType]:
     """Has NumPy choose dtypes for operands of these classes. Raises TypeError if there are none."""
-    given = {entry for entry in classes if isinstance(entry, DType)}
+    given = {operand for operand in classes if isinstance(operand, DType)}
     if any(dtype._kind == "quantized" for dtype in given):
         raise TypeError
     if dtypes.string in given:
-        if any(entry is not dtypes.string for entry in classes):
+        if any(operand is not dtypes.string for operand in classes):
             raise TypeError
         return [dtypes.string for _ in ask_numpy(*[np.dtype(object)] * len(classes))]
 
@@ -63,10 +63,10 @@ def resolve(
     if len(narrow_floats) > 1:
         stand_ins["float"] = np.dtype("float32")  # neither holds the other
 
-    def for_numpy(entry: OperandClass) -> object:
-        if not isinstance(entry, DType):
-            return entry
-        return stand_ins[entry._kind] if entry in extras else entry.dtype
+    def for_numpy(operand: OperandClass) -> object:
+        if not isinstance(operand, DType):
+            return operand
+        return stand_ins[operand._kind] if operand in extras else operand.dtype
 
     results = [as_dtype(chosen) for chosen in ask_numpy(*map(for_numpy, classes))]
     for extra in extras:
@@ -79,12 +79,14 @@ def resolve(
 
 @cache
 def common_dtype(*classes: OperandClass) -> DType:
-    def ask_numpy(*entries: Any) -> list[np.dtype[Any]]:
+    def ask_numpy(*operands: Any) -> list[np.dtype[Any]]:
         return [
-            np.result_type(*[entry() if isinstance(entry, type) else entry for entry in entries])
+            np.result_type(
+                *[operand() if isinstance(operand, type) else operand for operand in operands]
+            )
         ]
 
-    if isinstance(classes[0], DType) and all(entry is classes[0] for entry in classes):
+    if isinstance(classes[0], DType) and all(operand is classes[0] for operand in classes):
         return classes[0]
     try:
         return resolve(classes, ask_numpy)[0]

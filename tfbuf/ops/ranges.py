@@ -33,7 +33,7 @@ _MOST_ELEMENTS = 2**59
 _WHOLE_UP_TO = {dtypes.float16: 2**11, dtypes.float32: 2**23, dtypes.complex64: 2**23}
 
 
-def generated(op: Op, dtype: DTypeLike, *inputs: TensorLike, **attrs: Any) -> Tensor:
+def generate_in_dtype(op: Op, dtype: DTypeLike, *inputs: TensorLike, **attrs: Any) -> Tensor:
     """Runs an op that takes `dtype`. One that NumPy lacks is rounded from the default."""
     wanted = None if dtype is None else as_dtype(dtype)
     result: Tensor
@@ -48,11 +48,11 @@ def _between(op: Op, dtype: DTypeLike, *bounds: TensorLike, **attrs: Any) -> Ten
     """Bounds are inputs if one may be a tensor that wants a gradient, and otherwise an attr."""
     for bound in bounds:
         if type(bound) not in (int, float):
-            return generated(op, dtype, *bounds, **attrs)
+            return generate_in_dtype(op, dtype, *bounds, **attrs)
     if dtype is None:
         result: Tensor = op(numbers=bounds, **attrs)
         return result
-    return generated(op, dtype, numbers=bounds, **attrs)
+    return generate_in_dtype(op, dtype, numbers=bounds, **attrs)
 
 
 def _items(bounds: Sequence[Array]) -> list[Any]:

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from tfbuf._typing import TensorLike
-from tfbuf.ops.elementwise import Elementwise, flat
+from tfbuf.ops.elementwise import Elementwise, zero_gradient
 from tfbuf.ops.selection import where
 from tfbuf_ext.bindings.base.dtypes import DType
 from tfbuf_ext.bindings.exchange.convert import as_tensor
@@ -37,7 +37,7 @@ def floor(x: TensorLike, /, *, out: TensorLike = None) -> Tensor:
     return FLOOR.unary(x, out)
 
 
-FLOOR = Elementwise("floor", np.floor, "Floor", gradient=[flat])
+FLOOR = Elementwise("floor", np.floor, "Floor", gradient=[zero_gradient])
 
 
 def ceil(x: TensorLike, /, *, out: TensorLike = None) -> Tensor:
@@ -58,7 +58,7 @@ def ceil(x: TensorLike, /, *, out: TensorLike = None) -> Tensor:
     return CEIL.unary(x, out)
 
 
-CEIL = Elementwise("ceil", np.ceil, "Ceil", gradient=[flat])
+CEIL = Elementwise("ceil", np.ceil, "Ceil", gradient=[zero_gradient])
 
 
 def trunc(x: TensorLike, /, *, out: TensorLike = None) -> Tensor:
@@ -79,7 +79,7 @@ def trunc(x: TensorLike, /, *, out: TensorLike = None) -> Tensor:
     return TRUNC.unary(x, out)
 
 
-TRUNC = Elementwise("trunc", np.trunc, gradient=[flat])
+TRUNC = Elementwise("trunc", np.trunc, gradient=[zero_gradient])
 
 
 def round(x: TensorLike, /, *, out: TensorLike = None) -> Tensor:
@@ -99,7 +99,7 @@ def round(x: TensorLike, /, *, out: TensorLike = None) -> Tensor:
     return (TRUNC if x.dtype._kind in ("int", "uint") else ROUND).unary(x, out)
 
 
-ROUND = Elementwise("round", np.rint, "Round", gradient=[flat])
+ROUND = Elementwise("round", np.rint, "Round", gradient=[zero_gradient])
 
 
 def nextafter(x1: TensorLike, x2: TensorLike, /, *, out: TensorLike = None) -> Tensor:
@@ -131,4 +131,6 @@ class _NextAfter(Elementwise):
         return self.binary(x, where(x < y, infinity, where(x > y, -infinity, x)), out)
 
 
-NEXTAFTER = _NextAfter("nextafter", np.nextafter, gradient=[unchanged, flat], needs="order")
+NEXTAFTER = _NextAfter(
+    "nextafter", np.nextafter, gradient=[unchanged, zero_gradient], needs="order"
+)

@@ -162,7 +162,7 @@ _PLAIN_BOUNDS = frozenset([NoneType, int, float, complex])
 @cache
 def _range_of(*classes: OperandClass) -> tuple[float, float]:
     """Bounds that hold every value of the common dtype, and do not promote it."""
-    dtype = common_dtype(*[entry for entry in classes if entry is not NoneType])
+    dtype = common_dtype(*[operand for operand in classes if operand is not NoneType])
     if dtype._kind in ("int", "uint"):
         limits = iinfo(dtype)
         return limits.min, limits.max

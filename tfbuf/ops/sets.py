@@ -10,7 +10,7 @@ import numpy as np
 from tfbuf._typing import TensorLike
 from tfbuf.ops.indexing import ARRAY, SCATTER_ADD, Array
 from tfbuf.ops.promotion import is_weak
-from tfbuf.ops.sorting import beside, comparable, comparable_pair
+from tfbuf.ops.sorting import comparable, comparable_pair, rounded_for_comparison
 from tfbuf.tape.registry import define_gradient
 from tfbuf_ext.bindings.exchange.convert import as_tensor
 from tfbuf_ext.bindings.ops.dispatch import define_op
@@ -181,10 +181,10 @@ def isin(x1: TensorLike, x2: TensorLike, /, *, invert: bool = False) -> Tensor:
     """
     if is_weak(x1):
         x2 = as_tensor(x2)
-        x1 = beside(x1, x2)
+        x1 = rounded_for_comparison(x1, x2)
     else:
         x1 = as_tensor(x1)
-        x2 = beside(x2, x1)
+        x2 = rounded_for_comparison(x2, x1)
     result: Tensor = _ISIN(x1, x2, invert=bool(invert))
     return result
 

@@ -9,7 +9,7 @@ import numpy as np
 from tfbuf._typing import TensorLike
 from tfbuf.ops.arithmetic import divide_or_zero
 from tfbuf.ops.complex_parts import conj, imag
-from tfbuf.ops.elementwise import BY_UFUNC, Elementwise, flat
+from tfbuf.ops.elementwise import BY_UFUNC, Elementwise, zero_gradient
 from tfbuf.tape.cotangents import conjugated
 from tfbuf_ext.bindings.tensor.magnitudes import is_array_in_range
 from tfbuf_ext.bindings.tensor.tensor import Tensor
@@ -39,7 +39,7 @@ ABS = Elementwise(
 
 def _sign_gradient(g: Tensor, x: Tensor, out: Tensor) -> Tensor:
     if x.dtype._kind != "complex":
-        return flat(g)
+        return zero_gradient(g)
     return 1j * conj(out) * divide_or_zero(imag(g * out), abs(x))
 
 
@@ -120,5 +120,5 @@ def copysign(x1: TensorLike, x2: TensorLike, /, *, out: TensorLike = None) -> Te
 
 
 COPYSIGN = Elementwise(
-    "copysign", np.copysign, gradient=[lambda g, x, y: g * copysign(1, y) * sign(x), flat]
+    "copysign", np.copysign, gradient=[lambda g, x, y: g * copysign(1, y) * sign(x), zero_gradient]
 )

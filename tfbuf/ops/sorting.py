@@ -41,7 +41,7 @@ def comparable_pair(x1: Array, x2: Array) -> tuple[Array, Array]:
     return comparable(x1), comparable(x2)
 
 
-def beside(value: TensorLike, other: Tensor) -> TensorLike:
+def rounded_for_comparison(value: TensorLike, other: Tensor) -> TensorLike:
     """A Python float is rounded to the dtype of `other`, as for `==`, if it survives that."""
     if type(value) not in (int, float) or other.dtype._kind not in ("float", "complex"):
         return value
@@ -161,7 +161,7 @@ def searchsorted(
     if side not in ("left", "right"):
         raise BadValue(f"searchsorted: side must be 'left' or 'right', not {quoted(side)}")
     result: Tensor = _SEARCHSORTED(
-        x1, beside(x2, x1), *([] if sorter is None else [sorter]), side=side
+        x1, rounded_for_comparison(x2, x1), *([] if sorter is None else [sorter]), side=side
     )
     return result
 

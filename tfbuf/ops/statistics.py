@@ -133,7 +133,7 @@ define_gradient(_VAR, _var_gradient, kind="elementwise")
 define_gradient(_STD, _std_gradient, kind="elementwise")
 
 
-def _spread(
+def _var_or_std(
     name: str, x: TensorLike, axis: Axes, correction: float, keepdims: bool, out: TensorLike
 ) -> Tensor:
     x = numeric(x, name)
@@ -180,7 +180,7 @@ def var(
         >>> tfbuf.var([1, 3], correction=1)
         Tensor(2., shape=(), dtype=float64)
     """
-    return _spread("var", x, axis, correction, keepdims, out)
+    return _var_or_std("var", x, axis, correction, keepdims, out)
 
 
 def std(
@@ -210,4 +210,4 @@ def std(
         >>> tfbuf.std([[1, 5], [3, 3]], axis=1)
         Tensor([2., 0.], shape=(2,), dtype=float64)
     """
-    return _spread("std", x, axis, correction, keepdims, out)
+    return _var_or_std("std", x, axis, correction, keepdims, out)

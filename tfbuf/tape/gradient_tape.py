@@ -170,7 +170,7 @@ class GradientTape(TapeBlock):
         flat_sources = [differentiable(leaf, "a source") for leaf in trees.leaves(sources)]
         seeds = list(map(seed_for, targets, weights))
         results = self._pull(targets, seeds, flat_sources, consume=not self._persistent)
-        return trees.rebuild(sources, finished(results, flat_sources, (), zeros))
+        return trees.rebuild(sources, with_own_memory(results, flat_sources, (), zeros))
 
     def jacobian(
         self, target: Tensor, sources: Any, unconnected_gradients: Unconnected = "none"
@@ -194,7 +194,7 @@ class GradientTape(TapeBlock):
         target = self._checked_target(target)
         flat_sources = [differentiable(leaf, "a source") for leaf in trees.leaves(sources)]
         results = self._jacobians(target, flat_sources, consume=not self._persistent)
-        return trees.rebuild(sources, finished(results, flat_sources, target.shape, zeros))
+        return trees.rebuild(sources, with_own_memory(results, flat_sources, target.shape, zeros))
 
     def _check_same_trace(self, action: str) -> None:
         tracer = current_tracer()
@@ -317,7 +317,7 @@ def seed_for(target: Tensor, weight: Any) -> Tensor:
     return conjugated(seed.astype(target.dtype, copy=False))
 
 
-def finished(
+def with_own_memory(
     results: list[Tensor | None], sources: Sequence[Tensor], leading: tuple[int, ...], zeros: bool
 ) -> list[Tensor | None]:
     """Gives each gradient memory of its own, so that changing one in place changes nothing else."""

@@ -167,7 +167,7 @@ class Sweep(_Results[int, Comparison]):
     """
 
     def _rows(self) -> list[list[str]]:
-        rows = [[str(size), *row] for size, entry in self.items() for row in entry._rows()[1:]]
+        rows = [[str(size), *row] for size, result in self.items() for row in result._rows()[1:]]
         return [["size", *_COLUMNS], *rows]
 
     def _data(self) -> dict[str, Any]:

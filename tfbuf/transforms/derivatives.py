@@ -7,7 +7,7 @@ from functools import wraps
 from typing import Any, Literal, ParamSpec, TypeAlias, TypeVarTuple, overload
 
 from tfbuf.tape.cotangents import is_inexact, own_zeros
-from tfbuf.tape.gradient_tape import GradientTape, differentiable, finished, seed_for
+from tfbuf.tape.gradient_tape import GradientTape, differentiable, seed_for, with_own_memory
 from tfbuf_ext.bindings.base.axes import as_integers
 from tfbuf_ext.bindings.base.errors import BadType, BadValue, quoted
 from tfbuf_ext.bindings.exchange.convert import as_tensor
@@ -76,7 +76,9 @@ class Evaluation:
     def pull(self, targets: Sequence[Tensor], weights: Sequence[Any]) -> list[Any]:
         """A gradient for each source, with zeros where the targets do not depend on it."""
         seeds = list(map(seed_for, targets, weights))
-        return finished(self.tape._pull(targets, seeds, self.sources, True), self.sources, (), True)
+        return with_own_memory(
+            self.tape._pull(targets, seeds, self.sources, True), self.sources, (), True
+        )
 
 
 @overload
@@ -232,7 +234,7 @@ def _jacobian(fun: Function, argnums: Argnums, has_aux: bool) -> Function:
         blocks = []
         for output in run.outputs:
             rows = run.tape._jacobians(differentiable(output, "the result"), run.sources, False)
-            rows = finished(rows, run.sources, output.shape, True)
+            rows = with_own_memory(rows, run.sources, output.shape, True)
             blocks.append(trees.rebuild(run.structure, rows))
         jacobian = trees.rebuild(run.value, blocks)
         return (jacobian, run.aux) if has_aux else jacobian
