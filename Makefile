@@ -6,7 +6,8 @@ PEERS ?= .venv-peers
 export PYTHONPATH := $(CURDIR)
 export PATH := $(abspath $(VENV))/bin:$(PATH)
 
-.PHONY: build run test test-targets test-peers test-slow bench sanitized sanitize fuzz lint clean
+.PHONY: build run test test-targets test-peers test-slow bench sanitized sanitize fuzz clean
+.PHONY: lint format hooks
 
 build: $(VENV)/ready
 	@$(VENV)/bin/python setup.py --quiet build_ext --inplace
@@ -48,11 +49,22 @@ fuzz: build
 	$(VENV)/bin/python setup.py --quiet build_sanitized --traced
 	$(VENV)/bin/python -m tests.fuzz $(ARGS)
 
+# Found on disk, so that a file which git does not track yet is checked too.
+C_SOURCES = find tfbuf_ext tests examples bench -regex '.*\.\(c\|cc\|cpp\|h\)'
+
 lint: $(VENV)/ready
+	$(VENV)/bin/clang-format --dry-run --Werror $$($(C_SOURCES))
 	$(VENV)/bin/ruff check .
 	$(VENV)/bin/ruff format --check .
 	$(VENV)/bin/cython-lint $$(find tfbuf_ext tests examples bench -name '*.pyx' -o -name '*.pxd')
 	$(VENV)/bin/mypy
+
+format: $(VENV)/ready
+	$(VENV)/bin/clang-format -i $$($(C_SOURCES))
+	$(VENV)/bin/ruff format .
+
+hooks: $(VENV)/ready
+	$(VENV)/bin/pre-commit install
 
 # The manual and the API reference, as a site in build/docs. A warning or a broken link fails.
 .PHONY: docs

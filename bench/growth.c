@@ -109,8 +109,11 @@ int main(int argc, char** argv) {
   const struct {
     const char* name;
     void (*run)(int count);
-  } cases[] = {{"ops", ops},     {"kernels", kernels},    {"arguments", arguments},
-               {"lists", lists}, {"functions", functions}};
+  } cases[] = {{"ops", ops},
+               {"kernels", kernels},
+               {"arguments", arguments},
+               {"lists", lists},
+               {"functions", functions}};
   status = TF_NewStatus();
   context = TFE_NewContext(TFE_NewContextOptions(), status);
   TFE_DeleteOp(TFE_NewOp(context, "Neg", status)); /* fills the registry */

@@ -17,7 +17,8 @@ int results_freed(void) { return frees; }
 
 const void* data_address(const TF_Tensor* tensor) { return TF_TensorData(tensor); }
 
-/* Borrows a float matrix. Returns an owned one whose columns have mean 0 and variance 1, or NULL. */
+/* Borrows a float matrix. Returns an owned one whose columns have mean 0 and variance 1, or NULL
+ * on failure. */
 TF_Tensor* standardise(const TF_Tensor* matrix) {
   if (TF_TensorType(matrix) != TF_FLOAT || TF_NumDims(matrix) != 2) return NULL;
   const int64_t dims[2] = {TF_Dim(matrix, 0), TF_Dim(matrix, 1)};

@@ -194,5 +194,6 @@ inline void fuzz(Target target, std::vector<Bytes> corpus, uint64_t seed, long r
   }
   alarm(0);
   long edges = kEdges - std::count(seen, seen + kEdges, 0);
-  std::printf("%ld runs, %ld accepted, %zu kept, %ld edges\n", runs, accepted, corpus.size(), edges);
+  std::printf("%ld runs, %ld accepted, %zu kept, %ld edges\n", runs, accepted, corpus.size(),
+              edges);
 }

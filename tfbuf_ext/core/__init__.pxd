@@ -1,1 +1,1 @@
-# The library with no Python in it: libtfbuf.so. docs/architecture.md gives the order of its folders.
+# The library with no Python in it: libtfbuf.so. docs/architecture.md orders its folders.

@@ -27,8 +27,8 @@ inline string node(string name, string type, std::vector<string> inputs, string 
 // From the float x to the float y.
 inline string function(string name, string nodes, string result) {
   string dtype = number(3, 1);
-  return field(1, field(1, name) + field(2, field(1, "x") + dtype) +
-                      field(3, field(1, "y") + dtype)) +
+  return field(1,
+               field(1, name) + field(2, field(1, "x") + dtype) + field(3, field(1, "y") + dtype)) +
          nodes + field(4, field(1, "y") + field(2, result));
 }
 

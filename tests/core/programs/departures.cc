@@ -264,8 +264,8 @@ static void plugins_in_functions() {
   });
   for (auto [other, expected] : {std::pair{"x", 0}, {"n:y:0", -1}}) {
     string pair = field(1, "p") + field(2, "Pair") + field(3, "n:y:0") + field(3, other);
-    string bytes = definition("paired", "Neg") + field(3, pair) +
-                   field(4, field(1, "y") + field(2, "p:y:0"));
+    string bytes =
+        definition("paired", "Neg") + field(3, pair) + field(4, field(1, "y") + field(2, "p:y:0"));
     TFE_ContextAddFunctionDef(context, bytes.data(), bytes.size(), status);
     CODE("it runs", run(op("paired", {floats({}, {1})})), 0);
     ROW("an input that is also another is not forwarded", forwarded, expected);

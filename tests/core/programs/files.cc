@@ -24,7 +24,8 @@ static void listing(TF_CheckpointReader* reader) {
   Dims dims(2);
   CODE("shape", TF_CheckpointReaderGetVariableShape(reader, "grid", dims.data(), 2, status), 0);
   ROW("of all the slices", dims, Dims{140, 3});
-  CODE("other rank", TF_CheckpointReaderGetVariableShape(reader, "grid", dims.data(), 1, status), 3);
+  CODE("other rank", TF_CheckpointReaderGetVariableShape(reader, "grid", dims.data(), 1, status),
+       3);
 }
 
 static void reading(TF_CheckpointReader* reader) {

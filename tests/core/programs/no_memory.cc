@@ -206,8 +206,9 @@ static void plugins() {
     succeeded();
   });
   auto kernel = attempt([&] {
-    return own(TF_NewKernelBuilder(name.c_str(), "CPU", nullptr, copy_input, nullptr),
-               +[](TF_KernelBuilder*) {});
+    return own(
+        TF_NewKernelBuilder(name.c_str(), "CPU", nullptr, copy_input, nullptr),
+        +[](TF_KernelBuilder*) {});
   });
   attempt(
       [&] { TF_KernelBuilder_TypeConstraint(kernel.get(), "T", TF_FLOAT, status), succeeded(); });

@@ -249,8 +249,7 @@ static void* nest(void*) {
   add(function("level0", outer + sum + node("c", "Count", {"x"}), "n:z:0"));
   for (int level = 1; level <= 65; ++level) {
     string name = "level" + show(level), callee = "level" + show(level - 1);
-    add(level % 2 ? branching_to(name, callee)
-                  : function(name, node("n", callee, {"x"}), "n:y:0"));
+    add(level % 2 ? branching_to(name, callee) : function(name, node("n", callee, {"x"}), "n:y:0"));
   }
   CODE("past the limit", result("level65"), 3);
   ROW("the cause is kept", mentions("limit of 64") && std::strlen(TF_Message(status)) < 900, true);

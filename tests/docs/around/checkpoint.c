@@ -3,7 +3,8 @@
 
 #include "tfbuf/c_api.h"
 
-#define TF_DeleteTensor(tensor) (printf("%zu\n", TF_TensorByteSize(tensor)), TF_DeleteTensor(tensor))
+#define TF_DeleteTensor(tensor) \
+  (printf("%zu\n", TF_TensorByteSize(tensor)), TF_DeleteTensor(tensor))
 
 int main(void) {
   TF_Status* status = TF_NewStatus();

@@ -243,7 +243,7 @@ TFBUF_INLINE A fold(const char* source, int64_t count, int64_t step) {
       // The last vector ends with the line, so it may repeat some lanes of the one before.
       const int64_t vectors = uint64_t(count - 1) / kLanes<A>;
       const Element<Mask<V>> repeated = -count & (kLanes<A> - 1);
-      V total = read<T, V>(source + (count - kLanes<A>) * sizeof(T));
+      V total = read<T, V>(source + (count - kLanes<A>)*sizeof(T));
       auto lanes = lane_numbers<Mask<V>>(std::make_index_sequence<kLanes<A>>());
       total = lanes < repeated ? splat<V>(Op::template kIdentity<A>) : total;
       if (vectors == 1) total = Op::combine(total, read<T, V>(source));

@@ -370,9 +370,12 @@ const Multiplier* multiplier(int dtype) {
     case TF_COMPLEX64: return &kMultiplier<Complex<float>, float>;
     case TF_COMPLEX128: return &kMultiplier<Complex<double>, double>;
     case TF_UINT8: return &kMultiplier<uint8_t, uint32_t>;
-    case TF_INT16: case TF_UINT16: return &kMultiplier<uint16_t, uint32_t>;
-    case TF_INT32: case TF_UINT32: return &kMultiplier<uint32_t>;
-    case TF_INT64: case TF_UINT64: return &kMultiplier<uint64_t>;
+    case TF_INT16:
+    case TF_UINT16: return &kMultiplier<uint16_t, uint32_t>;
+    case TF_INT32:
+    case TF_UINT32: return &kMultiplier<uint32_t>;
+    case TF_INT64:
+    case TF_UINT64: return &kMultiplier<uint64_t>;
     default: return nullptr;
   }
 }

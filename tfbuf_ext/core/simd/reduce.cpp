@@ -126,10 +126,14 @@ const Folder* float_folder(int dtype) {
 template <class Op>
 const Folder* arithmetic_folder(int dtype) {
   switch (dtype) {
-    case TF_INT8: case TF_UINT8: return &kFolder<Op, uint8_t, TF_UINT8>;
-    case TF_INT16: case TF_UINT16: return &kFolder<Op, uint16_t, TF_UINT16>;
-    case TF_INT32: case TF_UINT32: return &kFolder<Op, uint32_t, TF_UINT32>;
-    case TF_INT64: case TF_UINT64: return &kFolder<Op, uint64_t, TF_UINT64>;
+    case TF_INT8:
+    case TF_UINT8: return &kFolder<Op, uint8_t, TF_UINT8>;
+    case TF_INT16:
+    case TF_UINT16: return &kFolder<Op, uint16_t, TF_UINT16>;
+    case TF_INT32:
+    case TF_UINT32: return &kFolder<Op, uint32_t, TF_UINT32>;
+    case TF_INT64:
+    case TF_UINT64: return &kFolder<Op, uint64_t, TF_UINT64>;
     case TF_COMPLEX64: return &kFolder<Op, Complex<float>, TF_COMPLEX64>;
     case TF_COMPLEX128: return &kFolder<Op, Complex<double>, TF_COMPLEX128>;
     default: return float_folder<Op>(dtype);

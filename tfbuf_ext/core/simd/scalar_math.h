@@ -6,14 +6,14 @@
 
 namespace TFBUF_TARGET {
 
-#define TFBUF_OVERLOAD(name)                                           \
-  template <class T, class... Rest>                                    \
-  TFBUF_INLINE T scalar_##name(T first, Rest... rest) {                \
-    if constexpr (sizeof(T) == sizeof(float)) {                        \
-      return __builtin_##name##f(first, rest...);                      \
-    } else {                                                           \
-      return __builtin_##name(first, rest...);                         \
-    }                                                                  \
+#define TFBUF_OVERLOAD(name)                            \
+  template <class T, class... Rest>                     \
+  TFBUF_INLINE T scalar_##name(T first, Rest... rest) { \
+    if constexpr (sizeof(T) == sizeof(float)) {         \
+      return __builtin_##name##f(first, rest...);       \
+    } else {                                            \
+      return __builtin_##name(first, rest...);          \
+    }                                                   \
   }
 
 TFBUF_OVERLOAD(ceil)

@@ -219,10 +219,14 @@ constexpr LineLoops kRunningSum = {sum_along<T, A>, sum_across<T, A>};
 // A running sum cannot be pairwise, so floats are summed as doubles, which is no slower.
 LineLoops running_sum(int dtype) {
   switch (dtype) {
-    case TF_INT8: case TF_UINT8: return kRunningSum<uint8_t>;
-    case TF_INT16: case TF_UINT16: return kRunningSum<uint16_t>;
-    case TF_INT32: case TF_UINT32: return kRunningSum<uint32_t>;
-    case TF_INT64: case TF_UINT64: return kRunningSum<uint64_t>;
+    case TF_INT8:
+    case TF_UINT8: return kRunningSum<uint8_t>;
+    case TF_INT16:
+    case TF_UINT16: return kRunningSum<uint16_t>;
+    case TF_INT32:
+    case TF_UINT32: return kRunningSum<uint32_t>;
+    case TF_INT64:
+    case TF_UINT64: return kRunningSum<uint64_t>;
     case TF_HALF: return kRunningSum<Half, double>;
     case TF_BFLOAT16: return kRunningSum<BFloat16, double>;
     case TF_FLOAT: return kRunningSum<float, double>;

@@ -23,12 +23,12 @@ typedef enum CpuTarget { CPU_BASELINE = 1, CPU_AVX2, CPU_AVX512 } CpuTarget;
 
 int tfbuf_cpu_target(void);
 
-#define TFBUF_DECLARE_LOOPS(Type, name)                                                \
+#define TFBUF_DECLARE_LOOPS(Type, name)                                                  \
   extern const Type tfbuf_##name##_baseline, tfbuf_##name##_avx2, tfbuf_##name##_avx512; \
-  static inline const Type* name(void) {                                               \
-    int target = tfbuf_cpu_target();                                                   \
-    if (target == CPU_AVX512) return &tfbuf_##name##_avx512;                           \
-    return target == CPU_AVX2 ? &tfbuf_##name##_avx2 : &tfbuf_##name##_baseline;       \
+  static inline const Type* name(void) {                                                 \
+    int target = tfbuf_cpu_target();                                                     \
+    if (target == CPU_AVX512) return &tfbuf_##name##_avx512;                             \
+    return target == CPU_AVX2 ? &tfbuf_##name##_avx2 : &tfbuf_##name##_baseline;         \
   }
 
 #else

@@ -7,11 +7,11 @@
 TFBUF_BEGIN_DECLS
 
 typedef enum TFBUF_Counter {
-  TFBUF_LIVE_STORAGES = 0,  /* Blocks of memory, allocated or wrapped, that are still held. */
-  TFBUF_LIVE_BYTES = 1,     /* Their total size. */
-  TFBUF_COPIES = 2,         /* Copies made by exchanges so far. */
-  TFBUF_BYTES_COPIED = 3,   /* Their total size. */
-  TFBUF_SNAPSHOT_BYTES = 4  /* Bytes that gradient tapes have copied so far. */
+  TFBUF_LIVE_STORAGES = 0, /* Blocks of memory, allocated or wrapped, that are still held. */
+  TFBUF_LIVE_BYTES = 1,    /* Their total size. */
+  TFBUF_COPIES = 2,        /* Copies made by exchanges so far. */
+  TFBUF_BYTES_COPIED = 3,  /* Their total size. */
+  TFBUF_SNAPSHOT_BYTES = 4 /* Bytes that gradient tapes have copied so far. */
 } TFBUF_Counter;
 
 /* -1 for a counter that is not listed above. */

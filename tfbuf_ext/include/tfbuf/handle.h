@@ -19,9 +19,9 @@ TF_CAPI_EXPORT TFE_TensorHandle* TFE_NewTensorHandle(const TF_Tensor* tensor, TF
  * `length` bytes of `data`. `dims` and `strides` are borrowed; strides count elements, and NULL
  * means row-major. Consumes `data`, on failure too. */
 TF_CAPI_EXPORT TFE_TensorHandle* TFBUF_WrapStrided(TF_DataType dtype, const int64_t* dims,
-                                                   const int64_t* strides, int num_dims,
-                                                   void* data, size_t length, size_t offset,
-                                                   bool read_only, TFBUF_Deallocator deallocator,
+                                                   const int64_t* strides, int num_dims, void* data,
+                                                   size_t length, size_t offset, bool read_only,
+                                                   TFBUF_Deallocator deallocator,
                                                    void* deallocator_arg, TF_Status* status);
 
 /* Returns `handle` with one more reference, which the caller owns. */

@@ -36,8 +36,8 @@ TF_CAPI_EXPORT TF_Tensor* TF_NewTensor(TF_DataType dtype, const int64_t* dims, i
 
 /* As TF_NewTensor, but shares `data` at any alignment. */
 TF_CAPI_EXPORT TF_Tensor* TFBUF_WrapTensor(TF_DataType dtype, const int64_t* dims, int num_dims,
-                                           void* data, size_t length,
-                                           TFBUF_Deallocator deallocator, void* deallocator_arg);
+                                           void* data, size_t length, TFBUF_Deallocator deallocator,
+                                           void* deallocator_arg);
 
 /* Returns an owned tensor over `length` new, 64-byte aligned bytes, or NULL. Numbers start
  * uninitialised. Strings start empty, and are released with the memory. */
