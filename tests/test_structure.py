@@ -32,14 +32,6 @@ LAYERS = [
 # The public API names these for type checkers, and loads them only when they are first used.
 LAZY_USES = {("tfbuf/__init__", "tfbuf/timing/__init__")}
 
-# EXCEPTIONS: these folders are being rewritten, and among themselves may still have cycles and
-# upward uses. Delete each as it is finished, and at last this set and its use in `checked_uses`.
-UNFINISHED = {
-    *folders("tfbuf_ext/core", "ops kernels graph runtime plugins eager"),
-    "tfbuf_ext/bindings/graph",
-    "tfbuf/graph",
-}
-
 # Indented lines count too, so a late import or one for type checkers is a use like any other.
 FROM_IMPORT = re.compile(r"^ *from (tfbuf[\w.]*|\.[\w.]*) c?import (\([^)]*\)|.*)", re.M)
 PLAIN_IMPORT = re.compile(r"^ *c?import (tfbuf[\w.]*)", re.M)
@@ -119,11 +111,7 @@ def all_uses(sources):
 
 
 def checked_uses(sources):
-    return {
-        (user, used)
-        for user, used in all_uses(sources) - LAZY_USES
-        if not {layer_of(user), layer_of(used)} <= UNFINISHED
-    }
+    return all_uses(sources) - LAZY_USES
 
 
 def upward_uses(sources):

@@ -16,6 +16,7 @@ from tfbuf._paths import get_include as get_include
 from tfbuf._plugins import load_library as load_library
 from tfbuf._plugins import register_op as register_op
 from tfbuf._publishing import publish as _publish
+from tfbuf.graph.conditionals import *
 from tfbuf.graph.interface import *
 from tfbuf.interop import pickling as _pickling
 from tfbuf.interop import sources as _sources

@@ -35,7 +35,16 @@ def _joined(specs: str | Sequence[str]) -> bytes:
 def load_library(path: str | os.PathLike[str]) -> tuple[str, ...]:
     """Loads a plugin that was linked with `tfbuf config --libs`, and returns the names of its ops.
 
-    Run them with `tfbuf.execute`. Loading a plugin again only returns the names.
+    Run them with `tfbuf.execute`. Loading a plugin again only returns the names. Raises
+    `errors.NotFoundError` if the file cannot be loaded. Nothing of a plugin that is refused stays.
+
+    Examples:
+        >>> try:
+        ...     names = tfbuf.load_library("missing.so")
+        ... except tfbuf.errors.NotFoundError:
+        ...     names = ()
+        >>> names
+        ()
     """
     from tfbuf_ext.bindings.ops.plugins import load_plugin  # here, to keep `import tfbuf` quick
 
@@ -54,6 +63,7 @@ def register_op(
     inputs: str | Sequence[str] = (),
     outputs: str | Sequence[str] = (),
     attrs: str | Sequence[str] = (),
+    shapes: Callable[..., Any] | None = None,
 ) -> Callable[[Function], Function]:
     """Returns a decorator that makes a function an op, for `tfbuf.execute` and for C callers.
 
@@ -61,11 +71,26 @@ def register_op(
     function gets a read-only tensor for each input, or a list for a list, and as keywords the attrs
     that are not inferred from the inputs. It returns an array for each output, in a tuple if there
     are several. An exception in it becomes the op's status.
+
+    `shapes` is the op's shape function. It is called like the function, but with a shape in place
+    of each tensor, and returns a shape in place of each result. A size that depends on the data is
+    None. An op that has one is never run on example values while a function is traced.
+
+    Raises `ValueError` if a spec is malformed or the name is taken.
+
+    Examples:
+        >>> @tfbuf.register_op("Halve", inputs="x: double", outputs="y: double", shapes=lambda x: x)
+        ... def halve(x):
+        ...     return x.numpy() / 2
+        >>> tfbuf.execute("Halve", [3.0]).tolist()
+        [1.5]
     """
     from tfbuf_ext.bindings.ops.plugins import register_function
 
     if not isinstance(name, str):
         raise BadType(f"the op's name must be a str, not {type(name).__name__}")
+    if shapes is not None and not callable(shapes):
+        raise BadType(f"{name}: `shapes` must be a function, not {type(shapes).__name__}")
 
     def register(function: Function) -> Function:
         if not callable(function):
@@ -75,7 +100,7 @@ def register_op(
                 f"an op is already named {quoted(name)}"
             )
         register_function(
-            _joined(name), _joined(inputs), _joined(outputs), _joined(attrs), function
+            _joined(name), _joined(inputs), _joined(outputs), _joined(attrs), function, shapes
         )
         return function
 

@@ -10,16 +10,6 @@ import pytest
 import tfbuf
 from tests.release.surface import public_objects
 
-# TODO: these and their members still lack examples. Delete this, and `is_awaited`, once they have.
-AWAITING_EXAMPLES = (
-    *("tfbuf.function", "tfbuf.cond", "tfbuf.load_function", "<Function>", "<Trace>"),
-    *("<LoadedFunction>", "tfbuf.register_op", "tfbuf.load_library"),
-)
-
-
-def is_awaited(path):
-    return any(path == name or path.startswith(f"{name}.") for name in AWAITING_EXAMPLES)
-
 
 def is_named_by_users(path):
     """False for special methods and for private classes, which users reach through syntax."""
@@ -27,7 +17,7 @@ def is_named_by_users(path):
 
 
 PUBLIC = {path: value for path, value in public_objects() if is_named_by_users(path)}
-CALLABLES = [path for path, value in PUBLIC.items() if callable(value) and not is_awaited(path)]
+CALLABLES = [path for path, value in PUBLIC.items() if callable(value)]
 WITH_EXAMPLES = [path for path, value in PUBLIC.items() if ">>>" in (value.__doc__ or "")]
 
 
@@ -56,7 +46,7 @@ def test_every_property_has_a_description():
         is_property = isinstance(value, property) or inspect.isgetsetdescriptor(value)
         if is_property and not (value.__doc__ or f"    {name}: " in PUBLIC[owner].__doc__):
             bare.append(path)
-    assert [path for path in bare if not is_awaited(path)] == []
+    assert bare == []
 
 
 def failures_in(docstring, name):

@@ -7,9 +7,9 @@ from tests.core.graph import test_function_def as functions
 from tests.graph.test_export_shapes import ACCEPTED
 from tests.io.test_proto import ENCODINGS
 from tests.support import checkpoints
+from tests.support.function_defs import build_function_def
 from tests.support.protos import field
 from tfbuf.io._checkpoint_index import table
-from tfbuf_ext.bindings.graph.function_def import build_function_def
 
 
 def tensor_proto(folder):

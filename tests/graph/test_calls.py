@@ -239,7 +239,7 @@ def test_a_users_op_runs_once_for_each_use_and_must_keep_its_shape():
     seen.clear()
     assert f(tensor(-1, 2)).tolist() == [2]
     assert seen == [[-1, 2]] * 2
-    with pytest.raises(ValueError, match=r"TracedPositives_0.*traced for shape"):
+    with pytest.raises(ValueError, match=r"TracedPositives_0.*traced with shape"):
         f(tensor(1, 2))
 
 

@@ -11,7 +11,7 @@ from tests.support import native
 from tests.support.cases import INTEGERS
 from tests.support.op_rows import assert_same, edge_values
 from tests.support.tracing import tensor
-from tfbuf.graph.lowering import LOWERINGS
+from tfbuf.graph import export as export  # which defines the rules
 from tfbuf_ext.bindings.ops.dispatch import get_op, op_names
 from tfbuf_ext.bindings.tensor import trees
 
@@ -180,13 +180,14 @@ def test_an_exported_function_gives_the_eager_results(fn, arrays, ulps, run):
         assert_same(got, wanted.numpy(), ulps, floor=bool(ulps), signed_zeros=not ulps)
 
 
-def test_every_native_op_of_ours_has_a_lowering_and_a_case():
-    ours = {name for name in op_names() if name.startswith("Tfbuf") and not get_op(name).forward}
-    assert {name for name in ours if not get_op(name).is_plugin} <= set(LOWERINGS)
+def test_every_native_op_of_ours_has_an_export_rule_and_a_case():
+    ops = list(map(get_op, op_names()))
+    with_rules = {op.name for op in ops if op.export_rule is not None}
+    assert {op.name for op in ops if op.is_private and not op.forward} <= with_rules
     covered = set()
     for _, fn, arrays, _ in CASES:
         covered.update(tfbuf.function(fn).trace(*arrays).op_names())
-    assert set(LOWERINGS) <= covered
+    assert with_rules <= covered
 
 
 def test_variables_are_exported_with_their_current_values():
@@ -210,13 +211,12 @@ def test_what_cannot_be_exported_is_named():
         tfbuf.function(abs).trace(x).export("no good")
 
 
-def test_a_loaded_function_can_be_traced_and_has_no_gradient():
+def test_a_loaded_function_can_be_traced_and_differentiated():
     loaded = tfbuf.load_function(tfbuf.function(tfbuf.square).trace(tensor(1)).export("square"))
     f = tfbuf.function(lambda x: loaded(x + 1) * 2)
     assert [f(tensor(x)).item() for x in (1, 2)] == [8, 18]
-    for fn in (loaded, f):
-        with pytest.raises(LookupError, match=r"load_function has no gradient.*custom_gradient"):
-            tfbuf.grad(lambda x, fn=fn: fn(x).sum())(tensor(1))
+    for fn, slope in ((loaded, 2), (f, 8)):
+        assert tfbuf.grad(lambda x, fn=fn: fn(x).sum())(tensor(1)).tolist() == [slope]
     with pytest.raises(TypeError, match="input 0 must be"):
         loaded(tensor(1, dtype="int32"))
     with pytest.raises(tfbuf.errors.Error):

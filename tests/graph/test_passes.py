@@ -8,13 +8,13 @@ import pytest
 
 import tfbuf
 from tests.support.tracing import PASS_NAMES, assert_trees_equal, check_traced, tensor
-from tfbuf.graph.passes import PASSES
+from tfbuf_ext.bindings.graph import plans
 
 EDGES = [0.0, -0.0, np.inf, -np.inf, np.nan, 1, -1, 2.5]
 
 
 def test_every_pass_is_listed():
-    assert set(PASS_NAMES) == set(dict(PASSES))
+    assert set(PASS_NAMES) == set(plans.PASS_NAMES)
 
 
 @pytest.mark.parametrize(

@@ -54,20 +54,6 @@ READS = {
     "attr": lambda x: tfbuf.execute("Pack", [tfbuf.ones(2)], axis=x),
     "bfloat16": lambda x: x.astype("bfloat16").tolist(),
 }
-SHAPES = {
-    "mask": lambda x: tfbuf.ones(1)[x[None] > 0],
-    "assignment by mask": lambda x: tfbuf.ones(1).__setitem__(x[None] > 0, 2),
-    "nonzero": lambda x: tfbuf.nonzero(x[None]),
-    "unique": lambda x: tfbuf.unique_values(x),
-    "repeat": lambda x: tfbuf.repeat(tfbuf.ones(2), x),
-    "arange": lambda x: tfbuf.arange(x),
-    "Range": lambda x: tfbuf.execute("Range", 0, x, 1),
-    "Fill": lambda x: tfbuf.execute("Fill", x[None], 1.0),
-    "Reshape": lambda x: tfbuf.execute("Reshape", [1.0], x[None]),
-    "Sum": lambda x: tfbuf.execute("Sum", [[1.0]], x),
-    "Tile": lambda x: tfbuf.execute("Tile", [1.0], x[None]),
-    "ConcatV2": lambda x: tfbuf.execute("ConcatV2", [tfbuf.ones((1, 1))] * 2, x),
-}
 USES = {
     "operator": lambda x: x + 1,
     "second operand": lambda x: tfbuf.ones(()) * x,
@@ -117,12 +103,6 @@ def test_reading(name, source):
         "escaped": lambda: read(escaped(one)),
     }
     refusal_of(calls[source], read, "has escaped" if source == "escaped" else "has no data")
-
-
-@pytest.mark.parametrize("name", SHAPES)
-def test_a_shape_that_depends_on_data(name):
-    use = SHAPES[name]
-    refusal_of(lambda: tfbuf.function(use)(tfbuf.asarray(1)), use, "depends on a traced value")
 
 
 @pytest.mark.parametrize("name", USES)

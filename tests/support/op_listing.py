@@ -21,6 +21,8 @@ GROUPS = {
     "floats": ["float16", "bfloat16", "float32", "float64"],
     "complex": ["complex64", "complex128"],
 }
+# These run only as nodes of a function.
+GRAPH_ONLY_OPS = {"If", "StatelessIf", "PartitionedCall", "StatefulPartitionedCall"}
 
 
 def is_native(function, name):
@@ -55,7 +57,7 @@ def paragraph(names):
 def listing():
     for name in tfbuf.__all__:
         dir(getattr(tfbuf, name))  # a module that loads at first use registers its ops then
-    ops = [get_op(name) for name in op_names()]
+    ops = [get_op(name) for name in sorted({*op_names()} - GRAPH_ONLY_OPS)]
     numpy_names = sorted(name.removeprefix("numpy.") for name in EQUIVALENTS)
     sections = {
         "Elementwise functions": elementwise_table(),

@@ -9,6 +9,7 @@ import pytest
 
 import tfbuf
 from tests.support.gradient_rows import all_rows
+from tests.support.op_listing import GRAPH_ONLY_OPS
 from tfbuf_ext.bindings.ops import dispatch
 from tfbuf_ext.bindings.tensor import recorders, trees
 
@@ -132,4 +133,5 @@ def test_every_differentiable_op_has_a_row():
 
 
 def test_every_op_says_whether_it_is_differentiable():
-    assert [name for name in built_in_ops() if dispatch.get_op(name).gradient is None] == []
+    undecided = {name for name in built_in_ops() if dispatch.get_op(name).gradient is None}
+    assert undecided == GRAPH_ONLY_OPS  # which never run where a tape could see them

@@ -11,7 +11,7 @@ import tfbuf
 from tfbuf import GradientTape, Variable, asarray, errors
 from tfbuf.tape.registry import define_gradient
 from tfbuf_ext.bindings.exchange.ndarray import lend
-from tfbuf_ext.bindings.ops.dispatch import define_op
+from tfbuf_ext.bindings.ops.python_ops import define_op
 from tfbuf_ext.bindings.tensor.writes import writing
 
 

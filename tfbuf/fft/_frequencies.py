@@ -79,7 +79,7 @@ def rfftfreq(
 
 
 def _shift(x: Tensor, axes: int | Sequence[int] | None, direction: int, name: str) -> Tensor:
-    chosen = normalize_axes(name, axes, x.shape)
+    chosen = normalize_axes(name, axes, x._shape_for_checks)
     return roll(x, tuple(direction * (x.shape[axis] // 2) for axis in chosen), axis=chosen)
 
 

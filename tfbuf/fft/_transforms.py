@@ -31,7 +31,8 @@ from tfbuf_ext.bindings.base.axes import (
 )
 from tfbuf_ext.bindings.base.dtypes import DType
 from tfbuf_ext.bindings.base.errors import BadType, BadValue, quoted
-from tfbuf_ext.bindings.ops.dispatch import Op, define_op
+from tfbuf_ext.bindings.ops.dispatch import Op
+from tfbuf_ext.bindings.ops.python_ops import define_op
 from tfbuf_ext.bindings.ops.views import duplicate
 from tfbuf_ext.bindings.tensor.magnitudes import is_array_in_range
 from tfbuf_ext.bindings.tensor.tensor import Tensor
@@ -280,7 +281,7 @@ def _transform_axes(
     if axes is None:
         axes = range(signal.ndim) if s is None else range(-len(s), 0)
     axes = as_integers(name, "axis", axes)
-    chosen = [normalize_axis(name, axis, signal.shape) for axis in axes]
+    chosen = [normalize_axis(name, axis, signal._shape_for_checks) for axis in axes]
     if s is not None and len(s) != len(chosen):
         raise BadValue(f"{name}: s={quoted(s)} does not give one length for each of {quoted(axes)}")
     if not chosen:

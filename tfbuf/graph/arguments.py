@@ -8,11 +8,11 @@ from functools import cached_property
 from typing import Any, NamedTuple
 
 from tfbuf.graph.holdings import held_by
-from tfbuf.tape import trees
 from tfbuf_ext.bindings.exchange.convert import as_tensor
 from tfbuf_ext.bindings.graph.cached_calls import SLOT, ArgumentAt, fill
 from tfbuf_ext.bindings.graph.guards import is_plain, is_traced
 from tfbuf_ext.bindings.graph.signatures import is_array, signature
+from tfbuf_ext.bindings.tensor import trees
 from tfbuf_ext.bindings.tensor.refusals import refusal
 from tfbuf_ext.bindings.tensor.tensor import Tensor
 

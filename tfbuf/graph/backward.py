@@ -1,6 +1,6 @@
-"""The gradient of a bundle.
+"""The gradient of a differentiable call.
 
-It is traced by opening the bundle's tracers again and walking their own tapes, so that custom
+It is traced by opening the call's tracers again and walking their own tapes, so that custom
 gradients and masks work as they do eagerly, to any order, without the user's function.
 """
 
@@ -12,7 +12,7 @@ from typing import Any
 
 from tfbuf import _dtypes as dtypes
 from tfbuf.graph import locks, verdicts
-from tfbuf.graph.bundles import CALL, Bundle, BundleGradient, Part
+from tfbuf.graph.differentiable_calls import CALL, CallGradient, DifferentiableCall, Part
 from tfbuf.graph.evaluator import Evaluator, current_evaluator
 from tfbuf.graph.holdings import drop_examples, restore_examples
 from tfbuf.graph.journal import Journal
@@ -20,7 +20,8 @@ from tfbuf.graph.state.watcher import Watcher
 from tfbuf.tape import cotangents
 from tfbuf.tape.cotangents import Cotangent, filled, value_of
 from tfbuf.tape.registry import define_gradient
-from tfbuf_ext.bindings.graph.graph_builder import Type
+from tfbuf_ext.bindings.graph.plans import SizesChanged
+from tfbuf_ext.bindings.graph.value_types import Type
 from tfbuf_ext.bindings.tape.backward import walk
 from tfbuf_ext.bindings.tensor.tensor import Tensor
 from tfbuf_ext.bindings.tensor.tracing import current_tracer
@@ -34,7 +35,7 @@ class _Request:
 
     def __init__(
         self,
-        forward: Bundle,
+        forward: DifferentiableCall,
         predicate: Tensor | None,
         given: list[Tensor],
         incoming: Sequence[Cotangent | None],
@@ -45,26 +46,27 @@ class _Request:
         self.given = given
         self.incoming = incoming
         self.wanted = wanted
+        self.key = (tuple(map(_form_of, incoming)), wanted)
+        self.name = f"the gradient of {forward.parts[0].tracer.scope.name}"
 
-    def trace_alone(self, journal: Journal) -> BundleGradient:
+    def trace_alone(self, journal: Journal) -> CallGradient:
         """Outside any other trace, so it has guards of its own, and is the one to tidy up."""
         tapes = [part.tracer.tape for part in self.forward.parts]
-        name = f"the gradient of {self.forward.parts[0].tracer.scope.name}"
-        watcher = Watcher(name, None)
+        watcher = Watcher(self.name, None)
         watcher.reads_closures = True
         try:
             restore_examples(tapes)
-            bundle, forms = watcher.run(partial(self.trace, journal))
+            callee, forms = watcher.run(partial(self.trace, journal))
             findings = watcher.findings()
         finally:
             watcher.close()
             drop_examples(tapes)
-        verdicts.check_state(name, findings, None)
+        verdicts.check_state(self.name, findings, None)
         # No guard sees the state of foreign code, and gradients' traces are not compared.
         can_be_kept = not (findings.changed or findings.unwatchable or findings.needs_second_trace)
-        return BundleGradient(bundle, forms, findings.guards if can_be_kept else None)
+        return CallGradient(callee, forms, findings.guards if can_be_kept else None)
 
-    def trace(self, journal: Journal | None) -> tuple[Bundle, list[int]]:
+    def trace(self, journal: Journal | None) -> tuple[DifferentiableCall, list[int]]:
         parts = [Part(part.tracer, part.inputs + part.residuals) for part in self.forward.parts]
         pulled = []
         for forward, backward, side in zip(self.forward.parts, parts, (True, False), strict=False):
@@ -81,7 +83,7 @@ class _Request:
             forms.append(found.pop() if len(found) == 1 else _MASKED)
         for part, results in zip(parts, pulled, strict=True):
             part.tracer.run_open(partial(_add_results, part, results, forms))
-        return Bundle(parts, self.forward.skipped_passes, is_gradient=True), forms
+        return DifferentiableCall(parts, self.forward.skipped_passes, is_gradient=True), forms
 
     def _pull(self, forward: Part, backward: Part) -> list[Cotangent | None]:
         """Traces the walk of the forward part's tape. Cotangents become inputs of `backward`."""
@@ -116,7 +118,7 @@ def _tensors_in(cotangent: Cotangent | None) -> tuple[Tensor, ...]:
 
 def _add_results(part: Part, results: list[Cotangent | None], forms: list[int]) -> None:
     for value, result, form in zip(part.inputs, results, forms, strict=False):
-        for tensor in _in_form(result, form, part.tracer.types[value]):
+        for tensor in _in_form(result, form, part.tracer.graph.type_of(value)):
             part.add_result(tensor)
 
 
@@ -129,38 +131,52 @@ def _in_form(cotangent: Cotangent | None, form: int, kind: Type) -> tuple[Tensor
     return value_of(cotangent), filled(1, kind.shape, dtypes.bool)
 
 
-def _gradient_for(request: _Request) -> tuple[Bundle, list[int], Journal | None]:
-    """Also gives a journal, if tracing has run users' ops for the call that is to follow."""
+def _gradient_for(
+    request: _Request, journal: Journal
+) -> tuple[DifferentiableCall, list[int], Journal | None]:
+    """Gives the journal back if the call that is to follow must go through it."""
     with locks.reopening:
         if current_tracer() is not None:
-            # Never cached, so that the outer trace hears what the gradient functions read.
-            outer = current_evaluator()
-            journal = None if outer is None else outer.journal
-            position = 0 if journal is None else journal.position
-            bundle, forms = request.trace(journal)
-            if journal is not None:
-                journal.position = position
-            return bundle, forms, None
-        key = (tuple(map(_form_of, request.incoming)), request.wanted)
-        gradient = request.forward.gradients.get(key)
-        if gradient is not None and gradient.is_current():
-            return gradient.bundle, gradient.forms, None
-        journal = Journal()
-        gradient = request.forward.gradients[key] = request.trace_alone(journal)
-        return gradient.bundle, gradient.forms, journal if journal.entries else None
+            return (*_traced_within(request), None)
+        gradient = request.forward.gradients.get(request.key)
+        if gradient is None or not gradient.is_current():
+            journal.position = 0
+            gradient = request.forward.gradients[request.key] = request.trace_alone(journal)
+        is_needed = journal.entries or gradient.backward.graphs[0].has_fixed_sizes
+        return gradient.backward, gradient.forms, journal if is_needed else None
+
+
+def _traced_within(request: _Request) -> tuple[DifferentiableCall, list[int]]:
+    """Never cached, so that the outer trace hears what the gradient functions read."""
+    outer = current_evaluator()
+    if outer is None:
+        return request.trace(None)
+    position = outer.journal.position
+    traced = request.trace(outer.journal)
+    outer.journal.position = position
+    return traced
 
 
 def _call_gradient(
     g: Any,
-    bundle: Bundle,
+    callee: DifferentiableCall,
     predicate: Tensor | None,
     given: list[Tensor],
     wanted: tuple[bool, ...],
 ) -> list[Cotangent | None]:
-    incoming = [g] if bundle.result_count == 1 else g
-    backward, forms, journal = _gradient_for(_Request(bundle, predicate, given, incoming, wanted))
-    seeds = [tensor for cotangent in incoming for tensor in _tensors_in(cotangent)]
-    results = iter(backward.call(predicate, [*given, *seeds], journal))
+    incoming = [g] if callee.result_count == 1 else g
+    request = _Request(callee, predicate, given, incoming, wanted)
+    inputs = [*given, *(tensor for cotangent in incoming for tensor in _tensors_in(cotangent))]
+    journal = Journal()
+    for _ in range(verdicts.MOST_TRACES_IN_A_CALL):
+        backward, forms, replayed = _gradient_for(request, journal)
+        try:
+            results = iter(backward.call(predicate, inputs, replayed))
+            break
+        except SizesChanged:
+            callee.gradients.pop(request.key, None)
+    else:
+        raise verdicts.unsteady_sizes(request.name)
     gradients: list[Cotangent | None] = []
     for form in forms:
         if form == _MASKED:

@@ -6,15 +6,15 @@ from collections.abc import Callable
 from typing import Any
 
 from tfbuf import _dtypes as dtypes
-from tfbuf.graph.bundles import Bundle, Part
+from tfbuf.graph.differentiable_calls import DifferentiableCall, Part
 from tfbuf.graph.evaluator import Evaluator, current_evaluator
 from tfbuf.graph.journal import UNTRACED_BRANCH, UntracedBranch
 from tfbuf.graph.tracer import Tracer
 from tfbuf.ops.promotion import cast
-from tfbuf.tape import trees
 from tfbuf_ext.bindings.base.errors import BadType, quoted
 from tfbuf_ext.bindings.exchange.convert import as_tensor
 from tfbuf_ext.bindings.ops.views import reshaped
+from tfbuf_ext.bindings.tensor import trees
 from tfbuf_ext.bindings.tensor.tensor import Tensor
 
 _NAME = "a branch of cond"
@@ -37,7 +37,9 @@ def trace_branches(
         raise UntracedBranch  # neither is taken, so the branch around them is not
     parts = [if_true or _stand_in(traced), if_false or _stand_in(traced)]
     for index, values in enumerate(zip(*(part.results for part in parts), strict=True)):
-        first, second = (part.tracer.types[x] for part, x in zip(parts, values, strict=True))
+        first, second = (
+            part.tracer.graph.type_of(x) for part, x in zip(parts, values, strict=True)
+        )
         if first != second:
             raise BadType(
                 f"cond: result {index} is {first} in one branch and {second} in the other"
@@ -45,7 +47,7 @@ def trace_branches(
     if outer is not None:
         outer.journal.position = position
         outer.journal.has_untraced_branch |= not (if_true and if_false)
-    return trees.rebuild(structures[0], Bundle(parts, frozenset()).call(predicate, ()))
+    return trees.rebuild(structures[0], DifferentiableCall(parts, frozenset()).call(predicate, ()))
 
 
 def _traced(
@@ -65,6 +67,7 @@ def _traced(
             raise BadType(f"cond: one branch returns {first}, the other {second}")
         for leaf in trees.matching_leaves(structures[0], returned, "the result"):
             part.add_result(as_tensor(leaf))
+        part.tracer.fix_sizes()  # the two branches' results must agree
 
     outer, evaluator = current_evaluator(), None
     if outer is not None:
@@ -79,8 +82,8 @@ def _traced(
 def _stand_in(other: Part) -> Part:
     """A branch that stops the call, which then traces the real one."""
     part = Part(Tracer(_NAME))
-    part.tracer.add_node(UNTRACED_BRANCH.name, (), [], None, True)
-    part.results = [part.tracer.zeros(other.tracer.types[value]) for value in other.results]
+    part.tracer.graph.add_op(UNTRACED_BRANCH, ())
+    part.results = [part.tracer.zeros(other.tracer.graph.type_of(value)) for value in other.results]
     part.slots = [None] * len(part.results)
     return part
 

@@ -16,7 +16,7 @@ MAX_VARIANTS = 8
 _OWNED = "_tfbuf_traces"
 
 
-class Entry(Variants):
+class SignatureTraces(Variants):
     """All that is known of one signature."""
 
     def __init__(self) -> None:
@@ -24,6 +24,7 @@ class Entry(Variants):
         self.attempt_count = 0  # in a row
         # Whether a trace has been added since `hand_over_if_cyclic` last looked.
         self.is_new = False
+        self.has_changing_sizes = False
         # The objects that the signature knows by their ids, or weak references to them.
         self.anchors: list[object] = []
 
@@ -47,6 +48,8 @@ class Entry(Variants):
         for trace in self.traces[:1]:
             for position in trace.guards.failing(function, objects)[:1]:
                 return f"{trace.labels[position]} changes; pass it as an array, or use a Variable"
+        if self.has_changing_sizes:
+            return "a size that depends on the data changes, and is needed; try tfbuf.where"
         return None
 
     def undisturbed_attempt(self, function: object, objects: list[Any]) -> Attempt | None:
@@ -60,18 +63,20 @@ class Entry(Variants):
         return attempt
 
 
-def entry_for(cache: dict[Hashable, Any], key: Hashable, objects: list[Any], limit: int) -> Entry:
+def entry_for(
+    cache: dict[Hashable, Any], key: Hashable, objects: list[Any], limit: int
+) -> SignatureTraces:
     """A new one takes the place of the oldest, and goes when an object in its signature dies."""
-    found: Entry | None = cache.get(key)
+    found: SignatureTraces | None = cache.get(key)
     if found is not None:
         return found
-    entry = Entry()
+    entry = SignatureTraces()
 
     def forget(_: object) -> None:
         cache.pop(key, None)
 
     entry.anchors = [anchor(value, forget) for value in objects]
-    kept: Entry = cache.setdefault(key, entry)  # or another thread's
+    kept: SignatureTraces = cache.setdefault(key, entry)  # or another thread's
     _trim(cache, limit)
     return kept
 
@@ -82,7 +87,7 @@ def _trim(cache: dict[Hashable, Any], limit: int) -> None:
             cache.pop(oldest, None)
 
 
-class _Owned(dict[Hashable, Entry]):
+class _Owned(dict[Hashable, SignatureTraces]):
     """The entries that an object keeps for itself. A pickle or a deep copy of it has none."""
 
     def __reduce__(self) -> tuple[Any, ...]:
@@ -90,14 +95,14 @@ class _Owned(dict[Hashable, Entry]):
 
 
 def hand_over_if_cyclic(
-    function: Any, key: Hashable, entry: Entry, objects: list[Any], limit: int
+    function: Any, key: Hashable, entry: SignatureTraces, objects: list[Any], limit: int
 ) -> None:
     """A custom gradient's closure can hold a method's `self`, which the cache would then keep.
 
     Such an entry moves into that object, where the collector can free the two together.
     """
     entry.is_new = False
-    held = set(map(id, held_by([trace.bundle for trace in entry.traces]))) if objects else ()
+    held = set(map(id, held_by([trace.callee for trace in entry.traces]))) if objects else ()
     for owner in objects:
         if (
             id(owner) in held
@@ -113,10 +118,10 @@ def hand_over_if_cyclic(
             return
 
 
-def owned_entry(function: object, key: Hashable, objects: list[Any]) -> Entry | None:
+def owned_entry(function: object, key: Hashable, objects: list[Any]) -> SignatureTraces | None:
     for owner in objects:
         owned = fetched(fetched(owner, Fetch.NAMESPACE, None), Fetch.ITEM, _OWNED)
         if type(owned) is _Owned and (function, key) in owned:
-            entry: Entry = owned[function, key]
+            entry: SignatureTraces = owned[function, key]
             return entry
     return None

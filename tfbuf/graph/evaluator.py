@@ -1,21 +1,20 @@
-"""The values that a call really computes, for the user's ops that run while it is traced.
+"""The values that a call really computes, for the ops that need them while it is traced.
 
-A tracer's examples will not do: they miss assignments, and the results of branches. So the nodes
-that an op's inputs need are run here, and only in a function that has such an op.
+Those are users' ops, and ops whose results are sized by the data. A tracer's examples will not do:
+they miss assignments, and the results of branches. So the nodes that such an op's inputs need are
+run here.
 """
 
 from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
-from functools import partial
 from itertools import islice
 from typing import Any
 
-from tfbuf.graph.compiler import compiled
-from tfbuf.graph.graphs import Graph, Value
-from tfbuf.graph.journal import Journal
-from tfbuf_ext.bindings.graph.cached_calls import run_program
-from tfbuf_ext.bindings.graph.graph_builder import Node
+from tfbuf.graph.journal import Journal, UntracedBranch
+from tfbuf_ext.bindings.graph.cached_calls import run_plan
+from tfbuf_ext.bindings.graph.graph import Graph, Node
+from tfbuf_ext.bindings.graph.plans import PASS_NAMES, Planner
 from tfbuf_ext.bindings.graph.tracer_blocks import untraced
 from tfbuf_ext.bindings.ops.views import duplicate
 from tfbuf_ext.bindings.tensor.tensor import Tensor
@@ -41,15 +40,16 @@ class Evaluator:
         self.may_give_up = may_give_up
         self.has_given_up = False  # in case the user's code catches the exception
         # The tensor that each input stands for, which may itself be traced by the outer tracer.
-        self.given: dict[Value, Tensor] = {}
+        self.given: dict[int, Tensor] = {}
         self._tracer = tracer
+        self._graph: Graph = tracer.graph
         self._outer = current_evaluator()
         # The node and the side of each `cond` around it, which a later trace finds the same.
         self.path: tuple[int, ...] = ()
         if self._outer is not None:
-            self.path = (*self._outer.path, len(self._outer._tracer.nodes), side)
+            self.path = (*self._outer.path, self._outer._graph.node_count, side)
         self._predicate, self._side = predicate, side
-        self._known: dict[Value, Tensor] = {}
+        self._known: dict[int, Tensor] = {}
         self._captured_count = 0
 
     def is_reached(self) -> bool:
@@ -61,35 +61,39 @@ class Evaluator:
         with untraced():
             return bool(predicate) == self._side
 
-    def remember(self, values: Iterable[Value], tensors: Iterable[Tensor]) -> None:
+    def remember(self, values: Iterable[int], tensors: Iterable[Tensor]) -> None:
         with untraced():
             self._known.update(zip(values, map(duplicate, tensors), strict=True))
 
-    def values(self, wanted: Sequence[Value]) -> list[Tensor]:
-        missing = [value for value in wanted if not self._has(value)]
-        if missing:
-            self._run([], missing)
+    def values(self, wanted: Sequence[int]) -> list[Tensor]:
+        self._compute(wanted, [])
         return list(map(self._get, wanted))
 
     def run_last_node(self) -> None:
         """For a `cond` that has effects, which must happen in their turn."""
-        node = self._tracer.nodes[-1]
-        self._run([node], node.inputs)
+        node = self._graph.node(self._graph.node_count - 1)
+        self._compute(node.inputs, [node])
 
-    def _has(self, value: Value) -> bool:
+    def give_up_if_allowed(self) -> None:
+        if self.may_give_up:
+            self.has_given_up = True
+            raise UntracedBranch
+
+    def _has(self, value: int) -> bool:
         captured = self._tracer.captured
         if len(captured) > self._captured_count:
             for tensor, stand_in, _ in islice(captured.values(), self._captured_count, None):
                 self.given.setdefault(stand_in, tensor)
             self._captured_count = len(captured)
-        return value in self._known or value in self.given or value in self._tracer.constants
+        return value in self._known or value in self.given
 
-    def _get(self, value: Value) -> Tensor:
+    def _get(self, value: int) -> Tensor:
         if value in self._known:
             return self._known[value]
-        if value in self.given:
+        if self._has(value):
             return self._from_outside(self.given[value])
-        constant: Tensor = self._tracer.constants[value]
+        constant = self._graph.constant_of(value)
+        assert constant is not None
         return constant
 
     def _from_outside(self, tensor: Tensor) -> Tensor:
@@ -97,26 +101,31 @@ class Evaluator:
             return tensor
         return self._outer.values([self._outer._tracer.value_of(tensor)])[0]
 
-    def _run(self, nodes: list[Node], wanted: Sequence[Value]) -> None:
-        """Runs `nodes`, after the older ones that give the values which are wanted."""
-        read = set(wanted)
-        missing = {value for value in read if not self._has(value)}
-        for node in reversed(self._tracer.nodes):
-            if not missing:
-                break
-            if not missing.isdisjoint(node.outputs):
-                nodes.append(node)
-                read.update(node.inputs)
-                missing.difference_update(node.outputs)
-                missing.update(value for value in node.inputs if not self._has(value))
+    def _compute(self, wanted: Sequence[int], last: list[Node]) -> None:
+        """Runs the nodes that the wanted values need, and then `last`, which ends the graph."""
+        nodes = list(last)
+        feeds, seen, pending = [], set(), list(wanted)
+        while pending:
+            value = pending.pop()
+            if value in seen:
+                continue
+            seen.add(value)
+            if self._has(value):
+                feeds.append(value)
+            elif (maker := self._graph.maker(value)) is not None:
+                nodes.append(maker)
+                seen.update(output for output in maker.outputs if not self._has(output))
+                pending += maker.inputs
+        if not nodes:
+            return
         # All are kept, or a long chain would be run from its start for each op along it.
-        outputs = [value for node in nodes for value in node.outputs]
-        inputs = list(read.difference(outputs))
-        tensors = list(map(self._get, inputs))
+        fetches = [value for node in nodes for value in node.outputs if not self._has(value)]
+        tensors = list(map(self._get, feeds))
+        first_node = self._graph.node_count - len(last)
         with untraced():
-            program = compiled(Graph(self._tracer.types, {}, inputs, nodes[::-1], outputs), True)
-            results = self.journal.around(partial(run_program, program, tensors))
-        self._known.update(zip(outputs, results, strict=True))
+            plan = Planner(self._graph, PASS_NAMES).plan(feeds, fetches, first_node)
+            results = run_plan(plan, tensors, self.journal)
+        self._known.update(zip(fetches, results, strict=True))
 
 
 def current_evaluator() -> Evaluator | None:

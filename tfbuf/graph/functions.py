@@ -5,20 +5,20 @@ from __future__ import annotations
 from collections.abc import Callable, Hashable, Iterable, Sequence
 from functools import update_wrapper
 from types import MethodType
-from typing import Any
+from typing import TYPE_CHECKING, Any, Concatenate, Generic, ParamSpec, Self, TypeVar, overload
 
 from tfbuf.graph import cache, verdicts
 from tfbuf.graph.arguments import Arguments, Template
-from tfbuf.graph.bundles import Bundle
+from tfbuf.graph.differentiable_calls import DifferentiableCall
 from tfbuf.graph.holdings import drop_examples
 from tfbuf.graph.inspection import Trace
-from tfbuf.graph.journal import Journal, UntracedBranch
-from tfbuf.graph.passes import PASSES
+from tfbuf.graph.journal import Journal
 from tfbuf.graph.retracing import Retracing
 from tfbuf.graph.state.watcher import Findings
 from tfbuf.graph.traces import FunctionTrace, PlainTrace, RecordedTrace, record
 from tfbuf_ext.bindings.base.errors import BadState, BadType, BadValue, escaped, quoted
 from tfbuf_ext.bindings.graph.cached_calls import CachedCalls
+from tfbuf_ext.bindings.graph.plans import PASS_NAMES, SizesChanged, TraceOutgrown
 from tfbuf_ext.bindings.ops.views import duplicate
 from tfbuf_ext.bindings.tape.recording import Recording, active_tapes, tracked
 from tfbuf_ext.bindings.tensor.races import was_written_since
@@ -31,8 +31,24 @@ from tfbuf_ext.bindings.tensor.updates import updating
 _TRACES_TO_SETTLE = 3
 
 
-class Function(CachedCalls):
-    """What `tfbuf.function` returns."""
+Parameters = ParamSpec("Parameters")
+Returned = TypeVar("Returned", covariant=True)
+Rest = ParamSpec("Rest")
+Instance = TypeVar("Instance")
+
+
+class Function(CachedCalls, Generic[Parameters, Returned]):
+    """What `tfbuf.function` returns. Call it as you would the function that it was made from.
+
+    Examples:
+        >>> double = tfbuf.function(lambda x: 2 * x)
+        >>> double(tfbuf.asarray([1, 2])).tolist()
+        [2, 4]
+    """
+
+    if TYPE_CHECKING:
+
+        def __call__(self, /, *args: Parameters.args, **kwargs: Parameters.kwargs) -> Returned: ...
 
     def __init__(self, fn: Callable[..., Any], max_traces: int, skip_passes: Iterable[str]) -> None:
         if not callable(fn):
@@ -42,10 +58,10 @@ class Function(CachedCalls):
                 f"function: max_traces must be a positive integer, not {quoted(max_traces)}"
             )
         skipped = frozenset([skip_passes] if isinstance(skip_passes, str) else skip_passes)
-        if unknown := skipped.difference(dict(PASSES)):
+        if unknown := skipped.difference(PASS_NAMES):
             raise BadValue(
                 f"function: no pass is named {quoted(min(unknown, key=str))}; "
-                f"there are: {', '.join(dict(PASSES))}"
+                f"there are: {', '.join(PASS_NAMES)}"
             )
         update_wrapper(self, fn, updated=())
         self._fn = fn
@@ -54,6 +70,14 @@ class Function(CachedCalls):
         self._skipped = skipped
         self._retracing = Retracing(self._name)
 
+    @overload
+    def __get__(self, instance: None, owner: type | None = None) -> Self: ...
+    @overload
+    def __get__(
+        self: Function[Concatenate[Instance, Rest], Returned],
+        instance: Instance,
+        owner: type | None = None,
+    ) -> Callable[Rest, Returned]: ...
     def __get__(self, instance: object, owner: type | None = None) -> Any:
         if instance is None:
             return self
@@ -66,14 +90,19 @@ class Function(CachedCalls):
     def __reduce__(self) -> str:
         return str(getattr(self, "__qualname__", self._name))  # by name, like any function
 
-    def trace(self, /, *args: Any, **kwargs: Any) -> Trace:
-        """The graph that a call with these arguments runs. It does not run it."""
+    def trace(self, /, *args: Parameters.args, **kwargs: Parameters.kwargs) -> Trace:
+        """Returns the optimised graph that a call with these arguments runs, without running it.
+
+        Examples:
+            >>> tfbuf.function(lambda x: x * 1 + x).trace(tfbuf.ones(2)).op_names()
+            ['AddV2']
+        """
         if current_tracer() is not None:
             raise BadState(f"{self._name}.trace cannot be called from within a traced function")
         arguments = Arguments(args, kwargs, self._is_method)
         entry = cache.entry_for(self._cache, arguments.key, arguments.objects, self._max_traces)
         found: PlainTrace | None = entry.find(self._fn, arguments.objects)
-        if found is not None and not found.has_untraced_branch:
+        if found is not None and not found.may_be_outgrown:
             return found.trace
         entry.remove(found)
         for _ in range(_TRACES_TO_SETTLE):
@@ -101,7 +130,7 @@ class Function(CachedCalls):
         if found is not None and not found.suits(tapes or ()):
             entry.remove(found)
             found = None
-        if found is not None and not found.has_untraced_branch:
+        if found is not None and not found.may_be_outgrown:
             return arguments.finish(found.full_template, found.run(arguments.tensors, None))
         template, results = self._run_or_trace(arguments, entry, found, tapes)
         if tapes and entry.is_new:
@@ -111,28 +140,30 @@ class Function(CachedCalls):
     def _run_or_trace(
         self,
         arguments: Arguments,
-        entry: cache.Entry,
+        entry: cache.SignatureTraces,
         found: FunctionTrace | None,
         tapes: Sequence[Recording] | None,
     ) -> tuple[Template, list[Tensor]]:
-        """`found`, if there is one, lacks a branch, which this call may be the first to take."""
+        """`found`, if there is one, may lack a branch that this call takes, or have other sizes."""
         journal = Journal()
         if found is not None:
             try:
                 return found.full_template, found.run(arguments.tensors, journal)
-            except UntracedBranch:
+            except TraceOutgrown as outgrown:
                 journal.result_types = found.result_types
                 entry.remove(found)
-        try:
-            return self._trace_and_run(arguments, entry, tapes, journal, True)
-        except UntracedBranch:  # the graph rounded a predicate otherwise, or a thread changed it
-            entry.traces = ()
-            return self._trace_and_run(arguments, entry, tapes, journal, False)
+                entry.has_changing_sizes = isinstance(outgrown, SizesChanged)
+        for attempt in range(verdicts.MOST_TRACES_IN_A_CALL):
+            try:
+                return self._trace_and_run(arguments, entry, tapes, journal, attempt == 0)
+            except TraceOutgrown:  # the plan rounded a predicate otherwise, or a thread changed it
+                entry.traces = ()
+        raise verdicts.unsteady_sizes(self._name)
 
     def _trace_and_run(
         self,
         arguments: Arguments,
-        entry: cache.Entry,
+        entry: cache.SignatureTraces,
         tapes: Sequence[Recording] | None,
         journal: Journal,
         may_skip_branches: bool,
@@ -141,7 +172,7 @@ class Function(CachedCalls):
         journal.position, journal.has_untraced_branch = 0, False
         traced = self._make_trace(arguments, entry, tapes, journal, may_skip_branches)
         journal.position = 0
-        if not (journal.entries or journal.has_untraced_branch):
+        if not (journal.entries or traced.may_be_outgrown):
             return traced.full_template, traced.run(arguments.tensors, None)
         with updating(traced.assigned):
             if was_written_since(traced.assigned, start):
@@ -151,7 +182,7 @@ class Function(CachedCalls):
     def _make_trace(
         self,
         arguments: Arguments,
-        entry: cache.Entry,
+        entry: cache.SignatureTraces,
         tapes: Sequence[Recording] | None,
         journal: Journal | None,
         may_skip_branches: bool,
@@ -166,14 +197,14 @@ class Function(CachedCalls):
         part, template, findings = record(
             self._name, self._fn, arguments, watched, journal, may_skip_branches
         )
-        bundle = Bundle([part], self._skipped)
+        callee = DifferentiableCall([part], self._skipped)
         traced: FunctionTrace
         if tapes is None:
-            traced = PlainTrace(template, findings, journal, self._name, bundle, self._skipped)
+            traced = PlainTrace(template, findings, journal, callee, self._name)
         else:
-            traced = RecordedTrace(template, findings, journal, bundle, tapes)
+            traced = RecordedTrace(template, findings, journal, callee, tapes)
             drop_examples([part.tracer.tape])
-        entry.attempt = self._judge(arguments, entry, undisturbed, bundle, traced, findings)
+        entry.attempt = self._judge(arguments, entry, undisturbed, callee, traced, findings)
         entry.attempt_count = 0 if entry.attempt is None else entry.attempt_count + 1
         if entry.attempt is None:
             entry.add(traced, self._fn, objects)
@@ -182,21 +213,21 @@ class Function(CachedCalls):
     def _judge(
         self,
         arguments: Arguments,
-        entry: cache.Entry,
+        entry: cache.SignatureTraces,
         undisturbed: verdicts.Attempt | None,
-        bundle: Bundle,
+        callee: DifferentiableCall,
         traced: FunctionTrace,
         findings: Findings,
     ) -> verdicts.Attempt | None:
         verdicts.check_state(self._name, findings, undisturbed)
         # A tensor that it made and stored where no guard looks will be captured by the next trace.
-        if bundle.parts[0].tracer.scope.live_constants and entry.attempt is None:
+        if callee.parts[0].tracer.scope.live_constants and entry.attempt is None:
             return verdicts.Attempt(findings, None, False)
         if not (findings.changed or findings.unwatchable or findings.needs_second_trace):
             return None
         digest = None
-        if not (traced.has_untraced_branch or findings.has_input):
+        if not (traced.may_be_outgrown or findings.has_input):
             leaves = arguments.leaves(traced.full_template)
             with unrecorded():
-                digest = verdicts.digest_of(bundle.graphs[0], bundle.captured, leaves)
+                digest = verdicts.digest_of(callee.graphs[0], callee.captured, leaves)
         return verdicts.judge(self._name, findings, digest, undisturbed)

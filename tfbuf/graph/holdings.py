@@ -9,10 +9,10 @@ from typing import Any
 
 from tfbuf.graph.examples import zeros_of
 from tfbuf_ext.bindings.graph.cached_calls import CachedCalls
-from tfbuf_ext.bindings.graph.graph_builder import Type
 from tfbuf_ext.bindings.graph.guards import is_traced
 from tfbuf_ext.bindings.graph.symbols import replace_elements
 from tfbuf_ext.bindings.graph.tracer_blocks import untraced
+from tfbuf_ext.bindings.graph.value_types import Type
 from tfbuf_ext.bindings.ops.views import broadcast
 from tfbuf_ext.bindings.tensor.sharing import is_saved
 from tfbuf_ext.bindings.tensor.tensor import Tensor

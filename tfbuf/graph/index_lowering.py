@@ -3,38 +3,45 @@
 from __future__ import annotations
 
 from math import prod
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from tfbuf import _dtypes as dtypes
-from tfbuf.graph.graphs import Shape
+from tfbuf._typing import Shape
 from tfbuf.ops.basic_keys import Key, ranges_of
+from tfbuf.ops.exporting import NotExportable, Writer, known_shape
+from tfbuf.ops.indexing import ARRAY
 from tfbuf_ext.bindings.exchange.convert import asarray
-from tfbuf_ext.bindings.graph.graph_builder import Type
-
-if TYPE_CHECKING:
-    from tfbuf.graph.export import Ref, Writer
 
 
-def index(w: Writer, x: Ref, kind: Type, result: Type, key: Key) -> Ref:
-    return _reshaped(w, _sliced(w, x, kind.shape, ranges_of(key, kind.shape)), result.shape)
+def _ranges(key: Key, shape: Shape) -> list[range]:
+    if ARRAY in key:
+        raise NotExportable("runs in Python, and tfbuf cannot write it in TensorFlow's ops")
+    return ranges_of(key, known_shape(shape))
 
 
-def scatter(w: Writer, values: Ref, kind: Type, result: Type, key: Key, shape: Shape) -> Ref:
-    return _among_zeros(w, values, shape, ranges_of(key, shape))
+def index(w: Writer, x: int, *rest: Any, key: Key) -> int:
+    """In each rule, `rest` is any further inputs, and then the two types."""
+    *_, kind, result = rest
+    return _reshaped(w, _sliced(w, x, kind.shape, _ranges(key, kind.shape)), result.shape)
 
 
-def add_at(w: Writer, x: Ref, *rest: Any, keys: tuple[Key, ...]) -> Ref:
-    """`rest` is a piece for each key, and then the two types."""
+def scatter(w: Writer, values: int, *rest: Any, key: Key, shape: Shape) -> int:
+    return _among_zeros(w, values, shape, _ranges(key, shape))
+
+
+def add_at(w: Writer, x: int, *rest: Any, keys: tuple[Key, ...]) -> int:
     *pieces, kind, _ = rest
+    all_ranges = [_ranges(key, kind.shape) for key in keys]
     add = "LogicalOr" if kind.dtype is dtypes.bool else "AddV2"
-    for piece, key in zip(pieces, keys, strict=True):
-        x = w.op(add, x, _among_zeros(w, piece, kind.shape, ranges_of(key, kind.shape)))
+    for piece, ranges in zip(pieces, all_ranges, strict=True):
+        x = w.op(add, x, _among_zeros(w, piece, kind.shape, ranges))
     return x
 
 
-def replace(w: Writer, x: Ref, values: Ref, kind: Type, result: Type, key: Key) -> Ref:
+def replace(w: Writer, x: int, values: int, *rest: Any, key: Key) -> int:
     """`values` has the shape of the selection, or one element."""
-    ranges = ranges_of(key, kind.shape)
+    kind = rest[-1]
+    ranges = _ranges(key, kind.shape)
     count = w.integers([prod(map(len, ranges))])
     values = w.op("BroadcastTo", _reshaped(w, values, (-1,)), count)
     chosen = w.op("Fill", count, w.number(True, dtypes.bool))
@@ -43,11 +50,11 @@ def replace(w: Writer, x: Ref, values: Ref, kind: Type, result: Type, key: Key) 
     )
 
 
-def _reshaped(w: Writer, x: Ref, shape: Shape) -> Ref:
+def _reshaped(w: Writer, x: int, shape: Shape) -> int:
     return w.op("Reshape", x, w.integers(shape))
 
 
-def _sliced(w: Writer, x: Ref, shape: Shape, ranges: list[range]) -> Ref:
+def _sliced(w: Writer, x: int, shape: Shape, ranges: list[range]) -> int:
     if ranges == [range(size) for size in shape]:
         return x
     begin, end, strides = (
@@ -58,7 +65,7 @@ def _sliced(w: Writer, x: Ref, shape: Shape, ranges: list[range]) -> Ref:
     return w.op("StridedSlice", x, begin, end, strides, end_mask=unbounded)
 
 
-def _among_zeros(w: Writer, values: Ref, shape: Shape, ranges: list[range]) -> Ref:
+def _among_zeros(w: Writer, values: int, shape: Shape, ranges: list[range]) -> int:
     """One axis at a time, as the middle one of three, since TensorFlow's Pad takes few."""
     sizes = list(map(len, ranges))
     for axis, positions in enumerate(ranges):
@@ -69,14 +76,14 @@ def _among_zeros(w: Writer, values: Ref, shape: Shape, ranges: list[range]) -> R
     return _reshaped(w, values, shape)
 
 
-def _spread(w: Writer, x: Ref, outer: int, positions: range, size: int, inner: int) -> Ref:
+def _spread(w: Writer, x: int, outer: int, positions: range, size: int, inner: int) -> int:
     """From shape `(outer, len(positions), inner)` to `(outer, size, inner)`."""
 
-    def taken(x: Ref, length: int, kept: range) -> Ref:
+    def taken(x: int, length: int, kept: range) -> int:
         shape = (outer, length, inner)
         return _sliced(w, _reshaped(w, x, shape), shape, [range(outer), kept, range(inner)])
 
-    def padded(x: Ref, before: int, after: int) -> Ref:
+    def padded(x: int, before: int, after: int) -> int:
         return w.op("Pad", x, w.constant(asarray([[0, 0], [before, after], [0, 0]])))
 
     count, step = len(positions), abs(positions.step)

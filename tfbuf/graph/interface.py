@@ -4,32 +4,28 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Sequence
 from functools import partial
-from typing import TYPE_CHECKING, Any, overload
-
-from tfbuf._typing import TensorLike
-from tfbuf.tape import trees
-from tfbuf_ext.bindings.base.errors import BadType, BadValue
-from tfbuf_ext.bindings.exchange.convert import as_tensor
-from tfbuf_ext.bindings.ops.views import duplicate, unshared
-from tfbuf_ext.bindings.tensor.sharing import is_fresh
-from tfbuf_ext.bindings.tensor.tensor import Tensor, tick
-from tfbuf_ext.bindings.tensor.tracing import current_tracer
+from typing import TYPE_CHECKING, Any, ParamSpec, Protocol, TypeVar, overload
 
 if TYPE_CHECKING:
     from tfbuf.graph.functions import Function
     from tfbuf.graph.loading import LoadedFunction
 
-__all__ = ["cond", "function", "load_function"]
+    P = ParamSpec("P")
+    R = TypeVar("R")
+
+    class _Decorator(Protocol):
+        def __call__(self, fn: Callable[P, R], /) -> Function[P, R]: ...
+
+
+__all__ = ["function", "load_function"]
 
 
 @overload
 def function(
-    fn: Callable[..., Any], /, *, max_traces: int = ..., skip_passes: Iterable[str] = ...
-) -> Function: ...
+    fn: Callable[P, R], /, *, max_traces: int = ..., skip_passes: Iterable[str] = ...
+) -> Function[P, R]: ...
 @overload
-def function(
-    *, max_traces: int = ..., skip_passes: Iterable[str] = ...
-) -> Callable[[Callable[..., Any]], Function]: ...
+def function(*, max_traces: int = ..., skip_passes: Iterable[str] = ...) -> _Decorator: ...
 def function(
     fn: Callable[..., Any] | None = None,
     /,
@@ -39,9 +35,22 @@ def function(
 ) -> Any:
     """Returns `fn` as a function that is traced once for each signature, and then runs natively.
 
-    Arrays among the arguments, in lists, tuples and dicts too, count by dtype and shape, variables
-    by identity, and the rest by value. The oldest trace goes once there are `max_traces`.
-    `skip_passes` names optimisations to leave out. Without `fn`, this returns a decorator.
+    Tracing records the ops that `fn` runs in a graph, which is optimised and kept. A signature
+    counts arrays by dtype and shape, in lists, tuples and dicts too. It counts variables by
+    identity, and all other arguments by value.
+
+    Once there are `max_traces` signatures, the oldest is dropped. `skip_passes` names optimisations
+    to leave out. Without `fn`, this returns a decorator.
+
+    A call raises `errors.FailedPreconditionError` if `fn` does what a graph cannot hold, such as
+    an `if` on a traced tensor.
+
+    Examples:
+        >>> @tfbuf.function
+        ... def norm(x):
+        ...     return tfbuf.sqrt(tfbuf.sum(x * x))
+        >>> norm(tfbuf.asarray([3.0, 4.0])).item()
+        5.0
     """
     from tfbuf.graph.functions import Function
 
@@ -50,44 +59,21 @@ def function(
     return Function(fn, max_traces, skip_passes)
 
 
-def cond(
-    pred: TensorLike, true_fn: Callable[..., Any], false_fn: Callable[..., Any], /, *operands: Any
-) -> Any:
-    """`true_fn(*operands)` if the one element of `pred` is true, and else `false_fn(*operands)`.
-
-    In a traced function both are traced, and one runs at each call. They must then return the same
-    structure, dtypes and shapes. The results are tensors with memory of their own.
-    """
-    predicate = as_tensor(pred)
-    if predicate.size != 1:
-        raise BadValue(f"cond: the predicate must have one element, not shape {predicate.shape}")
-    if not (callable(true_fn) and callable(false_fn)):
-        raise BadType("cond: the branches must be functions; to choose elements, use tfbuf.where")
-    tracer = current_tracer()
-    if tracer is None or tracer.symbol_of(predicate).is_known:
-        return _run_branch(true_fn if predicate else false_fn, operands)
-    from tfbuf.graph.branches import trace_branches
-
-    return trace_branches(predicate, partial(true_fn, *operands), partial(false_fn, *operands))
-
-
-def _run_branch(branch: Callable[..., Any], operands: tuple[Any, ...]) -> Any:
-    """Copies what a graph would not share either, so that a later write has the same effect."""
-    start = tick()
-    returned = branch(*operands)
-    results: dict[int, Tensor] = {}
-    for leaf in trees.leaves(returned):
-        tensor = as_tensor(leaf)
-        is_shared = not is_fresh(tensor, start) or id(tensor) in results
-        result = duplicate(tensor) if is_shared else unshared(tensor)
-        results[id(result)] = result
-    return trees.rebuild(returned, results.values())
-
-
 def load_function(data: bytes, /, library: Sequence[bytes] = ()) -> LoadedFunction:
-    """Returns a serialised FunctionDef as a function of arrays. It may call those in `library`.
+    """Returns a serialised FunctionDef as a function of arrays.
 
-    The result of a call is a tensor, or a tuple if there are several.
+    The FunctionDef may come from `Trace.export` or from TensorFlow, and may call those in
+    `library`. The result of a call is a tensor, or a tuple if there are several. A tape
+    differentiates a call through the gradient rules of its ops.
+
+    Raises `ValueError` if the bytes are malformed, and `errors.NotFoundError` if they name an op
+    that tfbuf lacks.
+
+    Examples:
+        >>> x = tfbuf.asarray(3.0)
+        >>> cube = tfbuf.load_function(tfbuf.function(lambda x: x * x * x).trace(x).export("cube"))
+        >>> cube(x).item(), tfbuf.grad(cube)(x).item()
+        (27.0, 27.0)
     """
     from tfbuf.graph.loading import LoadedFunction
 

@@ -6,11 +6,11 @@ import warnings
 from collections import deque
 
 from tfbuf.graph.arguments import Arguments
-from tfbuf.tape import trees
 from tfbuf_ext.bindings.base.errors import escaped, quoted
 from tfbuf_ext.bindings.base.frames import user_frame
 from tfbuf_ext.bindings.graph.guards import is_plain
 from tfbuf_ext.bindings.graph.signatures import is_array
+from tfbuf_ext.bindings.tensor import trees
 
 # So many traces, beyond the first, within so many calls.
 TRACES = 8

@@ -2,23 +2,30 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
-from functools import partial
-from math import prod
+from collections.abc import Callable, Sequence
 from typing import Any, NoReturn, TypeVar
 
+from tfbuf.graph import users_ops, view_writes
 from tfbuf.graph.evaluator import Evaluator
-from tfbuf.graph.examples import run_on_examples, zeros_of
-from tfbuf.graph.graphs import LOADED, Attrs, Value
-from tfbuf.graph.journal import UntracedBranch
-from tfbuf.graph.shape_inputs import shape_inputs
+from tfbuf.graph.examples import (
+    Attrs,
+    is_sized_by_traced_values,
+    run_on_examples,
+    types_by_shape_function,
+    zeros_of,
+)
+from tfbuf.graph.sizes import UnknownSizes, without_sizes
+from tfbuf.ops.creation import EMPTY
+from tfbuf.ops.indexing import INDEX
+from tfbuf.ops.manipulation import COPY
 from tfbuf.tape.variable import Variable
-from tfbuf_ext.bindings.exchange.literals import int_vector
+from tfbuf_ext.bindings.base.errors import Error
 from tfbuf_ext.bindings.graph.call_hook import current_hook
-from tfbuf_ext.bindings.graph.graph_builder import GraphBuilder, Type, contents
+from tfbuf_ext.bindings.graph.graph_builder import GraphBuilder, contents
 from tfbuf_ext.bindings.graph.symbols import Buffer, Scope, Symbol, View
 from tfbuf_ext.bindings.graph.tracer_blocks import call_traced, untraced
-from tfbuf_ext.bindings.ops.dispatch import Op
+from tfbuf_ext.bindings.graph.value_types import Type, infer_types, type_of
+from tfbuf_ext.bindings.ops.dispatch import Op, get_op
 from tfbuf_ext.bindings.ops.views import broadcast, duplicate
 from tfbuf_ext.bindings.tape.recording import Recording, active_tapes
 from tfbuf_ext.bindings.tensor.recorders import unrecorded
@@ -30,32 +37,32 @@ from tfbuf_ext.bindings.tensor.writes import write
 
 Result = TypeVar("Result")
 
-# The results of these are literals, since all shapes are fixed.
-_MEASURES = ("Shape", "Size", "Rank")
-_KEEP_ORDER = ("Reshape", "Identity", "StopGradient", "ExpandDims", "Squeeze", "BroadcastTo")
+_IDENTITY = get_op("Identity")
 
 
-class Tracer(GraphBuilder):
-    """Collects the nodes of one function or branch.
+class Tracer:
+    """Writes the graph of one function or branch.
 
     If a tape is recording around it, it keeps a tape of its own for good. It can then be opened
     again to trace a backward pass, whose nodes follow those that it has.
     """
 
     def __init__(self, name: str) -> None:
+        self.graph = GraphBuilder(name)
         self.scope = Scope(name)
         # A branch's constants count as those of its function.
         outer = current_tracer()
         self._home: Scope = self.scope if outer is None else outer._home
         self.tape = Recording(True) if active_tapes() else None
         # The input that gets the gradient for each of the tape's watched slots.
-        self.watched: dict[int, Value] = {}
+        self.watched: dict[int, int] = {}
         # By id, the tensors from outside, each with the input that stands for it and its symbol.
-        self.captured: dict[int, tuple[Tensor, Value, Symbol]] = {}
+        self.captured: dict[int, tuple[Tensor, int, Symbol]] = {}
         # By the id of a buffer that NumPy shares: a constant that may still equal it.
-        self._last_frozen: dict[int, Value] = {}
+        self._last_frozen: dict[int, int] = {}
         # While it is open for a call, this has the values that the call really computes.
         self.evaluator: Evaluator | None = None
+        self._unknown_sizes = UnknownSizes(self.graph, self.scope)
         self._openings = 0
         self._start = 0
         self._outer: Tracer | None = None
@@ -76,21 +83,17 @@ class Tracer(GraphBuilder):
                 self.tape.enclosing = []
             self._outer = self.evaluator = None
 
-    @property
-    def is_reopened(self) -> bool:
-        return self._openings > 1
-
     # Building
 
-    def zeros(self, kind: Type) -> Value:
+    def zeros(self, kind: Type) -> int:
         with untraced():
-            return self.constant(broadcast(zeros_of(Type(kind.dtype, ())), kind.shape))
+            return self.graph.add_constant(broadcast(zeros_of(Type(kind.dtype, ())), kind.shape))
 
-    def argument(self, like: Tensor, watch: bool) -> tuple[Tensor, Value]:
+    def argument(self, like: Tensor, watch: bool) -> tuple[Tensor, int]:
         """A new input. Its example is a copy, since a tape may keep that for long."""
         with untraced():
             example = duplicate(like)
-        value = self.new_value(self.type_of(like))
+        value = self.graph.add_input(like)
         example._symbol = Symbol(self.scope, value, Buffer(False, "an argument"))
         if self.evaluator is not None:
             self.evaluator.given[value] = like
@@ -98,14 +101,14 @@ class Tracer(GraphBuilder):
             self._watch(example, value)
         return example, value
 
-    def tensor_for(self, value: Value) -> Tensor:
+    def tensor_for(self, value: int) -> Tensor:
         """A traced tensor for a value that has no example."""
         with untraced():
-            example = zeros_of(self.types[value])
+            example = zeros_of(self.graph.type_of(value))
         example._symbol = Symbol(self.scope, value, Buffer(False))
         return example
 
-    def _watch(self, tensor: Tensor, value: Value) -> None:
+    def _watch(self, tensor: Tensor, value: int) -> None:
         # Two tensors with one identity share a slot, whose gradient must be handed out once.
         if self.tape is not None:
             self.watched.setdefault(self.tape.watch(tensor), value)
@@ -131,9 +134,13 @@ class Tracer(GraphBuilder):
         return is_fresh(tensor, self._start) and not isinstance(tensor, Variable)
 
     def _capture(self, tensor: Tensor) -> Symbol:
-        is_known = self._outer is not None and self._outer.symbol_of(tensor).is_known
+        is_known = False
+        if self._outer is not None:
+            outside = self._outer.symbol_of(tensor)
+            self._outer.note_sizes_read(outside)  # this graph's input has the example's
+            is_known = outside.is_known
         may_assign = isinstance(tensor, Variable)
-        value = self.new_value(self.type_of(tensor))
+        value = self.graph.add_input(tensor)
         buffer = Buffer(is_known, None if may_assign else "a tensor that was made outside it")
         symbol = Symbol(self.scope, value, buffer)
         self.captured[id(tensor)] = (tensor, value, symbol)
@@ -141,42 +148,43 @@ class Tracer(GraphBuilder):
             self._watch(tensor, value)
         return symbol
 
-    def input_for(self, tensor: Tensor) -> Value:
+    def input_for(self, tensor: Tensor) -> int:
         """The input for a tensor from outside, which perhaps only the other branch reads."""
         if id(tensor) not in self.captured:
             self._capture(tensor)
         return self.captured[id(tensor)][1]
 
-    def _freeze(self, tensor: Tensor, buffer: Buffer) -> Value:
+    def _freeze(self, tensor: Tensor, buffer: Buffer) -> int:
         if not is_exposed(tensor):
-            return self.frozen(tensor)
+            return self.graph.add_frozen(tensor)
         last = self._last_frozen.get(id(buffer))
-        if last is None or contents(self.constants[last]) != contents(tensor):
-            last = self._last_frozen[id(buffer)] = self.frozen(tensor)
+        constant = None if last is None else self.graph.constant_of(last)
+        if last is None or constant is None or contents(constant) != contents(tensor):
+            last = self._last_frozen[id(buffer)] = self.graph.add_frozen(tensor)
         return last
 
-    def value_of(self, tensor: Tensor) -> Value:
+    def value_of(self, tensor: Tensor) -> int:
         return self._read(tensor, self.symbol_of(tensor))
 
-    def _read(self, tensor: Tensor, symbol: Symbol) -> Value:
+    def _read(self, tensor: Tensor, symbol: Symbol) -> int:
         buffer = symbol.buffer
         if buffer.is_known and is_exposed(tensor):
             return self._freeze(tensor, buffer)  # NumPy may have changed it since its last use
         return symbol.value if symbol.version == buffer.version else self._refreshed(symbol)
 
-    def _refreshed(self, symbol: Symbol) -> Value:
+    def _refreshed(self, symbol: Symbol) -> int:
         stale = []
         current = symbol
         while current.view is not None and current.version != current.buffer.version:
             stale.append((current, current.view))
             current = current.view.parent
         for current, view in reversed(stale):
-            node = view.node
+            node = self.graph.node(view.node)
+            self._fix_sizes_of(node.outputs)
             inputs = list(node.inputs)
             inputs[view.position] = view.parent.value
-            kinds = [self.types[value] for value in node.outputs]
-            renewed = self.add_node(node.op, tuple(inputs), kinds, node.attrs)
-            current.value = renewed.outputs[view.output]
+            kinds = list(map(self.graph.type_of, node.outputs))
+            current.value = self.graph.add_op(node.op, inputs, node.attrs, kinds)[view.output]
             current.version = current.buffer.version
         return symbol.value
 
@@ -186,62 +194,86 @@ class Tracer(GraphBuilder):
         buffer = Buffer(symbol.is_known, "a value that a tape has saved")
         return Symbol(self.scope, self._read(tensor, symbol), buffer)
 
-    # What the bindings call
+    # Sizes that depend on the data
+
+    def fix_sizes(self) -> None:
+        self._unknown_sizes.fix()
+
+    def note_sizes_read(self, symbol: Symbol) -> None:
+        if symbol.scope is not self.scope:
+            if self._outer is not None:
+                self._outer.note_sizes_read(symbol)
+        else:
+            self._fix_sizes_of([symbol.value])
+
+    def _fix_sizes_of(self, values: Sequence[int]) -> None:
+        if self._unknown_sizes.affect(values):
+            self.fix_sizes()
+
+    # Ops
 
     def run(self, op: Op, inputs: tuple[Tensor, ...], attrs: Attrs | None) -> tuple[Tensor, ...]:
-        name = op.name
-        if name == "TfbufEmpty":  # a graph must not keep what happened to be in memory
+        if op is EMPTY:  # a graph must not keep what happened to be in memory
             with untraced():
-                return tuple([zeros_of(self.type_of(x)) for x in op.evaluate(inputs, attrs)])
-        if op.forward is not None and not op.runs_numpy and name != LOADED:
+                return tuple([zeros_of(type_of(x)) for x in op.evaluate(inputs, attrs)])
+        if op.forward is not None and not op.runs_numpy and not op.is_from_user:
             return op.evaluate(inputs, attrs)  # composed of other ops, which are traced
         symbols = list(map(self.symbol_of, inputs))
-        for position in shape_inputs(name, inputs):
-            if not symbols[position].is_known:
-                raise refusal(
-                    f"the shape of {name}'s result depends on a traced value "
-                    f"({described(inputs[position])})",
-                    "use tfbuf.where in place of a mask, and Python integers for shapes and axes",
-                )
-        has_effects = op.is_plugin or name == LOADED
-        if has_effects and self.evaluator is not None:
-            return self._run_users_op(self.evaluator, op, inputs, attrs, symbols)
+        if op.is_from_user:
+            return self._run_users_op(op, inputs, attrs, symbols)
+        if op.is_sized_by_values and is_sized_by_traced_values(op, inputs, attrs, symbols):
+            return self._run_sized_by_data(op, inputs, attrs, symbols)
         outputs = run_on_examples(op, inputs, attrs, symbols)
-        if name == "IdentityN":
+        if op.passes_through and len(inputs) > 1:
             for source, symbol, output in zip(inputs, symbols, outputs, strict=True):
-                self._add("Identity", (source,), [symbol], None, (output,), False)
-        elif name not in _MEASURES:
-            self._add(name, inputs, symbols, attrs, outputs, has_effects)
+                self._add(_IDENTITY, (source,), [symbol], None, (output,))
+        elif not op.measures or self._unknown_sizes.affect([symbols[0].value]):
+            self._add(op, inputs, symbols, attrs, outputs)  # or else the result is a literal
         return outputs
 
     def _run_users_op(
-        self,
-        evaluator: Evaluator,
-        op: Op,
-        inputs: tuple[Tensor, ...],
-        attrs: Attrs | None,
-        symbols: list[Symbol],
+        self, op: Op, inputs: tuple[Tensor, ...], attrs: Attrs | None, symbols: list[Symbol]
     ) -> tuple[Tensor, ...]:
-        """It may have effects, so it runs only if the call reaches it, and on its real inputs."""
-        journal = evaluator.journal
-        site = (evaluator.path, len(self.nodes), op.name, *map(self.type_of, inputs))
-        if is_reached := evaluator.is_reached():
-            actual = evaluator.values(list(map(self._read, inputs, symbols)))
-            with untraced():
-                run, watcher = partial(journal.run, op, actual, attrs), current_hook()
-                outputs = run() if watcher is None else watcher.run_unheard(run)
-            journal.result_types[site] = list(map(self.type_of, outputs))
-        elif site in journal.result_types:
-            with untraced():
-                outputs = tuple(map(zeros_of, journal.result_types[site]))
-        elif evaluator.may_give_up:
-            evaluator.has_given_up = True
-            raise UntracedBranch
+        declared = types_by_shape_function(op, inputs, attrs, symbols)
+        if declared is not None and any(kind.shape is None for kind in declared):
+            declared = None
+        evaluator = self.evaluator
+        path = () if evaluator is None else evaluator.path
+        site = (path, self.graph.node_count, op.name, *map(type_of, inputs))
+        values = list(map(self._read, inputs, symbols))
+        reached = evaluator if evaluator is not None and evaluator.is_reached() else None
+        if reached is not None:
+            outputs = users_ops.run_for_real(reached, site, op, values, attrs, declared)
         else:
-            outputs = run_on_examples(op, inputs, attrs, symbols)
-        self._add(op.name, inputs, symbols, attrs, outputs, True)
-        if is_reached:
-            evaluator.remember(self.nodes[-1].outputs, outputs)
+            outputs = users_ops.examples_if_unreached(evaluator, site, op, inputs, attrs, declared)
+        if self._unknown_sizes.affect(values):
+            declared = list(map(without_sizes, outputs))
+        results = self._add(op, inputs, symbols, attrs, outputs, declared)
+        if reached is not None:
+            reached.remember(results, outputs)
+        return outputs
+
+    def _run_sized_by_data(
+        self, op: Op, inputs: tuple[Tensor, ...], attrs: Attrs | None, symbols: list[Symbol]
+    ) -> tuple[Tensor, ...]:
+        """Its examples must have the sizes that this call really gives."""
+        evaluator = self.evaluator
+        values = list(map(self._read, inputs, symbols))
+        is_reached = evaluator is not None and evaluator.is_reached()
+        operands = tuple(evaluator.values(values)) if evaluator and is_reached else inputs
+        try:
+            with untraced():
+                outputs = op.evaluate(operands, attrs)
+                if (position := viewed_among(outputs[0], operands)) is not None:
+                    # A view must be one of the example, so that writes reach both.
+                    operands = (*operands[:position], inputs[position], *operands[position + 1 :])
+                    outputs = op.evaluate(operands, attrs)
+        except Error:
+            if evaluator is not None and not is_reached:
+                evaluator.give_up_if_allowed()
+            raise
+        types = self._partial_types(op, inputs, symbols, attrs, outputs)
+        self._add(op, inputs, symbols, attrs, outputs, types)
         return outputs
 
     def record(
@@ -249,38 +281,70 @@ class Tracer(GraphBuilder):
     ) -> None:
         """For the views and copies that the bindings make themselves."""
         symbols = list(map(self.symbol_of, inputs))
-        if op.name == "TfbufCopy":
+        if op is COPY:
             buffer = Buffer(symbols[0].is_known, None, self._home)
             outputs[0]._symbol = Symbol(self.scope, self._read(inputs[0], symbols[0]), buffer)
-        else:
-            self._add(op.name, inputs, symbols, attrs, outputs, False)
+            return
+        if not (op is INDEX or op.permutes):  # the others' inputs may spell out sizes
+            self.note_sizes_read(symbols[0])
+        self._add(op, inputs, symbols, attrs, outputs)
 
-    def _add(
+    def _partial_types(
         self,
-        op: str,
+        op: Op,
         inputs: tuple[Tensor, ...],
         symbols: list[Symbol],
         attrs: Attrs | None,
         outputs: tuple[Tensor, ...],
-        has_effects: bool,
-    ) -> None:
+    ) -> list[Type]:
+        """What holds of the results at every call, where some size may differ from this one's."""
+        if not op.has_shape_function:
+            return list(map(without_sizes, outputs))
+        pairs = zip(inputs, symbols, strict=True)
+        operands = [x if s.is_known else self.graph.type_of(self._read(x, s)) for x, s in pairs]
+        with untraced():
+            return infer_types(op, operands, attrs)
+
+    def _add(
+        self,
+        op: Op,
+        inputs: tuple[Tensor, ...],
+        symbols: list[Symbol],
+        attrs: Attrs | None,
+        outputs: tuple[Tensor, ...],
+        types: Sequence[Type] | None = None,
+    ) -> tuple[int, ...]:
+        """`types` are given if the outputs' sizes may not follow from the inputs' shapes."""
+        has_effects = op.is_from_user
         values = []
         is_known = not has_effects
         for index, symbol in enumerate(symbols):
             values.append(self._read(inputs[index], symbol))
             is_known &= symbol.is_known
-        node = self.add_op(op, tuple(values), attrs, outputs, has_effects)
+        is_source = types is not None
+        if not is_source and self.scope.has_unknown_sizes and self._unknown_sizes.affect(values):
+            types = self._partial_types(op, inputs, symbols, attrs, outputs)
+        node = self.graph.node_count
+        results = self.graph.add_op(op, values, attrs, types or outputs, has_effects)
+        if types:
+            self._unknown_sizes.note_last_node(outputs, is_source)
+            if self.tape is not None:  # its backward pass is traced with these sizes
+                self.fix_sizes()
         for index, output in enumerate(outputs):
             position = viewed_among(output, inputs)
             view = None
             if position is None:
                 buffer = Buffer(is_known, None, self._home)
             elif has_effects:  # which cannot be run again to renew the view
-                buffer = Buffer(False, f"a view that {op} made")
+                buffer = Buffer(False, f"a view that {op.name} made")
             else:
                 buffer = symbols[position].buffer
+                buffer.is_known &= is_known  # traced values may have chosen the view
                 view = View(symbols[position], node, position, index)
-            output._symbol = Symbol(self.scope, node.outputs[index], buffer, view)
+            output._symbol = Symbol(self.scope, results[index], buffer, view)
+        return results
+
+    # What the bindings ask
 
     def check_readable(self, tensor: Tensor) -> None:
         if tensor._symbol is None and self._is_literal(tensor):
@@ -334,14 +398,19 @@ class Tracer(GraphBuilder):
             self.refuse_write(buffer.owner)
         if buffer.is_known and is_exposed(target):
             self.refuse_write("memory that another library shares")
-        if self.is_reopened and any(buffer is s.buffer for _, _, s in self.captured.values()):
+        is_reopened = self._openings > 1
+        if is_reopened and any(buffer is s.buffer for _, _, s in self.captured.values()):
             self.refuse_write("a Variable from within a gradient")
         with unrecorded():
             spread = source if source.shape == target.shape else broadcast(source, target.shape)
         value = self.value_of(spread)
         while symbol.view is not None:
-            value = self._updated_parent(symbol.view, value)
+            node = self.graph.node(symbol.view.node)
+            self._fix_sizes_of(node.inputs)
+            if not view_writes.can_undo(self.graph, node, value):
+                self.refuse_write(f"a view that {node.op.name} made")
             symbol = symbol.view.parent
+            value = view_writes.updated_parent(self.graph, node, self._refreshed(symbol), value)
         buffer.version += 1
         symbol.value, symbol.version = value, buffer.version
         buffer.is_known &= given.is_known
@@ -349,22 +418,6 @@ class Tracer(GraphBuilder):
             with untraced():
                 write(target, source)
         return True
-
-    def _updated_parent(self, view: View, value: Value) -> Value:
-        """What the parent becomes when its view becomes `value`."""
-        kind, node = self.types[view.parent.value], view.node
-        if node.op == "TfbufIndex":
-            inputs = (self._refreshed(view.parent), value)
-            return self.add_node("TfbufNumpyReplace", inputs, [kind], node.attrs).outputs[0]
-        if node.op in _KEEP_ORDER and prod(self.types[value].shape) == prod(kind.shape):
-            op, argument = "Reshape", list(kind.shape)
-        elif node.op == "Transpose" and node.inputs[1] in self.constants:
-            with untraced():
-                order = [axis % len(kind.shape) for axis in self.constants[node.inputs[1]].tolist()]
-            op, argument = "Transpose", [order.index(axis) for axis in range(len(order))]
-        else:
-            self.refuse_write(f"a view that {node.op} made")
-        return self.add_node(op, (value, self.frozen(int_vector(argument))), [kind]).outputs[0]
 
     def assigned_variables(self) -> list[Tensor]:
         return [tensor for tensor, _, symbol in self.captured.values() if symbol.buffer.version]

@@ -6,17 +6,17 @@ from collections.abc import Callable, Hashable, Sequence
 from functools import partial
 from typing import Any
 
-from tfbuf.graph import backward as backward  # which gives bundles their gradient
+from tfbuf.graph import backward as backward  # which gives differentiable calls their gradient
 from tfbuf.graph.arguments import Arguments, Template
-from tfbuf.graph.bundles import Bundle, Part
-from tfbuf.graph.compiler import compiled, optimised
+from tfbuf.graph.differentiable_calls import DifferentiableCall, Part
 from tfbuf.graph.evaluator import Evaluator
 from tfbuf.graph.inspection import Trace
 from tfbuf.graph.journal import Journal
 from tfbuf.graph.state.watcher import Findings, Watcher
 from tfbuf.graph.tracer import Tracer
-from tfbuf_ext.bindings.graph.cached_calls import CachedTrace, Compiled
-from tfbuf_ext.bindings.graph.graph_builder import Type
+from tfbuf_ext.bindings.graph.cached_calls import CachedTrace, PlannedCall
+from tfbuf_ext.bindings.graph.tracer_blocks import untraced
+from tfbuf_ext.bindings.graph.value_types import Type
 from tfbuf_ext.bindings.tape.recording import Recording, tracked
 from tfbuf_ext.bindings.tensor.tensor import Tensor
 
@@ -58,51 +58,50 @@ def record(
 
 
 class FunctionTrace(CachedTrace):
-    assigned: tuple[Tensor, ...]
+    """What a function keeps of one trace."""
 
-    def __init__(self, template: Template, findings: Findings, journal: Journal | None) -> None:
-        self.guards = findings.guards
-        self.labels, self.settings = findings.labels, findings.settings
-        self.full_template = template
-        self.has_untraced_branch = journal is not None and journal.has_untraced_branch
-        self.result_types: dict[Hashable, list[Type]] = journal.result_types if journal else {}
-
-    def suits(self, tapes: Sequence[Recording]) -> bool:
-        """Whether it can serve a call under these tapes, given that its guards hold."""
-        return True
-
-    def run(self, tensors: list[Tensor], journal: Journal | None) -> list[Tensor]:
-        raise NotImplementedError
-
-
-class PlainTrace(FunctionTrace):
-    """For calls that nothing records. It keeps only the optimised graph."""
+    run: Callable[[list[Tensor], Journal | None], list[Tensor]]
 
     def __init__(
         self,
         template: Template,
         findings: Findings,
         journal: Journal | None,
-        name: str,
-        bundle: Bundle,
-        skipped_passes: frozenset[str],
+        callee: DifferentiableCall,
     ) -> None:
-        super().__init__(template, findings, journal)
-        self._graph = optimised(bundle.graphs[0], skipped_passes)
-        self._captured, self.assigned = bundle.captured, bundle.assigned
-        self.trace = Trace(name, self._graph, bundle.captured, len(bundle.assigned))
-        self._compiled = self._compile(self.has_untraced_branch)
-        if not (self.has_untraced_branch or self.full_template.changes):
-            self.compiled, self.template = self._compiled, self.full_template.result
+        self.guards = findings.guards
+        self.labels, self.settings = findings.labels, findings.settings
+        self.full_template = template
+        self.assigned = callee.assigned
+        self.has_untraced_branch = journal is not None and journal.has_untraced_branch
+        # Whether a run may stop half way, for the call to be traced again.
+        self.may_be_outgrown = self.has_untraced_branch or callee.graphs[0].has_fixed_sizes
+        self.result_types: dict[Hashable, list[Type]] = journal.result_types if journal else {}
 
-    def _compile(self, journaled: bool) -> Compiled:
-        return Compiled(compiled(self._graph, journaled), self._captured, self.assigned)
+    def suits(self, tapes: Sequence[Recording]) -> bool:
+        """Whether it can serve a call under these tapes, given that its guards hold."""
+        return True
 
-    def run(self, tensors: list[Tensor], journal: Journal | None) -> list[Tensor]:
-        if journal is None:
-            return self._compiled.call(tensors)
-        journaled = self._compiled if self.has_untraced_branch else self._compile(True)
-        return journal.around(partial(journaled.call, tensors))
+
+class PlainTrace(FunctionTrace):
+    """For calls that nothing records. It keeps only the plan."""
+
+    def __init__(
+        self,
+        template: Template,
+        findings: Findings,
+        journal: Journal | None,
+        callee: DifferentiableCall,
+        name: str,
+    ) -> None:
+        super().__init__(template, findings, journal, callee)
+        with untraced():
+            plan = callee.plan()
+        self.trace = Trace(name, plan.graph, callee.captured, len(callee.assigned))
+        planned = PlannedCall(plan, callee.captured, callee.assigned)
+        self.run = planned.call
+        if not (self.may_be_outgrown or self.full_template.changes):
+            self.compiled, self.template = planned, self.full_template.result
 
 
 class RecordedTrace(FunctionTrace):
@@ -113,16 +112,14 @@ class RecordedTrace(FunctionTrace):
         template: Template,
         findings: Findings,
         journal: Journal | None,
-        bundle: Bundle,
+        callee: DifferentiableCall,
         tapes: Sequence[Recording],
     ) -> None:
-        super().__init__(template, findings, journal)
-        self.bundle, self.assigned = bundle, bundle.assigned
-        pairs = zip(bundle.captured, tracked(bundle.captured, tapes), strict=True)
+        super().__init__(template, findings, journal, callee)
+        self.callee = callee
+        self.run = partial(callee.call, None)
+        pairs = zip(callee.captured, tracked(callee.captured, tapes), strict=True)
         self._constants = [tensor for tensor, is_tracked in pairs if not is_tracked]
 
     def suits(self, tapes: Sequence[Recording]) -> bool:
-        return True not in tracked(self._constants, tapes) and self.bundle.has_current_gradients()
-
-    def run(self, tensors: list[Tensor], journal: Journal | None) -> list[Tensor]:
-        return self.bundle.call(None, tensors, journal)
+        return True not in tracked(self._constants, tapes) and self.callee.has_current_gradients()

@@ -11,14 +11,16 @@ from collections.abc import Hashable, Sequence
 from hashlib import blake2b
 from typing import Any, NamedTuple
 
-from tfbuf.graph.graphs import COND, Graph, Value
-from tfbuf.graph.passes.dead_code import remove_dead_code
 from tfbuf.graph.state.arrays import without_repeats
 from tfbuf.graph.state.watcher import Findings
+from tfbuf_ext.bindings.graph.graph import Graph
 from tfbuf_ext.bindings.graph.graph_builder import contents
 from tfbuf_ext.bindings.graph.guards import is_plain
 from tfbuf_ext.bindings.tensor.refusals import refusal
 from tfbuf_ext.bindings.tensor.tensor import Tensor
+
+# Only a race, or a rounding that decides a size, takes a call past its first.
+MOST_TRACES_IN_A_CALL = 8
 
 _ADVICE = "do that outside and pass the result as an array, or keep the state in a Variable"
 
@@ -67,6 +69,14 @@ def judge(
     return None
 
 
+def unsteady_sizes(name: str) -> Exception:
+    return refusal(
+        f"{name} needs a size that depends on the data, and that size differs each time that it is "
+        "computed",
+        "keep other threads from changing the data, or use tfbuf.where in place of a mask",
+    )
+
+
 def digest_of(graph: Graph, captured: Sequence[Tensor], leaves: Sequence[Any]) -> Hashable:
     """Equal for two traces that compute the same. `leaves` are those of the result's template."""
     hasher = blake2b()
@@ -76,27 +86,27 @@ def digest_of(graph: Graph, captured: Sequence[Tensor], leaves: Sequence[Any]) -
 
 
 def _add_graph(hasher: blake2b, graph: Graph) -> None:
-    graph = graph.copy()
-    remove_dead_code(graph)  # which may hold memory that was never filled
+    graph = graph.pruned()  # dead code may hold memory that was never filled
+    constants = graph.constants()
     # Numbered afresh, since dead code takes up numbers too.
     numbers = {value: number for number, value in enumerate(graph.inputs)}
 
-    def add_values(values: Sequence[Value]) -> None:
+    def add_values(values: Sequence[int]) -> None:
         for value in values:
-            if value in graph.constants:
-                _add_tensor(hasher, graph.constants[value])
+            if value in constants:
+                _add_tensor(hasher, constants[value])
             else:
                 number = numbers.setdefault(value, len(numbers))
-                hasher.update(f"%{number}: {graph.types[value]}".encode())
+                hasher.update(f"%{number}: {graph.type_of(value)}".encode())
 
-    for node in graph.nodes:
-        hasher.update(node.op.encode())
+    for node in graph.nodes():
+        hasher.update(node.op.name.encode())
         add_values(node.inputs + node.outputs)
-        for attr in node.attrs.values():
-            if node.op == COND:
-                for branch in attr:
-                    _add_graph(hasher, branch)
-            elif isinstance(attr, Tensor):
+        for branch in node.branches:
+            _add_graph(hasher, branch)
+        for name, attr in node.attrs.items():
+            hasher.update(name.encode())
+            if isinstance(attr, Tensor):
                 _add_tensor(hasher, attr)
             else:
                 hasher.update(ascii(attr).encode())

@@ -10,7 +10,7 @@ import numpy as np
 
 from tfbuf_ext.bindings.base.dtypes import DType, as_dtype
 from tfbuf_ext.bindings.base.errors import BadBuffer, BadType, BadValue
-from tfbuf_ext.bindings.exchange.convert import asarray, survey
+from tfbuf_ext.bindings.exchange.convert import asarray, share_or_defer_copy
 from tfbuf_ext.bindings.exchange.literals import allocate
 from tfbuf_ext.bindings.exchange.memory import from_buffer
 from tfbuf_ext.bindings.exchange.ndarray import frozen_array, lend
@@ -131,7 +131,7 @@ def from_block(block: Any) -> Tensor | PendingCopy:
     """For `pyarrow.Tensor` and `pyarrow.Buffer`."""
     if not getattr(block, "is_cpu", True):
         raise BadBuffer("the Arrow buffer is not in host memory")
-    found = survey(np.asarray(memoryview(block).toreadonly()))
+    found = share_or_defer_copy(np.asarray(memoryview(block).toreadonly()))
     if isinstance(found, Tensor) and hasattr(block, "address"):
         note_arrow_source(found, block.address)
     return found

@@ -26,8 +26,8 @@ from tfbuf_ext.bindings.base.errors import (
 from tfbuf_ext.bindings.exchange.convert import (
     asarray,
     holds_only_reference,
+    share_or_defer_copy,
     stack_uncounted,
-    survey,
 )
 from tfbuf_ext.bindings.exchange.dlpack import from_producer
 from tfbuf_ext.bindings.exchange.exchange_table import table_route
@@ -119,7 +119,7 @@ def _from_buffer(obj: Any) -> Found:
         array = np.asarray(view)
     except (ValueError, NotImplementedError) as error:
         raise BadBuffer(f"cannot read a buffer of format {view.format!r}: {error}") from None
-    return survey(array)
+    return share_or_defer_copy(array)
 
 
 def _from_attributes(obj: Any) -> Found:
@@ -188,7 +188,7 @@ def _check_result(obj: Any, box: list[Any]) -> None:
         found = type(box[0]).__name__
         raise BadType(f"{type(obj).__name__}.__array__ returned {found}, not a NumPy array")
     if type(box[0]) is not np.ndarray:
-        survey(box[0])  # refuses a masked array
+        share_or_defer_copy(box[0])  # refuses a masked array
 
 
 def _private_copy(obj: Any, box: list[Any]) -> Tensor:
@@ -208,6 +208,6 @@ def _from_numpy_result(obj: Any, box: list[Any], again: Callable[[], Any]) -> Fo
     if is_copy is None:
         is_copy = box[0].size > 0 and again().ctypes.data != box[0].ctypes.data
     if not is_copy:
-        return survey(box[0])
+        return share_or_defer_copy(box[0])
     why = f"{type(obj).__name__} gives out a new array each time, not its own memory"
     return PendingCopy("source", why, lambda: _private_copy(obj, box))

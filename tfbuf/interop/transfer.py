@@ -11,7 +11,7 @@ from tfbuf_ext.bindings.base.copies import check_copy, copy_flag, record_copy
 from tfbuf_ext.bindings.base.dtypes import DType
 from tfbuf_ext.bindings.base.errors import BadBuffer, BadType, BadValue, CopyError, quoted
 from tfbuf_ext.bindings.exchange import handoff
-from tfbuf_ext.bindings.exchange.convert import survey
+from tfbuf_ext.bindings.exchange.convert import share_or_defer_copy
 from tfbuf_ext.bindings.exchange.handoff import ON_DEVICE, signature_of, traits_of
 from tfbuf_ext.bindings.exchange.pending import PendingCopy
 from tfbuf_ext.bindings.tensor.export_check import check_export
@@ -196,7 +196,7 @@ def to(x: TensorLike, target: Target, *, copy: bool | None = None) -> Any:
     consumer, module = _consumer(target)
     if copy is not None:
         copy = copy_flag(copy)
-    tensor: Any = survey(x)
+    tensor: Any = share_or_defer_copy(x)
     if not copy and signature_of(tensor) in consumer.shared_signatures:
         check_export(tensor, "tfbuf.to")
         return consumer.share(module, tensor)
@@ -241,7 +241,7 @@ def explain(x: TensorLike, target: Target) -> Explanation:
         - NumPy keeps strings in a form of its own: only numbers are shared
     """
     consumer, module = _consumer(target)
-    found = survey(x)
+    found = share_or_defer_copy(x)
     if not isinstance(found, PendingCopy):
         check_readable(found)
         return Explanation([why for _, why in _reasons(consumer, module, found)])

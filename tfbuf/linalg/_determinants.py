@@ -14,9 +14,11 @@ from tfbuf.ops.complex_parts import imag
 from tfbuf.ops.diagonals import eye
 from tfbuf.ops.promotion import cast
 from tfbuf.ops.selection import where
+from tfbuf.ops.shape_rules import like_first
 from tfbuf.tape.cotangents import filled
 from tfbuf.tape.registry import define_gradient
-from tfbuf_ext.bindings.ops.dispatch import Op, define_op
+from tfbuf_ext.bindings.ops.dispatch import Op
+from tfbuf_ext.bindings.ops.python_ops import define_op
 from tfbuf_ext.bindings.tensor.tensor import Tensor
 
 
@@ -107,7 +109,7 @@ def _cofactors_gradient(g: Tensor, x: Tensor, directions: list[Tensor]) -> list[
     return [_COFACTORS(x, g, *rest) for rest in [directions, *others]]
 
 
-_COFACTORS: Op = define_op("TfbufNumpyCofactors", _cofactors)
+_COFACTORS: Op = define_op("TfbufNumpyCofactors", _cofactors, shapes=like_first)
 define_gradient(_COFACTORS, joint=_cofactors_gradient, inputs="x *directions", kind="matrices")
 
 

@@ -25,10 +25,11 @@ from tfbuf.linalg._matrices import (
 from tfbuf.ops.complex_parts import real
 from tfbuf.ops.diagonals import DIAGONAL
 from tfbuf.ops.promotion import projected
+from tfbuf.ops.shape_rules import for_each_matrix
 from tfbuf.tape.cotangents import conjugated
 from tfbuf.tape.registry import define_gradient
 from tfbuf_ext.bindings.base.dtypes import DType
-from tfbuf_ext.bindings.ops.dispatch import define_op
+from tfbuf_ext.bindings.ops.python_ops import define_op
 from tfbuf_ext.bindings.tensor.tensor import Tensor
 
 
@@ -148,7 +149,7 @@ def _eig_gradient(g: list[Tensor | None], x_dtype: DType, outputs: list[Tensor])
     return projected(conjugated(solve(back, middle @ back)), x_dtype)
 
 
-_EIG = define_op("TfbufNumpyEig", _eig)
+_EIG = define_op("TfbufNumpyEig", _eig, shapes=for_each_matrix(_eig))
 define_gradient(_EIG, _eig_gradient, kind="matrices")
 
 

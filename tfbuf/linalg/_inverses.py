@@ -16,7 +16,7 @@ from tfbuf.tape.cotangents import Cotangent, conjugated, on_used_lines, unbroadc
 from tfbuf.tape.registry import define_gradient
 from tfbuf_ext.bindings.base.axes import as_integer
 from tfbuf_ext.bindings.base.errors import BadValue
-from tfbuf_ext.bindings.ops.dispatch import define_op
+from tfbuf_ext.bindings.ops.python_ops import define_op
 from tfbuf_ext.bindings.ops.views import broadcast, duplicate
 from tfbuf_ext.bindings.tensor.tensor import Tensor
 
@@ -114,7 +114,11 @@ def _pinv_gradient(g: Tensor, x: Tensor, out: Tensor) -> Tensor:
     return conjugated(left - (x @ out) @ left + right - right @ (out @ x) - back @ g @ back)
 
 
-_PINV = define_op("TfbufNumpyPinv", lambda x, rtol: np.linalg.pinv(x, rtol=rtol))
+_PINV = define_op(
+    "TfbufNumpyPinv",
+    lambda x, rtol: np.linalg.pinv(x, rtol=rtol),
+    shapes=lambda x, rtol: [(x.dtype, (*x.shape[:-2], x.shape[-1], x.shape[-2]))],
+)
 define_gradient(_PINV, _pinv_gradient, kind="matrices")
 
 

@@ -17,9 +17,11 @@ from tfbuf._typing import TensorLike
 from tfbuf.ops.diagonals import EMBED_DIAGONAL, eye, tril
 from tfbuf.ops.promotion import WIDE_FLOATS, as_inexact, numeric
 from tfbuf.ops.selection import where
+from tfbuf.ops.shape_rules import for_each_matrix
 from tfbuf.tape.cotangents import conjugated, filled
 from tfbuf_ext.bindings.base.errors import BadType, BadValue
-from tfbuf_ext.bindings.ops.dispatch import Op, define_op
+from tfbuf_ext.bindings.ops.dispatch import Op
+from tfbuf_ext.bindings.ops.python_ops import define_op
 from tfbuf_ext.bindings.tensor.tensor import Tensor
 
 
@@ -50,7 +52,7 @@ def define_lapack_op(name: str, compute: Callable[..., Any], if_empty: Callable[
     def forward(*arrays: Any, **attrs: Any) -> Any:
         return (compute if arrays[0].size and arrays[-1].size else if_empty)(*arrays, **attrs)
 
-    return define_op(name, forward)
+    return define_op(name, forward, shapes=for_each_matrix(if_empty))
 
 
 def no_values(x: Any) -> Any:

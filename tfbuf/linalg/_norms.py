@@ -29,7 +29,8 @@ from tfbuf.tape.cotangents import Cotangent, conjugated
 from tfbuf.tape.registry import define_gradient
 from tfbuf_ext.bindings.base.axes import normalize_axes
 from tfbuf_ext.bindings.base.errors import BadValue, quoted
-from tfbuf_ext.bindings.ops.dispatch import define_op, get_op
+from tfbuf_ext.bindings.ops.dispatch import get_op
+from tfbuf_ext.bindings.ops.python_ops import define_op
 from tfbuf_ext.bindings.tensor.recorders import unrecorded
 from tfbuf_ext.bindings.tensor.tensor import Tensor
 
@@ -60,7 +61,7 @@ def vector_norm(
     x = as_inexact(numeric(x, "vector_norm"))
     if not isinstance(ord, Real) or not (abs(ord) <= sys.float_info.max or abs(ord) == math.inf):
         raise BadValue(f"vector_norm: ord must be a number, not {quoted(ord)}")
-    axes = normalize_axes("vector_norm", axis, x.shape)
+    axes = normalize_axes("vector_norm", axis, x._shape_for_checks)
     return cast(_norm(at_least_float32(x), axes, keepdims, float(ord)), real_dtype(x.dtype))
 
 

@@ -16,7 +16,8 @@ from tfbuf.tape.cotangents import filled
 from tfbuf.tape.registry import define_gradient
 from tfbuf_ext.bindings.base.errors import BadType
 from tfbuf_ext.bindings.exchange.literals import scalar
-from tfbuf_ext.bindings.ops.dispatch import define_op, get_op
+from tfbuf_ext.bindings.ops.dispatch import get_op
+from tfbuf_ext.bindings.ops.python_ops import define_op
 from tfbuf_ext.bindings.tensor.tensor import Tensor
 
 

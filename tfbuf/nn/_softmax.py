@@ -101,7 +101,7 @@ define_gradient(_LOG_SOFTMAX, lambda g, out: in_float32(_log_softmax_gradient, g
 
 
 def _along(op: Op, x: Tensor, axis: int, name: str) -> Tensor:
-    axis = normalize_axis(name, axis, x.shape)
+    axis = normalize_axis(name, axis, x._shape_for_checks)
     if axis == x.ndim - 1:
         return cast(op(widened(x)), x.dtype)
     return moveaxis(_along(op, moveaxis(x, axis, -1), -1, name), -1, axis)
@@ -175,7 +175,7 @@ def one_hot(
         [[0.0, 0.0, 1.0], [0.0, 0.0, 0.0]]
     """
     indices = _class_indices(indices, "one_hot")
-    axis = normalize_axis("one_hot", axis, indices.shape, added=1)
+    axis = normalize_axis("one_hot", axis, indices._shape_for_checks, added=1)
     length = scalar(as_integer("one_hot", "depth", depth), dtypes.int32)
     on, off = (cast(scalar(flag, dtypes.bool), as_dtype(dtype)) for flag in (True, False))
     encoded: Tensor = _ONE_HOT(indices, length, on, off, axis=axis)

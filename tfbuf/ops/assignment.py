@@ -16,9 +16,10 @@ from tfbuf.tape.variable import Variable
 from tfbuf_ext.bindings.base.errors import BadState, BadType, BadValue
 from tfbuf_ext.bindings.base.frames import is_augmented_assignment
 from tfbuf_ext.bindings.exchange.convert import as_tensor, asarray
-from tfbuf_ext.bindings.ops.dispatch import as_destination, define_op
+from tfbuf_ext.bindings.ops.dispatch import as_destination
 from tfbuf_ext.bindings.ops.indexing import basic_view
 from tfbuf_ext.bindings.ops.interception import tell_recorders
+from tfbuf_ext.bindings.ops.python_ops import define_op
 from tfbuf_ext.bindings.ops.views import broadcast, reshaped
 from tfbuf_ext.bindings.tape.recording import active_tapes
 from tfbuf_ext.bindings.tensor.elements import (
@@ -127,8 +128,10 @@ def _update_again(element: Tensor, update: ElementUpdate) -> None:
 
 def _assign_by_array(x: Tensor, key: Key, arrays: list[Tensor], value: Tensor) -> None:
     if current_tracer() is not None:  # a graph's values never change
-        shape = GATHER(x, *arrays, key=key).shape
-        write(x, REPLACE(x, broadcast(_fitted(value, shape), shape), *arrays, key=key))
+        if value.ndim > 0:
+            shape = GATHER(x, *arrays, key=key).shape
+            value = broadcast(_fitted(value, shape), shape)
+        write(x, REPLACE(x, value, *arrays, key=key))
         return
     inputs = [item.copy() if overlaps(item, x) else item for item in (value, *arrays)]
     with writing(x):
@@ -140,7 +143,7 @@ def _assign(x: Any, values: Any, *arrays: Any, key: tuple[Any, ...]) -> tuple[()
     return ()
 
 
-_ASSIGN = define_op("TfbufNumpyAssign", _assign)
+_ASSIGN = define_op("TfbufNumpyAssign", _assign, "assigns_to_first")
 define_gradient(_ASSIGN)
 
 

@@ -9,7 +9,7 @@ from tfbuf.ops.elementwise import Elementwise
 from tfbuf.ops.promotion import cast, numeric
 from tfbuf.tape.cotangents import conjugated, filled
 from tfbuf.tape.registry import define_gradient
-from tfbuf_ext.bindings.ops.dispatch import define_op
+from tfbuf_ext.bindings.ops.python_ops import define_op
 from tfbuf_ext.bindings.ops.views import duplicate
 from tfbuf_ext.bindings.tensor.tensor import Tensor
 

@@ -54,8 +54,8 @@ def tensordot(
         axes = (tuple(range(-count, 0)), tuple(range(count)))
     if len(axes) != 2:
         raise _cannot_contract(x1, x2, given)
-    first = normalize_axes("tensordot", axes[0], x1.shape)
-    second = normalize_axes("tensordot", axes[1], x2.shape)
+    first = normalize_axes("tensordot", axes[0], x1._shape_for_checks)
+    second = normalize_axes("tensordot", axes[1], x2._shape_for_checks)
     if [x1.shape[axis] for axis in first] != [x2.shape[axis] for axis in second]:
         raise _cannot_contract(x1, x2, given)
     rows = [axis for axis in range(x1.ndim) if axis not in first]
@@ -77,7 +77,7 @@ def _moved_last(x: Tensor, axis: int) -> Tensor:
 def paired_vectors(x1: TensorLike, x2: TensorLike, axis: int, name: str) -> list[Tensor]:
     """Both operands in one dtype, with `axis` last. It must match, and the rest broadcast."""
     given = common_operands(x1, x2, name)
-    first, second = (_moved_last(x, normalize_axis(name, axis, x.shape)) for x in given)
+    first, second = (_moved_last(x, normalize_axis(name, axis, x._shape_for_checks)) for x in given)
     pairs = zip(first.shape[::-1], second.shape[::-1], strict=False)
     if first.shape[-1] != second.shape[-1] or any(a != b and 1 not in (a, b) for a, b in pairs):
         raise BadValue(

@@ -13,7 +13,8 @@ from tfbuf_ext.bindings.base.axes import as_integers
 from tfbuf_ext.bindings.base.dtypes import DType, as_dtype
 from tfbuf_ext.bindings.exchange.convert import as_tensor, asarray
 from tfbuf_ext.bindings.exchange.literals import allocate, int_vector
-from tfbuf_ext.bindings.ops.dispatch import define_op, get_op
+from tfbuf_ext.bindings.ops.dispatch import get_op
+from tfbuf_ext.bindings.ops.python_ops import define_op
 from tfbuf_ext.bindings.ops.shortcuts import try_fill
 from tfbuf_ext.bindings.ops.views import broadcast, duplicate, unshared
 from tfbuf_ext.bindings.tensor.tensor import Tensor
@@ -50,11 +51,11 @@ def empty(
         ((2, 3), True)
     """
     shape = as_integers("empty", "a size", shape)
-    return on_device(device, _EMPTY(shape=shape, dtype=or_default(dtype)))
+    return on_device(device, EMPTY(shape=shape, dtype=or_default(dtype)))
 
 
-_EMPTY = define_op("TfbufEmpty", allocate, runs_numpy=False)
-define_gradient(_EMPTY)
+EMPTY = define_op("TfbufEmpty", allocate, runs_numpy=False)
+define_gradient(EMPTY)
 
 
 def zeros(

@@ -20,7 +20,8 @@ from tfbuf.tape.registry import define_gradient
 from tfbuf_ext.bindings.base.axes import along, normalize_axis
 from tfbuf_ext.bindings.base.errors import BadValue
 from tfbuf_ext.bindings.exchange.literals import scalar
-from tfbuf_ext.bindings.ops.dispatch import define_op, get_op
+from tfbuf_ext.bindings.ops.dispatch import get_op
+from tfbuf_ext.bindings.ops.python_ops import define_op
 from tfbuf_ext.bindings.ops.views import reshaped
 from tfbuf_ext.bindings.tape.rules import unchanged
 from tfbuf_ext.bindings.tensor.magnitudes import is_array_in_range, is_within
@@ -33,7 +34,7 @@ def _lines(x: Tensor, axis: int | None, name: str) -> tuple[Tensor, int]:
     if axis is None and x.ndim > 1:
         raise BadValue(f"{name}: needs an axis for shape {x.shape}")
     lines = x if x.ndim else reshaped(x, (1,))
-    return lines, normalize_axis(name, 0 if axis is None else axis, lines.shape)
+    return lines, normalize_axis(name, 0 if axis is None else axis, lines._shape_for_checks)
 
 
 def _preceded(x: Tensor, first: int, axis: int) -> Tensor:

@@ -16,7 +16,7 @@ from tfbuf.tape.registry import define_gradient
 from tfbuf_ext.bindings.base.axes import as_integer
 from tfbuf_ext.bindings.base.errors import BadValue
 from tfbuf_ext.bindings.exchange.convert import as_tensor
-from tfbuf_ext.bindings.ops.dispatch import define_op
+from tfbuf_ext.bindings.ops.python_ops import define_op
 from tfbuf_ext.bindings.tensor.tensor import Tensor
 
 __all__ = ["eye", "tril", "triu"]

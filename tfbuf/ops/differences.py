@@ -42,7 +42,7 @@ def diff(
         Tensor([2, 2, 2], shape=(3,), dtype=int64)
     """
     x = as_tensor(x)
-    axis = normalize_axis("diff", axis, x.shape)
+    axis = normalize_axis("diff", axis, x._shape_for_checks)
     n = as_integer("diff", "n", n)
     if n < 0:
         raise BadValue(f"diff: n cannot be negative, but is {n}")

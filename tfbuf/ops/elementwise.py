@@ -17,8 +17,9 @@ from tfbuf.tape.cotangents import filled
 from tfbuf.tape.registry import Rule, define_gradient
 from tfbuf_ext.bindings.base.dtypes import DType
 from tfbuf_ext.bindings.base.errors import BadType
-from tfbuf_ext.bindings.ops.dispatch import Op, as_destination, define_op, get_op
+from tfbuf_ext.bindings.ops.dispatch import Op, as_destination, get_op
 from tfbuf_ext.bindings.ops.operators import Dispatcher
+from tfbuf_ext.bindings.ops.python_ops import define_op
 from tfbuf_ext.bindings.tensor.tensor import Tensor
 
 REAL_KINDS = ("bool", "int", "uint", "float")

@@ -124,3 +124,4 @@ def _from_literal(op: Op, index: int, value: object, wanted: Any) -> Tensor:
 
 # Only `execute` reaches these, and their results are integers.
 define_gradient(["LeftShift", "RightShift", "Rank", "Shape", "Size"])
+define_gradient(["Const", "NoOp"])  # which have no inputs

@@ -12,12 +12,15 @@ import numpy as np
 from tfbuf._typing import Shape, TensorLike
 from tfbuf.ops.indexing import ARRAY, SCATTER_ADD, Array, check_index_size, signed
 from tfbuf.ops.ranges import arange
+from tfbuf.ops.shape_rules import hollow
 from tfbuf.tape.cotangents import Cotangent, PartialSum, filled, mapped, value_of
 from tfbuf.tape.registry import define_gradient
 from tfbuf_ext.bindings.base.axes import along, normalize_axis
+from tfbuf_ext.bindings.base.dtypes import DType
 from tfbuf_ext.bindings.base.errors import BadType, BadValue
 from tfbuf_ext.bindings.exchange.convert import as_tensor
-from tfbuf_ext.bindings.ops.dispatch import Op, define_op, get_op
+from tfbuf_ext.bindings.ops.dispatch import Op, get_op
+from tfbuf_ext.bindings.ops.python_ops import define_op
 from tfbuf_ext.bindings.ops.shortcuts import try_repeat, try_take
 from tfbuf_ext.bindings.ops.views import reshaped, unshared
 from tfbuf_ext.bindings.tensor.tensor import Tensor
@@ -129,7 +132,7 @@ def take(x: TensorLike, indices: TensorLike, /, *, axis: int | None = None) -> T
         return taken
     x = as_tensor(x)
     if axis is not None:
-        axis = normalize_axis("take", axis, x.shape)
+        axis = normalize_axis("take", axis, x._shape_for_checks)
     elif x.ndim <= 1:
         x, axis = (x if x.ndim else reshaped(x, 1)), 0
     result: Tensor = _TAKE(x, _integers("take", "indices", indices), axis=axis)
@@ -171,7 +174,13 @@ def _take_gradient(
     return PartialSum.of_piece(x_shape, g, (ARRAY,) * len(arrays), *arrays)
 
 
-_TAKE = define_op("TfbufNumpyTake", _take)
+def _taken_shape(x: Any, indices: Any, axis: int | None) -> list[tuple[DType, Shape]]:
+    if axis is None:
+        return [(x.dtype, indices.shape)]
+    return [(x.dtype, (*x.shape[:axis], *indices.shape, *x.shape[axis:][1:]))]
+
+
+_TAKE = define_op("TfbufNumpyTake", _take, "picks_from_first", shapes=_taken_shape)
 define_gradient(_TAKE, _take_gradient, inputs="x indices", kind="masked")
 
 
@@ -196,7 +205,7 @@ def take_along_axis(x: TensorLike, indices: TensorLike, /, *, axis: int = -1) ->
         [[9], [8]]
     """
     x = as_tensor(x)
-    axis = normalize_axis("take_along_axis", axis, x.shape)
+    axis = normalize_axis("take_along_axis", axis, x._shape_for_checks)
     indices = _integers("take_along_axis", "indices", indices)
     result: Tensor = _TAKE_ALONG_AXIS(x, indices, axis=axis)
     return result
@@ -228,7 +237,15 @@ def _take_along_axis_gradient(g: Cotangent, x_shape: Shape, indices: Tensor, axi
     return PartialSum.of_piece(x_shape, g, (ARRAY,) * len(arrays), *arrays)
 
 
-_TAKE_ALONG_AXIS = define_op("TfbufNumpyTakeAlongAxis", _take_along_axis)
+def _shape_along_axis(x: Any, indices: Any, axis: int) -> list[tuple[DType, Shape]]:
+    return [
+        (x.dtype, np.take_along_axis(hollow(x.shape, "V0"), hollow(indices.shape, int), axis).shape)
+    ]
+
+
+_TAKE_ALONG_AXIS = define_op(
+    "TfbufNumpyTakeAlongAxis", _take_along_axis, "picks_from_first", shapes=_shape_along_axis
+)
 define_gradient(_TAKE_ALONG_AXIS, _take_along_axis_gradient, inputs="x indices", kind="masked")
 
 
@@ -252,7 +269,7 @@ def repeat(x: TensorLike, repeats: TensorLike, /, *, axis: int | None = None) ->
         return repeated
     x = as_tensor(x)
     if axis is not None:
-        axis = normalize_axis("repeat", axis, x.shape)
+        axis = normalize_axis("repeat", axis, x._shape_for_checks)
     result: Tensor = _REPEAT(x, _integers("repeat", "repeats", repeats), axis=axis)
     return result
 
@@ -291,7 +308,9 @@ def _repeat(x: Array, repeats: Array, axis: int | None) -> Array:
     return _take(x, np.arange(length).repeat(counts), axis)
 
 
-_REPEAT = define_op("TfbufNumpyRepeat", _repeat)
+_REPEAT = define_op(
+    "TfbufNumpyRepeat", _repeat, "picks_from_first", sized_by=lambda x, repeats: [repeats]
+)
 define_gradient(
     _REPEAT,
     lambda g, x_shape, repeats, axis: _returned_to_sources(
@@ -325,5 +344,5 @@ def nonzero(x: TensorLike, /) -> tuple[Tensor, ...]:
     return (positions,) if x.ndim == 1 else tuple(map(unshared, positions))
 
 
-_NONZERO = define_op("TfbufNumpyNonzero", np.ndarray.nonzero)
+_NONZERO = define_op("TfbufNumpyNonzero", np.ndarray.nonzero, sized_by=lambda x: [x])
 define_gradient(_NONZERO)

@@ -16,12 +16,13 @@ import numpy as np
 from tfbuf import _dtypes as dtypes
 from tfbuf._typing import Shape
 from tfbuf.ops.basic_keys import Key
+from tfbuf.ops.shape_rules import hollow, like_first
 from tfbuf.tape.cotangents import Cotangent, PartialSum, mask_of, only_where, value_of
 from tfbuf.tape.registry import define_gradient
 from tfbuf_ext.bindings.base.axes import as_integer
 from tfbuf_ext.bindings.base.errors import BadIndex, BadValue, NotAnArray
 from tfbuf_ext.bindings.exchange.convert import as_tensor
-from tfbuf_ext.bindings.ops.dispatch import define_op
+from tfbuf_ext.bindings.ops.python_ops import define_op
 from tfbuf_ext.bindings.ops.views import unshared
 from tfbuf_ext.bindings.tensor.elements import as_element
 from tfbuf_ext.bindings.tensor.tensor import Tensor
@@ -68,7 +69,7 @@ def _index_array(entry: object) -> Tensor:
         array = as_tensor(entry)
     except NotAnArray:
         raise BadIndex(f"cannot index with {type(entry).__name__}") from None
-    if array.size == 0 and isinstance(entry, (list, tuple)):
+    if isinstance(entry, (list, tuple)) and array.size == 0:
         return array.astype(dtypes.int64)
     if array.dtype._kind not in _INDEX_KINDS:
         raise BadIndex(f"an index must hold integers or booleans, not {array.dtype}")
@@ -77,7 +78,7 @@ def _index_array(entry: object) -> Tensor:
 
 
 def check_index_size(array: Tensor) -> None:
-    if array.size > _MAX_INDEX_SIZE:
+    if prod(array._shape_for_checks) > _MAX_INDEX_SIZE:
         raise BadValue(f"an index of shape {array.shape} has more than 2**36 elements")
 
 
@@ -225,16 +226,42 @@ def _add_at_gradient(
     return results
 
 
+def _selected_shape(shape: Shape, key: Key, arrays: Sequence[Any]) -> Shape:
+    indices = [hollow(array.shape, array.dtype) for array in arrays]
+    if any(index.dtype == bool for index in indices):
+        raise ValueError("only the mask's elements can tell")
+    return tuple(np.shape(hollow(shape, "V0")[join_key(key, indices)]))
+
+
+def _masks(x: object, *arrays: Tensor) -> list[Tensor]:
+    return [array for array in arrays if array.dtype is dtypes.bool]
+
+
 # Basic indexing does its work itself, and reports it as this op.
-INDEX = define_op("TfbufIndex", lambda x, key: x[key], runs_numpy=False)
-GATHER = define_op("TfbufNumpyGather", _gather)
+INDEX = define_op("TfbufIndex", lambda x, key: x[key], "indexes", runs_numpy=False)
+GATHER = define_op(
+    "TfbufNumpyGather",
+    _gather,
+    "picks_from_first",
+    shapes=lambda x, *arrays, key: [(x.dtype, _selected_shape(x.shape, key, arrays))],
+    sized_by=_masks,
+)
 # Zeros of `shape`, with `values` added at the key.
-SCATTER_ADD = define_op("TfbufNumpyScatterAdd", _scatter_add)
+SCATTER_ADD = define_op(
+    "TfbufNumpyScatterAdd",
+    _scatter_add,
+    shapes=lambda values, *_, key, shape: [(values.dtype, shape)],
+)
 # These two change a copy of `x`. Whoever holds the only reference to it may pass `in_place`.
 # One assigns `values`, of the selection's shape. The other adds values at each of several keys.
-REPLACE = define_op("TfbufNumpyReplace", _replace)
-_ADD_AT = define_op("TfbufNumpyAddAt", _add_at)
-_LAST_WRITERS = define_op("TfbufNumpyLastWriters", _last_writers)
+REPLACE = define_op("TfbufNumpyReplace", _replace, "updates_first", shapes=like_first)
+_ADD_AT = define_op("TfbufNumpyAddAt", _add_at, "updates_first", shapes=like_first)
+_LAST_WRITERS = define_op(
+    "TfbufNumpyLastWriters",
+    _last_writers,
+    shapes=lambda *arrays, key, shape: [(bool, _selected_shape(shape, key, arrays))],
+    sized_by=lambda *arrays: _masks(None, *arrays),
+)
 
 define_gradient(INDEX, _index_gradient, kind="pieces")
 define_gradient(

@@ -152,7 +152,7 @@ def unstack(x: TensorLike, /, *, axis: int = 0) -> tuple[Tensor, ...]:
         Tensor([2, 4], shape=(2,), dtype=int64)
     """
     x = as_tensor(x)
-    axis = normalize_axis("unstack", axis, x.shape)
+    axis = normalize_axis("unstack", axis, x._shape_for_checks)
     return tuple(x) if x.ndim == 1 else _views_along(x, axis)
 
 
@@ -232,7 +232,7 @@ def roll(x: TensorLike, /, shift: int | tuple[int, ...], *, axis: Axes = None) -
         raise BadValue(f"roll: shift {quoted(shifts)} and axis {quoted(axes)} differ in length")
     result = x
     for places, each in zip(shifts, axes, strict=True):
-        result = _rolled(result, places, normalize_axis("roll", each, x.shape))
+        result = _rolled(result, places, normalize_axis("roll", each, x._shape_for_checks))
     return duplicate(x) if result is x else result
 
 

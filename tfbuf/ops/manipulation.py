@@ -15,7 +15,8 @@ from tfbuf_ext.bindings.base.axes import as_integers, normalize_axes
 from tfbuf_ext.bindings.base.dtypes import DType
 from tfbuf_ext.bindings.base.errors import BadType, BadValue
 from tfbuf_ext.bindings.exchange.convert import as_tensor
-from tfbuf_ext.bindings.ops.dispatch import define_op, get_op
+from tfbuf_ext.bindings.ops.dispatch import get_op
+from tfbuf_ext.bindings.ops.python_ops import define_op
 from tfbuf_ext.bindings.ops.views import broadcast, duplicate, permuted, reshape_view, reshaped
 from tfbuf_ext.bindings.tensor.tensor import Tensor
 
@@ -69,7 +70,7 @@ def expand_dims(x: TensorLike, /, axis: int | tuple[int, ...] = 0) -> Tensor:
     x = as_tensor(x)
     axes = as_integers("expand_dims", "axis", axis)
     shape = list(x.shape)
-    for position in sorted(normalize_axes("expand_dims", axes, x.shape, len(axes))):
+    for position in sorted(normalize_axes("expand_dims", axes, x._shape_for_checks, len(axes))):
         shape.insert(position, 1)
     return reshaped(x, shape)
 
@@ -160,8 +161,8 @@ def moveaxis(
         (3, 4, 2)
     """
     x = as_tensor(x)
-    moved = normalize_axes("moveaxis", source, x.shape)
-    places = normalize_axes("moveaxis", destination, x.shape)
+    moved = normalize_axes("moveaxis", source, x._shape_for_checks)
+    places = normalize_axes("moveaxis", destination, x._shape_for_checks)
     if len(moved) != len(places):
         raise BadValue(f"moveaxis: source {moved} and destination {places} differ in length")
     order = [axis for axis in range(x.ndim) if axis not in moved]
@@ -207,7 +208,7 @@ def flip(x: TensorLike, /, *, axis: Axes = None) -> Tensor:
         [[2, 1], [4, 3]]
     """
     tensor = as_tensor(x)
-    axes = normalize_axes("flip", axis, tensor.shape)
+    axes = normalize_axes("flip", axis, tensor._shape_for_checks)
     steps = [-1 if each in axes else 1 for each in range(tensor.ndim)]
     return tensor[(*[slice(None, None, step) for step in steps], ...)]
 
@@ -283,6 +284,6 @@ def _bitcast_gradient(g: Tensor, x_dtype: DType) -> Tensor:
 define_gradient("Bitcast", _bitcast_gradient)
 
 COPY = define_op("TfbufCopy", duplicate, runs_numpy=False)
-define_gradient([COPY, "Identity"], lambda g: g, kind="linear")
+define_gradient([COPY, "Identity", "EnsureShape"], lambda g: g, kind="linear")
 define_gradient("IdentityN", joint=lambda g: g if isinstance(g, list) else [g], kind="linear")
 define_gradient("StopGradient")

@@ -26,8 +26,9 @@ from tfbuf.tape.cotangents import (
 )
 from tfbuf.tape.registry import define_gradient
 from tfbuf_ext.bindings.base.errors import BadValue
-from tfbuf_ext.bindings.ops.dispatch import Op, define_op, get_op
+from tfbuf_ext.bindings.ops.dispatch import Op, get_op
 from tfbuf_ext.bindings.ops.operators import NATIVE_MATMUL_LIMIT, try_matmul
+from tfbuf_ext.bindings.ops.python_ops import define_op
 from tfbuf_ext.bindings.ops.views import broadcast, reshaped
 from tfbuf_ext.bindings.tensor.recorders import is_recording
 from tfbuf_ext.bindings.tensor.tensor import Tensor
@@ -69,7 +70,7 @@ def matmul(x1: TensorLike, x2: TensorLike, /, *, out: TensorLike = None) -> Tens
         return product
     x1, x2 = common_operands(x1, x2, "matmul")
     dtype = x1.dtype
-    shape = _product_shape(x1.shape, x2.shape)
+    shape = _product_shape(x1._shape_for_checks, x2._shape_for_checks)
     left, right = widened(x1), widened(x2)
     if left.ndim == 1:
         left = reshaped(left, (1, left.size))
@@ -105,7 +106,8 @@ def _product_shape(left: Shape, right: Shape) -> Shape:
 
 
 def _choose_op(x: Tensor, y: Tensor) -> Op:
-    work = x.shape[-2] * x.shape[-1] * y.shape[-1]
+    *_, rows, depth = x._shape_for_checks
+    work = rows * depth * y._shape_for_checks[-1]
     return _NUMPY_MATMUL if work > _NATIVE_LIMITS.get(x.dtype, math.inf) else _BATCH_MATMUL
 
 
@@ -191,7 +193,7 @@ def _right_gradient(
 
 
 _BATCH_MATMUL = get_op("BatchMatMulV2")
-_NUMPY_MATMUL = define_op("TfbufNumpyMatmul", _numpy_matmul)
+_NUMPY_MATMUL = define_op("TfbufNumpyMatmul", _numpy_matmul, "costly")
 define_gradient([_BATCH_MATMUL, _NUMPY_MATMUL], _left_gradient, _right_gradient, kind="masked")
 
 
@@ -219,7 +221,7 @@ def _within(mask: Tensor, gradient: Cotangent) -> Cotangent:
     return unbroadcast(restricted(gradient, mask), mask.shape)
 
 
-_MASKED_MATMUL = define_op("TfbufNumpyMaskedMatmul", _masked_matmul)
+_MASKED_MATMUL = define_op("TfbufNumpyMaskedMatmul", _masked_matmul, "mends_first")
 define_gradient(
     _MASKED_MATMUL,
     None,

@@ -15,7 +15,8 @@ from tfbuf_ext.bindings.base.dtypes import DType, all_dtypes, as_dtype
 from tfbuf_ext.bindings.base.errors import BadType
 from tfbuf_ext.bindings.exchange.convert import as_tensor
 from tfbuf_ext.bindings.exchange.literals import scalar
-from tfbuf_ext.bindings.ops.dispatch import define_op, get_op
+from tfbuf_ext.bindings.ops.dispatch import get_op
+from tfbuf_ext.bindings.ops.python_ops import define_op
 from tfbuf_ext.bindings.tensor.tensor import Tensor
 
 # A dtype, or the type of a Python scalar, which adapts to the other operands.

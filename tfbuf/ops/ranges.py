@@ -22,7 +22,8 @@ from tfbuf_ext.bindings.base.axes import as_integer
 from tfbuf_ext.bindings.base.dtypes import DType, as_dtype
 from tfbuf_ext.bindings.base.errors import BadValue, quoted
 from tfbuf_ext.bindings.exchange.convert import as_tensor
-from tfbuf_ext.bindings.ops.dispatch import Op, define_op
+from tfbuf_ext.bindings.ops.dispatch import Op
+from tfbuf_ext.bindings.ops.python_ops import define_op
 from tfbuf_ext.bindings.ops.shortcuts import try_arange
 from tfbuf_ext.bindings.ops.views import duplicate, reshaped
 from tfbuf_ext.bindings.tensor.tensor import Tensor
@@ -174,7 +175,7 @@ def _weighted_total(g: Tensor, weights: Tensor, dtype: DType) -> Tensor:
     return projected(sum_to(g * weights, ()), dtype)
 
 
-_ARANGE = define_op("TfbufNumpyArange", _arange)
+_ARANGE = define_op("TfbufNumpyArange", _arange, sized_by=lambda *bounds: bounds)
 define_gradient(
     [_ARANGE, "Range"],
     lambda g, start_dtype: projected(sum_to(g, ()), start_dtype),

@@ -17,7 +17,8 @@ from tfbuf.tape.registry import define_gradient
 from tfbuf_ext.bindings.base.axes import normalize_axes
 from tfbuf_ext.bindings.base.dtypes import DType, as_dtype
 from tfbuf_ext.bindings.exchange.literals import int_vector
-from tfbuf_ext.bindings.ops.dispatch import Op, define_op, get_op
+from tfbuf_ext.bindings.ops.dispatch import Op, get_op
+from tfbuf_ext.bindings.ops.python_ops import define_op
 from tfbuf_ext.bindings.ops.shortcuts import try_reduce
 from tfbuf_ext.bindings.ops.views import broadcast, reshaped
 from tfbuf_ext.bindings.tensor.tensor import Tensor
@@ -45,7 +46,7 @@ def reduce(
     """Runs an op that has the inputs and attrs of TensorFlow's reductions."""
     if keepdims:
         attrs["keep_dims"] = True
-    result: Tensor = op(x, int_vector(normalize_axes(name, axis, x.shape)), **attrs)
+    result: Tensor = op(x, int_vector(normalize_axes(name, axis, x._shape_for_checks)), **attrs)
     return result if out is None else deliver(result, out, name, x)
 
 
@@ -231,7 +232,7 @@ def _numpy_reduction(name: str, function: Callable[..., Any]) -> Op:
     def forward(x: Any, axes: Any, keep_dims: bool = False) -> Any:
         return function(x, axis=tuple(axes.tolist()), keepdims=keep_dims)
 
-    return define_op(name, forward)
+    return define_op(name, forward, sized_by=lambda x, axes: [axes])
 
 
 def _extreme_gradient(g: Tensor, x: Tensor, axes: Tensor, out: Tensor) -> Masked:

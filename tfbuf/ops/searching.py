@@ -11,7 +11,8 @@ from tfbuf.ops.promotion import numeric, widened
 from tfbuf.tape.registry import define_gradient
 from tfbuf_ext.bindings.base.axes import normalize_axis
 from tfbuf_ext.bindings.exchange.literals import scalar
-from tfbuf_ext.bindings.ops.dispatch import define_op, get_op
+from tfbuf_ext.bindings.ops.dispatch import get_op
+from tfbuf_ext.bindings.ops.python_ops import define_op
 from tfbuf_ext.bindings.ops.views import reshaped
 from tfbuf_ext.bindings.tensor.tensor import Tensor
 
@@ -71,8 +72,8 @@ def argmin(
 
 def _search(name: str, x: TensorLike, axis: int | None, keepdims: bool, out: TensorLike) -> Tensor:
     x = numeric(x, name)
-    lines = reshaped(x, (x.size,)) if axis is None else x
-    along = 0 if axis is None else normalize_axis(name, axis, x.shape)
+    lines = reshaped(x, (x.size,)) if axis is None and x.ndim != 1 else x
+    along = 0 if axis is None else normalize_axis(name, axis, x._shape_for_checks)
     native, fallback = _SEARCHES[name]
     if x.dtype._kind == "complex":
         found = fallback(lines, axis=along)

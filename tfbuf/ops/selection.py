@@ -15,7 +15,8 @@ from tfbuf.ops.promotion import OperandClass, cast, common_dtype, is_native, pro
 from tfbuf.tape.cotangents import Masked, only_where
 from tfbuf.tape.registry import define_gradient
 from tfbuf_ext.bindings.exchange.convert import as_tensor
-from tfbuf_ext.bindings.ops.dispatch import define_op, get_op
+from tfbuf_ext.bindings.ops.dispatch import get_op
+from tfbuf_ext.bindings.ops.python_ops import define_op
 from tfbuf_ext.bindings.tensor.tensor import Tensor
 
 __all__ = ["clip", "maximum", "minimum", "where"]

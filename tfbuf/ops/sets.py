@@ -13,7 +13,7 @@ from tfbuf.ops.promotion import is_weak
 from tfbuf.ops.sorting import comparable, comparable_pair, rounded_for_comparison
 from tfbuf.tape.registry import define_gradient
 from tfbuf_ext.bindings.exchange.convert import as_tensor
-from tfbuf_ext.bindings.ops.dispatch import define_op
+from tfbuf_ext.bindings.ops.python_ops import define_op
 from tfbuf_ext.bindings.ops.views import reshaped
 from tfbuf_ext.bindings.tensor.tensor import Tensor
 
@@ -163,7 +163,7 @@ def _unique_gradient(g: Any, x: Tensor) -> Tensor:
     return reshaped(SCATTER_ADD(of_values, firsts, key=(ARRAY,), shape=(x.size,)), x.shape)
 
 
-_UNIQUE = define_op("TfbufNumpyUnique", _unique)
+_UNIQUE = define_op("TfbufNumpyUnique", _unique, sized_by=lambda x: [x])
 define_gradient(_UNIQUE, _unique_gradient, kind="linear")
 
 

@@ -16,7 +16,7 @@ from tfbuf_ext.bindings.base.axes import along, normalize_axis
 from tfbuf_ext.bindings.base.errors import BadValue, quoted
 from tfbuf_ext.bindings.exchange.convert import as_tensor
 from tfbuf_ext.bindings.exchange.literals import scalar
-from tfbuf_ext.bindings.ops.dispatch import define_op
+from tfbuf_ext.bindings.ops.python_ops import define_op
 from tfbuf_ext.bindings.ops.views import unshared
 from tfbuf_ext.bindings.tensor.tensor import Tensor
 
@@ -68,7 +68,7 @@ def argsort(
         Tensor([1, 2, 0], shape=(3,), dtype=int64)
     """
     x = as_tensor(x)
-    axis = normalize_axis("argsort", axis, x.shape)
+    axis = normalize_axis("argsort", axis, x._shape_for_checks)
     return unshared(_ARGSORT(x, axis=axis, descending=bool(descending), stable=bool(stable)))
 
 
@@ -103,7 +103,7 @@ def sort(
         [[3, 2, 1], [6, 5, 4]]
     """
     x = as_tensor(x)
-    axis = normalize_axis("sort", axis, x.shape)
+    axis = normalize_axis("sort", axis, x._shape_for_checks)
     return unshared(_SORT(x, axis=axis, descending=bool(descending), stable=bool(stable)))
 
 
@@ -185,5 +185,10 @@ def _bisected(x1: Array, x2: Array, side: Literal["left", "right"]) -> Array:
     return found
 
 
-_SEARCHSORTED = define_op("TfbufNumpySearchsorted", _searchsorted)
+_SEARCHSORTED = define_op(
+    "TfbufNumpySearchsorted",
+    _searchsorted,
+    "picks_from_first",
+    shapes=lambda x1, x2, *sorter, side: [(np.int64, x2.shape)],
+)
 define_gradient(_SEARCHSORTED)

@@ -17,7 +17,8 @@ from tfbuf.tape.registry import define_gradient
 from tfbuf_ext.bindings.base.axes import normalize_axes
 from tfbuf_ext.bindings.base.errors import BadValue, quoted
 from tfbuf_ext.bindings.exchange.literals import int_vector
-from tfbuf_ext.bindings.ops.dispatch import Op, define_op, get_op
+from tfbuf_ext.bindings.ops.dispatch import Op, get_op
+from tfbuf_ext.bindings.ops.python_ops import define_op
 from tfbuf_ext.bindings.ops.views import reshaped
 from tfbuf_ext.bindings.tensor.magnitudes import are_squares_at_most, is_within
 from tfbuf_ext.bindings.tensor.tensor import Tensor

@@ -1,4 +1,3 @@
 """Recording ops, and walking the record backwards."""
 
 # Only tfbuf.graph still imports it from here.
-from tfbuf_ext.bindings.tensor import trees as trees

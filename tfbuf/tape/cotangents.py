@@ -19,7 +19,7 @@ from tfbuf_ext.bindings.exchange.literals import int_vector, scalar
 from tfbuf_ext.bindings.exchange.ndarray import lend
 from tfbuf_ext.bindings.ops.dispatch import get_op
 from tfbuf_ext.bindings.ops.views import broadcast, duplicate, reshaped
-from tfbuf_ext.bindings.tape.recording import Node
+from tfbuf_ext.bindings.tape.recording import RecordedOp
 from tfbuf_ext.bindings.tensor.recorders import unrecorded
 from tfbuf_ext.bindings.tensor.tensor import Tensor
 from tfbuf_ext.bindings.tensor.tracing import current_tracer
@@ -294,7 +294,7 @@ def unbroadcast(cotangent: Cotangent, shape: tuple[int, ...]) -> Cotangent:
     return sum_to(cotangent, shape)
 
 
-def pull_masked(node: Node, incoming: Any, wanted: list[bool]) -> list[Any]:
+def pull_masked(node: RecordedOp, incoming: Any, wanted: list[bool]) -> list[Any]:
     """Runs a node's rules on masked cotangents: a list of them, if it has several outputs."""
     kind = None if node.gradient is None else node.gradient.kind
     if kind in ("masked", "pieces"):

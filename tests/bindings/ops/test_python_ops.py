@@ -19,6 +19,22 @@ def caller(tmp_path_factory):
     return native.build(source, tmp_path_factory.mktemp("caller") / "it.so", *native.TFBUF_FLAGS)
 
 
+def test_an_op_with_many_attrs():
+    specs = [f"a{index}: int = {index}" for index in range(4096)]
+    with pytest.raises(ValueError, match="at most 4096 attrs"):
+        tfbuf.register_op("TooManyAttrs", attrs=[*specs, "last: int"])(print)
+    tfbuf.register_op("ManyAttrs", inputs="x: int64", outputs="y: int64", attrs=specs)(
+        lambda x, **attrs: x + sum(attrs.values())
+    )
+
+    def fn(x):
+        return tfbuf.execute("ManyAttrs", x, a4095=0, a0=7)
+
+    x = tfbuf.asarray(1)
+    loaded = tfbuf.load_function(tfbuf.function(fn).trace(x).export("many"))
+    assert {f(x).item() for f in (fn, tfbuf.function(fn), loaded)} == {1 + 7 + sum(range(4095))}
+
+
 def test_lists_attrs_and_several_outputs():
     @tfbuf.register_op(
         "ScaleEach",

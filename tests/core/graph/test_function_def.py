@@ -4,17 +4,20 @@ import numpy as np
 import pytest
 
 import tfbuf
+from tests.support.function_defs import build_function_def
 from tests.support.protos import field, function_def, mutations, node, tensor_proto
 from tfbuf import errors
-from tfbuf_ext.bindings.graph.function_def import build_function_def, load_function_def
+from tfbuf_ext.bindings.graph.function_def import load_function_def
+from tfbuf_ext.bindings.graph.graph_builder import GraphBuilder
+from tfbuf_ext.bindings.ops.dispatch import get_op
 
 F32 = tfbuf.float32
 X = np.array([[1, -2, 3], [4, 5, -6]], np.float32)
 
 
 def run(data, *arrays, library=()):
-    program = load_function_def(data, library)
-    return [result.numpy() for result in program.run([tfbuf.asarray(a) for a in arrays])]
+    plan, _ = load_function_def(data, library)
+    return [result.numpy() for result in plan.run([tfbuf.asarray(a) for a in arrays])]
 
 
 def constant(name, value):
@@ -101,6 +104,8 @@ REFUSED = {
     "larger than the limit": with_nodes(const(tensor_proto(1, [2**40]))),
     "the value is int32": with_nodes(const(tensor_proto(3, []))),
     "at most 65536 outputs": with_nodes(node("a", "Unpack", "x", num=field(3, 2**30))),
+    "no op named 'TfbufNumpySort'": with_nodes(node("a", "TfbufNumpySort", "x")),
+    "no op named 'fused'": with_nodes(node("a", "fused", "x")),
     "calls itself": caller("f", "f"),
     "no function named 'g'": with_nodes(
         node("a", "PartitionedCall", "x", f=field(10, field(1, "g")), Tout=field(1))
@@ -130,13 +135,15 @@ def test_a_long_chain_listed_backwards():
 
 
 def test_the_writer_refuses():
-    for message, bad in {
-        "no earlier node": ("n", "Neg", [("n", 0)], None),
-        "node 'n': no op named 'TfbufNumpySort'": ("n", "TfbufNumpySort", ["x"], None),
-        "node 'n': Cast: attr DstT is required": ("n", "Cast", ["x"], None),
-    }.items():
-        with pytest.raises(errors.Error, match=message):
-            build_function_def("f", [("x", F32, ())], [bad], [])
+    with pytest.raises(errors.Error, match="node 'n': Cast: attr DstT is required"):
+        build_function_def("f", [("x", F32, ())], [("n", "Cast", ["x"], None)], [])
+    graph = GraphBuilder("f")
+    with pytest.raises(errors.Error, match="has no value 0"):
+        graph.add_op(get_op("Neg"), [0])
+    x = tfbuf.asarray(X)
+    graph.add_op(get_op("TfbufNumpySort"), [graph.add_input(x)], None, [x])
+    with pytest.raises(errors.Error, match="cannot hold this TfbufNumpySort"):
+        graph.function_def()
 
 
 def test_truncated_and_mutated_bytes_give_an_error_or_a_result():
@@ -208,3 +215,10 @@ def test_we_run_tensorflows(case):
             assert result.tolist() == wanted.numpy().tolist()
         else:
             np.testing.assert_allclose(result, wanted.numpy(), rtol=1e-5, atol=1e-5, strict=True)
+
+
+def test_the_ops_of_a_graph_are_in_the_one_registry():
+    assert tfbuf.execute("Const", value=X, dtype=F32).tolist() == X.tolist()
+    assert tfbuf.execute("NoOp") == ()
+    with pytest.raises(errors.UnimplementedError, match="only as a node of a function"):
+        tfbuf.execute("PartitionedCall", [X], Tout=[F32], f="negated")

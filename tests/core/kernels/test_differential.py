@@ -5,37 +5,25 @@ case over compact, strided and misaligned inputs. Where TensorFlow's definition 
 it has no CPU kernel for, there is no oracle, and tfbuf only has to survive the case.
 """
 
-import importlib
 import inspect
-from collections import defaultdict
-from pathlib import Path
 
 import numpy as np
 import pytest
 
 import tfbuf
 from tests.support.cases import COMPLEXES, FLOATS, LAYOUTS, STRING, arguments, run
+from tests.support.kernel_rows import CASES
+from tests.support.op_listing import GRAPH_ONLY_OPS
 from tfbuf_ext.bindings.ops.dispatch import op_names
 
 pytestmark = pytest.mark.peers
 
-SEED = 20260101
 INVALID_ARGUMENT = 3
 NO_KERNEL = object()
 NO_KERNEL_MESSAGES = ["Could not find device for node", "The input data type is not supported"]
+# tests/core/graph compares these with TensorFlow, as nodes.
+ONLY_IN_FUNCTIONS = {*GRAPH_ONLY_OPS, "Const", "NoOp"}
 RENAMED_IN_PYTHON = {"squeeze_dims": "axis"}
-
-
-def load_cases():
-    cases = defaultdict(list)
-    for path in sorted(Path(__file__).with_name("rows").glob("[a-z]*.py")):
-        family = importlib.import_module(f"tests.core.kernels.rows.{path.stem}")
-        for call in family.rows(np.random.default_rng(SEED)):
-            cases[call.op].append(call)
-    return cases
-
-
-CASES = load_cases()
 
 
 def tensorflow_outcome(call):
@@ -132,7 +120,8 @@ def test_op_agrees_with_tensorflow(op):
 def test_every_op_with_a_tensorflow_name_has_rows():
     import tensorflow as tf
 
-    assert {name for name in op_names() if hasattr(tf.raw_ops, name)} == set(CASES)
+    ours = {name for name in op_names() if hasattr(tf.raw_ops, name)}
+    assert ours - ONLY_IN_FUNCTIONS == set(CASES)
 
 
 @pytest.mark.parametrize(

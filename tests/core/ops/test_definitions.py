@@ -28,7 +28,8 @@ def definitions():
 
     found = [op for name in NATIVE_OPS if (op := op_def_registry.get(name))]
     assert {"AddV2", "StridedSlice"} <= {op.name for op in found}
-    return found
+    # These load only beside the functions that they name, as in tests/core/graph.
+    return [op for op in found if all(attr.type != "func" for attr in op.attr)]
 
 
 def allowed_dtypes(attr):
@@ -47,6 +48,8 @@ def least_value(attr):
         return AttrValue(i=attr.minimum)
     if attr.type == "tensor":
         return AttrValue(tensor={"dtype": 1})
+    if attr.type == "shape":
+        return AttrValue(shape={})
     return attr.default_value
 
 
@@ -74,6 +77,8 @@ def refusal(op, attrs):
 
     function = FunctionDef(signature={"name": "f"})
     node = function.node_def.add(name="node", op=op.name, attr=attrs)
+    if op.name == "Const" and attrs["dtype"].type:
+        node.attr["value"].tensor.dtype = attrs["dtype"].type
     function.signature.control_output.append("node")  # or one with no outputs would be pruned
     function.control_ret["node"] = "node"
     for arg in op.input_arg:
@@ -152,6 +157,8 @@ def plain_value(value):
     field = value.WhichOneof("value")
     if field == "list":
         return [*value.list.i, *(DTYPES[code] for code in value.list.type)]
+    if field == "shape":
+        return ()
     if field == "tensor":
         return tfbuf.io.from_proto(value.tensor)
     return DTYPES[value.type] if field == "type" else getattr(value, field)

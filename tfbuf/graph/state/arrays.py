@@ -10,7 +10,7 @@ import numpy as np
 
 from tfbuf._lazy import package_of
 from tfbuf.graph.state.origins import role_of_module
-from tfbuf_ext.bindings.exchange.convert import survey
+from tfbuf_ext.bindings.exchange.convert import share_or_defer_copy
 from tfbuf_ext.bindings.graph.call_hook import Role
 from tfbuf_ext.bindings.graph.graph_builder import contents
 from tfbuf_ext.bindings.tensor.tensor import Tensor
@@ -69,7 +69,7 @@ def _distinct_elements(array: Any) -> Any:
 
 
 def _foreign_elements(array: Any) -> Any:
-    found = survey(array.detach() if hasattr(array, "detach") else array)
+    found = share_or_defer_copy(array.detach() if hasattr(array, "detach") else array)
     if isinstance(found, Tensor) and found.device == "cpu":
         return contents(found)
     return _distinct_elements(np.array(array))

@@ -73,14 +73,14 @@ cdef inline Tensor requested_copy(Tensor tensor):
     return native_hooks.counted_copy(tensor, COPY_REQUESTED, "copy=True")
 
 
-cdef inline Tensor settle(object found, object copy):
+cdef inline Tensor finish_import(object found, object copy):
     """Finishes what a route began."""
     if not isinstance(found, Tensor):
         return found.carry_out(copy)
     return requested_copy(found) if copy is True else <Tensor>found
 
 
-def survey(obj):
+def share_or_defer_copy(obj):
     """What `asarray` would share, with nothing copied or counted. Otherwise, a `PendingCopy`."""
     if isinstance(obj, Tensor):
         return obj
@@ -119,11 +119,11 @@ cdef Tensor convert(object obj, int dtype, object copy):
     if cnp.PyArray_Check(obj):
         tensor = from_ndarray(<cnp.ndarray>obj, route_copy)
     elif isinstance(obj, Tensor):
-        tensor = settle(obj, route_copy)
+        tensor = finish_import(obj, route_copy)
     elif is_literal(obj):
         return from_literal(obj, dtype, copy)
     else:
-        tensor = settle(follow(route_for(obj), obj), route_copy)
+        tensor = finish_import(follow(route_for(obj), obj), route_copy)
     if dtype == 0:
         return tensor
     if dtype == tensor.handle.dtype:
@@ -167,7 +167,7 @@ def asarray(obj, /, *, dtype=None, device=None, copy=None):
     """
     if dtype is None and device is None and copy is None:
         if <void*>Py_TYPE(obj) == table_type:
-            return settle(follow(table_route, obj), None)
+            return finish_import(follow(table_route, obj), None)
         return from_ndarray(<cnp.ndarray>obj, None) if cnp.PyArray_Check(obj) else as_tensor(obj)
     cdef Tensor tensor = convert(obj, 0 if dtype is None else dtype_code(dtype), copy_flag(copy))
     check_device(tensor, device)
@@ -205,12 +205,12 @@ def from_dlpack(x, /, *, device=None, copy=None):
     elif isinstance(x, Tensor) or cnp.PyArray_CheckExact(x):
         found = from_producer(x)
     elif cnp.PyArray_Check(x):
-        survey(x)  # refuses a masked array
+        share_or_defer_copy(x)  # refuses a masked array
         found = from_producer(x)
     else:
         found = moved_to_host(x) if device == "cpu" else None
         if found is None:
             found = follow(route_for(x), x)
-    cdef Tensor tensor = settle(found, copy)
+    cdef Tensor tensor = finish_import(found, copy)
     check_device(tensor, device)
     return tensor

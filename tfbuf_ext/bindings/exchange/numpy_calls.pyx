@@ -143,25 +143,18 @@ cdef inline int keep_quantized(Tensor source, Tensor result) except -1:
     return 0
 
 
-# These only index their first input, so they need not be lent all its strings.
-cdef frozenset PICKING_OPS = frozenset([
-    "TfbufNumpyAssign", "TfbufNumpyGather", "TfbufNumpyRepeat", "TfbufNumpySearchsorted",
-    "TfbufNumpyTake", "TfbufNumpyTakeAlongAxis"
-])
-
-
-cdef inline bint picks_strings(str name, Tensor first) except -1:
-    if first.handle.dtype != TF_STRING or name not in PICKING_OPS:
+cdef inline bint picks_strings(Lending lending, Tensor first) noexcept:
+    if first.handle.dtype != TF_STRING or lending == READS_ALL:
         return False
     # A few are quicker to convert than to look up, but an assignment cannot go to a copy.
-    return first.handle.count > 256 or name == "TfbufNumpyAssign"
+    return first.handle.count > 256 or lending == ASSIGNS_TO_FIRST
 
 
-cdef tuple lend_all(str name, tuple tensors):
+cdef tuple lend_all(Lending lending, tuple tensors):
     cdef tuple arrays = PyTuple_New(len(tensors))
     cdef Py_ssize_t index
     for index in range(len(tensors)):
-        if index == 0 and picks_strings(name, <Tensor>tensors[0]):
+        if index == 0 and picks_strings(lending, <Tensor>tensors[0]):
             from tfbuf_ext.bindings.exchange.string_arrays import StringArray
 
             array = StringArray(tensors[0])
@@ -172,19 +165,19 @@ cdef tuple lend_all(str name, tuple tensors):
     return arrays
 
 
-cdef tuple run_numpy(str name, object forward, tuple inputs, dict attrs):
+cdef tuple run_numpy(str name, object forward, tuple inputs, dict attrs, Lending lending=READS_ALL):
     if has_default_float_mode():
-        return run_in_context(name, forward, inputs, attrs)
+        return run_in_context(name, forward, inputs, attrs, lending)
     cdef FloatMode previous = set_default_float_mode()
     try:
-        return run_in_context(name, forward, inputs, attrs)
+        return run_in_context(name, forward, inputs, attrs, lending)
     finally:
         set_float_mode(previous)
 
 
-cdef tuple run_in_context(str name, object forward, tuple inputs, dict attrs):
+cdef tuple run_in_context(str name, object forward, tuple inputs, dict attrs, Lending lending):
     global spare_context
-    cdef tuple arrays = lend_all(name, inputs)
+    cdef tuple arrays = lend_all(lending, inputs)
     cdef tuple outputs
     context = PyContext_Copy(numpy_context) if spare_context is None else spare_context
     spare_context = None

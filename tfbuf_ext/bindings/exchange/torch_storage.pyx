@@ -54,7 +54,7 @@ cdef enum:
 
 cdef slice EVERYTHING = slice(None)
 
-cdef struct Entry:
+cdef struct HeldStorage:
     Link link
     PyObject* hold  # borrowed
 
@@ -121,7 +121,7 @@ cdef class Hold(Provenance):
     """Keeps the bytes of one torch storage alive, for all the imports from it."""
 
     cdef object storage
-    cdef Entry entry
+    cdef HeldStorage entry
     cdef object taken  # the storage that has the bytes meanwhile, or None
     cdef object lender  # the tensor, if the bytes may live only as long as it does
     # For a storage that was resizable: the address of torch's own object for it, its uses then, and
@@ -179,7 +179,7 @@ cdef Hold hold_on(object storage, Owner memory, object source):
     cdef uint64_t code = mix_word(0, <uintptr_t><PyObject*>storage)
     cdef Link* link = first_in_bucket(&holds, code)
     while link != NULL:
-        hold = <Hold>(<Entry*>link).hold
+        hold = <Hold>(<HeldStorage*>link).hold
         if hold.storage is storage and hold.owner.data == memory.data:
             return hold
         link = link.next

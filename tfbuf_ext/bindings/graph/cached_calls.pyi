@@ -2,7 +2,7 @@ from collections.abc import Hashable, Iterator, Sequence
 from typing import Any, final
 
 from tfbuf_ext.bindings.graph.guards import Guards
-from tfbuf_ext.bindings.graph.program import Program
+from tfbuf_ext.bindings.graph.plans import Plan
 from tfbuf_ext.bindings.tensor.tensor import Tensor
 
 SLOT: object
@@ -12,15 +12,15 @@ class ArgumentAt:
     def __new__(cls, position: int) -> ArgumentAt: ...
 
 @final
-class Compiled:
+class PlannedCall:
     def __new__(
-        cls, program: Program, captured: list[Tensor], assigned: tuple[Tensor, ...]
-    ) -> Compiled: ...
-    def call(self, tensors: list[Tensor]) -> list[Tensor]: ...
+        cls, plan: Plan, captured: list[Tensor], assigned: tuple[Tensor, ...]
+    ) -> PlannedCall: ...
+    def call(self, tensors: list[Tensor], journal: Any = None) -> list[Tensor]: ...
 
 class CachedTrace:
     guards: Guards
-    compiled: Compiled | None
+    compiled: PlannedCall | None
     template: Any
 
 class Variants:
@@ -38,4 +38,4 @@ class CachedCalls:
 
 def fill(template: Any, tensors: Iterator[Tensor], objects: list[Any]) -> Any: ...
 def check_apart(variables: tuple[Tensor, ...], others: Sequence[Tensor]) -> None: ...
-def run_program(program: Program, inputs: list[Tensor]) -> list[Tensor]: ...
+def run_plan(plan: Plan, inputs: list[Tensor], journal: Any = None) -> list[Tensor]: ...

@@ -4,6 +4,7 @@ cimport cython
 
 from tfbuf_ext.bindings.base.copies cimport plain_clone
 from tfbuf_ext.bindings.graph.guards cimport Guards
+from tfbuf_ext.bindings.graph.plans cimport Plan
 from tfbuf_ext.bindings.graph.signatures cimport signature
 from tfbuf_ext.bindings.tensor.escapes cimport note_results
 from tfbuf_ext.bindings.tensor.recorders cimport is_recording, recorder_count
@@ -74,13 +75,13 @@ cpdef check_apart(tuple variables, object others):
                     )
 
 
-cpdef list run_program(object program, list inputs):
+cpdef list run_plan(Plan plan, list inputs, object journal=None):
     """The results are compact, whatever views the graph ends in."""
     cdef Py_ssize_t index
     for tensor in inputs:
         if (<Tensor?>tensor)._symbol is not None:
             tracer_for((tensor,))
-    cdef list results = list(program.run(inputs))
+    cdef list results = (<Plan?>plan).run(inputs, journal)
     for index in range(len(results)):
         if not (<Tensor>results[index]).handle.compact:
             results[index] = wrap(plain_clone((<Tensor>results[index]).handle))
@@ -88,33 +89,33 @@ cpdef list run_program(object program, list inputs):
 
 
 @cython.final
-cdef class Compiled:
-    """A program that takes the arguments and then `captured`.
+cdef class PlannedCall:
+    """A plan that takes the arguments and then `captured`.
 
     It returns the results, and last the new value of each variable in `assigned`.
     """
 
-    cdef object program
+    cdef Plan plan
     cdef list captured
     cdef tuple assigned
 
-    def __cinit__(self, program, list captured, tuple assigned):
-        self.program = program
+    def __cinit__(self, Plan plan not None, list captured, tuple assigned):
+        self.plan = plan
         self.captured = captured
         self.assigned = assigned
 
-    cpdef list call(self, list tensors):
+    cpdef list call(self, list tensors, object journal=None):
         cdef Py_ssize_t index, first
         cdef list results
         if not self.assigned:
-            return self.run(tensors)
+            return self.run(tensors, journal)
         check_apart(self.assigned, tensors)
         for variable in self.assigned:
             check_writable(variable)
         cdef updating update = updating.__new__(updating, self.assigned)
         update.begin()
         try:
-            results = self.run(tensors)
+            results = self.run(tensors, journal)
             first = len(results) - len(self.assigned)
             for index in range(len(self.assigned)):
                 write(self.assigned[index], results[first + index])
@@ -122,9 +123,9 @@ cdef class Compiled:
             update.end()
         return results[:first]
 
-    cdef list run(self, list tensors):
+    cdef list run(self, list tensors, object journal):
         cdef list inputs = tensors + self.captured if self.captured else tensors
-        cdef list results = run_program(self.program, inputs)
+        cdef list results = run_plan(self.plan, inputs, journal)
         if recorder_count:
             note_results(inputs, results)  # for the tapes of other threads
         return results
@@ -134,7 +135,7 @@ cdef class CachedTrace:
     """A trace that holds while its guards do. A call needs nothing more if it has `compiled`."""
 
     cdef public Guards guards
-    cdef public Compiled compiled
+    cdef public PlannedCall compiled
     cdef public object template
 
 

@@ -1,72 +1,40 @@
-from collections.abc import Hashable, Sequence
-from typing import Any, NamedTuple, final
+from collections.abc import Hashable, Iterable
+from typing import Any, final
 
-from tfbuf_ext.bindings.base.dtypes import DType
+from tfbuf_ext.bindings.graph.graph import Graph
+from tfbuf_ext.bindings.graph.value_types import Type
+from tfbuf_ext.bindings.ops.dispatch import Op
 from tfbuf_ext.bindings.tensor.tensor import Tensor
 
-LARGEST_COMPARED: int
-
-class Type(NamedTuple):
-    dtype: DType
-    shape: tuple[int, ...]
-
 @final
-class Node:
-    """One op, from numbered values to new ones. It never changes."""
+class GraphBuilder(Graph):
+    """A graph that grows at its end. Each method returns the values that it has added."""
 
-    number: int
-    op: str
-    inputs: tuple[int, ...]
-    outputs: tuple[int, ...]
-    attrs: dict[str, Any]
-    # Whether it runs a user's op, which must run once each time that the program says so.
-    has_effects: bool
-    body: tuple[Node, ...]
-    def __new__(
-        cls,
-        number: int,
-        op: str,
-        inputs: tuple[int, ...],
-        outputs: tuple[int, ...],
-        attrs: dict[str, Any],
-        has_effects: bool,
-        body: tuple[Node, ...] = (),
-    ) -> Node: ...
-    @property
-    def name(self) -> str: ...
-    def reading(self, inputs: tuple[int, ...]) -> Node: ...
-    def with_attrs(self, attrs: dict[str, Any]) -> Node: ...
-
-class GraphBuilder:
-    """No tape or tracer sees what it does. `types` is indexed by value."""
-
-    types: list[Type]
-    constants: dict[int, Tensor]
-    nodes: list[Node]
-    def type_of(self, tensor: Tensor) -> Type: ...
-    def new_value(self, kind: Type) -> int: ...
-    def constant(self, tensor: Tensor) -> int:
-        """Takes a tensor that nobody else holds."""
-    def frozen(self, tensor: Tensor) -> int:
+    def __init__(self, name: str) -> None: ...
+    def add_input(self, typed: Tensor | Type, name: str = "input") -> int: ...
+    def add_constant(self, tensor: Tensor) -> int:
+        """It shares the tensor's memory, so nothing may write to that."""
+    def add_frozen(self, tensor: Tensor) -> int:
         """A constant with the elements that the tensor has now."""
-    def add_node(
-        self,
-        op: str,
-        inputs: tuple[int, ...],
-        kinds: Sequence[Type],
-        attrs: dict[str, Any] | None = None,
-        has_effects: bool = False,
-    ) -> Node:
-        """Takes attrs that nothing will change."""
     def add_op(
         self,
-        op: str,
-        inputs: tuple[int, ...],
-        attrs: dict[str, Any] | None,
-        examples: tuple[Tensor, ...],
-        has_effects: bool,
-    ) -> Node:
-        """For an op that gave `examples`. Equal attrs that hold no arrays become one object."""
+        op: Op,
+        inputs: Iterable[int],
+        attrs: dict[str, Any] | None = None,
+        results: Iterable[Tensor | Type] = (),
+        has_effects: bool = False,
+        name: str | None = None,
+    ) -> tuple[int, ...]:
+        """`results` gives the types of the outputs. An op that Python computes needs them.
+
+        Only an op with specs can be given effects or a name.
+        """
+    def add_cond(self, inputs: Iterable[int], if_true: Graph, if_false: Graph) -> tuple[int, ...]:
+        """The first input chooses a branch, which runs on the others. They must not grow."""
+    def set_shape(self, value: int, typed: Tensor | Type) -> None: ...
+    def fix_sizes(self, position: int) -> None:
+        """A run raises `SizesChanged` unless this node's outputs have the shapes that are set."""
+    def set_outputs(self, values: Iterable[int], /) -> None: ...
 
 def contents(tensor: Tensor) -> tuple[bytes, Hashable]:
     """Equal for tensors that have the same dtype, shape and bits."""

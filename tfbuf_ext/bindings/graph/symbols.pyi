@@ -1,12 +1,12 @@
 from typing import final
 
-from tfbuf_ext.bindings.graph.graph_builder import Node
 from tfbuf_ext.bindings.tensor.tensor import Tensor
 
 @final
 class Scope:
     name: str
     is_open: bool
+    has_unknown_sizes: bool
     live_constants: int
     def __new__(cls, name: str) -> Scope: ...
 
@@ -22,10 +22,10 @@ class Buffer:
 @final
 class View:
     parent: Symbol
-    node: Node
+    node: int
     position: int
     output: int
-    def __new__(cls, parent: Symbol, node: Node, position: int, output: int) -> View: ...
+    def __new__(cls, parent: Symbol, node: int, position: int, output: int) -> View: ...
 
 @final
 class Symbol:
@@ -39,6 +39,7 @@ class Symbol:
     ) -> Symbol: ...
     @property
     def is_known(self) -> bool: ...
+    def note_sizes_read(self) -> None: ...
     def check_outside(self, tensor: Tensor) -> None: ...
 
 def replace_elements(example: Tensor, other: Tensor) -> None: ...

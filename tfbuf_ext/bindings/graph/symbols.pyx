@@ -9,6 +9,7 @@ cimport cython
 
 from tfbuf_ext.bindings.base.owner cimport release_with_gil
 from tfbuf_ext.bindings.tensor.tensor cimport Tensor, link_view, unlink_view, unlist
+from tfbuf_ext.bindings.tensor.tracing cimport current_tracer
 from tfbuf_ext.core.tensor.handle cimport Handle, retain
 
 from tfbuf_ext.bindings.tensor.refusals import described, refusal
@@ -21,6 +22,7 @@ cdef class Scope:
 
     cdef readonly str name
     cdef public bint is_open
+    cdef public bint has_unknown_sizes  # in its graph
     # How many of the buffers that it made from Python's values some tensor still stands for.
     cdef readonly Py_ssize_t live_constants
 
@@ -58,14 +60,16 @@ cdef class Buffer:
 @cython.final
 @cython.trashcan(True)
 cdef class View:
-    """One output of `node`, whose input at `position` was `parent`'s value."""
+    """One output of the node at `node`, whose input at `position` was `parent`'s value."""
 
     cdef readonly object parent
-    cdef readonly object node
+    cdef readonly Py_ssize_t node
     cdef readonly Py_ssize_t position
     cdef readonly Py_ssize_t output
 
-    def __cinit__(self, Symbol parent not None, node, Py_ssize_t position, Py_ssize_t output):
+    def __cinit__(
+        self, Symbol parent not None, Py_ssize_t node, Py_ssize_t position, Py_ssize_t output
+    ):
         self.parent = parent
         self.node = node
         self.position = position
@@ -93,6 +97,11 @@ cdef class Symbol:
     @property
     def is_known(self):
         return self.buffer.is_known
+
+    def note_sizes_read(self):
+        """What reads the sizes of an example may build them into the graph."""
+        if self.scope.has_unknown_sizes and (tracer := current_tracer()) is not None:
+            tracer.note_sizes_read(self)
 
     def check_outside(self, tensor):
         """For a use outside the trace, where only an exact example is an ordinary tensor."""

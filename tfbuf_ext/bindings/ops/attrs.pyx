@@ -14,7 +14,7 @@ from tfbuf_ext.core.ops.attr cimport (
     ATTR_BOOL, ATTR_FLOAT, ATTR_INT, ATTR_SHAPE, ATTR_TENSOR, ATTR_TYPE, attr_kind_name, float_attr,
     integer_attr, is_integer_kind, list_attr, list_item, pointer_attr
 )
-from tfbuf_ext.core.ops.op cimport AttrDef
+from tfbuf_ext.core.ops.op cimport AttrDef, OpDef, find_attr
 from tfbuf_ext.core.tensor.dtype cimport is_dtype
 from tfbuf_ext.core.tensor.handle cimport retain
 
@@ -108,6 +108,31 @@ cdef AttrValue attr_from_python(const OpDef* op, int index, object value, list m
             f"{op.name.decode()}: attr {attr.name.decode()!r} must be of kind "
             f"{attr_kind_name(attr.kind, attr.is_list).decode()}, but is {quoted(value)}"
         ) from None
+
+
+cdef bytes c_name(str name):
+    """One that C cannot be given, for a NUL or a surrogate, becomes one that nothing has."""
+    return name.replace("\0", "?").encode("utf-8", "replace")
+
+
+cdef int set_attrs(Call* call, dict attrs, list memory) except -1:
+    cdef const OpDef* op = call.op
+    cdef int index
+    if attrs is None:
+        return 0
+    for name, value in attrs.items():
+        index = find_attr(op, c_name(name))
+        if index < 0:
+            known = ", ".join([op.attrs[i].name.decode() for i in range(op.attr_count)])
+            raise BadType(f"{op.name.decode()}: no attr named {quoted(name)}; it has: {known}")
+        call.attrs[index] = attr_from_python(op, index, value, memory)
+    return 0
+
+
+cdef object partial_shape_to_python(PartialShape shape):
+    if shape.rank < 0:
+        return None
+    return tuple([None if shape.dims[axis] < 0 else shape.dims[axis] for axis in range(shape.rank)])
 
 
 cdef object attr_to_python(const AttrValue* value):

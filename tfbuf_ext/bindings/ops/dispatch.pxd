@@ -1,3 +1,4 @@
+from tfbuf_ext.bindings.exchange.numpy_calls cimport Lending
 from tfbuf_ext.bindings.tensor.tensor cimport Tensor
 from tfbuf_ext.core.ops.op cimport OpDef
 from tfbuf_ext.core.tensor.handle cimport Handle
@@ -5,11 +6,15 @@ from tfbuf_ext.core.tensor.handle cimport Handle
 
 cdef class Op:
     cdef readonly str name
-    cdef const OpDef* native  # or NULL, and then `forward` computes the op
+    cdef const OpDef* definition
+    cdef const OpDef* native  # the same, or NULL if `forward` computes the op
     cdef readonly object forward
     cdef readonly bint runs_numpy
-    cdef bint may_be_slow  # however small its inputs are
+    cdef Lending lending
+    cdef readonly object shapes
+    cdef readonly object sized_by
     cdef public object gradient
+    cdef public object export_rule
 
     cdef Handle* run_simple(self, Handle** inputs, int count, Handle* destination) except NULL
     cdef tuple run_native(self, tuple inputs, dict attrs, Handle* destination)

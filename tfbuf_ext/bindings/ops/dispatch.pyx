@@ -10,7 +10,7 @@ from tfbuf_ext.bindings.base.hooks cimport hooks
 from tfbuf_ext.bindings.base.status cimport checked, raise_status
 from tfbuf_ext.bindings.exchange.convert cimport as_tensor
 from tfbuf_ext.bindings.exchange.numpy_calls cimport run_numpy
-from tfbuf_ext.bindings.ops.attrs cimport attr_from_python, attr_to_python
+from tfbuf_ext.bindings.ops.attrs cimport attr_to_python, c_name, set_attrs
 from tfbuf_ext.bindings.ops.interception cimport (
     TAPE, TRACER, Interceptor, interceptor, interceptor_of_all, tell_recorders
 )
@@ -22,41 +22,28 @@ from tfbuf_ext.bindings.tensor.tensor cimport tick, wrap
 from tfbuf_ext.bindings.tensor.tracing cimport tracer_for
 from tfbuf_ext.bindings.tensor.updates cimport takes_turns, updating
 from tfbuf_ext.bindings.tensor.writes cimport begin_write, check_writable
-from tfbuf_ext.core.base.status cimport TF_Status, clear_status, init_status
-from tfbuf_ext.core.base.types cimport TF_STRING
+from tfbuf_ext.core.base.status cimport TF_Status, init_status
+from tfbuf_ext.core.kernels.catalog cimport look_for_op, next_op
 from tfbuf_ext.core.ops.attr cimport ATTR_UNSET
-from tfbuf_ext.core.ops.op cimport (
-    ArgDef, Call, accepts_dtype, find_attr, find_op, is_list_arg, next_op
+from tfbuf_ext.core.ops.flags cimport (
+    OP_COSTLY, OP_FROM_USER, OP_GROWS, OP_IN_PYTHON, OP_KEEPS_ORDER, OP_MEASURES, OP_PASSES_THROUGH,
+    OP_PERMUTES, OP_PRIVATE, OP_SIZED_BY_VALUES, OP_STATEFUL, OP_UNTYPED
 )
+from tfbuf_ext.core.ops.op cimport ArgDef, Call, accepts_dtype, is_list_arg
 from tfbuf_ext.core.ops.runner cimport (
     apply_op, begin_call, end_call, prepare_call, run_call, take_output
 )
 from tfbuf_ext.core.tensor.copy cimport may_overlap
+from tfbuf_ext.core.tensor.dtype cimport is_plain_dtype
 
-from tfbuf_ext.bindings.base.errors import (
-    AlreadyExistsError, BadType, OutOfMemory, UnknownName, quoted, with_builtin
-)
+from tfbuf_ext.bindings.base.errors import BadType, OutOfMemory, UnknownName, quoted
 from tfbuf_ext.bindings.tensor.recorders import OuterReads, listening, unrecorded
 
 cdef enum:
     INLINE_INPUTS = 16
 
-cdef dict OPS = {}
-
-# Built-ins whose work depends on the values of their inputs, and not just on their sizes.
-cdef frozenset GROWING = frozenset(["Fill", "GatherV2", "OneHot", "Pad", "Range", "Tile"])
-
-
-cdef list native_names():
-    cdef const OpDef* op = next_op(NULL)
-    names = []
-    while op != NULL:
-        names.append(op.name.decode())
-        op = next_op(op)
-    return names
-
-
-cdef frozenset BUILT_IN = frozenset(native_names())
+# The object for each op of the registry that has been asked for.
+cdef dict WRAPPERS = {}
 
 
 cdef inline bint is_large(Handle** inputs, int count) noexcept:
@@ -70,11 +57,11 @@ cdef inline bint is_large(Handle** inputs, int count) noexcept:
     return count == 2 and inputs[0].count * inputs[1].count >= 1024 * RELEASE_GIL_ELEMENTS
 
 
-cdef bint has_strings(Handle** inputs, int count) noexcept:
-    """These are read with the GIL, since another thread that assigns one frees its old text."""
+cdef bint has_owning_elements(Handle** inputs, int count) noexcept:
+    """Such elements are read with the GIL, since a thread that assigns one frees the old one."""
     cdef int index
     for index in range(count):
-        if inputs[index].dtype == TF_STRING:
+        if not is_plain_dtype(inputs[index].dtype):
             return True
     return False
 
@@ -100,16 +87,11 @@ cdef class NativeCall:
         self.inputs = handles
         for index in range(len(inputs)):
             handles[index] = (<Tensor>inputs[index]).handle
-        begin_call(&self.call, op, handles, len(inputs), &self.status)
-        if not attrs:
-            return 0
-        self.attr_memory = []
-        for name, value in attrs.items():
-            index = find_attr(op, c_name(name))
-            if index < 0:
-                known = ", ".join([op.attrs[i].name.decode() for i in range(op.attr_count)])
-                raise BadType(f"{op.name.decode()}: no attr named {quoted(name)}; it has: {known}")
-            self.call.attrs[index] = attr_from_python(op, index, value, self.attr_memory)
+        if begin_call(&self.call, op, handles, len(inputs), &self.status) < 0:
+            raise_status(&self.status)
+        if attrs:
+            self.attr_memory = []
+            set_attrs(&self.call, attrs, self.attr_memory)
         return 0
 
     def __dealloc__(self):
@@ -133,7 +115,7 @@ cdef class Op:
         cdef TF_Status status
         cdef Handle* result
         init_status(&status)
-        if is_large(inputs, count) and not has_strings(inputs, count):
+        if is_large(inputs, count) and not has_owning_elements(inputs, count):
             if destination != NULL:
                 add_writer(destination.storage)
             with nogil:
@@ -150,8 +132,8 @@ cdef class Op:
         cdef int outcome
         native.begin(self.native, inputs, attrs)
         call.destination = destination
-        cdef bint slow = self.may_be_slow or is_large(call.inputs, call.input_count)
-        if slow and not has_strings(call.inputs, call.input_count):
+        cdef bint slow = self.native.flags & OP_GROWS or is_large(call.inputs, call.input_count)
+        if slow and not has_owning_elements(call.inputs, call.input_count):
             if destination != NULL:
                 add_writer(destination.storage)
             with nogil:
@@ -170,7 +152,7 @@ cdef class Op:
         if self.native != NULL:
             return self.run_native(inputs, attrs, destination)
         if self.runs_numpy:
-            return run_numpy(self.name, self.forward, inputs, attrs)
+            return run_numpy(self.name, self.forward, inputs, attrs, self.lending)
         with unrecorded():
             result = self.forward(*inputs, **(attrs or {}))
         return result if type(result) is tuple else (result,)
@@ -220,9 +202,44 @@ cdef class Op:
         return self.run(as_tensors(inputs), attrs, NULL)
 
     @property
-    def is_plugin(self):
-        """Whether a user registered the op, so that it may have effects or give any shape."""
-        return self.native != NULL and self.name not in BUILT_IN
+    def is_from_user(self):
+        return self.definition.flags & OP_FROM_USER != 0
+
+    @property
+    def is_stateful(self):
+        return self.definition.flags & OP_STATEFUL != 0
+
+    @property
+    def is_private(self):
+        return self.definition.flags & OP_PRIVATE != 0
+
+    @property
+    def is_costly(self):
+        return self.definition.flags & OP_COSTLY != 0
+
+    @property
+    def is_sized_by_values(self):
+        return self.definition.flags & OP_SIZED_BY_VALUES != 0
+
+    @property
+    def measures(self):
+        return self.definition.flags & OP_MEASURES != 0
+
+    @property
+    def passes_through(self):
+        return self.definition.flags & OP_PASSES_THROUGH != 0
+
+    @property
+    def keeps_order(self):
+        return self.definition.flags & OP_KEEPS_ORDER != 0
+
+    @property
+    def permutes(self):
+        return self.definition.flags & OP_PERMUTES != 0
+
+    @property
+    def has_shape_function(self):
+        return self.definition.infer_shapes != NULL
 
     def accepts(self, dtype, int input=0):
         """Whether a native kernel takes this dtype as the given input."""
@@ -265,7 +282,7 @@ cdef tuple run_intercepted(Op op, Interceptor found, tuple inputs, dict attrs):
     cdef uint64_t started = tick() if tracer is None else 0
     cdef tuple outputs
     outer_reads = None
-    if op.may_be_slow and op.is_plugin and is_recording():
+    if op.native != NULL and op.native.flags & OP_FROM_USER and is_recording():
         outer_reads = OuterReads()
         with listening(outer_reads):
             outputs = run_or_trace(op, tracer, inputs, attrs)
@@ -317,56 +334,47 @@ cpdef Tensor as_destination(object out):
     return out
 
 
-cdef bytes c_name(str name):
-    """One that C cannot be given, for a NUL or a surrogate, becomes one that nothing has."""
-    return name.replace("\0", "?").encode("utf-8", "replace")
-
-
-cdef const OpDef* find_native(str name) except? NULL:
+cdef const OpDef* definition_named(str name) except? NULL:
+    cdef const OpDef* definition
     cdef TF_Status status
     init_status(&status)
-    cdef const OpDef* native = find_op(c_name(name), &status)
-    clear_status(&status)
-    return native
+    if look_for_op(c_name(name), &definition, &status) < 0:
+        raise_status(&status)
+    return definition if definition != NULL and is_for_python(definition) else NULL
+
+
+cdef inline bint is_for_python(const OpDef* definition) noexcept:
+    return definition.flags & OP_IN_PYTHON or not definition.flags & OP_UNTYPED
 
 
 cpdef Op get_op(str name):
-    cdef Op op = OPS.get(name)
+    cdef Op op = WRAPPERS.get(name)
     if op is not None:
         return op
-    op = Op.__new__(Op)
-    op.name = name
-    op.native = find_native(name)
-    if op.native == NULL:
+    cdef const OpDef* definition = definition_named(name)
+    if definition == NULL:
         from difflib import get_close_matches
 
         close = get_close_matches(name[:100], op_names())
         hint = f"; did you mean {' or '.join(close)}?" if close else ""
         raise UnknownName(f"no op is named {quoted(name)}{hint}")
-    op.may_be_slow = name in GROWING or name not in BUILT_IN
-    return OPS.setdefault(name, op)
+    if definition.flags & OP_IN_PYTHON:
+        return WRAPPERS.setdefault(name, <Op>definition.state)
+    op = Op.__new__(Op)
+    op.name = name
+    op.definition = op.native = definition
+    return WRAPPERS.setdefault(name, op)
 
 
 def has_op(str name not None):
-    return name in OPS or find_native(name) != NULL
-
-
-def define_op(str name not None, forward, *, bint runs_numpy=True):
-    """Registers a built-in that Python computes, as `forward(*inputs, **attrs)`.
-
-    If it `runs_numpy`, it gets lent views and returns arrays or views of those. Otherwise it gets
-    tensors and returns new tensor objects, and the ops that it runs are not recorded.
-    """
-    if has_op(name):
-        raise with_builtin(AlreadyExistsError, ValueError)(f"an op is already named {name!r}")
-    cdef Op op = Op.__new__(Op)
-    op.name = name
-    # Lent views are plain arrays, so NumPy's search for overrides can be skipped.
-    op.forward = getattr(forward, "__wrapped__", forward) if runs_numpy else forward
-    op.runs_numpy = runs_numpy
-    OPS[name] = op
-    return op
+    return definition_named(name) != NULL
 
 
 def op_names():
-    return sorted({*native_names(), *OPS})
+    cdef const OpDef* definition = next_op(NULL)
+    names = []
+    while definition != NULL:
+        if is_for_python(definition):
+            names.append(definition.name.decode())
+        definition = next_op(definition)
+    return sorted(names)

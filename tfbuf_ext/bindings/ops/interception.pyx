@@ -110,7 +110,7 @@ cdef tuple recompute(object op, tuple inputs, dict attrs, tuple outputs):
     cdef TF_Status status
     if not needs_recomputing(inputs, outputs):
         return None
-    if op.is_plugin:  # which may have effects, and so runs once
+    if op.is_from_user:  # which may have effects, and so runs once
         raise changed_input(op)
     cdef tuple copies = tuple([private_copy(tensor) for tensor in inputs])
     for output, result in zip(outputs, op.evaluate(copies, attrs)):

@@ -6,13 +6,17 @@ from cpython.ref cimport Py_INCREF
 from tfbuf_ext.bindings.base.owner cimport run_with_gil
 from tfbuf_ext.bindings.base.status cimport checked, raise_status
 from tfbuf_ext.bindings.exchange.convert cimport as_tensor
-from tfbuf_ext.bindings.ops.attrs cimport attr_to_python
+from tfbuf_ext.bindings.ops.attrs cimport attr_to_python, partial_shape_to_python, shape_value
 from tfbuf_ext.bindings.tensor.tensor cimport Tensor, wrap
 from tfbuf_ext.core.base.status cimport TF_Status, fail, init_status
 from tfbuf_ext.core.base.types cimport TF_CANCELLED, TF_INVALID_ARGUMENT, TF_UNAVAILABLE, TF_UNKNOWN
+from tfbuf_ext.core.kernels.catalog cimport register_op
+from tfbuf_ext.core.ops.attr cimport AttrValue
 from tfbuf_ext.core.ops.call cimport output_dtype, set_output
-from tfbuf_ext.core.ops.op cimport ArgDef, Call, OpDef, arg_length, is_list_arg, register_op
+from tfbuf_ext.core.ops.flags cimport OP_FROM_USER, OP_GROWS
+from tfbuf_ext.core.ops.op cimport CPU, ArgDef, Call, Inference, OpDef, arg_length, is_list_arg
 from tfbuf_ext.core.ops.op_spec cimport parse_op
+from tfbuf_ext.core.ops.shape_function cimport give_shape, shape_of
 from tfbuf_ext.core.plugins.plugin_loader cimport Library, PluginOp, TF_LoadLibrary
 from tfbuf_ext.core.tensor.dtype cimport dtype_name
 from tfbuf_ext.core.tensor.handle cimport check_on_host, retain
@@ -23,6 +27,7 @@ from tfbuf_ext.bindings.tensor.recorders import unrecorded
 
 cdef struct Attempt:
     Call* call
+    Inference* inference  # if it is the shape function that is to run
     int outcome
 
 
@@ -43,15 +48,10 @@ def load_plugin(bytes path not None):
     return tuple(reversed(names))
 
 
-cdef list arguments_of(const Call* call):
-    cdef TF_Status status
+cdef list by_argument(const Call* call, list flat):
+    """From an item for each input tensor, to an item or a list of them for each argument."""
     cdef const ArgDef* arg
     cdef int index
-    init_status(&status)
-    flat = [
-        wrap(checked(readonly_view(call.inputs[index], &status), &status))
-        for index in range(call.input_count)
-    ]
     arguments = []
     start = 0
     for index in range(call.op.input_count):
@@ -87,18 +87,52 @@ cdef list flat_results(const Call* call, object result):
     return flat
 
 
+cdef dict keywords_of(const Call* call):
+    return {
+        call.op.attrs[index].name.decode(): attr_to_python(&call.attrs[index])
+        for index in range(call.op.attr_count)
+        if not call.op.attrs[index].inferred
+    }
+
+
+cdef int run_shape_function(Inference* inference) except -1:
+    cdef const Call* call = inference.call
+    cdef AttrValue shape
+    cdef int index, axis
+    _, shape_function = <tuple>call.op.state
+    flat = [partial_shape_to_python(shape_of(call.inputs[i])) for i in range(call.input_count)]
+    shapes = flat_results(call, shape_function(*by_argument(call, flat), **keywords_of(call)))
+    memory = []
+    for index in range(call.output_count):
+        try:
+            shape = shape_value(shapes[index], memory)
+        except (TypeError, OverflowError):
+            raise BadType(
+                f"the shape function must give a tuple of integers or None for output {index}, "
+                f"not {quoted(shapes[index])}"
+            ) from None
+        for axis in range(shape.count):
+            if shape.ints[axis] < -1:
+                raise BadValue(
+                    f"the shape function gave {quoted(shapes[index])} for output {index}"
+                )
+        if give_shape(inference, index, shape.ints, shape.count) < 0:
+            raise_status(call.status)
+    return 0
+
+
 cdef int run_function(Call* call) except -1:
     cdef Tensor tensor
     cdef TF_Status status
     cdef int index
     init_status(&status)
-    attrs = {
-        call.op.attrs[index].name.decode(): attr_to_python(&call.attrs[index])
-        for index in range(call.op.attr_count)
-        if not call.op.attrs[index].inferred
-    }
+    function, _ = <tuple>call.op.state
+    flat = [
+        wrap(checked(readonly_view(call.inputs[index], &status), &status))
+        for index in range(call.input_count)
+    ]
     with unrecorded():
-        results = flat_results(call, (<object>call.op.state)(*arguments_of(call), **attrs))
+        results = flat_results(call, function(*by_argument(call, flat), **keywords_of(call)))
     for index in range(call.output_count):
         tensor = as_tensor(results[index])
         if tensor.handle.dtype != output_dtype(call, index):
@@ -131,7 +165,10 @@ cdef void attempt_function(void* pointer) noexcept:
     cdef Attempt* attempt = <Attempt*>pointer
     cdef bytes message
     try:
-        attempt.outcome = run_function(attempt.call)
+        if attempt.inference == NULL:
+            attempt.outcome = run_function(attempt.call)
+        else:
+            attempt.outcome = run_shape_function(attempt.inference)
     except BaseException as error:
         # First a failure that needs no Python, as describing the error may raise another.
         fail(attempt.call.status, TF_UNKNOWN, "the Python function raised an exception")
@@ -141,21 +178,33 @@ cdef void attempt_function(void* pointer) noexcept:
             PyErr_SetInterrupt()
 
 
-cdef int python_kernel(Call* call) noexcept nogil:
-    cdef Attempt attempt = Attempt(call, -1)
+cdef int call_python(Call* call, Inference* inference) noexcept nogil:
+    cdef Attempt attempt = Attempt(call, inference, -1)
     if not run_with_gil(attempt_function, &attempt):
         return fail(call.status, TF_UNAVAILABLE, "Python is shutting down")
     return attempt.outcome
 
 
-def register_function(bytes name, bytes inputs, bytes outputs, bytes attrs, function):
+cdef int python_shape_function(Inference* inference) noexcept nogil:
+    return call_python(<Call*>inference.call, inference)
+
+
+cdef int python_kernel(Call* call) noexcept nogil:
+    return call_python(call, NULL)
+
+
+def register_function(bytes name, bytes inputs, bytes outputs, bytes attrs, function, shapes):
+    cdef tuple functions = (function, shapes)
     cdef TF_Status status
     init_status(&status)
     cdef OpDef* op = parse_op(name, inputs, outputs, attrs, &status)
     if op == NULL:
         raise_status(&status)
-    op.kernel = python_kernel
-    op.state = <void*>function
+    op.flags = OP_FROM_USER | OP_GROWS
+    op.kernels[CPU].compute = python_kernel
+    if shapes is not None:
+        op.infer_shapes = python_shape_function
+    op.state = <void*>functions
     if register_op(op, &status) < 0:
         raise_status(&status)
-    Py_INCREF(function)  # for ever, like the op
+    Py_INCREF(functions)  # for ever, like the op

@@ -9,7 +9,7 @@ from libc.string cimport memcpy, memset
 from tfbuf_ext.bindings.base.dtypes cimport DType
 from tfbuf_ext.bindings.base.status cimport checked
 from tfbuf_ext.bindings.exchange.literals cimport scalar_tensor, vector_of
-from tfbuf_ext.bindings.exchange.numpy_calls cimport run_numpy
+from tfbuf_ext.bindings.exchange.numpy_calls cimport PICKS_FROM_FIRST, run_numpy
 from tfbuf_ext.bindings.ops.dispatch cimport Op, get_op
 from tfbuf_ext.bindings.ops.interception cimport TAPE, interceptor
 from tfbuf_ext.bindings.ops.views cimport unshared
@@ -118,7 +118,7 @@ cdef Tensor try_gather(Tensor x, object key):
         return None
     if chosen.handle.count > INT32_MAX:
         return None
-    return unshared(run_numpy("TfbufNumpyGather", getitem, (x, chosen), None)[0])
+    return unshared(pick("TfbufNumpyGather", getitem, (x, chosen), None))
 
 
 cdef bint is_plain_source(object x, Tensor other_input, object axis) except -1:
@@ -143,7 +143,7 @@ def try_take(x, indices, axis):
         return None
     if chosen.ndim == 0 or not 0 < chosen.count <= INT32_MAX:
         return None
-    return run_numpy("TfbufNumpyTake", ndarray.take, (x, indices), {"axis": axis})[0]
+    return pick("TfbufNumpyTake", ndarray.take, (x, indices), {"axis": axis})
 
 
 cdef bint are_small_counts(Tensor counts) noexcept:
@@ -165,9 +165,9 @@ def try_repeat(x, repeats, axis):
         return None
     if is_short_integer(repeats) and repeats > 0:
         attrs = {"repeats": repeats, "axis": axis}
-        return run_numpy("TfbufNumpyRepeat", ndarray.repeat, (x,), attrs)[0]
+        return pick("TfbufNumpyRepeat", ndarray.repeat, (x,), attrs)
     if type(repeats) is Tensor and are_small_counts(repeats):
-        return run_numpy("TfbufNumpyRepeat", ndarray.repeat, (x, repeats), {"axis": axis})[0]
+        return pick("TfbufNumpyRepeat", ndarray.repeat, (x, repeats), {"axis": axis})
     return None
 
 
@@ -208,3 +208,7 @@ cpdef Tensor try_reduce(
     else:
         return None
     return get_op(op_name).apply_simple(<Tensor>x, vector_of(chosen, count))
+
+
+cdef inline Tensor pick(str name, object function, tuple inputs, dict attrs):
+    return run_numpy(name, function, inputs, attrs, PICKS_FROM_FIRST)[0]

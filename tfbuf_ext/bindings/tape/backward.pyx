@@ -8,8 +8,9 @@ shape itself, and leaves the rest to `cotangents`.
 
 from tfbuf_ext.bindings.base.hooks cimport hooks
 from tfbuf_ext.bindings.ops.operators cimport Dispatcher
-from tfbuf_ext.bindings.tape.recording cimport NO_SLOT, Node, Recording
+from tfbuf_ext.bindings.tape.recording cimport NO_SLOT, RecordedOp, Recording
 from tfbuf_ext.bindings.tensor.tensor cimport Tensor
+from tfbuf_ext.bindings.tensor.tracing cimport current_tracer
 from tfbuf_ext.core.tensor.handle cimport itemsize
 
 # What a slot is to the walk.
@@ -23,7 +24,7 @@ cdef enum:
     SHORT_SUM_ADDITIONS = 2
 
 
-cdef inline bint is_wanted(Node node, Py_ssize_t index, const unsigned char* role) noexcept:
+cdef inline bint is_wanted(RecordedOp node, Py_ssize_t index, const unsigned char* role) noexcept:
     return node.input_slots[index] != NO_SLOT and role[node.input_slots[index]] != IRRELEVANT
 
 
@@ -36,7 +37,7 @@ cdef Py_ssize_t checked_slot(Py_ssize_t slot, Py_ssize_t slot_count) except -1:
 cdef bytearray find_roles(list nodes, Py_ssize_t slot_count, list sources):
     cdef bytearray roles = bytearray(slot_count)
     cdef unsigned char* role = roles
-    cdef Node node
+    cdef RecordedOp node
     cdef Py_ssize_t index, output
     for slot in sources:
         if slot is not None:
@@ -82,7 +83,7 @@ cdef object finished(list values, Py_ssize_t slot):
     return values[slot]
 
 
-cdef inline object take(Node node, list values, Py_ssize_t slot, const unsigned char* role):
+cdef inline object take(RecordedOp node, list values, Py_ssize_t slot, const unsigned char* role):
     value = values[slot]
     if is_partial_sum(value):
         if role[slot] == SOURCE or node.gradient is None or node.gradient.kind != "pieces":
@@ -93,7 +94,7 @@ cdef inline object take(Node node, list values, Py_ssize_t slot, const unsigned 
 
 
 cdef inline int deliver(
-    Node node, Py_ssize_t index, object value, list values, unsigned char* additions,
+    RecordedOp node, Py_ssize_t index, object value, list values, unsigned char* additions,
     object cotangents
 ) except -1:
     if value is None:
@@ -104,7 +105,8 @@ cdef inline int deliver(
 
 
 cdef int step(
-    Node node, list values, unsigned char* additions, const unsigned char* role, object cotangents
+    RecordedOp node, list values, unsigned char* additions, const unsigned char* role,
+    object cotangents
 ) except -1:
     cdef bint reached = False
     cdef bint masked = False
@@ -143,6 +145,8 @@ def walk(Recording recording not None, list seeds, list sources, cotangents, bin
 
     If `consume`, the recording is emptied, and each node's saved values go once it has run.
     """
+    if (tracer := current_tracer()) is not None:
+        tracer.fix_sizes()  # a tape keeps shapes as numbers
     # A persistent tape that is still recording adds to its list while this runs.
     cdef list nodes = recording.nodes if consume else list(recording.nodes)
     cdef list values = [None] * recording.slot_count
@@ -154,7 +158,7 @@ def walk(Recording recording not None, list seeds, list sources, cotangents, bin
         accumulate(values, additions, checked_slot(slot, len(values)), value, cotangents)
     try:
         while nodes:
-            step(<Node>nodes.pop(), values, additions, roles, cotangents)
+            step(<RecordedOp>nodes.pop(), values, additions, roles, cotangents)
     finally:
         nodes.clear()
     return [None if slot is None else finished(values, slot) for slot in sources]

@@ -14,7 +14,7 @@ cdef struct SlotEntry:
     Py_ssize_t slot
 
 
-cdef class Node:
+cdef class RecordedOp:
     cdef Op op
     cdef readonly Gradient gradient  # None if the op has no rule
     cdef Py_ssize_t input_count

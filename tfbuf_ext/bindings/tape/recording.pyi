@@ -7,7 +7,7 @@ from tfbuf_ext.bindings.tensor.recorders import Recorder
 from tfbuf_ext.bindings.tensor.tensor import Tensor
 
 @final
-class Node:
+class RecordedOp:
     @property
     def gradient(self) -> Gradient | None: ...
     @property

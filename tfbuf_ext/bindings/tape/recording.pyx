@@ -50,7 +50,7 @@ cdef inline object call_rule(Rule rule, object cotangent, tuple arguments):
 
 
 @cython.final
-cdef class Node:
+cdef class RecordedOp:
     """One recorded op."""
 
     def __dealloc__(self):
@@ -185,7 +185,7 @@ cdef class Recording:
         if not escapes:
             return 0
         cdef list sources = list(set().union(*[(<Escape>escape).sources for escape in escapes]))
-        cdef Node node = empty_node(len(sources))
+        cdef RecordedOp node = empty_node(len(sources))
         cdef Py_ssize_t index, slot
         for index in range(len(sources)):
             slot = self.find_identity(sources[index])
@@ -256,9 +256,9 @@ cdef inline bint has_rule(Gradient gradient, Py_ssize_t index) noexcept:
     return index < len(gradient.partials) and gradient.partials[index] is not None
 
 
-cdef Node new_node(Recording recording, Gradient gradient, tuple inputs):
+cdef RecordedOp new_node(Recording recording, Gradient gradient, tuple inputs):
     """With its input slots filled in, or None if no input can get a gradient."""
-    cdef Node node = None
+    cdef RecordedOp node = None
     cdef Tensor tensor
     cdef Py_ssize_t index, slot
     for index in range(len(inputs)):
@@ -280,8 +280,8 @@ cdef Node new_node(Recording recording, Gradient gradient, tuple inputs):
     return node
 
 
-cdef inline Node empty_node(Py_ssize_t input_count):
-    cdef Node node = Node.__new__(Node)
+cdef inline RecordedOp empty_node(Py_ssize_t input_count):
+    cdef RecordedOp node = RecordedOp.__new__(RecordedOp)
     cdef Py_ssize_t index
     node.input_slots = node.inline_slots
     if input_count > INLINE_SLOTS:
@@ -301,7 +301,7 @@ cdef bint any_exposed(tuple tensors) noexcept:
     return False
 
 
-cdef tuple rule_arguments(Node node, tuple inputs, dict attrs, tuple outputs, bint snapshot):
+cdef tuple rule_arguments(RecordedOp node, tuple inputs, dict attrs, tuple outputs, bint snapshot):
     cdef Gradient gradient = node.gradient
     cdef dict kept = {} if snapshot and any_exposed(inputs) else None
     if gradient.joint is not None:
@@ -318,7 +318,7 @@ cdef tuple rule_arguments(Node node, tuple inputs, dict attrs, tuple outputs, bi
     return arguments
 
 
-cdef tuple broadcast_shapes(Node node, tuple inputs, Tensor output):
+cdef tuple broadcast_shapes(RecordedOp node, tuple inputs, Tensor output):
     cdef list shapes = None
     cdef Tensor tensor
     cdef Py_ssize_t index
@@ -331,7 +331,7 @@ cdef tuple broadcast_shapes(Node node, tuple inputs, Tensor output):
     return None if shapes is None else tuple(shapes)
 
 
-cdef Node record(
+cdef RecordedOp record(
     Recording recording, Op op, Gradient gradient, tuple inputs, dict attrs, tuple outputs
 ):
     for output in outputs:
@@ -341,7 +341,7 @@ cdef Node record(
         return None
     # A snapshot lets other threads run, and this node's slots mean nothing after a reset.
     cdef list nodes = recording.nodes
-    cdef Node node = new_node(recording, gradient, inputs)
+    cdef RecordedOp node = new_node(recording, gradient, inputs)
     if node is None:
         return None
     node.op = op
@@ -374,7 +374,7 @@ cdef class Feed(Recorder):
 
     cpdef record(self, object op, tuple inputs, dict attrs, tuple outputs):
         cdef Recording recording = self.recording  # which another thread may let go of
-        cdef Node node = record(recording, op, (<Op?>op).gradient, inputs, attrs, outputs)
+        cdef RecordedOp node = record(recording, op, (<Op?>op).gradient, inputs, attrs, outputs)
         # The collector's time would grow with them all. Only a joint rule, such as that of a
         # traced call, keeps anything that can lead back to a tape.
         if node is not None and (node.gradient is None or node.gradient.joint is None):

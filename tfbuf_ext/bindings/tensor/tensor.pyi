@@ -12,6 +12,7 @@ _Axes: TypeAlias = int | tuple[int, ...] | None
 
 class Tensor:
     _symbol: Any
+    _shape_for_checks: tuple[int, ...]
     __hash__: ClassVar[None]  # type: ignore[assignment]
     __dlpack_c_exchange_api__: ClassVar[object]
     @property

@@ -142,6 +142,12 @@ cdef class Tensor:
     @property
     def shape(self):
         """The size of each axis, as a tuple."""
+        note_sizes_read(self)
+        return dims_tuple(self.handle.shape, self.handle.ndim, 1)
+
+    @property
+    def _shape_for_checks(self):
+        """For code that only checks or chooses by the sizes, and builds none into a trace."""
         return dims_tuple(self.handle.shape, self.handle.ndim, 1)
 
     @property
@@ -152,6 +158,7 @@ cdef class Tensor:
     @property
     def size(self):
         """The number of elements, which is the product of `shape`."""
+        note_sizes_read(self)
         return self.handle.count
 
     @property
@@ -167,16 +174,19 @@ cdef class Tensor:
     @property
     def nbytes(self):
         """The size of the elements in bytes, as it would be if they were compact."""
+        note_sizes_read(self)
         return byte_size(self.handle)
 
     @property
     def strides(self):
         """For each axis, the distance in bytes from one element to the next, as in NumPy."""
+        note_sizes_read(self)
         return dims_tuple(self.handle.strides, self.handle.ndim, itemsize(self.handle))
 
     @property
     def element_strides(self):
         """For each axis, the distance in elements from one to the next, as in DLPack and C."""
+        note_sizes_read(self)
         return dims_tuple(self.handle.strides, self.handle.ndim, 1)
 
     @property
@@ -366,6 +376,7 @@ cdef class Tensor:
     def __len__(self):
         if self.handle.ndim == 0:
             raise BadType("a 0-d tensor has no len()")
+        note_sizes_read(self)
         return self.handle.shape[0]
 
     def __iter__(self):
@@ -752,3 +763,9 @@ cdef class Tensor:
 
     def __imatmul__(self, other):
         return hooks.matmul(self, other, out=self)
+
+
+cdef inline int note_sizes_read(Tensor tensor) except -1:
+    if tensor._symbol is not None:
+        tensor._symbol.note_sizes_read()
+    return 0

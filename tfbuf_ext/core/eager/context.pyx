@@ -12,7 +12,7 @@ from tfbuf_ext.core.base.status cimport (
 from tfbuf_ext.core.base.types cimport TFE_DEVICE_PLACEMENT_SILENT
 from tfbuf_ext.core.ops.kernel_cache cimport clear_kernel_cache
 from tfbuf_ext.core.proto.wire cimport cursor_over, last_field
-from tfbuf_ext.core.runtime.function_table cimport clear_library, clear_node_kernels
+from tfbuf_ext.core.runtime.function_table cimport clear_function_table, clear_node_kernels
 from tfbuf_ext.core.tensor.device cimport device_type_name, full_device_name
 from tfbuf_ext.core.tensor.handle cimport HOST
 
@@ -84,7 +84,7 @@ cdef public Context* TFE_NewContext(const Options* options, TF_Status* status) n
 cdef public void TFE_ContextClearCaches(Context* context) noexcept nogil:
     if check_given(context, "the context", NULL) == 0:
         clear_kernel_cache(&context.kernels)
-        clear_node_kernels(&context.library)
+        clear_node_kernels(&context.functions)
 
 
 cdef public void TFE_DeleteContext(Context* context) noexcept nogil:
@@ -92,7 +92,7 @@ cdef public void TFE_DeleteContext(Context* context) noexcept nogil:
     if context == NULL:
         return
     TFE_ContextClearCaches(context)
-    clear_library(&context.library)
+    clear_function_table(&context.functions)
     while context.overrides != NULL:
         entry = context.overrides
         context.overrides = entry.next

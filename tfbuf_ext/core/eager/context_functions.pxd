@@ -1,5 +1,6 @@
+from tfbuf_ext.core.eager.context cimport Context
 from tfbuf_ext.core.ops.op cimport Call
 
 cdef extern nogil:
-    # The kernel of every function's signature. It needs call.context.
-    int function_kernel "tfbuf_function_kernel"(Call* call) noexcept
+    # Runs a prepared call of a function's signature.
+    int call_function "tfbuf_call_function"(Context* context, Call* call) noexcept

@@ -15,11 +15,12 @@ from tfbuf_ext.core.base.types cimport (
 )
 from tfbuf_ext.core.eager.context cimport Context
 from tfbuf_ext.core.eager.eager_op cimport EagerOp
+from tfbuf_ext.core.kernels.catalog cimport find_op
 from tfbuf_ext.core.ops.attr cimport (
     ATTR_BOOL, ATTR_FLOAT, ATTR_FUNC, ATTR_INT, ATTR_SHAPE, ATTR_STRING, ATTR_TENSOR, ATTR_TYPE,
     ATTR_UNSET, AttrValue, copy_attr, float_attr, integer_attr, list_attr, pointer_attr
 )
-from tfbuf_ext.core.ops.op cimport OpDef, find_attr, find_op
+from tfbuf_ext.core.ops.op cimport OpDef, find_attr
 from tfbuf_ext.core.tensor.copy cimport clone
 from tfbuf_ext.core.tensor.handle cimport Handle, release
 from tfbuf_ext.core.tensor.tensor cimport TF_Tensor, check_tensor

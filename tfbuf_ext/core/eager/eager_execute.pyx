@@ -5,15 +5,18 @@ from tfbuf_ext.core.base.counters cimport COPY_UNALIGNED
 from tfbuf_ext.core.base.status cimport (
     BAD_VALUE, TF_Status, check_given, fail, keep_first_failure, prefix_failure
 )
-from tfbuf_ext.core.base.types cimport TF_OK, TF_STRING
+from tfbuf_ext.core.base.types cimport TF_OK
+from tfbuf_ext.core.eager.context_functions cimport call_function
 from tfbuf_ext.core.eager.eager_op cimport EagerOp, check_op, drop_inputs
 from tfbuf_ext.core.ops.attr cimport ATTR_UNSET
 from tfbuf_ext.core.ops.op cimport Call, OpDef, length_attr
 from tfbuf_ext.core.ops.runner cimport (
     begin_call, end_call, prepare_call, prepare_simple, run_call, run_kernel, take_output
 )
+from tfbuf_ext.core.runtime.function_table cimport is_function
 from tfbuf_ext.core.tensor.copy cimport clone, counted_clone
 from tfbuf_ext.core.tensor.device cimport NAMES_HOST, classify_device
+from tfbuf_ext.core.tensor.dtype cimport is_plain_dtype
 from tfbuf_ext.core.tensor.handle cimport Handle, release
 from tfbuf_ext.core.tensor.strides cimport ALIGNMENT, is_aligned
 
@@ -61,7 +64,7 @@ cdef Handle* copied(const Call* call, Handle* view) noexcept nogil:
 cdef inline Handle* compacted(const Call* call, Handle* view) noexcept nogil:
     """Consumes the view. Code for TensorFlow takes a result to be compact, writable and aligned."""
     if view.compact and not view.readonly:
-        if is_aligned(view.data, ALIGNMENT) or view.dtype == TF_STRING:
+        if is_aligned(view.data, ALIGNMENT) or not is_plain_dtype(view.dtype):
             return view
     return copied(call, view)
 
@@ -92,7 +95,8 @@ cdef void execute(EagerOp* op, Call* call, Handle** outputs, int* room) noexcept
         )
         call.output_count = 0  # none was made, and there may be millions to look through
         return
-    cdef bint succeeded = run_call(call) == 0 and compact_outputs(call) == 0
+    cdef int outcome = call_function(op.context, call) if is_function(call.op) else run_call(call)
+    cdef bint succeeded = outcome == 0 and compact_outputs(call) == 0
     for index in range(call.output_count):
         outputs[index] = take_output(call, index) if succeeded else NULL
     room[0] = call.output_count
@@ -116,8 +120,9 @@ cdef public void TFE_Execute(
         return
     if check_ready(op, status) < 0:
         return
-    begin_call(&call, op.definition, op.inputs, op.input_count, status)
-    call.context = op.context
+    if begin_call(&call, op.definition, op.inputs, op.input_count, status) < 0:
+        return
+    call.kernel_cache = &op.context.kernels
     call.may_reuse_inputs = holds_an_input_alone(op)
     for index in range(op.definition.attr_count):
         call.attrs[index] = op.attrs[index]

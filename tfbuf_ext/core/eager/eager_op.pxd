@@ -1,7 +1,7 @@
 from tfbuf_ext.core.base.status cimport TF_Status, check_given, clear_status
 from tfbuf_ext.core.eager.context cimport Context
 from tfbuf_ext.core.ops.attr cimport AttrValue
-from tfbuf_ext.core.ops.op cimport MAX_ATTRS, OpDef
+from tfbuf_ext.core.ops.op cimport INLINE_ATTRS, OpDef
 from tfbuf_ext.core.tensor.handle cimport Handle, release
 
 cdef enum:
@@ -10,6 +10,7 @@ cdef enum:
 cdef struct EagerOp "TFE_Op":
     const OpDef* definition  # from find_definition
     Context* context
+    AttrValue* attrs  # owned
     char* device  # or NULL
     Handle** inputs  # owned
     int input_count
@@ -17,7 +18,7 @@ cdef struct EagerOp "TFE_Op":
     int next_arg  # of the definition; -1 once a list is being added one tensor at a time
     TF_Status deferred  # from a setter that had no status
     Handle* inline_inputs[INLINE_INPUTS]
-    AttrValue attrs[MAX_ATTRS]  # owned
+    AttrValue inline_attrs[INLINE_ATTRS]
 
 
 cdef inline void drop_inputs(EagerOp* op) noexcept nogil:

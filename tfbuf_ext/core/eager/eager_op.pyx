@@ -19,8 +19,17 @@ from tfbuf_ext.core.tensor.device cimport NAMES_NOTHING, classify_device
 from tfbuf_ext.core.tensor.handle cimport check_handle, retain
 
 
-cdef inline void start(EagerOp* op, const OpDef* definition) noexcept nogil:
+cdef inline AttrValue* room_for_attrs(
+    EagerOp* op, const OpDef* definition, TF_Status* status
+) noexcept nogil:
+    if definition.attr_count <= INLINE_ATTRS:
+        return op.inline_attrs
+    return <AttrValue*>new_zeroed(definition.attr_count * sizeof(AttrValue), status)
+
+
+cdef inline void start(EagerOp* op, const OpDef* definition, AttrValue* attrs) noexcept nogil:
     cdef int index
+    op.attrs = attrs
     op.definition = definition
     op.device = NULL
     op.next_arg = 0
@@ -34,6 +43,8 @@ cdef inline void finish(EagerOp* op) noexcept nogil:
     for index in range(op.definition.attr_count):
         if op.attrs[index].kind != ATTR_TYPE or op.attrs[index].is_list:
             clear_attr(&op.attrs[index])
+    if op.attrs != op.inline_attrs:
+        free(op.attrs)
     if op.device != NULL:
         free(op.device)
     clear_status(&op.deferred)
@@ -46,20 +57,23 @@ cdef public EagerOp* TFE_NewOp(
     clear_status(status)
     if check_given(context, "the context", status) < 0 or check_given(name, "the name", status) < 0:
         return NULL
-    cdef const OpDef* definition = find_definition(&context.library, name, status)
+    cdef const OpDef* definition = find_definition(&context.functions, name, status)
     if definition == NULL:
         return NULL
     cdef EagerOp* op = <EagerOp*>malloc(sizeof(EagerOp))
     if op == NULL:
-        release_definition(definition)
         out_of_memory(status, sizeof(EagerOp))
+    cdef AttrValue* attrs = NULL if op == NULL else room_for_attrs(op, definition, status)
+    if attrs == NULL:
+        release_definition(definition)
+        free(op)
         return NULL
     op.context = context
     op.inputs = op.inline_inputs
     op.input_count = 0
     op.input_room = INLINE_INPUTS
     init_status(&op.deferred)
-    start(op, definition)
+    start(op, definition, attrs)
     return op
 
 
@@ -91,14 +105,18 @@ cdef public void TFE_OpReset(
     cdef char* device
     if check_op(op, status) < 0 or check_given(name, "the name", status) < 0:
         return
-    cdef const OpDef* definition = find_definition(&op.context.library, name, status)
+    cdef const OpDef* definition = find_definition(&op.context.functions, name, status)
     if definition == NULL:
         return
-    if copy_device_name(device_name, &device, status) < 0:
+    cdef AttrValue* attrs = NULL
+    if copy_device_name(device_name, &device, status) == 0:
+        attrs = room_for_attrs(op, definition, status)
+    if attrs == NULL:
         release_definition(definition)
+        free(device)
         return
     finish(op)
-    start(op, definition)
+    start(op, definition, attrs)
     op.device = device
 
 

@@ -1,6 +1,6 @@
 from tfbuf_ext.core.base.status cimport TF_Status
 from tfbuf_ext.core.base.vector cimport Vector
-from tfbuf_ext.core.eager.unified cimport Symbol
+from tfbuf_ext.core.eager.unified_types cimport Symbol
 
 cdef struct OutputList "TF_OutputList":
     Vector tensors  # Symbol*, borrowed

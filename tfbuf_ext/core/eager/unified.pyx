@@ -2,20 +2,22 @@
 
 from libc.stdint cimport int64_t
 from libc.stdlib cimport free
-from libc.string cimport strcmp, strlen
+from libc.string cimport strcmp
 
-from tfbuf_ext.core.base.arena cimport arena_copy
 from tfbuf_ext.core.base.builtins cimport atomic_add, drop_reference
 from tfbuf_ext.core.base.status cimport (
     BAD_VALUE, TF_Status, check_given, clear_status, fail, new_zeroed
 )
 from tfbuf_ext.core.base.types cimport TF_FAILED_PRECONDITION, TF_UNIMPLEMENTED, TF_DataType
+from tfbuf_ext.core.base.vector cimport clear_vector
 from tfbuf_ext.core.eager.context cimport Context
 from tfbuf_ext.core.eager.output_list cimport OutputList, TF_OutputListNumOutputs, tensors_of
-from tfbuf_ext.core.graph.function cimport Function, read_function, release_function
-from tfbuf_ext.core.graph.function_writer cimport (
-    Tracer, clear_tracer, finish_trace, trace_parameter
-)
+from tfbuf_ext.core.graph.function cimport read_function, release_function
+from tfbuf_ext.core.graph.function_def cimport Function
+from tfbuf_ext.core.graph.function_writer cimport write_function
+from tfbuf_ext.core.graph.graph cimport add_input, new_graph, release_graph, set_outputs
+from tfbuf_ext.core.ops.shape_function cimport PartialShape
+from tfbuf_ext.core.proto.wire cimport Writer, new_writer
 from tfbuf_ext.core.runtime.function_table cimport add_function
 from tfbuf_ext.core.tensor.handle cimport HANDLE_TAG, Handle, check_handle, release
 
@@ -77,8 +79,8 @@ cdef public Execution* TF_CreateFunction(const char* name, TF_Status* status) no
         return NULL
     cdef Execution* execution = new_execution(status)
     if execution != NULL:
-        execution.name = arena_copy(&execution.tracer.arena, name, strlen(name), status)
-        if execution.name != NULL:
+        execution.graph = new_graph(name, status)
+        if execution.graph != NULL:
             return execution
         release_execution(execution)
     return NULL
@@ -99,7 +101,8 @@ cdef public Execution* TF_NewEagerExecutionContext(
 cdef public void TF_DeleteExecutionContext(Execution* execution) noexcept nogil:
     if execution != NULL:
         execution.is_deleted = True
-        clear_tracer(&execution.tracer)
+        release_graph(execution.graph)
+        execution.graph = NULL
         release_execution(execution)
 
 
@@ -126,8 +129,8 @@ cdef public Symbol* TF_AddFunctionParameter(
 ) noexcept nogil:
     if check_tracing(execution, status) < 0:
         return NULL
-    cdef int value = trace_parameter(
-        &execution.tracer, "input", dtype, shape.dim_sizes, shape.num_dims, status
+    cdef int value = add_input(
+        execution.graph, "input", dtype, PartialShape(shape.num_dims, shape.dim_sizes), status
     )
     return new_symbol(execution, value, status)
 
@@ -181,14 +184,16 @@ cdef public TF_AbstractFunction* TF_FinalizeFunction(
 ) noexcept nogil:
     if check_tracing(execution, status) < 0:
         return NULL
-    cdef Tracer* tracer = &execution.tracer
+    cdef Writer writer = new_writer(status)
     cdef Function* function = NULL
     cdef int* values = NULL
     cdef int count = TF_OutputListNumOutputs(outputs)
     if check_given(outputs, "the output list", status) == 0:
         values = values_of(execution, tensors_of(outputs), count, status)
-    if values != NULL and finish_trace(tracer, execution.name, values, count, status) == 0:
-        function = read_function(tracer.body.bytes.data, tracer.body.bytes.size, status)
+    if values != NULL and set_outputs(execution.graph, values, count, status) == 0:
+        if write_function(execution.graph, &writer) == 0:
+            function = read_function(writer.bytes.data, writer.bytes.size, status)
+    clear_vector(&writer.bytes)
     free(values)
     TF_DeleteExecutionContext(execution)
     return <TF_AbstractFunction*>function
@@ -206,4 +211,4 @@ cdef public void TF_ExecutionContextRegisterFunction(
     if execution.eager == NULL:
         fail(status, TF_UNIMPLEMENTED, "only an eager context can register functions")
     else:
-        add_function(&execution.eager.library, <Function*>function, status)
+        add_function(&execution.eager.functions, <Function*>function, status)

@@ -3,7 +3,7 @@
 from libc.stdlib cimport free
 from libc.string cimport strlen
 
-from tfbuf_ext.core.base.arena cimport Arena, arena_copy, clear_arena
+from tfbuf_ext.core.base.arena cimport Arena, arena_array, arena_copy, clear_arena
 from tfbuf_ext.core.base.builtins cimport atomic_add
 from tfbuf_ext.core.base.status cimport BAD_VALUE, TF_Status, check_given, fail, new_zeroed
 from tfbuf_ext.core.base.types cimport TF_FAILED_PRECONDITION, TF_OK, TF_DataType
@@ -13,13 +13,14 @@ from tfbuf_ext.core.eager.output_list cimport (
     OutputList, TF_OutputListNumOutputs, TF_OutputListSetNumOutputs, tensors_of
 )
 from tfbuf_ext.core.eager.unified cimport (
-    Execution, Symbol, TF_AbstractTensorGetEagerTensor, TF_DeleteAbstractTensor, check_execution,
-    check_tracing, new_symbol, release_execution, values_of
+    TF_AbstractTensorGetEagerTensor, TF_DeleteAbstractTensor, check_execution, check_tracing,
+    new_symbol, release_execution, values_of
 )
-from tfbuf_ext.core.graph.function_writer cimport begin_node, trace_node
-from tfbuf_ext.core.graph.graph_ops cimport find_node_op
+from tfbuf_ext.core.eager.unified_types cimport Execution, Symbol
+from tfbuf_ext.core.graph.building cimport add_node, begin_node
+from tfbuf_ext.core.kernels.catalog cimport find_op
 from tfbuf_ext.core.ops.attr cimport ATTR_TYPE, integer_attr
-from tfbuf_ext.core.ops.op cimport MAX_ATTRS, Call, OpDef, find_attr
+from tfbuf_ext.core.ops.op cimport Call, OpDef, find_attr
 from tfbuf_ext.core.ops.runner cimport end_call
 from tfbuf_ext.core.tensor.handle cimport Handle
 
@@ -35,7 +36,7 @@ cdef struct AbstractOp "TF_AbstractOp":
     EagerOp* eager
     const OpDef* traced
     const char* name
-    int dtypes[MAX_ATTRS]  # the type attrs of a traced op, or 0
+    int* dtypes  # for each attr of a traced op: the type that it is set to, or 0
     Arena arena
 
 
@@ -69,6 +70,14 @@ cdef int check_typed(const AbstractOp* op, TF_Status* status) noexcept nogil:
     return 0
 
 
+cdef void set_traced_op(AbstractOp* op, const char* name, TF_Status* status) noexcept nogil:
+    cdef const OpDef* definition = find_op(name, status)
+    if definition != NULL:
+        op.dtypes = <int*>arena_array(&op.arena, definition.attr_count, sizeof(int), status)
+    if op.dtypes != NULL:
+        op.traced = definition
+
+
 cdef public void TF_AbstractOpSetOpType(
     AbstractOp* op, const char* name, TF_Status* status
 ) noexcept nogil:
@@ -80,7 +89,7 @@ cdef public void TF_AbstractOpSetOpType(
     elif op.traced != NULL:
         fail(status, TF_FAILED_PRECONDITION, "the op's type is %s already", op.traced.name)
     else:
-        op.traced = find_node_op(name, status)
+        set_traced_op(op, name, status)
 
 
 cdef public void TF_AbstractOpSetOpName(
@@ -121,7 +130,7 @@ cdef int trace_call(
     cdef const char* name = op.name
     if name == NULL:
         name = call.op.name
-    cdef int first = trace_node(&op.execution.tracer, name, call, values, False)
+    cdef int first = add_node(op.execution.graph, name, call, values, False)
     if first < 0:
         return -1
     if TF_OutputListNumOutputs(outputs) < call.output_count:
@@ -173,7 +182,7 @@ cdef public void TF_ExecuteOperation(
     cdef int* values = values_of(op.execution, inputs, count, status)
     if values == NULL:
         return
-    if begin_node(&op.execution.tracer, &call, op.traced.name, values, count, status) == 0:
+    if begin_node(op.execution.graph, &call, op.traced, values, count, status) == 0:
         trace_call(op, &call, values, outputs)
-        end_call(&call)
+    end_call(&call)
     free(values)

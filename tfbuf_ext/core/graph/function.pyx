@@ -11,16 +11,10 @@ from tfbuf_ext.core.base.types cimport TF_Buffer
 from tfbuf_ext.core.graph.function_order cimport order_nodes
 from tfbuf_ext.core.graph.function_parser cimport parse_function
 from tfbuf_ext.core.ops.attr_proto cimport clear_attr_store
+from tfbuf_ext.core.ops.call cimport add_function_name_to_error
 from tfbuf_ext.core.proto.wire cimport (
     MAX_MESSAGE_BYTES, Writer, cursor_over, move_to_buffer, new_writer, write_raw
 )
-from tfbuf_ext.core.runtime.executor cimport blame
-
-
-cdef int blame_function(TF_Status* status, const Function* function) noexcept nogil:
-    if function.signature.name == NULL:
-        return prefix_failure(status, "FunctionDef")
-    return blame(status, "function", function.signature.name)
 
 
 cdef Function* read_function(const void* data, size_t length, TF_Status* status) noexcept nogil:
@@ -36,7 +30,10 @@ cdef Function* read_function(const void* data, size_t length, TF_Status* status)
     cdef const char* copy = arena_copy(&function.store.arena, data, length, status)
     function.serialised = cursor_over(copy, length)
     if copy == NULL or parse_function(function, status) < 0 or order_nodes(function, status) < 0:
-        blame_function(status, function)
+        if function.signature.name == NULL:
+            prefix_failure(status, "FunctionDef")
+        else:
+            add_function_name_to_error(status, function.signature.name)
         release_function(function)
         return NULL
     return function

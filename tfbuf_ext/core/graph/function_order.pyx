@@ -4,7 +4,7 @@ from libc.stdlib cimport free
 
 from tfbuf_ext.core.base.arena cimport arena_array
 from tfbuf_ext.core.base.status cimport BAD_VALUE, fail, new_zeroed
-from tfbuf_ext.core.graph.function cimport Node
+from tfbuf_ext.core.graph.function_def cimport NodeDef
 
 cdef enum Visit:
     UNSEEN
@@ -23,7 +23,7 @@ cdef int sort_nodes(
     cdef int placed = 0
     cdef int root, depth, source
     cdef Frame* frame
-    cdef const Node* node
+    cdef const NodeDef* node
     for root in range(function.node_count):
         depth = visits[root] == UNSEEN
         stack[0] = Frame(root, 0)

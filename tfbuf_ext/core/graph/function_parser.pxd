@@ -1,5 +1,5 @@
 from tfbuf_ext.core.base.status cimport TF_Status
-from tfbuf_ext.core.graph.function cimport Function
+from tfbuf_ext.core.graph.function_def cimport Function
 
 cdef extern nogil:
     # Fills in all but `order` from `function.serialised`.

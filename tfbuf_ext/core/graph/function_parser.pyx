@@ -6,18 +6,18 @@ from tfbuf_ext.core.base.arena cimport arena_array, arena_copy
 from tfbuf_ext.core.base.names cimport Name, Names, add_name, clear_names, look_up_name, name_of
 from tfbuf_ext.core.base.status cimport BAD_VALUE, fail, prefix_failure
 from tfbuf_ext.core.base.types cimport TF_UNIMPLEMENTED
-from tfbuf_ext.core.eager.context_functions cimport function_kernel
-from tfbuf_ext.core.graph.function cimport (
+from tfbuf_ext.core.graph.function_def cimport (
     ARG_NAME, ARG_NUMBER_ATTR, ARG_TYPE, ARG_TYPE_ATTR, ARG_TYPE_LIST_ATTR, FUNCTION_CONTROL_RESULT,
     FUNCTION_NODE, FUNCTION_RESULT, FUNCTION_SIGNATURE, MAX_NAME_BYTES, NODE_ATTR, NODE_INPUT,
     NODE_NAME, NODE_OP, SIGNATURE_INPUT, SIGNATURE_IS_STATEFUL, SIGNATURE_NAME, SIGNATURE_OUTPUT,
-    Node, NodeAttr, Reference
+    NodeAttr, NodeDef, Reference
 )
 from tfbuf_ext.core.graph.function_shapes cimport read_parameter_shapes
 from tfbuf_ext.core.ops.attr_proto cimport read_attr_proto
+from tfbuf_ext.core.ops.call cimport add_node_name_to_error
+from tfbuf_ext.core.ops.flags cimport OP_FUNCTION, OP_STATEFUL
 from tfbuf_ext.core.ops.op cimport ArgDef, OpDef
 from tfbuf_ext.core.proto.wire cimport MAP_KEY, MAP_VALUE, Cursor, Field, last_field, next_field
-from tfbuf_ext.core.runtime.executor cimport blame_node
 from tfbuf_ext.core.tensor.dtype cimport check_dtype
 
 cdef enum Scope:
@@ -110,7 +110,7 @@ cdef int read_args(Reader* reader, Cursor message, Scope scope, ArgDef** args) n
 cdef int read_signature(Reader* reader, Cursor message) noexcept nogil:
     cdef OpDef* signature = &reader.function.signature
     cdef Field field
-    signature.kernel = function_kernel
+    signature.flags = OP_FUNCTION
     signature.state = reader.function
     if message.failed:
         return -1
@@ -125,11 +125,11 @@ cdef int read_signature(Reader* reader, Cursor message) noexcept nogil:
         return -1
     while next_field(&message, &field, reader.status):
         if field.tag == SIGNATURE_IS_STATEFUL:
-            signature.is_stateful = field.number != 0
+            signature.flags = OP_FUNCTION | (OP_STATEFUL if field.number != 0 else 0)
     return 0
 
 
-cdef int read_node_attr(Reader* reader, Cursor entry, Node* node) noexcept nogil:
+cdef int read_node_attr(Reader* reader, Cursor entry, NodeDef* node) noexcept nogil:
     cdef NodeAttr* attr = &node.attrs[node.attr_count]
     attr.name = named_field(reader, entry, MAP_KEY, "an attr's name")
     if attr.name == NULL:
@@ -143,7 +143,7 @@ cdef int read_node_attr(Reader* reader, Cursor entry, Node* node) noexcept nogil
     return 0
 
 
-cdef int read_node_body(Reader* reader, Cursor message, Node* node) noexcept nogil:
+cdef int read_node_body(Reader* reader, Cursor message, NodeDef* node) noexcept nogil:
     cdef Field field
     node.op = named_field(reader, message, NODE_OP, "an op's name")
     if node.op == NULL:
@@ -166,8 +166,8 @@ cdef int read_node_body(Reader* reader, Cursor message, Node* node) noexcept nog
 cdef int read_nodes(Reader* reader, Cursor message) noexcept nogil:
     cdef Function* function = reader.function
     cdef Field field
-    cdef Node* node
-    function.nodes = <Node*>room_for(reader, message, FUNCTION_NODE, sizeof(Node))
+    cdef NodeDef* node
+    function.nodes = <NodeDef*>room_for(reader, message, FUNCTION_NODE, sizeof(NodeDef))
     if function.nodes == NULL:
         return -1
     while next_field(&message, &field, reader.status):
@@ -178,7 +178,7 @@ cdef int read_nodes(Reader* reader, Cursor message) noexcept nogil:
         if node.name == NULL or declare(reader, node.name, NODES, function.node_count) < 0:
             return -1
         if read_node_body(reader, field.content, node) < 0:
-            return blame_node(reader.status, node.name)
+            return add_node_name_to_error(reader.status, node.name)
         function.node_count += 1
     return 0
 
@@ -223,13 +223,13 @@ cdef int resolve(Reader* reader, Reference* reference) noexcept nogil:
 
 
 cdef int resolve_inputs(Reader* reader) noexcept nogil:
-    cdef Node* node
+    cdef NodeDef* node
     cdef int number, index
     for number in range(reader.function.node_count):
         node = &reader.function.nodes[number]
         for index in range(node.input_count):
             if resolve(reader, &node.inputs[index]) < 0:
-                return blame_node(reader.status, node.name)
+                return add_node_name_to_error(reader.status, node.name)
     return 0
 
 
@@ -246,7 +246,7 @@ cdef int read_result(Reader* reader, const Field* entry) noexcept nogil:
         number = look_up_name(&reader.names, name_of(text, NODES))
         if number < 0:
             return fail(reader.status, BAD_VALUE, "the control result '%.200s' names no node", text)
-        function.nodes[number].is_needed = True
+        function.nodes[number].is_control_result = True
         return 0
     number = look_up_name(&reader.names, name_of(key, RESULTS))
     if number >= 0:
@@ -276,8 +276,6 @@ cdef int read_results(Reader* reader, Cursor message) noexcept nogil:
             )
         if resolve(reader, result) < 0:
             return -1
-        if result.node >= 0:
-            function.nodes[result.node].is_needed = True
     return 0
 
 

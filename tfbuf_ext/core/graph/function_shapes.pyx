@@ -9,7 +9,9 @@ from libc.string cimport memcmp, strlen
 
 from tfbuf_ext.core.base.arena cimport arena_array
 from tfbuf_ext.core.base.status cimport prefix_failure
-from tfbuf_ext.core.graph.function cimport ARG_ATTR, FUNCTION_ARG_ATTRS, FUNCTION_ATTR, NUMBERED_KEY
+from tfbuf_ext.core.graph.function_def cimport (
+    ARG_ATTR, FUNCTION_ARG_ATTRS, FUNCTION_ATTR, NUMBERED_KEY
+)
 from tfbuf_ext.core.ops.attr cimport ATTR_SHAPE, AttrValue, pointer_attr
 from tfbuf_ext.core.ops.attr_proto cimport read_attr_proto
 from tfbuf_ext.core.proto.wire cimport MAP_KEY, MAP_VALUE, Cursor, Field, last_field, next_field

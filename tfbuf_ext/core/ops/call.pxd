@@ -4,9 +4,14 @@
 from libc.stdint cimport int32_t, int64_t
 from libc.string cimport memcpy
 
+from tfbuf_ext.core.base.status cimport TF_Status
 from tfbuf_ext.core.base.types cimport TF_INT32
 from tfbuf_ext.core.ops.op cimport Call
 from tfbuf_ext.core.tensor.handle cimport Handle
+
+cdef enum:
+    # A poll reads a clock, so it waits until the steps have worked on about this many elements.
+    WORK_BETWEEN_POLLS = 1 << 14
 
 # The handles that these return are borrowed from call.outputs[index], which they set. They are
 # compact, and NULL means failure. Only a destination can be misaligned.
@@ -22,6 +27,17 @@ cdef extern nogil:
     ) noexcept
 
 cdef extern nogil:
+    # Put "node 'NAME': " or "function 'NAME': " before the message of a failure, unless that is
+    # long already. Both return -1.
+    int add_node_name_to_error "tfbuf_add_node_name_to_error"(
+        TF_Status* status, const char* name
+    ) noexcept
+    int add_function_name_to_error "tfbuf_add_function_name_to_error"(
+        TF_Status* status, const char* name
+    ) noexcept
+    int fail_missing_output "tfbuf_fail_missing_output"(TF_Status* status, int index) noexcept
+
+cdef extern nogil:
     # Whether the kernel may overwrite this input, which is then compact and aligned. The same
     # handle may be another input too.
     bint is_reusable "tfbuf_is_reusable"(const Call* call, int input) noexcept
@@ -35,6 +51,18 @@ cdef extern nogil:
     int read_ints "tfbuf_read_ints"(
         const Call* call, int input, int64_t* values, int capacity
     ) noexcept
+
+
+cdef inline int poll_run(const Call* call) noexcept nogil:
+    """For a kernel that works for long. Fails if its run has been cancelled."""
+    if call.run == NULL:
+        return 0
+    call.run.work = 0
+    return 0 if call.run.poll == NULL else call.run.poll(call.status)
+
+
+cdef inline int poll_if_due(const Call* call) noexcept nogil:
+    return poll_run(call) if call.run != NULL and call.run.work >= WORK_BETWEEN_POLLS else 0
 
 
 cdef inline int set_output(Call* call, int index, Handle* handle) noexcept nogil:

@@ -1,10 +1,42 @@
-"""Outputs and small integer inputs, for kernels."""
+"""Outputs, small integer inputs and errors, for kernels."""
 
-from tfbuf_ext.core.base.status cimport BAD_TYPE, BAD_VALUE, fail, shape_text
-from tfbuf_ext.core.base.types cimport TF_INT64
+from libc.stdio cimport snprintf
+from libc.string cimport strlen
+
+from tfbuf_ext.core.base.status cimport (
+    BAD_TYPE, BAD_VALUE, TF_Message, fail, prefix_failure, shape_text
+)
+from tfbuf_ext.core.base.types cimport TF_INT64, TF_INTERNAL
 from tfbuf_ext.core.ops.op cimport ArgDef, arg_dtype, arg_length
 from tfbuf_ext.core.tensor.dtype cimport dtype_name
 from tfbuf_ext.core.tensor.handle cimport allocate_handle, is_sole_holder, retain
+
+cdef enum:
+    LONG_MESSAGE_BYTES = 600
+
+
+cdef int add_name_to_error(TF_Status* status, const char* kind, const char* name) noexcept nogil:
+    cdef char prefix[128]
+    if status != NULL and strlen(TF_Message(status)) > LONG_MESSAGE_BYTES:
+        return -1
+    snprintf(prefix, sizeof(prefix), "%s '%.100s'", kind, name)
+    return prefix_failure(status, prefix)
+
+
+cdef int add_node_name_to_error(TF_Status* status, const char* name) noexcept nogil:
+    return add_name_to_error(status, "node", name)
+
+
+cdef int add_function_name_to_error(TF_Status* status, const char* name) noexcept nogil:
+    return add_name_to_error(status, "function", name)
+
+
+cdef int fail_missing_output(TF_Status* status, int index) noexcept nogil:
+    return fail(
+        status, TF_INTERNAL,
+        "the kernel did not set output %d: it must set each output, with the dtype that the op "
+        "declares, or report a failure", index
+    )
 
 
 cdef inline bint fits(

@@ -21,7 +21,8 @@ cdef struct Instance:
     Instance* older
     int64_t references  # the cache's, and one for each call that is using it
     KernelKey key
-    const void* builder  # its KernelBuilder, or NULL until `create` has run
+    const void* builder  # its KernelBuilder
+    void (*destroy)(void* state) noexcept nogil  # or NULL
     void* state
 
 # All zero is an empty one.

@@ -11,7 +11,7 @@ from tfbuf_ext.core.base.locks cimport lock, unlock
 from tfbuf_ext.core.base.status cimport new_zeroed
 from tfbuf_ext.core.ops.attr cimport ATTR_TENSOR, clear_attr, copy_attr, same_attr
 from tfbuf_ext.core.ops.attr_hash cimport mix_attr
-from tfbuf_ext.core.plugins.kernel_builder cimport KernelBuilder
+from tfbuf_ext.core.ops.flags cimport OP_STATEFUL
 from tfbuf_ext.core.tensor.copy cimport clone
 from tfbuf_ext.core.tensor.handle cimport Handle, release
 
@@ -24,9 +24,8 @@ cdef void release_instance(Instance* instance) noexcept nogil:
     cdef int index
     if instance == NULL or atomic_add(&instance.references, -1) > 0:
         return
-    cdef const KernelBuilder* builder = <const KernelBuilder*>instance.builder
-    if builder != NULL and builder.destroy != NULL:
-        builder.destroy(instance.state)
+    if instance.destroy != NULL:
+        instance.destroy(instance.state)
     for index in range(instance.key.count):
         clear_attr(<AttrValue*>&instance.key.values[index])
     free(instance)
@@ -118,7 +117,7 @@ cdef Instance* search(KernelCache* cache, const KernelKey* key, uint64_t hash) n
         instance = <Instance*>instance.link.next
     if instance == NULL:
         return NULL
-    if not key.op.is_stateful and instance != cache.newest:
+    if not key.op.flags & OP_STATEFUL and instance != cache.newest:
         leave_order(cache, instance)
         become_newest(cache, instance)
     atomic_add(&instance.references, 1)
@@ -147,7 +146,7 @@ cdef Instance* add_instance(KernelCache* cache, Instance* fresh) noexcept nogil:
         instance = fresh
         atomic_add(&fresh.references, 1)
         insert_link(&cache.instances, &fresh.link, hash)
-        if not fresh.key.op.is_stateful:
+        if not fresh.key.op.flags & OP_STATEFUL:
             become_newest(cache, fresh)
         if cache.stateless_count > MAX_STATELESS_INSTANCES:
             spare = cache.oldest

@@ -1,15 +1,25 @@
-# Op definitions, and the one registry of them. A registered OpDef never changes or dies.
+# What an op is: its definition, its kernels, and one call of it.
 
 from libc.stdint cimport int64_t, uint64_t
+from libc.string cimport strcmp
 
 from tfbuf_ext.core.base.status cimport TF_Status
+from tfbuf_ext.core.base.vector cimport Vector
 from tfbuf_ext.core.ops.attr cimport AttrValue
 from tfbuf_ext.core.tensor.dtype cimport DTYPE_LIMIT
 from tfbuf_ext.core.tensor.handle cimport Handle
 
 cdef enum:
-    MAX_ATTRS = 32
+    MAX_ATTRS = 4096
+    MAX_CALL_DEPTH = 64  # of graphs that run within graphs
+    # A Call has room for this many, and allocates for more.
+    INLINE_ATTRS = 8
     INLINE_OUTPUTS = 8
+
+# The types of device that an op can have a kernel for.
+cdef enum:
+    CPU = 0
+    DEVICE_TYPE_COUNT = 1
 
 # An input or output. The `_attr` members index the op's attrs, or are -1.
 cdef struct ArgDef:
@@ -29,13 +39,34 @@ cdef struct AttrDef:
     AttrValue allowed_strings  # a list, or unset
     AttrValue default "fallback"  # or unset
 
-# Returns 0 with every output set, or -1 with call.status set; the runner adds the op's name to the
+# Returns 0 with every output set, or -1 with call.status set. The runner adds the op's name to the
 # message, and releases the outputs of a kernel that fails.
-ctypedef int (*Kernel)(Call* call) noexcept nogil
+ctypedef int (*Compute)(Call* call) noexcept nogil
 
+cdef struct Kernel:
+    Compute compute
+    # Both are NULL unless each node keeps state of its own. `create` finds the node's payload in
+    # call.state, and reads only the types of the inputs. It returns the state that `compute` then
+    # finds there, or NULL with call.status set.
+    void* (*create)(const Call* call) noexcept nogil
+    void (*destroy)(void* state) noexcept nogil
+
+# The shapes that an op's shape function has given. See shape_function.pxd.
+cdef struct Inference:
+    const Call* call
+    # First, for each output, the index here of its shape, or 0 if that is unknown. Then the shapes,
+    # each a rank and its dimensions. All are int64_t.
+    Vector shapes
+
+# Returns 0, or -1 with the call's status set if the inputs cannot be valid.
+ctypedef int (*ShapeFunction)(Inference* inference) noexcept nogil
+
+# Once it is registered, it never changes or dies.
 cdef struct OpDef:
     const char* name
-    Kernel kernel
+    int flags  # from flags.pxd
+    Kernel kernels[DEVICE_TYPE_COUNT]
+    ShapeFunction infer_shapes  # or NULL
     int variant  # for a kernel that serves many ops
     void* state  # for a kernel that needs more than a number
     int input_count
@@ -44,10 +75,21 @@ cdef struct OpDef:
     ArgDef* inputs
     ArgDef* outputs
     AttrDef* attrs
-    bint is_simple  # no lists, one output, and no attr that a caller must give
-    bint is_stateful
+    bint is_simple  # no lists, one output, few attrs, and none that a caller must give
     OpDef* next_in_bucket
     OpDef* next_in_order
+
+# Called now and then during a run, on the thread that began it. To stop the run, it fails.
+ctypedef int (*Poll)(TF_Status* status) noexcept nogil
+
+# What a kernel can know of the run of a plan that it is a step of.
+cdef struct RunState:
+    Poll poll  # or NULL
+    uint64_t work  # since the last poll, in elements
+    void* node_kernels  # a KernelCache for the stateful nodes of a function, or NULL
+    # The way to the step in hand: at each level, twice a step's number plus the branch taken.
+    int64_t path[MAX_CALL_DEPTH + 1]
+    int depth
 
 # One run of one op. It lives on the stack: see call.pxd for kernels, and runner.pxd for callers.
 cdef struct Call:
@@ -56,41 +98,30 @@ cdef struct Call:
     int input_count
     int output_count
     Handle** outputs  # owned, with lists flattened
+    AttrValue* attrs  # borrowed, in the order of op.attrs
+    void* state  # see Kernel
     TF_Status* status
     bint may_reuse_inputs  # the caller is about to drop its references to them
     # Borrowed, or NULL: where the caller would like output 0. The caller vouches that it is
     # writable, on the host and safe to write while the inputs are read. If outputs[0] turns out to
     # be another handle, copying it there is up to the caller.
     Handle* destination
-    const void* context  # the TFE_Context, or NULL: each has plugin kernels of its own
-    AttrValue attrs[MAX_ATTRS]  # borrowed, in the order of op.attrs
+    void* kernel_cache  # the KernelCache of a TFE_Context, or NULL for a call from Python
+    RunState* run  # or NULL outside a plan
     # The rest is the runner's.
     bint is_prepared
     int64_t* inferred_types
     Handle* inline_outputs[INLINE_OUTPUTS]
+    AttrValue inline_attrs[INLINE_ATTRS]
 
-cdef extern nogil:
-    # Declares a built-in op, from a register function that core/kernels/catalog.pyx calls:
-    #     define_op("Sum", "input: T; reduction_indices: Tidx", "output: T",
-    #               "keep_dims: bool = false; T: numbertype; Tidx: {int32, int64} = DT_INT32",
-    #               reduce_kernel, SUM)
-    # A name that is taken is passed over. A bad spec fails every later find_op.
-    void define_op "tfbuf_define_op"(
-        const char* name, const char* inputs, const char* outputs, const char* attrs,
-        Kernel kernel, int variant
-    ) noexcept
-    # Publishes an op from parse_op (op_spec.pxd) whose kernel is set. Consumes it, on failure too.
-    int register_op "tfbuf_register_op"(OpDef* op, TF_Status* status) noexcept
-    # NULL with UNKNOWN_NAME if there is none.
-    const OpDef* find_op "tfbuf_find_op"(const char* name, TF_Status* status) noexcept
-    # The same, but a name that no op has gives NULL with no failure. Returns 0 or -1.
-    int look_for_op "tfbuf_look_for_op"(
-        const char* name, const OpDef** op, TF_Status* status
-    ) noexcept
-    # Enumerates in order of registration: NULL gives the first, and the last gives NULL.
-    const OpDef* next_op "tfbuf_next_op"(const OpDef* op) noexcept
-    # The attr's index, or -1.
-    int find_attr "tfbuf_find_attr"(const OpDef* op, const char* name) noexcept
+
+cdef inline int find_attr(const OpDef* op, const char* name) noexcept nogil:
+    """The attr's index, or -1."""
+    cdef int index
+    for index in range(op.attr_count):
+        if strcmp(op.attrs[index].name, name) == 0:
+            return index
+    return -1
 
 
 cdef inline bint allows_dtype(const AttrDef* attr, int64_t dtype) noexcept nogil:

@@ -8,5 +8,7 @@ cdef extern nogil:
         const char* name, const char* inputs, const char* outputs, const char* attrs,
         TF_Status* status
     ) noexcept
+    # The same for an op with OP_UNTYPED, which has no specs.
+    OpDef* new_untyped_op "tfbuf_new_untyped_op"(const char* name, TF_Status* status) noexcept
     # For one that was never registered.
     void free_op "tfbuf_free_op"(OpDef* op) noexcept

@@ -2,19 +2,22 @@
 
 from libc.stdint cimport INT64_MIN, uint64_t
 from libc.stdlib cimport calloc, free
-from libc.string cimport memcpy, strlen
+from libc.string cimport memcpy, strcpy, strlen
 
 from tfbuf_ext.core.base.names cimport Name, Names, add_name, clear_names
 from tfbuf_ext.core.base.scanner cimport (
     Scanner, Word, expect, fail_expecting, is_word, peek, scan_word, skip
 )
-from tfbuf_ext.core.base.status cimport BAD_VALUE, fail, out_of_memory, prefix_failure
+from tfbuf_ext.core.base.status cimport BAD_VALUE, fail, new_zeroed, out_of_memory, prefix_failure
 from tfbuf_ext.core.base.types cimport TF_UINT64
 from tfbuf_ext.core.ops.attr cimport (
     ATTR_FUNC, ATTR_INT, ATTR_STRING, ATTR_TYPE, ATTR_UNSET, attr_kind_name, clear_attr
 )
 from tfbuf_ext.core.ops.attr_check cimport check_attr
-from tfbuf_ext.core.ops.op cimport MAX_ATTRS, ArgDef, AttrDef, is_list_arg
+from tfbuf_ext.core.ops.flags cimport OP_PRIVATE, OP_UNTYPED
+from tfbuf_ext.core.ops.op cimport (
+    INLINE_ATTRS, MAX_ATTRS, ArgDef, AttrDef, is_list_arg, length_attr
+)
 from tfbuf_ext.core.ops.spec_text cimport dtype_named, scan_integer, scan_list, scan_value
 from tfbuf_ext.core.tensor.dtype cimport (
     DTYPES, DTYPE_LIMIT, KIND_COMPLEX, KIND_FLOAT, KIND_INT, KIND_QUANTIZED, KIND_UINT, is_dtype
@@ -220,15 +223,17 @@ cdef int scan_specs(Builder* builder, const char* specs, int* arg_count) noexcep
 cdef int finish(OpDef* op, TF_Status* status) noexcept nogil:
     cdef const ArgDef* arg
     cdef AttrDef* attr
-    cdef int index, named
+    cdef int index
     op.outputs = op.inputs + op.input_count
     op.is_simple = op.output_count == 1 and not is_list_arg(op.outputs)
+    op.is_simple &= op.attr_count <= INLINE_ATTRS
     for index in range(op.input_count):
         arg = &op.inputs[index]
         op.is_simple &= not is_list_arg(arg)
-        for named in range(op.attr_count):
-            if named in (arg.type_attr, arg.number_attr, arg.type_list_attr):
-                op.attrs[named].inferred = True
+        if arg.type_attr >= 0:
+            op.attrs[arg.type_attr].inferred = True
+        if is_list_arg(arg):
+            op.attrs[length_attr(arg)].inferred = True
     for index in range(op.attr_count):
         attr = &op.attrs[index]
         if attr.default.kind == ATTR_UNSET:
@@ -288,6 +293,14 @@ cdef OpDef* parse_op(
         prefix_failure(status, name)
         free_op(op)
         return NULL
+    return op
+
+
+cdef OpDef* new_untyped_op(const char* name, TF_Status* status) noexcept nogil:
+    cdef OpDef* op = <OpDef*>new_zeroed(sizeof(OpDef) + strlen(name) + 1, status)
+    if op != NULL:
+        op.name = strcpy(<char*>(op + 1), name)
+        op.flags = OP_UNTYPED | OP_PRIVATE
     return op
 
 

@@ -1,9 +1,9 @@
 # The one way to run an op:
 #
-#     begin_call(&call, op, inputs, count, status)
-#     call.attrs[index] = value    # any that are neither inferred nor left at their defaults
-#     if run_call(&call) == 0:
-#         result = take_output(&call, 0)
+#     if begin_call(&call, op, inputs, count, status) == 0:
+#         call.attrs[index] = value    # any that are neither inferred nor left at their defaults
+#         if run_call(&call) == 0:
+#             result = take_output(&call, 0)
 #     end_call(&call)
 
 from libc.stdint cimport int64_t
@@ -12,7 +12,9 @@ from tfbuf_ext.core.base.float_mode cimport has_default_float_mode
 from tfbuf_ext.core.base.observer cimport finish_op, start_op
 from tfbuf_ext.core.base.status cimport TF_Status, prefix_failure
 from tfbuf_ext.core.ops.attr cimport ATTR_BOOL, ATTR_TYPE, ATTR_UNSET, AttrValue, integer_attr
-from tfbuf_ext.core.ops.op cimport AttrDef, Call, OpDef, allows_dtype
+from tfbuf_ext.core.ops.call cimport poll_if_due
+from tfbuf_ext.core.ops.flags cimport OP_IN_PYTHON, OP_UNTYPED
+from tfbuf_ext.core.ops.op cimport CPU, INLINE_ATTRS, AttrDef, Call, Kernel, OpDef, allows_dtype
 from tfbuf_ext.core.tensor.handle cimport HOST, Handle, release
 
 cdef extern nogil:
@@ -28,14 +30,15 @@ cdef extern nogil:
     Handle* apply_op "tfbuf_apply_op"(
         const OpDef* op, Handle** inputs, int count, Handle* destination, TF_Status* status
     ) noexcept
-    # The slow half of invoke_kernel.
-    int invoke_in_default_mode "tfbuf_invoke_in_default_mode"(Call* call) noexcept
+    # The slow halves of begin_call and run_kernel.
+    int allocate_attrs "tfbuf_allocate_attrs"(Call* call) noexcept
+    int set_up_and_compute "tfbuf_set_up_and_compute"(const Kernel* kernel, Call* call) noexcept
 
 
-cdef inline void begin_call(
+cdef inline void init_call(
     Call* call, const OpDef* op, Handle** inputs, int count, TF_Status* status
 ) noexcept nogil:
-    cdef int index
+    """For a caller that has the attrs already, in memory of its own."""
     call.op = op
     call.inputs = inputs
     call.input_count = count
@@ -44,11 +47,24 @@ cdef inline void begin_call(
     call.status = status
     call.may_reuse_inputs = False
     call.destination = NULL
-    call.context = NULL
+    call.attrs = call.inline_attrs
+    call.state = NULL
+    call.kernel_cache = NULL
+    call.run = NULL
     call.is_prepared = False
     call.inferred_types = NULL
+
+
+cdef inline int begin_call(
+    Call* call, const OpDef* op, Handle** inputs, int count, TF_Status* status
+) noexcept nogil:
+    cdef int index
+    init_call(call, op, inputs, count, status)
+    if op.attr_count > INLINE_ATTRS:
+        return allocate_attrs(call)
     for index in range(op.attr_count):
         call.attrs[index].kind = ATTR_UNSET
+    return 0
 
 
 cdef inline Handle* take_output(Call* call, int index) noexcept nogil:
@@ -106,16 +122,26 @@ cdef inline void release_outputs(Call* call) noexcept nogil:
             release(take_output(call, index))
 
 
-cdef inline int invoke_kernel(Call* call) noexcept nogil:
-    """Calls the op's kernel in the default floating-point mode, whatever the caller's is."""
-    return call.op.kernel(call) if has_default_float_mode() else invoke_in_default_mode(call)
-
-
 cdef inline int run_kernel(Call* call) noexcept nogil:
+    """The one place where a kernel is invoked, for eager calls and for the steps of plans.
+
+    So this is where the kernel is chosen, where a run can be cancelled, and what a profile times.
+    """
+    cdef const OpDef* op = call.op
+    cdef const Kernel* kernel = &op.kernels[CPU]
+    cdef int outcome
+    if poll_if_due(call) < 0:
+        return -1
     cdef int64_t started = start_op()
-    cdef int outcome = invoke_kernel(call)
-    finish_op(call.op.name, started)
+    # A plan has made its nodes' state, and its run has set the floating-point mode.
+    if call.run != NULL or (kernel.create == NULL and has_default_float_mode()):
+        outcome = kernel.compute(call)
+    else:
+        outcome = set_up_and_compute(kernel, call)
+    if started != 0 and not op.flags & OP_IN_PYTHON:
+        finish_op(op.name, started)
     if outcome == 0:
         return 0
     release_outputs(call)
-    return prefix_failure(call.status, call.op.name)
+    # The name of an untyped op would mean nothing to a user.
+    return -1 if op.flags & OP_UNTYPED else prefix_failure(call.status, op.name)

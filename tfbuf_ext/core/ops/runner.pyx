@@ -5,7 +5,7 @@ from libc.stdlib cimport calloc, free, malloc
 
 from tfbuf_ext.core.base.float_mode cimport FloatMode, set_default_float_mode, set_float_mode
 from tfbuf_ext.core.base.status cimport (
-    BAD_TYPE, BAD_VALUE, CAUSE_TYPE, fail, out_of_memory, prefix_failure
+    BAD_TYPE, BAD_VALUE, CAUSE_TYPE, fail, new_zeroed, out_of_memory, prefix_failure
 )
 from tfbuf_ext.core.base.types cimport TF_NOT_FOUND
 from tfbuf_ext.core.ops.attr cimport ATTR_INT, ATTR_TYPE, AttrValue, integer_attr, list_attr
@@ -162,9 +162,25 @@ cdef int prepare_call(Call* call) noexcept nogil:
     return 0
 
 
-cdef int invoke_in_default_mode(Call* call) noexcept nogil:
+cdef int allocate_attrs(Call* call) noexcept nogil:
+    cdef void* attrs = new_zeroed(call.op.attr_count * sizeof(AttrValue), call.status)
+    if attrs == NULL:
+        return -1
+    call.attrs = <AttrValue*>attrs
+    return 0
+
+
+cdef int set_up_and_compute(const Kernel* kernel, Call* call) noexcept nogil:
+    """Computes in the default floating-point mode, with state that lasts for this call alone."""
     cdef FloatMode previous = set_default_float_mode()
-    cdef int outcome = call.op.kernel(call)
+    cdef int outcome = -1
+    if kernel.create == NULL:
+        outcome = kernel.compute(call)
+    else:
+        call.state = kernel.create(call)
+        if call.state != NULL:
+            outcome = kernel.compute(call)
+            kernel.destroy(call.state)
     set_float_mode(previous)
     return outcome
 
@@ -179,6 +195,8 @@ cdef void end_call(Call* call) noexcept nogil:
     release_outputs(call)
     if call.outputs != call.inline_outputs:
         free(call.outputs)
+    if call.attrs != call.inline_attrs:
+        free(call.attrs)
     if call.inferred_types != NULL:
         free(call.inferred_types)
 
@@ -188,7 +206,8 @@ cdef Handle* apply_op(
 ) noexcept nogil:
     cdef Call call
     cdef Handle* output = NULL
-    begin_call(&call, op, inputs, count, status)
+    if begin_call(&call, op, inputs, count, status) < 0:
+        return NULL
     call.destination = destination
     if prepare_simple(&call):
         return NULL if run_kernel(&call) < 0 else call.inline_outputs[0]

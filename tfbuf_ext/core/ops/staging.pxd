@@ -25,8 +25,8 @@ cdef extern nogil:
     # This thread's, or NULL if it is loading no plugin.
     Stage* current_stage "tfbuf_current_stage"() noexcept
     void set_current_stage "tfbuf_set_current_stage"(Stage* stage) noexcept
-    # register_op, or its staged form. Consumes the op, on failure too.
-    int register_or_stage_op "tfbuf_register_or_stage_op"(OpDef* op, TF_Status* status) noexcept
+    # If it fails, the op is still the caller's.
+    int stage_op "tfbuf_stage_op"(Stage* stage, OpDef* op, TF_Status* status) noexcept
     # An op of this thread's stage, or NULL.
     const OpDef* use_staged_op "tfbuf_use_staged_op"(const char* name) noexcept
     # Ends each of a plugin's registrations. It moves `outcome` to the plugin's `status`, and also
@@ -34,7 +34,7 @@ cdef extern nogil:
     void note_registration "tfbuf_note_registration"(TF_Status* outcome, TF_Status* status) noexcept
     # Counts those made by threads with no stage, such as one that a plugin starts.
     int64_t unstaged_registrations "tfbuf_unstaged_registrations"() noexcept
-    # A failure goes to `stage.failure`, and then nothing is published.
-    void publish_stage "tfbuf_publish_stage"(Stage* stage) noexcept
-    # Frees the ops and kernels of a stage that was not published.
-    void discard_stage "tfbuf_discard_stage"(Stage* stage) noexcept
+    # A failure goes to `stage.failure`, and then none is published.
+    int publish_staged_ops "tfbuf_publish_staged_ops"(Stage* stage) noexcept
+    # Frees the ops of a stage that was not published.
+    void discard_staged_ops "tfbuf_discard_staged_ops"(Stage* stage) noexcept

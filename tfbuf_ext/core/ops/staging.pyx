@@ -6,10 +6,8 @@ from libc.string cimport strcmp
 from tfbuf_ext.core.base.builtins cimport atomic_add, atomic_load
 from tfbuf_ext.core.base.hash_table cimport first_in_bucket, hash_text, insert_link, take_links
 from tfbuf_ext.core.base.status cimport keep_first_failure, move_status, new_zeroed
-from tfbuf_ext.core.ops.op cimport look_for_op, register_op
 from tfbuf_ext.core.ops.op_spec cimport free_op
-from tfbuf_ext.core.ops.op_table cimport fail_op_exists, publish_ops
-from tfbuf_ext.core.plugins.kernel_builder cimport delete_kernels, publish_kernels
+from tfbuf_ext.core.ops.registry cimport fail_op_exists, publish_ops, published_op
 
 cdef extern from *:
     """
@@ -45,10 +43,7 @@ cdef const OpDef* use_staged_op(const char* name) noexcept nogil:
 
 
 cdef int stage_op(Stage* stage, OpDef* op, TF_Status* status) noexcept nogil:
-    cdef const OpDef* namesake = staged_op(stage, op.name)
-    if namesake == NULL and look_for_op(op.name, &namesake, status) < 0:
-        return -1
-    if namesake != NULL:
+    if staged_op(stage, op.name) != NULL or published_op(op.name) != NULL:
         return fail_op_exists(op.name, status)
     cdef PluginOp* entry = <PluginOp*>new_zeroed(sizeof(PluginOp), status)
     if entry == NULL:
@@ -57,16 +52,6 @@ cdef int stage_op(Stage* stage, OpDef* op, TF_Status* status) noexcept nogil:
     entry.next = stage.ops
     stage.ops = entry
     insert_link(&stage.ops_by_name, &entry.link, hash_text(op.name))
-    return 0
-
-
-cdef int register_or_stage_op(OpDef* op, TF_Status* status) noexcept nogil:
-    cdef Stage* stage = current_stage()
-    if stage == NULL:
-        return register_op(op, status)
-    if stage_op(stage, op, status) < 0:
-        free_op(op)
-        return -1
     return 0
 
 
@@ -84,21 +69,21 @@ cdef int64_t unstaged_registrations() noexcept nogil:
     return atomic_load(&unstaged)
 
 
-cdef void publish_stage(Stage* stage) noexcept nogil:
+cdef int publish_staged_ops(Stage* stage) noexcept nogil:
     cdef OpDef* first = NULL
     cdef PluginOp* entry = stage.ops
     while entry != NULL:
         entry.op.next_in_order = first
         first = entry.op
         entry = entry.next
-    if publish_ops(first, &stage.failure) == 0:
-        publish_kernels(&stage.kernels)
-        take_links(&stage.ops_by_name)
+    if publish_ops(first, &stage.failure) < 0:
+        return -1
+    take_links(&stage.ops_by_name)
+    return 0
 
 
-cdef void discard_stage(Stage* stage) noexcept nogil:
+cdef void discard_staged_ops(Stage* stage) noexcept nogil:
     cdef PluginOp* entry
-    delete_kernels(&stage.kernels)
     take_links(&stage.ops_by_name)
     while stage.ops != NULL:
         entry = stage.ops

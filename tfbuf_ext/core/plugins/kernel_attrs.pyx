@@ -12,7 +12,7 @@ from tfbuf_ext.core.ops.attr cimport (
     attr_kind_name, list_item
 )
 from tfbuf_ext.core.ops.op cimport find_attr
-from tfbuf_ext.core.plugins.plugin_kernels cimport Construction
+from tfbuf_ext.core.plugins.callbacks cimport Construction
 from tfbuf_ext.core.tensor.copy cimport clone
 from tfbuf_ext.core.tensor.tensor cimport TF_DeleteTensor, TF_Tensor, tensor_over
 

@@ -2,7 +2,7 @@ from libc.stdint cimport int32_t
 
 from tfbuf_ext.core.base.hash_table cimport HashTable, Link
 from tfbuf_ext.core.ops.op cimport Call
-from tfbuf_ext.core.plugins.plugin_kernels cimport Construction, KernelContext
+from tfbuf_ext.core.plugins.callbacks cimport Construction, KernelContext
 
 ctypedef public void* (*Create)(Construction* context) noexcept nogil
 ctypedef public void (*Compute)(void* kernel, KernelContext* context) noexcept nogil

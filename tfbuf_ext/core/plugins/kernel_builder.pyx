@@ -12,10 +12,11 @@ from tfbuf_ext.core.base.status cimport (
     BAD_VALUE, CAUSE_TYPE, TF_Status, check_given, clear_status, fail, init_status, new_zeroed
 )
 from tfbuf_ext.core.base.types cimport TF_ALREADY_EXISTS, TF_NOT_FOUND, TF_DataType
+from tfbuf_ext.core.kernels.catalog cimport look_for_op
 from tfbuf_ext.core.ops.attr cimport ATTR_TYPE, AttrValue
-from tfbuf_ext.core.ops.op cimport OpDef, find_attr, look_for_op
+from tfbuf_ext.core.ops.flags cimport OP_FROM_PLUGIN
+from tfbuf_ext.core.ops.op cimport OpDef, find_attr
 from tfbuf_ext.core.ops.staging cimport Stage, current_stage, note_registration, set_current_stage
-from tfbuf_ext.core.plugins.plugin_kernels cimport run_plugin
 from tfbuf_ext.core.tensor.dtype cimport dtype_name
 
 # The kernel of highest priority among those seen so far that serve a call.
@@ -98,7 +99,7 @@ cdef int check_builder(const KernelBuilder* builder, TF_Status* status) noexcept
     set_current_stage(stage)
     if outcome < 0:
         return -1
-    if op != NULL and op.kernel != run_plugin and builder.is_for_host:
+    if op != NULL and not op.flags & OP_FROM_PLUGIN and builder.is_for_host:
         return fail(status, TF_ALREADY_EXISTS, "%s has a kernel that cannot be replaced", op.name)
     return 0
 

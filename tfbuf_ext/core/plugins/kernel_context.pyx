@@ -8,15 +8,15 @@ from tfbuf_ext.core.base.status cimport (
     BAD_TYPE, BAD_VALUE, CAUSE_INDEX, TF_Status, check_given, clear_status, fail, keep_first_failure
 )
 from tfbuf_ext.core.base.types cimport (
-    TF_FAILED_PRECONDITION, TF_OUT_OF_RANGE, TF_STRING, TF_AllocatorAttributes, TF_DataType,
-    TF_StringView, cbool
+    TF_FAILED_PRECONDITION, TF_OUT_OF_RANGE, TF_AllocatorAttributes, TF_DataType, TF_StringView,
+    cbool
 )
 from tfbuf_ext.core.ops.call cimport is_reusable
 from tfbuf_ext.core.ops.op cimport Call, OpDef, arg_dtype, arg_length
-from tfbuf_ext.core.plugins.plugin_kernels cimport ArgPlace, KernelContext
+from tfbuf_ext.core.plugins.callbacks cimport ArgPlace, KernelContext
 from tfbuf_ext.core.tensor.copy cimport counted_clone
 from tfbuf_ext.core.tensor.device cimport full_device_name
-from tfbuf_ext.core.tensor.dtype cimport dtype_name
+from tfbuf_ext.core.tensor.dtype cimport dtype_name, is_plain_dtype
 from tfbuf_ext.core.tensor.handle cimport HOST, Handle, allocate_handle, itemsize, release, retain
 from tfbuf_ext.core.tensor.strides cimport ALIGNMENT, checked_count, is_aligned
 from tfbuf_ext.core.tensor.tensor cimport TF_Tensor, check_tensor, tensor_over
@@ -105,7 +105,7 @@ cdef public cbool TF_IsHostMemoryOutput(
 
 cdef inline size_t input_alignment(const Call* call, const Handle* input) noexcept nogil:
     """TensorFlow's for a C caller. From Python that would copy nearly every NumPy array."""
-    if call.context == NULL or input.dtype == TF_STRING:
+    if call.kernel_cache == NULL or not is_plain_dtype(input.dtype):
         return min(itemsize(input), 8)
     return ALIGNMENT
 

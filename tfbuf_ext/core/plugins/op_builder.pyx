@@ -8,18 +8,20 @@ from tfbuf_ext.core.base.status cimport (
 )
 from tfbuf_ext.core.base.types cimport TF_OK, cbool
 from tfbuf_ext.core.base.vector cimport Vector, append, clear_vector
-from tfbuf_ext.core.ops.op cimport OpDef
+from tfbuf_ext.core.kernels.catalog cimport register_op
+from tfbuf_ext.core.ops.flags cimport OP_FROM_PLUGIN, OP_FROM_USER, OP_GROWS, OP_STATEFUL
+from tfbuf_ext.core.ops.op cimport CPU, OpDef
 from tfbuf_ext.core.ops.op_spec cimport parse_op
-from tfbuf_ext.core.ops.staging cimport note_registration, register_or_stage_op
+from tfbuf_ext.core.ops.staging cimport note_registration
 from tfbuf_ext.core.plugins.plugin_kernels cimport run_plugin
-from tfbuf_ext.core.plugins.shape_api cimport ShapeFunction
+from tfbuf_ext.core.plugins.shape_api cimport PluginShapeFunction, run_plugin_shape_function
 
 cdef enum Part:
     NAME, INPUTS, OUTPUTS, ATTRS, PART_COUNT
 
 cdef struct OpBuilder "TF_OpDefinitionBuilder":
     Vector parts[<int>PART_COUNT]  # text with its NUL, or nothing
-    ShapeFunction infer_shapes
+    PluginShapeFunction infer_shapes
     bint is_stateful
     TF_Status failure
 
@@ -103,7 +105,7 @@ cdef public void TF_OpDefinitionBuilderDeprecated(
 
 
 cdef public void TF_OpDefinitionBuilderSetShapeInferenceFunction(
-    OpBuilder* builder, ShapeFunction infer_shapes
+    OpBuilder* builder, PluginShapeFunction infer_shapes
 ) noexcept nogil:
     if is_given(builder):
         builder.infer_shapes = infer_shapes
@@ -127,10 +129,14 @@ cdef int build(const OpBuilder* builder, TF_Status* status) noexcept nogil:
     )
     if op == NULL:
         return -1
-    op.kernel = run_plugin
-    op.state = <void*>builder.infer_shapes
-    op.is_stateful = builder.is_stateful
-    return register_or_stage_op(op, status)
+    op.kernels[CPU].compute = run_plugin
+    op.flags = OP_FROM_USER | OP_FROM_PLUGIN | OP_GROWS
+    if builder.is_stateful:
+        op.flags |= OP_STATEFUL
+    if builder.infer_shapes != NULL:
+        op.infer_shapes = run_plugin_shape_function
+        op.state = <void*>builder.infer_shapes
+    return register_op(op, status)
 
 
 cdef public void TF_RegisterOpDefinition(OpBuilder* builder, TF_Status* status) noexcept nogil:

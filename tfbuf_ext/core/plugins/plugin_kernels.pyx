@@ -1,19 +1,20 @@
 """Running a plugin's op: its shape function, its cached kernel, and a check of what that made."""
 
-from libc.stdint cimport uintptr_t
+from libc.stdint cimport int64_t, uintptr_t
 from libc.stdlib cimport bsearch, free, malloc, qsort
 
-from tfbuf_ext.core.base.status cimport fail, init_status, move_status
-from tfbuf_ext.core.base.types cimport TF_FLOAT, TF_INTERNAL, TF_OK
-from tfbuf_ext.core.eager.context cimport Context
+from tfbuf_ext.core.base.status cimport TF_Status, init_status, move_status
+from tfbuf_ext.core.base.types cimport TF_FLOAT, TF_OK
 from tfbuf_ext.core.ops.attr cimport ATTR_INT, AttrValue, list_attr
+from tfbuf_ext.core.ops.call cimport fail_missing_output
+from tfbuf_ext.core.ops.flags cimport OP_STATEFUL
 from tfbuf_ext.core.ops.kernel_cache cimport (
-    Instance, KernelKey, add_instance, find_instance, new_instance, release_instance
+    Instance, KernelCache, KernelKey, add_instance, find_instance, new_instance, release_instance
 )
+from tfbuf_ext.core.ops.op cimport Inference
+from tfbuf_ext.core.ops.shape_function cimport check_output_shapes, clear_inference, infer_shapes
+from tfbuf_ext.core.plugins.callbacks cimport ArgPlace, Construction, KernelContext
 from tfbuf_ext.core.plugins.kernel_builder cimport KernelBuilder, choose_kernel
-from tfbuf_ext.core.plugins.shape_api cimport (
-    Inference, check_output_shapes, clear_inference, infer_output_shapes
-)
 from tfbuf_ext.core.tensor.handle cimport Handle, allocate_handle, is_sole_holder
 
 cdef enum:
@@ -30,9 +31,10 @@ cdef KernelCache python_kernels  # Python's calls have no context
 
 cdef inline Home shared_home(const Call* call) noexcept nogil:
     """That of all the calls with this context, op and attrs."""
-    cdef Context* context = <Context*>call.context
-    cdef KernelCache* cache = &python_kernels if context == NULL else &context.kernels
-    return Home(cache, KernelKey(call.op, &call.attrs[0], call.op.attr_count), False)
+    cdef KernelCache* cache = <KernelCache*>call.kernel_cache
+    if cache == NULL:
+        cache = &python_kernels
+    return Home(cache, KernelKey(call.op, call.attrs, call.op.attr_count), False)
 
 
 cdef Instance* create_instance(const Call* call, const Home* home) noexcept nogil:
@@ -44,20 +46,13 @@ cdef Instance* create_instance(const Call* call, const Home* home) noexcept nogi
     if instance == NULL:
         return NULL
     instance.builder = builder
+    instance.destroy = builder.destroy
     if builder.create != NULL:
         instance.state = builder.create(&construction)
     if call.status.code != TF_OK:
         release_instance(instance)
         return NULL
     return add_instance(home.cache, instance)
-
-
-cdef int fail_missing_output(TF_Status* status, int index) noexcept nogil:
-    return fail(
-        status, TF_INTERNAL,
-        "the kernel did not set output %d: it must set each output, with the dtype that the op "
-        "declares, or report a failure", index
-    )
 
 
 cdef int require_outputs(const Call* call) noexcept nogil:
@@ -149,17 +144,13 @@ cdef int run_in(Call* call, const Home* home) noexcept nogil:
     cdef TF_Status* callers = call.status
     cdef TF_Status failure
     cdef Inference inference
-    cdef bint has_shape_function = call.op.state != NULL
     init_status(&failure)
     call.status = &failure
-    if has_shape_function:
-        infer_output_shapes(&inference, call)
-    if failure.code == TF_OK:
+    if infer_shapes(&inference, call) == 0:
         compute(call, home)
-    if has_shape_function:
-        if failure.code == TF_OK:
-            check_output_shapes(&inference)
-        clear_inference(&inference)
+    if failure.code == TF_OK:
+        check_output_shapes(&inference)
+    clear_inference(&inference)
     call.status = callers
     if failure.code != TF_OK:
         move_status(callers, &failure)
@@ -168,20 +159,21 @@ cdef int run_in(Call* call, const Home* home) noexcept nogil:
     return 0
 
 
+cdef int run_as_step(Call* call) noexcept nogil:
+    """A stateful op in a function has a kernel for each path of calls that leads to its node."""
+    cdef AttrValue place = list_attr(ATTR_INT, call.run.path, call.run.depth + 1)
+    cdef Home home = shared_home(call)
+    if call.run.node_kernels != NULL and call.op.flags & OP_STATEFUL:
+        home = Home(<KernelCache*>call.run.node_kernels, KernelKey(call.op, &place, 1), False)
+    return run_in(call, &home)
+
+
 cdef int run_plugin(Call* call) noexcept nogil:
-    cdef bint is_from_python = call.context == NULL
+    if call.run != NULL:
+        return run_as_step(call)
+    cdef bint is_from_python = call.kernel_cache == NULL
     cdef Home home = shared_home(call)
     home.has_writable_tensors = is_from_python  # C's setters copy them
     if run_in(call, &home) < 0:
         return -1
     return require_outputs(call) if is_from_python else fill_missing_outputs(call)
-
-
-cdef int run_plugin_step(
-    Call* call, KernelCache* node_kernels, const int64_t* path, int path_length
-) noexcept nogil:
-    cdef AttrValue place = list_attr(ATTR_INT, path, path_length)
-    cdef Home home = shared_home(call)
-    if node_kernels != NULL and call.op.is_stateful:
-        home = Home(node_kernels, KernelKey(call.op, &place, 1), False)
-    return run_in(call, &home)

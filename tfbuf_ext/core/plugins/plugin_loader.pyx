@@ -17,8 +17,9 @@ from tfbuf_ext.core.base.status cimport (
 )
 from tfbuf_ext.core.base.types cimport TF_FAILED_PRECONDITION, TF_NOT_FOUND, TF_OK
 from tfbuf_ext.core.ops.staging cimport (
-    current_stage, discard_stage, publish_stage, set_current_stage, unstaged_registrations
+    current_stage, discard_staged_ops, publish_staged_ops, set_current_stage, unstaged_registrations
 )
+from tfbuf_ext.core.plugins.kernel_builder cimport delete_kernels, publish_kernels
 from tfbuf_ext.core.plugins.plugin_files cimport check_binding, refuse_build, search_library_path
 
 cdef extern from "<limits.h>":
@@ -130,7 +131,8 @@ cdef void unload(Library* library, const char* path) noexcept nogil:
     """For a refused plugin. If it has to stay in memory, its record stays to refuse it again."""
     if library.stage.is_referred_to:
         return
-    discard_stage(&library.stage)
+    delete_kernels(&library.stage.kernels)
+    discard_staged_ops(&library.stage)
     if library.handle != NULL:
         dlclose(library.handle)
         library.handle = dlopen(path, RTLD_NOW | RTLD_NOLOAD)
@@ -153,8 +155,8 @@ cdef Library* load_afresh(const char* path, FileId file, TF_Status* status) noex
     run_plugin_code(library, path)
 
     lock(&publishing_lock)
-    if stage.failure.code == TF_OK:
-        publish_stage(stage)
+    if stage.failure.code == TF_OK and publish_staged_ops(stage) == 0:
+        publish_kernels(&stage.kernels)
     library.progress = LOAD_FINISHED
     unlock(&publishing_lock)
     if stage.failure.code == TF_OK:

@@ -1,71 +1,41 @@
 """What a plugin's shape function can call."""
 
+from libc.stdint cimport int64_t
 from libc.stdlib cimport free
-from libc.string cimport memcpy, memmove, memset
+from libc.string cimport memcpy, memmove
 
 from tfbuf_ext.core.base.status cimport (
-    BAD_INDEX, BAD_VALUE, check_given, clear_status, fail, new_zeroed, shape_text
+    BAD_INDEX, BAD_VALUE, check_given, clear_status, fail, init_status, move_status, new_zeroed,
+    shape_text
 )
-from tfbuf_ext.core.base.types cimport TF_INTERNAL, TF_DataType
-from tfbuf_ext.core.base.vector cimport clear_vector, extend
+from tfbuf_ext.core.base.types cimport MAX_RANK, TF_OK, TF_DataType
 from tfbuf_ext.core.ops.attr cimport ATTR_TYPE, AttrValue
-from tfbuf_ext.core.ops.partial_shapes cimport fits_shape
+from tfbuf_ext.core.ops.op cimport Call
+from tfbuf_ext.core.ops.shape_function cimport forget_shapes, keep_shape
 from tfbuf_ext.core.plugins.kernel_attrs cimport typed_attr
-from tfbuf_ext.core.tensor.handle cimport Handle
+
+# -1 stands for a rank or a dimension that is unknown.
+cdef struct Shape "TF_ShapeHandle":
+    int rank
+    int64_t dims[MAX_RANK]
 
 cdef struct Dimension "TF_DimensionHandle":
     int64_t value
 
 
-cdef inline int64_t* numbers_of(const Inference* context) noexcept nogil:
-    return <int64_t*>context.outputs.data
+cdef int run_plugin_shape_function(Inference* inference) noexcept nogil:
+    # The plugin's verdict is read from a status, and the caller's may be NULL or stale.
+    cdef TF_Status verdict
+    init_status(&verdict)
+    (<PluginShapeFunction>inference.call.op.state)(<ShapeContext*>inference, &verdict)
+    if verdict.code == TF_OK:
+        return 0
+    move_status(inference.call.status, &verdict)
+    return -1
 
 
-cdef void forget_outputs(Inference* context) noexcept nogil:
-    context.outputs.size = context.call.output_count * sizeof(int64_t)
-    memset(context.outputs.data, 0, context.outputs.size)
-
-
-cdef void infer_output_shapes(Inference* context, const Call* call) noexcept nogil:
-    context[0] = Inference(call, Vector(NULL, 0, 0))
-    if extend(&context.outputs, call.output_count * sizeof(int64_t), call.status) != NULL:
-        forget_outputs(context)
-        (<ShapeFunction>call.op.state)(context, call.status)
-
-
-cdef void keep_output_shape(
-    Inference* context, int index, const Shape* shape, TF_Status* status
-) noexcept nogil:
-    cdef size_t place = context.outputs.size // sizeof(int64_t)
-    cdef size_t nbytes = max(shape.rank, 0) * sizeof(int64_t)
-    cdef int64_t* kept = <int64_t*>extend(&context.outputs, sizeof(int64_t) + nbytes, status)
-    if kept != NULL:
-        kept[0] = shape.rank
-        memcpy(kept + 1, shape.dims, nbytes)
-        numbers_of(context)[index] = place
-
-
-cdef void check_output_shapes(const Inference* context) noexcept nogil:
-    cdef const Call* call = context.call
-    cdef const Handle* output
-    cdef const int64_t* kept
-    cdef int index
-    for index in range(call.output_count):
-        output = call.outputs[index]
-        if output == NULL or numbers_of(context)[index] == 0:
-            continue
-        kept = numbers_of(context) + numbers_of(context)[index]
-        if not fits_shape(output, kept + 1, kept[0]):
-            fail(
-                call.status, TF_INTERNAL, "output %d has shape %s, but the shape function gave %s",
-                index, shape_text(output.shape, output.ndim).text,
-                shape_text(kept + 1, kept[0]).text
-            )
-            return
-
-
-cdef void clear_inference(Inference* context) noexcept nogil:
-    clear_vector(&context.outputs)
+cdef inline const Call* call_of(const ShapeContext* context) noexcept nogil:
+    return context.inference.call
 
 
 cdef Shape* new_shape(int rank, int64_t first) noexcept nogil:
@@ -90,12 +60,12 @@ cdef public Shape* TF_NewShapeHandle() noexcept nogil:
     return new_shape(-1, 0)
 
 
-cdef public Shape* TF_ShapeInferenceContextScalar(Inference* context) noexcept nogil:
+cdef public Shape* TF_ShapeInferenceContextScalar(ShapeContext* context) noexcept nogil:
     return new_shape(0, 0)
 
 
 cdef public Shape* TF_ShapeInferenceContextVectorFromSize(
-    Inference* context, size_t size
+    ShapeContext* context, size_t size
 ) noexcept nogil:
     return new_shape(1, max(<int64_t>size, -1))
 
@@ -123,54 +93,58 @@ cdef public int TF_DimensionHandleValueKnown(Dimension* dimension) noexcept nogi
     return TF_DimensionHandleValue(dimension) >= 0
 
 
-cdef public int64_t TF_ShapeInferenceContextNumInputs(Inference* context) noexcept nogil:
-    return -1 if check_given(context, "the context", NULL) < 0 else context.call.input_count
+cdef public int64_t TF_ShapeInferenceContextNumInputs(ShapeContext* context) noexcept nogil:
+    return -1 if check_given(context, "the context", NULL) < 0 else call_of(context).input_count
 
 
 cdef public void TF_ShapeInferenceContextGetInput(
-    Inference* context, int index, Shape* result, TF_Status* status
+    ShapeContext* context, int index, Shape* result, TF_Status* status
 ) noexcept nogil:
     if check_pair(context, result, status) < 0:
         return
-    if 0 <= index < context.call.input_count:
-        assign(result, context.call.inputs[index].shape, context.call.inputs[index].ndim)
+    if 0 <= index < call_of(context).input_count:
+        assign(result, call_of(context).inputs[index].shape, call_of(context).inputs[index].ndim)
     else:
-        fail(status, BAD_INDEX, "no input %d of %d", index, context.call.input_count)
+        fail(status, BAD_INDEX, "no input %d of %d", index, call_of(context).input_count)
 
 
 cdef public void TF_ShapeInferenceContextSetOutput(
-    Inference* context, int index, Shape* shape, TF_Status* status
+    ShapeContext* context, int index, Shape* shape, TF_Status* status
 ) noexcept nogil:
     if check_pair(context, shape, status) < 0:
         return
-    if 0 <= index < context.call.output_count:
-        keep_output_shape(context, index, shape, status)
+    if 0 <= index < call_of(context).output_count:
+        keep_shape(&context.inference, index, shape.dims, shape.rank, status)
     else:
-        fail(status, BAD_INDEX, "no output %d of %d", index, context.call.output_count)
+        fail(status, BAD_INDEX, "no output %d of %d", index, call_of(context).output_count)
 
 
 cdef public void TF_ShapeInferenceContextSetUnknownShape(
-    Inference* context, TF_Status* status
+    ShapeContext* context, TF_Status* status
 ) noexcept nogil:
     if check_pair(context, context, status) == 0:
-        forget_outputs(context)
+        forget_shapes(&context.inference)
 
 
 cdef public void TF_ShapeInferenceContext_GetAttrType(
-    Inference* context, const char* name, TF_DataType* result, TF_Status* status
+    ShapeContext* context, const char* name, TF_DataType* result, TF_Status* status
 ) noexcept nogil:
     if check_pair(context, result, status) < 0:
         return
-    cdef const AttrValue* value = typed_attr(context.call, name, ATTR_TYPE, False, status)
+    cdef const AttrValue* value = typed_attr(call_of(context), name, ATTR_TYPE, False, status)
     if value != NULL:
         result[0] = <TF_DataType>value.integer
 
 
-cdef public int64_t TF_ShapeInferenceContextRank(Inference* context, Shape* shape) noexcept nogil:
+cdef public int64_t TF_ShapeInferenceContextRank(
+    ShapeContext* context, Shape* shape
+) noexcept nogil:
     return -1 if check_given(shape, "the shape", NULL) < 0 else shape.rank
 
 
-cdef public int TF_ShapeInferenceContextRankKnown(Inference* context, Shape* shape) noexcept nogil:
+cdef public int TF_ShapeInferenceContextRankKnown(
+    ShapeContext* context, Shape* shape
+) noexcept nogil:
     return TF_ShapeInferenceContextRank(context, shape) >= 0
 
 
@@ -195,25 +169,25 @@ cdef void require_rank(
 
 
 cdef public void TF_ShapeInferenceContextWithRank(
-    Inference* context, Shape* shape, int64_t rank, Shape* result, TF_Status* status
+    ShapeContext* context, Shape* shape, int64_t rank, Shape* result, TF_Status* status
 ) noexcept nogil:
     require_rank(shape, rank, rank, result, status)
 
 
 cdef public void TF_ShapeInferenceContextWithRankAtLeast(
-    Inference* context, Shape* shape, int64_t rank, Shape* result, TF_Status* status
+    ShapeContext* context, Shape* shape, int64_t rank, Shape* result, TF_Status* status
 ) noexcept nogil:
     require_rank(shape, rank, MAX_RANK, result, status)
 
 
 cdef public void TF_ShapeInferenceContextWithRankAtMost(
-    Inference* context, Shape* shape, int64_t rank, Shape* result, TF_Status* status
+    ShapeContext* context, Shape* shape, int64_t rank, Shape* result, TF_Status* status
 ) noexcept nogil:
     require_rank(shape, 0, rank, result, status)
 
 
 cdef public void TF_ShapeInferenceContextDim(
-    Inference* context, Shape* shape, int64_t index, Dimension* result
+    ShapeContext* context, Shape* shape, int64_t index, Dimension* result
 ) noexcept nogil:
     if check_pair(shape, result, NULL) < 0:
         return
@@ -223,7 +197,8 @@ cdef public void TF_ShapeInferenceContextDim(
 
 
 cdef public void TF_ShapeInferenceContextSubshape(
-    Inference* context, Shape* shape, int64_t start, int64_t end, Shape* result, TF_Status* status
+    ShapeContext* context, Shape* shape, int64_t start, int64_t end, Shape* result,
+    TF_Status* status
 ) noexcept nogil:
     if check_pair(shape, result, status) < 0:
         return
@@ -241,7 +216,7 @@ cdef public void TF_ShapeInferenceContextSubshape(
 
 
 cdef public void TF_ShapeInferenceContextConcatenateShapes(
-    Inference* context, Shape* first, Shape* second, Shape* result, TF_Status* status
+    ShapeContext* context, Shape* first, Shape* second, Shape* result, TF_Status* status
 ) noexcept nogil:
     cdef Shape joined
     if check_pair(first, second, status) < 0 or check_given(result, "the result", status) < 0:

@@ -2,11 +2,10 @@
 
 from libc.string cimport strlen
 
-from tfbuf_ext.core.base.builtins cimport atomic_load
 from tfbuf_ext.core.base.names cimport add_name, clear_names, look_up_name, name_of
 from tfbuf_ext.core.base.vector cimport append, clear_vector, reserve
+from tfbuf_ext.core.graph.graph cimport Node
 from tfbuf_ext.core.proto.wire cimport write_raw
-from tfbuf_ext.core.runtime.program cimport step_at, step_count
 
 cdef struct ListedOp:
     const char* name  # the registry's, which never dies
@@ -17,13 +16,13 @@ cdef inline int listed_count(const ExecutedOps* executed) noexcept nogil:
     return executed.ops.size // sizeof(ListedOp)
 
 
-cdef int list_ops(ExecutedOps* executed, const Program* program, TF_Status* status) noexcept nogil:
+cdef int list_ops(ExecutedOps* executed, const Graph* graph, TF_Status* status) noexcept nogil:
     cdef ListedOp op
-    cdef int step, is_new
-    for step in range(step_count(program)):
-        op = ListedOp(step_at(program, step).op.name, False)
-        if op.name == NULL:
+    cdef int position, is_new
+    for position in range(graph.nodes.count):
+        if graph.nodes.items[position].callee_count > 0:
             continue
+        op = ListedOp(graph.nodes.items[position].op.name, False)
         # Room first, or a name could be left with no place.
         if reserve(&executed.ops, sizeof(ListedOp), status) < 0:
             return -1
@@ -35,16 +34,14 @@ cdef int list_ops(ExecutedOps* executed, const Program* program, TF_Status* stat
     return 0
 
 
-cdef void mark_executed_ops(ExecutedOps* executed, const Program* program) noexcept nogil:
+cdef void mark_executed_ops(ExecutedOps* executed, const Graph* graph) noexcept nogil:
     cdef ListedOp* ops = <ListedOp*>executed.ops.data
-    cdef const char* name
-    cdef int step
-    if program == NULL or not atomic_load(&program.has_run):
-        return
-    for step in range(step_count(program)):
-        name = step_at(program, step).op.name
-        if name != NULL:
-            ops[look_up_name(&executed.places, name_of(name, 0))].has_run = True
+    cdef const Node* node
+    cdef int position
+    for position in range(graph.nodes.count):
+        node = graph.nodes.items[position]
+        if node.callee_count == 0:
+            ops[look_up_name(&executed.places, name_of(node.op.name, 0))].has_run = True
 
 
 cdef void write_marked_ops(const ExecutedOps* executed, Writer* writer) noexcept nogil:

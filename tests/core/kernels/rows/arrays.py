@@ -28,6 +28,8 @@ def one_of_each(x, scalar, index):
     """For `x` of shape (4, 1, 6), with indices of type `index`."""
     for op in ["Identity", "StopGradient", "Rank", "Squeeze", "ZerosLike", "OnesLike"]:
         yield case(op, x)
+    for shape in [x.shape, [None] * x.ndim, None, [*x.shape, 1], [9] * x.ndim]:
+        yield case("EnsureShape", x, shape=shape)
     yield case("IdentityN", (x, scalar, index([1, 2])))
     yield case("Shape", x, out_type=index)
     yield case("Size", x, out_type=index)

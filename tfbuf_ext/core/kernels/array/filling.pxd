@@ -1,3 +1,5 @@
+from libc.stdint cimport uint64_t
+
 from tfbuf_ext.core.base.status cimport TF_Status
 from tfbuf_ext.core.tensor.copy cimport CopyAxis
 
@@ -7,3 +9,5 @@ cdef extern nogil:
         char* target, const CopyAxis* axes, int count, int dtype, TF_Status* status
     ) noexcept
     void register_filling_ops "tfbuf_register_filling_ops"() noexcept
+    # For a dtype that OnesLike takes. Of a complex number, these are the bits of the real part.
+    uint64_t bits_of_one "tfbuf_bits_of_one"(int dtype) noexcept

@@ -11,10 +11,13 @@ from tfbuf_ext.core.base.types cimport (
     MAX_RANK, TF_BFLOAT16, TF_COMPLEX128, TF_COMPLEX64, TF_DOUBLE, TF_FLOAT, TF_HALF
 )
 from tfbuf_ext.core.kernels.loops.indices cimport (
-    check_input_rank, copy_indices, insert_at, new_axis
+    check_input_rank, copy_indices, give_listed_shape, insert_at, new_axis
 )
 from tfbuf_ext.core.ops.call cimport allocate_output, read_int, read_ints
-from tfbuf_ext.core.ops.op cimport Call, define_op
+from tfbuf_ext.core.ops.definitions cimport define_op
+from tfbuf_ext.core.ops.flags cimport OP_GROWS, OP_SIZED_BY_VALUES, OP_SPREADS
+from tfbuf_ext.core.ops.op cimport Call, Inference
+from tfbuf_ext.core.ops.shape_function cimport UNKNOWN, give_shape, has_elements, same_as_input
 from tfbuf_ext.core.tensor.copy cimport copy_axes
 from tfbuf_ext.core.tensor.dtype cimport DTYPES, KIND_FLOAT, KIND_INT, AnyElement, is_plain_dtype
 from tfbuf_ext.core.tensor.handle cimport Handle, itemsize
@@ -75,24 +78,32 @@ cdef int fill(Call* call) noexcept nogil:
     return fill_output(call, call.inputs[1].dtype, shape, ndim, call.inputs[1].data)
 
 
+cdef int filled_shape(Inference* inference) noexcept nogil:
+    return give_listed_shape(inference, 0)
+
+
 cdef int zeros_like(Call* call) noexcept nogil:
     cdef const Handle* source = call.inputs[0]
     return fill_output(call, source.dtype, source.shape, source.ndim, NULL)
 
 
+cdef uint64_t bits_of_one(int dtype) noexcept nogil:
+    if dtype == TF_HALF:
+        return 0x3C00
+    if dtype == TF_BFLOAT16:
+        return 0x3F80
+    if dtype == TF_FLOAT or dtype == TF_COMPLEX64:
+        return 0x3F800000
+    if dtype == TF_DOUBLE or dtype == TF_COMPLEX128:
+        return 0x3FF0000000000000ULL
+    return 1
+
+
 cdef int ones_like(Call* call) noexcept nogil:
     cdef const Handle* source = call.inputs[0]
     cdef uint64_t one[2]  # the bits of an element, little-endian
-    one[0] = 1
+    one[0] = bits_of_one(source.dtype)
     one[1] = 0
-    if source.dtype == TF_HALF:
-        one[0] = 0x3C00
-    elif source.dtype == TF_BFLOAT16:
-        one[0] = 0x3F80
-    elif source.dtype == TF_FLOAT or source.dtype == TF_COMPLEX64:
-        one[0] = 0x3F800000
-    elif source.dtype == TF_DOUBLE or source.dtype == TF_COMPLEX128:
-        one[0] = 0x3FF0000000000000ULL
     return fill_output(call, source.dtype, source.shape, source.ndim, one)
 
 
@@ -150,6 +161,20 @@ cdef int one_hot(Call* call) noexcept nogil:
     return result
 
 
+cdef int one_hot_shape(Inference* inference) noexcept nogil:
+    cdef const Call* call = inference.call
+    cdef const Handle* source = call.inputs[0]
+    cdef int64_t shape[MAX_RANK]
+    cdef int64_t depth = UNKNOWN
+    if source.ndim == UNKNOWN:
+        return 0
+    cdef int axis = new_axis(call, source, call.attrs[0].integer)
+    if axis < 0 or (has_elements(call.inputs[1]) and read_int(call, 1, &depth) < 0):
+        return -1
+    insert_at(shape, source.shape, source.ndim, axis, depth)
+    return give_shape(inference, 0, shape, source.ndim + 1)
+
+
 cdef int fail_range(const Call* call, double start, double limit, double delta) noexcept nogil:
     # The program's own locale may write its decimal point as a comma.
     cdef locale_t plain = newlocale(LC_ALL_MASK, "C", NULL)
@@ -164,7 +189,7 @@ cdef int fail_range(const Call* call, double start, double limit, double delta) 
     return -1
 
 
-cdef int float_range(Call* call, int dtype) noexcept nogil:
+cdef int64_t float_range_length(const Call* call, int dtype) noexcept nogil:
     cdef const RangeLoops* loops = range_loops()
     cdef double start = loops.read_float(dtype, call.inputs[0].data)
     cdef double limit = loops.read_float(dtype, call.inputs[1].data)
@@ -174,12 +199,7 @@ cdef int float_range(Call* call, int dtype) noexcept nogil:
     cdef double length = ceil(fabs(loops.round_float(dtype, distance / delta)))
     if not (start <= limit if delta > 0 else start >= limit) or not length < <double>INT64_MAX:
         return fail_range(call, start, limit, delta)
-    cdef int64_t count = <int64_t>length
-    cdef Handle* output = allocate_output(call, 0, dtype, &count, 1)
-    if output == NULL:
-        return -1
-    loops.fill_floats(dtype, output.data, count, start, delta)
-    return 0
+    return <int64_t>length
 
 
 cdef uint64_t read_integer(const Handle* handle) noexcept nogil:
@@ -192,7 +212,7 @@ cdef uint64_t read_integer(const Handle* handle) noexcept nogil:
     return bits
 
 
-cdef int integer_range(Call* call, int dtype) noexcept nogil:
+cdef int64_t integer_range_length(const Call* call, int dtype) noexcept nogil:
     cdef uint64_t start = read_integer(call.inputs[0])
     cdef uint64_t limit = read_integer(call.inputs[1])
     cdef uint64_t delta = read_integer(call.inputs[2])
@@ -207,44 +227,71 @@ cdef int integer_range(Call* call, int dtype) noexcept nogil:
         if is_signed:
             return fail_range(call, <int64_t>start, <int64_t>limit, <int64_t>delta)
         return fail_range(call, start, limit, delta)
-    cdef int64_t count = length
-    cdef Handle* output = allocate_output(call, 0, dtype, &count, 1)
-    if output == NULL:
-        return -1
-    range_loops().fill_integers(itemsize(output), output.data, count, start, delta)
-    return 0
+    return length
 
 
-cdef int make_range(Call* call) noexcept nogil:
+cdef int64_t range_length(const Call* call) noexcept nogil:
     cdef int dtype = call.inputs[0].dtype
     cdef int input
     for input in range(3):
         if check_single(call, input) < 0:
             return -1
     if DTYPES[dtype].kind == KIND_FLOAT:
-        return float_range(call, dtype)
-    return integer_range(call, dtype)
+        return float_range_length(call, dtype)
+    return integer_range_length(call, dtype)
+
+
+cdef int make_range(Call* call) noexcept nogil:
+    cdef const RangeLoops* loops = range_loops()
+    cdef const Handle* start = call.inputs[0]
+    cdef const Handle* delta = call.inputs[2]
+    cdef int dtype = start.dtype
+    cdef int64_t count = range_length(call)
+    cdef Handle* output = NULL if count < 0 else allocate_output(call, 0, dtype, &count, 1)
+    if output == NULL:
+        return -1
+    if DTYPES[dtype].kind == KIND_FLOAT:
+        loops.fill_floats(
+            dtype, output.data, count, loops.read_float(dtype, start.data),
+            loops.read_float(dtype, delta.data)
+        )
+    else:
+        loops.fill_integers(
+            itemsize(output), output.data, count, read_integer(start), read_integer(delta)
+        )
+    return 0
+
+
+cdef int range_shape(Inference* inference) noexcept nogil:
+    cdef int input
+    for input in range(3):
+        if not has_elements(inference.call.inputs[input]):
+            return give_shape(inference, 0, NULL, 1)
+    cdef int64_t count = range_length(inference.call)
+    return -1 if count < 0 else give_shape(inference, 0, &count, 1)
 
 
 cdef void register_filling_ops() noexcept nogil:
+    cdef int grows = OP_GROWS | OP_SIZED_BY_VALUES
     define_op(
         "Fill", "dims: index_type; value: T", "output: T",
-        "T: type; index_type: {int32, int64} = DT_INT32", fill, 0
+        "T: type; index_type: {int32, int64} = DT_INT32", fill, 0, filled_shape, grows | OP_SPREADS
     )
-    define_op("ZerosLike", "x: T", "y: T", "T: type", zeros_like, 0)
+    define_op("ZerosLike", "x: T", "y: T", "T: type", zeros_like, 0, same_as_input, 0)
     define_op(
         "OnesLike", "x: T", "y: T",
         "T: {bfloat16, half, float, double, int8, uint8, int16, uint16, int32, uint32, int64, "
         "uint64, complex64, complex128, bool}",
-        ones_like, 0
+        ones_like, 0, same_as_input, 0
     )
     define_op(
         "OneHot", "indices: TI; depth: int32; on_value: T; off_value: T", "output: T",
-        "axis: int = -1; T: type; TI: {uint8, int8, int32, int64} = DT_INT64", one_hot, 0
+        "axis: int = -1; T: type; TI: {uint8, int8, int32, int64} = DT_INT64", one_hot, 0,
+        one_hot_shape, grows
     )
     define_op(
         "Range", "start: Tidx; limit: Tidx; delta: Tidx", "output: Tidx",
         "Tidx: {bfloat16, half, float, double, int8, int16, int32, int64, uint16, uint32, uint64} "
         "= DT_INT32",
-        make_range, 0
+        make_range, 0, range_shape, grows
     )

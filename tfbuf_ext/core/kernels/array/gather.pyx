@@ -2,7 +2,7 @@
 
 from libc.stdint cimport int64_t
 from libc.stdlib cimport free
-from libc.string cimport memcmp, memcpy
+from libc.string cimport memcpy
 
 from tfbuf_ext.core.base.pool cimport parallel_for
 from tfbuf_ext.core.base.status cimport BAD_INDEX, BAD_VALUE, TF_Status, fail, shape_text
@@ -11,7 +11,10 @@ from tfbuf_ext.core.kernels.loops.indices cimport (
     check_input_rank, check_result_rank, copy_indices, existing_axis
 )
 from tfbuf_ext.core.ops.call cimport allocate_output, read_int
-from tfbuf_ext.core.ops.op cimport Call, define_op
+from tfbuf_ext.core.ops.definitions cimport define_op
+from tfbuf_ext.core.ops.flags cimport OP_GROWS, OP_SIZED_BY_VALUES
+from tfbuf_ext.core.ops.op cimport Call, Inference
+from tfbuf_ext.core.ops.shape_function cimport UNKNOWN, give_shape, has_elements, merge_dims
 from tfbuf_ext.core.tensor.copy cimport CopyAxis, copy_axes, copy_loops
 from tfbuf_ext.core.tensor.dtype cimport is_plain_dtype
 from tfbuf_ext.core.tensor.handle cimport Handle, itemsize
@@ -129,16 +132,16 @@ cdef int fill_output(Call* call, const int64_t* offsets, int axis, int batch_dim
     return 0
 
 
-cdef int count_batch_dims(const Call* call, int axis) noexcept nogil:
+cdef int count_batch_dims(const Call* call, int axis, int64_t* shape) noexcept nogil:
+    """Also puts their sizes in `shape`."""
     cdef const Handle* params = call.inputs[0]
     cdef const Handle* indices = call.inputs[1]
     cdef int64_t given = call.attrs[0].integer
     cdef int64_t count = given + indices.ndim if given < 0 else given
-    if (
-        0 <= count <= min(indices.ndim, axis)
-        and memcmp(params.shape, indices.shape, count * sizeof(int64_t)) == 0
-    ):
-        return count
+    if 0 <= count <= min(indices.ndim, axis):
+        memcpy(shape, params.shape, count * sizeof(int64_t))
+        if merge_dims(shape, indices.shape, count):
+            return count
     return fail(
         call.status, BAD_VALUE,
         "batch_dims is %lld, but must count axes before axis %d that params of shape %s and "
@@ -148,23 +151,44 @@ cdef int count_batch_dims(const Call* call, int axis) noexcept nogil:
     )
 
 
-cdef int gather_v2(Call* call) noexcept nogil:
+cdef inline int result_shape(
+    const Call* call, int64_t* shape, int* axis, int* batch_dims
+) noexcept nogil:
+    """Returns the rank."""
     cdef const Handle* params = call.inputs[0]
     cdef const Handle* indices = call.inputs[1]
-    cdef int64_t shape[MAX_RANK]
     cdef int64_t given
     if check_input_rank(call, 2, 0, 0) < 0 or read_int(call, 2, &given) < 0:
         return -1
-    cdef int axis = existing_axis(call, params, given)
-    cdef int batch_dims = -1 if axis < 0 else count_batch_dims(call, axis)
-    cdef int picked = indices.ndim - batch_dims
+    cdef int at = existing_axis(call, params, given)
+    cdef int shared = -1 if at < 0 else count_batch_dims(call, at, shape)
+    cdef int picked = indices.ndim - shared
     cdef int ndim = params.ndim - 1 + picked
-    if batch_dims < 0 or check_result_rank(call, ndim) < 0:
+    if shared < 0 or check_result_rank(call, ndim) < 0:
         return -1
-    memcpy(shape, params.shape, axis * sizeof(int64_t))
-    memcpy(shape + axis, indices.shape + batch_dims, picked * sizeof(int64_t))
-    memcpy(shape + axis + picked, params.shape + axis + 1, (ndim - axis - picked) * sizeof(int64_t))
-    if allocate_output(call, 0, params.dtype, shape, ndim) == NULL:
+    memcpy(shape + shared, params.shape + shared, (at - shared) * sizeof(int64_t))
+    memcpy(shape + at, indices.shape + shared, picked * sizeof(int64_t))
+    memcpy(shape + at + picked, params.shape + at + 1, (ndim - at - picked) * sizeof(int64_t))
+    axis[0], batch_dims[0] = at, shared
+    return ndim
+
+
+cdef int gathered_shape(Inference* inference) noexcept nogil:
+    cdef const Call* call = inference.call
+    cdef int64_t shape[MAX_RANK]
+    cdef int axis, batch_dims
+    if UNKNOWN in (call.inputs[0].ndim, call.inputs[1].ndim) or not has_elements(call.inputs[2]):
+        return 0
+    cdef int ndim = result_shape(call, shape, &axis, &batch_dims)
+    return -1 if ndim < 0 else give_shape(inference, 0, shape, ndim)
+
+
+cdef int gather_v2(Call* call) noexcept nogil:
+    cdef const Handle* indices = call.inputs[1]
+    cdef int64_t shape[MAX_RANK]
+    cdef int axis, batch_dims
+    cdef int ndim = result_shape(call, shape, &axis, &batch_dims)
+    if ndim < 0 or allocate_output(call, 0, call.inputs[0].dtype, shape, ndim) == NULL:
         return -1
     if call.outputs[0].count == 0:
         return 0  # TensorFlow does not check the indices either
@@ -181,5 +205,5 @@ cdef void register_gather_ops() noexcept nogil:
         "GatherV2", "params: Tparams; indices: Tindices; axis: Taxis", "output: Tparams",
         "batch_dims: int = 0; Tparams: type; Tindices: {int16, int32, int64}; "
         "Taxis: {int32, int64}",
-        gather_v2, 0
+        gather_v2, 0, gathered_shape, OP_GROWS | OP_SIZED_BY_VALUES
     )

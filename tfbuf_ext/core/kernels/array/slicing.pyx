@@ -5,13 +5,20 @@ from libc.string cimport memcpy
 
 from tfbuf_ext.core.base.status cimport BAD_INDEX, BAD_VALUE, fail, shape_text
 from tfbuf_ext.core.base.types cimport MAX_RANK
-from tfbuf_ext.core.kernels.loops.indices cimport (
-    check_input_rank, check_result_rank, existing_axis, read_per_axis, remove_at, widen_indices
+from tfbuf_ext.core.kernels.array.windows cimport (
+    Window, append_axis, close_window, keep_axes, open_window, output_window, set_view, take_index,
+    take_range
 )
-from tfbuf_ext.core.ops.call cimport read_int, set_output
-from tfbuf_ext.core.ops.op cimport Call, define_op
-from tfbuf_ext.core.tensor.handle cimport Handle, Layout, itemsize, layout_of, new_view
-from tfbuf_ext.core.tensor.strides cimport element_count
+from tfbuf_ext.core.kernels.loops.indices cimport (
+    check_input_rank, existing_axis, give_listed_shape, read_per_axis, remove_at,
+    widen_indices
+)
+from tfbuf_ext.core.ops.call cimport read_int
+from tfbuf_ext.core.ops.definitions cimport define_op
+from tfbuf_ext.core.ops.flags cimport OP_SIZED_BY_VALUES, OP_SLICES, OP_VIEW
+from tfbuf_ext.core.ops.op cimport Call, Inference
+from tfbuf_ext.core.ops.shape_function cimport UNKNOWN, give_shape, has_elements
+from tfbuf_ext.core.tensor.handle cimport Handle
 
 cdef enum:
     MAX_ENTRIES = 31  # of a StridedSlice, whose masks are int32
@@ -23,28 +30,6 @@ cdef enum:
     ELLIPSIS_MASK
     NEW_AXIS_MASK
     SHRINK_AXIS_MASK
-
-# A view that is being built, one axis of its source at a time.
-cdef struct Window:
-    const Handle* source
-    int next_axis
-    int64_t offset  # in elements
-    int ndim
-    int64_t shape[MAX_RANK + MAX_ENTRIES]
-    int64_t strides[MAX_RANK + MAX_ENTRIES]
-
-
-cdef int set_view(
-    Call* call, int index, const Handle* source, int64_t offset, const int64_t* shape,
-    const int64_t* strides, int ndim
-) noexcept nogil:
-    cdef Layout layout = layout_of(source)
-    layout.shape = shape
-    layout.strides = strides
-    layout.ndim = ndim
-    if element_count(shape, ndim) != 0:  # an empty view could start outside the storage
-        layout.data += offset * itemsize(source)
-    return set_output(call, index, new_view(&layout, source.storage, call.status))
 
 
 cdef int plain_slice(Call* call) noexcept nogil:
@@ -71,57 +56,21 @@ cdef int plain_slice(Call* call) noexcept nogil:
     return set_view(call, 0, source, offset, size, source.strides, source.ndim)
 
 
-cdef inline void append_axis(Window* window, int64_t size, int64_t stride) noexcept nogil:
-    window.shape[window.ndim] = size
-    window.strides[window.ndim] = stride
-    window.ndim += 1
-
-
-cdef void keep_axes(Window* window, int count) noexcept nogil:
+cdef int plain_slice_shape(Inference* inference) noexcept nogil:
+    cdef const Call* call = inference.call
+    cdef const Handle* source = call.inputs[0]
+    cdef int64_t begin[MAX_RANK]
+    cdef int64_t size[MAX_RANK]
     cdef int axis
-    for axis in range(window.next_axis, window.next_axis + count):
-        append_axis(window, window.source.shape[axis], window.source.strides[axis])
-    window.next_axis += count
-
-
-cdef int take_index(const Call* call, Window* window, int64_t index) noexcept nogil:
-    cdef const Handle* source = window.source
-    cdef int64_t size = source.shape[window.next_axis]
-    if not -size <= index < size:
-        return fail(
-            call.status, BAD_INDEX, "index %lld is out of range for axis %d of shape %s",
-            <long long>index, window.next_axis, shape_text(source.shape, source.ndim).text
-        )
-    window.offset += (index + size if index < 0 else index) * source.strides[window.next_axis]
-    window.next_axis += 1
-    return 0
-
-
-cdef void take_range(
-    Window* window, const int64_t* begin, const int64_t* end, int64_t step
-) noexcept nogil:
-    """As Python's slices do, with NULL for None."""
-    cdef int64_t size = window.source.shape[window.next_axis]
-    cdef int64_t stride = window.source.strides[window.next_axis]
-    cdef int64_t first = clip_bound(begin, size, step, step < 0)
-    cdef int64_t distance = clip_bound(end, size, step, step > 0) - first
-    cdef int64_t length = 0
-    if step > 0 and distance > 0:
-        length = (distance - 1) // step + 1
-    elif step < 0 and distance < 0:
-        length = (distance + 1) // step + 1
-    append_axis(window, length, stride * step if length > 1 else stride)
-    window.offset += first * stride
-    window.next_axis += 1
-
-
-cdef inline int64_t clip_bound(
-    const int64_t* bound, int64_t size, int64_t step, bint defaults_high
-) noexcept nogil:
-    cdef int64_t low = 0 if step > 0 else -1
-    if bound == NULL:
-        return low + size if defaults_high else low
-    return min(max(bound[0] + size if bound[0] < 0 else bound[0], low), low + size)
+    cdef bint has_bounds = has_elements(call.inputs[1]) and has_elements(call.inputs[2])
+    if source.ndim == UNKNOWN or not has_bounds:
+        return give_listed_shape(inference, 2)
+    if read_per_axis(call, 1, begin) < 0 or read_per_axis(call, 2, size) < 0:
+        return -1
+    for axis in range(source.ndim):
+        if size[axis] == -1 and source.shape[axis] != UNKNOWN:
+            size[axis] = source.shape[axis] - begin[axis]
+    return give_shape(inference, 0, size, source.ndim)
 
 
 cdef inline bint has_bit(const Call* call, int mask, int entry) noexcept nogil:
@@ -155,7 +104,7 @@ cdef int count_entries(const Call* call) noexcept nogil:
     return begin.count
 
 
-cdef int strided_slice(Call* call) noexcept nogil:
+cdef inline int cut_window(const Call* call, Window* window) noexcept nogil:
     cdef const Handle* source = call.inputs[0]
     cdef int64_t begin[MAX_ENTRIES]
     cdef int64_t end[MAX_ENTRIES]
@@ -170,35 +119,44 @@ cdef int strided_slice(Call* call) noexcept nogil:
     widen_indices(call.inputs[3], steps)
     for entry in range(entries):
         indexed += not (has_bit(call, ELLIPSIS_MASK, entry) or has_bit(call, NEW_AXIS_MASK, entry))
-    if indexed > source.ndim:
-        return fail(
-            call.status, BAD_INDEX, "%d indices are too many for shape %s", indexed,
-            shape_text(source.shape, source.ndim).text
-        )
-
-    cdef Window window
-    window.source = source
-    window.next_axis = window.offset = window.ndim = 0
+    if open_window(call, window, indexed) < 0:
+        return -1
     for entry in range(entries):
         if has_bit(call, ELLIPSIS_MASK, entry):
-            keep_axes(&window, source.ndim - indexed)
+            keep_axes(window, source.ndim - indexed)
         elif has_bit(call, NEW_AXIS_MASK, entry):
-            append_axis(&window, 1, 0)
+            append_axis(window, 1, 0)
         elif steps[entry] == 0:
             return fail(call.status, BAD_VALUE, "strides[%d] is zero", entry)
         elif not has_bit(call, SHRINK_AXIS_MASK, entry):
             take_range(
-                &window, NULL if has_bit(call, BEGIN_MASK, entry) else &begin[entry],
+                window, NULL if has_bit(call, BEGIN_MASK, entry) else &begin[entry],
                 NULL if has_bit(call, END_MASK, entry) else &end[entry], steps[entry]
             )
         elif steps[entry] < 0:
             return fail(call.status, BAD_VALUE, "strides[%d] is negative, but shrinks", entry)
-        elif take_index(call, &window, begin[entry]) < 0:
+        elif take_index(call, window, begin[entry]) < 0:
             return -1
-    keep_axes(&window, source.ndim - window.next_axis)
-    if check_result_rank(call, window.ndim) < 0:
+    return close_window(call, window)
+
+
+cdef int strided_slice(Call* call) noexcept nogil:
+    cdef Window cut
+    return -1 if cut_window(call, &cut) < 0 else output_window(call, &cut)
+
+
+cdef int strided_slice_shape(Inference* inference) noexcept nogil:
+    cdef const Call* call = inference.call
+    cdef Window cut
+    cdef int input
+    if call.inputs[0].ndim == UNKNOWN:
+        return 0
+    for input in range(1, 4):
+        if not has_elements(call.inputs[input]):
+            return 0
+    if cut_window(call, &cut) < 0:
         return -1
-    return set_view(call, 0, source, window.offset, window.shape, window.strides, window.ndim)
+    return give_shape(inference, 0, cut.shape, cut.ndim)
 
 
 cdef int set_parts(
@@ -252,21 +210,61 @@ cdef int unpack(Call* call) noexcept nogil:
     return set_parts(call, source, source.strides[axis], shape, strides, source.ndim - 1)
 
 
+cdef int give_parts(Inference* inference, const int64_t* shape, int ndim) noexcept nogil:
+    cdef int index
+    for index in range(inference.call.output_count):
+        if give_shape(inference, index, shape, ndim) < 0:
+            return -1
+    return 0
+
+
+cdef int split_shapes(Inference* inference) noexcept nogil:
+    cdef const Call* call = inference.call
+    cdef const Handle* source = call.inputs[1]
+    cdef int64_t shape[MAX_RANK]
+    cdef int64_t given
+    if source.ndim == UNKNOWN or not has_elements(call.inputs[0]):
+        return give_parts(inference, NULL, source.ndim)
+    cdef int axis = -1 if read_int(call, 0, &given) < 0 else existing_axis(call, source, given)
+    if axis < 0:
+        return -1
+    memcpy(shape, source.shape, source.ndim * sizeof(int64_t))
+    if shape[axis] != UNKNOWN:
+        shape[axis] //= call.output_count
+    return give_parts(inference, shape, source.ndim)
+
+
+cdef int unpacked_shapes(Inference* inference) noexcept nogil:
+    cdef const Call* call = inference.call
+    cdef const Handle* source = call.inputs[0]
+    cdef int64_t shape[MAX_RANK]
+    if source.ndim == UNKNOWN:
+        return 0
+    cdef int axis = existing_axis(call, source, call.attrs[2].integer)
+    if axis < 0:
+        return -1
+    remove_at(shape, source.shape, source.ndim, axis)
+    return give_parts(inference, shape, source.ndim - 1)
+
+
 cdef void register_slicing_ops() noexcept nogil:
+    cdef int slices = OP_VIEW | OP_SLICES
     define_op(
         "Slice", "input: T; begin: Index; size: Index", "output: T",
-        "T: type; Index: {int32, int64}", plain_slice, 0
+        "T: type; Index: {int32, int64}", plain_slice, 0,
+        plain_slice_shape, slices | OP_SIZED_BY_VALUES
     )
     define_op(
         "StridedSlice", "input: T; begin: Index; end: Index; strides: Index", "output: T",
         "T: type; Index: {int16, int32, int64}; begin_mask: int = 0; end_mask: int = 0; "
         "ellipsis_mask: int = 0; new_axis_mask: int = 0; shrink_axis_mask: int = 0",
-        strided_slice, 0
+        strided_slice, 0, strided_slice_shape, slices | OP_SIZED_BY_VALUES
     )
     define_op(
         "Split", "split_dim: int32; value: T", "output: num_split * T",
-        "num_split: int >= 1; T: type", split, 0
+        "num_split: int >= 1; T: type", split, 0, split_shapes, slices | OP_SIZED_BY_VALUES
     )
     define_op(
-        "Unpack", "value: T", "output: num * T", "num: int >= 0; T: type; axis: int = 0", unpack, 0
+        "Unpack", "value: T", "output: num * T", "num: int >= 0; T: type; axis: int = 0", unpack, 0,
+        unpacked_shapes, slices
     )

@@ -2,7 +2,7 @@
 
 from libc.stdint cimport int64_t
 
-from tfbuf_ext.core.ops.op cimport Call
+from tfbuf_ext.core.ops.op cimport Call, Inference
 from tfbuf_ext.core.tensor.handle cimport Handle
 
 cdef extern nogil:
@@ -22,6 +22,9 @@ cdef extern nogil:
     # For a kernel that reads all of an input to make a small result. A broadcast view can have any
     # size, and nothing interrupts a kernel, so one that would take minutes to years is refused.
     int check_bounded_work "tfbuf_check_bounded_work"(const Call* call, int input) noexcept
+    # For a shape function: output 0 has the shape that this input lists, in which a negative size
+    # is unknown.
+    int give_listed_shape "tfbuf_give_listed_shape"(Inference* inference, int input) noexcept
     # Reads signed integers or uint8 of any layout, in row-major order.
     void widen_indices "tfbuf_widen_indices"(const Handle* source, int64_t* values) noexcept
     # The same into memory that the caller frees. As a private copy, it stays valid once checked.

@@ -7,6 +7,8 @@ from tfbuf_ext.core.base.builtins cimport mul_overflows
 from tfbuf_ext.core.base.status cimport BAD_VALUE, NO_MEMORY, fail, shape_text
 from tfbuf_ext.core.base.types cimport MAX_RANK, TF_INT16, TF_INT32, TF_INT8, TF_UINT8
 from tfbuf_ext.core.ops.call cimport input_name, read_ints
+from tfbuf_ext.core.ops.op cimport Inference
+from tfbuf_ext.core.ops.shape_function cimport give_shape, has_elements
 from tfbuf_ext.core.tensor.copy cimport copy_packed
 
 cdef enum:
@@ -88,6 +90,15 @@ cdef int check_result_rank(const Call* call, int ndim) noexcept nogil:
         call.status, BAD_VALUE, "the result would have rank %d, and the limit is %d", ndim,
         <int>MAX_RANK
     )
+
+
+cdef int give_listed_shape(Inference* inference, int input) noexcept nogil:
+    cdef const Handle* listed = inference.call.inputs[input]
+    cdef int64_t dims[MAX_RANK]
+    if not has_elements(listed):
+        return give_shape(inference, 0, NULL, min(listed.count, MAX_RANK + 1))
+    cdef int rank = read_ints(inference.call, input, dims, MAX_RANK)
+    return -1 if rank < 0 else give_shape(inference, 0, dims, rank)
 
 
 cdef inline void widen_in_place(int64_t* values, Narrow* narrow, int64_t count) noexcept nogil:

@@ -1,6 +1,9 @@
+from libc.stdint cimport int64_t
+
 from tfbuf_ext.core.base.status cimport TF_Status
 from tfbuf_ext.core.kernels.loops.element_loops cimport ElementLoop
-from tfbuf_ext.core.ops.op cimport Call, OpDef
+from tfbuf_ext.core.ops.op cimport Call, Inference, OpDef
+from tfbuf_ext.core.tensor.handle cimport Handle
 
 # An op's variant is its FN_ function, plus these. For a cast it is the CAST_ mode.
 cdef enum:
@@ -12,8 +15,18 @@ cdef extern nogil:
     # It is for running chains of ops block by block, and does not check shapes. NULL if the op is
     # not one such loop, or has none for these dtypes.
     ElementLoop loop_of_call "tfbuf_loop_of_call"(const Call* call) noexcept
+    # Returns the rank, or -1 if the shapes do not broadcast.
+    int broadcast_shape "tfbuf_broadcast_shape"(Handle** inputs, int count, int64_t* shape) noexcept
+    int fail_broadcast "tfbuf_fail_broadcast"(
+        Handle** inputs, int count, TF_Status* status
+    ) noexcept
     # Says why the op's loop found an element with no result.
     int fail_element "tfbuf_fail_element"(TF_Status* status, const OpDef* op) noexcept
+
+# Shape functions.
+cdef extern nogil:
+    int equality_shape "tfbuf_equality_shape"(Inference* inference) noexcept
+    int clipped_shape "tfbuf_clipped_shape"(Inference* inference) noexcept
 
 # The kernels. Each takes a destination of any layout, which may be one of the inputs.
 cdef extern nogil:

@@ -13,7 +13,10 @@ from tfbuf_ext.core.kernels.loops.traversal cimport CHEAP_GRAIN, COSTLY_GRAIN, t
 from tfbuf_ext.core.ops.call cimport (
     allocate_output, input_name, is_reusable, reuse_or_allocate_output, set_output
 )
-from tfbuf_ext.core.ops.op cimport Kernel
+from tfbuf_ext.core.ops.op cimport CPU, Compute, Inference
+from tfbuf_ext.core.ops.shape_function cimport (
+    UNKNOWN, broadcast_of_inputs, give_shape, same_as_input
+)
 from tfbuf_ext.core.tensor.dtype cimport DTYPES, KIND_INT, KIND_UINT, dtype_name
 from tfbuf_ext.core.tensor.handle cimport Handle, allocate_handle, release, retain, same_shape
 from tfbuf_ext.core.tensor.views cimport restride
@@ -33,7 +36,7 @@ cdef inline ElementLoop variant_loop(int variant, int dtype) noexcept nogil:
 
 
 cdef bint is_one_function(const Call* call) noexcept nogil:
-    cdef Kernel kernel = call.op.kernel
+    cdef Compute kernel = call.op.kernels[CPU].compute
     if kernel == equality_kernel:  # which may be told to take shapes that do not broadcast
         return call.attrs[<int>SHAPE_ERROR_ATTR].integer != 0
     return kernel == map_kernel or kernel == clip_kernel or kernel == same_shape_kernel
@@ -43,7 +46,7 @@ cdef ElementLoop loop_of_call(const Call* call) noexcept nogil:
     cdef int mode = call.op.variant
     if is_one_function(call):
         return variant_loop(call.op.variant, call.inputs[call.input_count - 1].dtype)
-    if call.op.kernel != cast_kernel:
+    if call.op.kernels[CPU].compute != cast_kernel:
         return NULL
     if call.op.attr_count > TRUNCATE_ATTR and call.attrs[<int>TRUNCATE_ATTR].integer:
         mode = CAST_TRUNCATE
@@ -65,7 +68,6 @@ cdef inline ElementLoop required_loop(const Call* call) noexcept nogil:
 
 
 cdef int broadcast_shape(Handle** inputs, int count, int64_t* shape) noexcept nogil:
-    """Returns the rank, or -1 if the shapes do not broadcast."""
     cdef int ndim = 0
     cdef int index, axis
     cdef int64_t size
@@ -85,17 +87,17 @@ cdef int broadcast_shape(Handle** inputs, int count, int64_t* shape) noexcept no
     return ndim
 
 
-cdef int fail_broadcast(const Call* call) noexcept nogil:
-    cdef const Handle* first = call.inputs[0]
-    cdef const Handle* second = call.inputs[1]
-    cdef const Handle* last = call.inputs[call.input_count - 1]
-    if call.input_count == 2:
+cdef int fail_broadcast(Handle** inputs, int count, TF_Status* status) noexcept nogil:
+    cdef const Handle* first = inputs[0]
+    cdef const Handle* second = inputs[1]
+    cdef const Handle* last = inputs[count - 1]
+    if count == 2:
         return fail(
-            call.status, BAD_VALUE, "shapes %s and %s do not broadcast",
+            status, BAD_VALUE, "shapes %s and %s do not broadcast",
             shape_text(first.shape, first.ndim).text, shape_text(last.shape, last.ndim).text
         )
     return fail(
-        call.status, BAD_VALUE, "shapes %s, %s and %s do not broadcast",
+        status, BAD_VALUE, "shapes %s, %s and %s do not broadcast",
         shape_text(first.shape, first.ndim).text, shape_text(second.shape, second.ndim).text,
         shape_text(last.shape, last.ndim).text
     )
@@ -161,7 +163,9 @@ cdef int broadcast_and_run(Call* call) noexcept nogil:
     cdef int64_t shape[MAX_RANK]
     cdef int ndim = broadcast_shape(call.inputs, call.input_count, shape)
     if ndim < 0:
-        return -1 if required_loop(call) == NULL else fail_broadcast(call)
+        if required_loop(call) == NULL:
+            return -1
+        return fail_broadcast(call.inputs, call.input_count, call.status)
     return run_function(call, call.inputs, shape, ndim)
 
 
@@ -188,12 +192,35 @@ cdef int equality_kernel(Call* call) noexcept nogil:
     return 0
 
 
-cdef int clip_kernel(Call* call) noexcept nogil:
+cdef int equality_shape(Inference* inference) noexcept nogil:
+    cdef const Call* call = inference.call
+    cdef int64_t shape[MAX_RANK]
+    if call.attrs[<int>SHAPE_ERROR_ATTR].integer:
+        return broadcast_of_inputs(inference)
+    if UNKNOWN in (call.inputs[0].count, call.inputs[1].count):
+        return 0
+    return give_shape(inference, 0, shape, max(broadcast_shape(call.inputs, 2, shape), 0))
+
+
+cdef inline int check_bounds(const Call* call) noexcept nogil:
     cdef int bound
     for bound in range(1, 3):
         if call.inputs[bound].ndim != 0 and not same_shape(call.inputs[bound], call.inputs[0]):
             return fail_pair(call, 0, bound, "a bound must be a scalar or match the tensor")
-    return map_kernel(call)
+    return 0
+
+
+cdef int clip_kernel(Call* call) noexcept nogil:
+    return -1 if check_bounds(call) < 0 else map_kernel(call)
+
+
+cdef int clipped_shape(Inference* inference) noexcept nogil:
+    cdef const Call* call = inference.call
+    cdef int input
+    for input in range(3):
+        if call.inputs[input].count == UNKNOWN:
+            return same_as_input(inference)
+    return -1 if check_bounds(call) < 0 else same_as_input(inference)
 
 
 cdef int same_shape_kernel(Call* call) noexcept nogil:

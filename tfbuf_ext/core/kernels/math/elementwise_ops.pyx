@@ -2,10 +2,17 @@
 
 from tfbuf_ext.core.kernels.loops cimport element_loops as fn
 from tfbuf_ext.core.kernels.math.elementwise cimport (
-    NO_INTEGERS, add_n_kernel, bias_add_kernel, cast_kernel, clip_kernel, equality_kernel,
-    map_kernel, same_shape_kernel
+    NO_INTEGERS, add_n_kernel, bias_add_kernel, cast_kernel, clip_kernel, clipped_shape,
+    equality_kernel, equality_shape, map_kernel, same_shape_kernel
 )
-from tfbuf_ext.core.ops.op cimport define_op
+from tfbuf_ext.core.ops.definitions cimport define_op
+from tfbuf_ext.core.ops.flags cimport (
+    OP_COMMUTATIVE, OP_CONVERTS, OP_ELEMENTWISE, OP_IGNORES_MINUS_ZERO, OP_IGNORES_ONE,
+    OP_IGNORES_ZERO, OP_INVOLUTION, OP_SELECTS
+)
+from tfbuf_ext.core.ops.shape_function cimport (
+    broadcast_of_inputs, same_as_all_inputs, same_as_input
+)
 
 cdef extern from *:
     """
@@ -35,36 +42,56 @@ cdef extern from *:
     const char* T_DIFFERENCE
 
 
+cdef void define_map(
+    const char* name, const char* inputs, const char* outputs, const char* attrs, int variant,
+    int flags
+) noexcept nogil:
+    define_op(
+        name, inputs, outputs, attrs, map_kernel, variant,
+        broadcast_of_inputs, OP_ELEMENTWISE | flags
+    )
+
+
 cdef void unary(const char* name, const char* types, int variant) noexcept nogil:
-    define_op(name, "x: T", "y: T", types, map_kernel, variant)
+    define_map(name, "x: T", "y: T", types, variant, 0)
+
+
+cdef void involution(const char* name, const char* types, int variant) noexcept nogil:
+    define_map(name, "x: T", "y: T", types, variant, OP_INVOLUTION)
 
 
 cdef void binary(const char* name, const char* types, int variant) noexcept nogil:
-    define_op(name, "x: T; y: T", "z: T", types, map_kernel, variant)
+    binary_with_laws(name, types, variant, 0)
+
+
+cdef void binary_with_laws(
+    const char* name, const char* types, int variant, int flags
+) noexcept nogil:
+    define_map(name, "x: T; y: T", "z: T", types, variant, flags)
 
 
 cdef void ordering(const char* name, int function) noexcept nogil:
-    define_op(name, "x: T; y: T", "z: bool", T_REAL, map_kernel, function)
+    define_map(name, "x: T; y: T", "z: bool", T_REAL, function, 0)
 
 
 cdef void equality(const char* name, int function) noexcept nogil:
     define_op(
         name, "x: T; y: T", "z: bool", "T: type; incompatible_shape_error: bool = true",
-        equality_kernel, function
+        equality_kernel, function, equality_shape, OP_ELEMENTWISE
     )
 
 
 cdef void float_test(const char* name, int function) noexcept nogil:
-    define_op(name, "x: T", "y: bool", T_FLOAT, map_kernel, function)
+    define_map(name, "x: T", "y: bool", T_FLOAT, function, 0)
 
 
 cdef void register_arithmetic() noexcept nogil:
-    binary("Add", T_ADD, fn.FN_ADD)
-    binary("AddV2", T_NUMBER, fn.FN_ADD)
-    binary("Sub", T_NUMBER, fn.FN_SUB)
-    binary("Mul", T_NUMBER, fn.FN_MUL)
+    binary_with_laws("Add", T_ADD, fn.FN_ADD, OP_COMMUTATIVE | OP_IGNORES_MINUS_ZERO)
+    binary_with_laws("AddV2", T_NUMBER, fn.FN_ADD, OP_COMMUTATIVE | OP_IGNORES_MINUS_ZERO)
+    binary_with_laws("Sub", T_NUMBER, fn.FN_SUB, OP_IGNORES_ZERO)
+    binary_with_laws("Mul", T_NUMBER, fn.FN_MUL, OP_COMMUTATIVE | OP_IGNORES_ONE)
     binary("Div", T_NUMBER, fn.FN_DIV)
-    binary("RealDiv", T_NUMBER, fn.FN_DIV + NO_INTEGERS)
+    binary_with_laws("RealDiv", T_NUMBER, fn.FN_DIV + NO_INTEGERS, OP_IGNORES_ONE)
     binary("DivNoNan", T_INEXACT, fn.FN_DIV_NO_NAN)
     binary("FloorDiv", T_NUMBER, fn.FN_FLOOR_DIV)
     binary("FloorMod", T_REAL, fn.FN_FLOOR_MOD)
@@ -73,21 +100,26 @@ cdef void register_arithmetic() noexcept nogil:
     binary("Minimum", T_REAL, fn.FN_MINIMUM)
     binary("SquaredDifference", T_DIFFERENCE, fn.FN_SQUARED_DIFFERENCE)
     define_op(
-        "AddN", "inputs: N * T", "sum: T", "N: int >= 1; T: numbertype", add_n_kernel, fn.FN_ADD
+        "AddN", "inputs: N * T", "sum: T", "N: int >= 1; T: numbertype", add_n_kernel, fn.FN_ADD,
+        same_as_all_inputs, 0
     )
     define_op(
         "ClipByValue", "t: T; clip_value_min: T; clip_value_max: T", "output: T", "T: numbertype",
-        clip_kernel, fn.FN_CLIP
+        clip_kernel, fn.FN_CLIP, clipped_shape, 0
     )
     define_op(
         "BiasAdd", "value: T; bias: T", "output: T",
-        "T: numbertype; data_format: {'NHWC', 'NCHW'} = 'NHWC'", bias_add_kernel, fn.FN_ADD
+        "T: numbertype; data_format: {'NHWC', 'NCHW'} = 'NHWC'", bias_add_kernel, fn.FN_ADD,
+        same_as_input, 0
     )
     define_op(
         "ReluGrad", "gradients: T; features: T", "backprops: T", T_REAL, same_shape_kernel,
-        fn.FN_RELU_GRAD
+        fn.FN_RELU_GRAD, same_as_all_inputs, 0
     )
-    define_op("TanhGrad", "y: T; dy: T", "z: T", T_INEXACT, same_shape_kernel, fn.FN_TANH_GRAD)
+    define_op(
+        "TanhGrad", "y: T; dy: T", "z: T", T_INEXACT, same_shape_kernel, fn.FN_TANH_GRAD,
+        same_as_all_inputs, 0
+    )
 
 
 cdef void register_logic() noexcept nogil:
@@ -100,22 +132,26 @@ cdef void register_logic() noexcept nogil:
     float_test("IsNan", fn.FN_IS_NAN)
     float_test("IsInf", fn.FN_IS_INF)
     float_test("IsFinite", fn.FN_IS_FINITE)
-    define_op("LogicalAnd", "x: bool; y: bool", "z: bool", "", map_kernel, fn.FN_AND)
-    define_op("LogicalOr", "x: bool; y: bool", "z: bool", "", map_kernel, fn.FN_OR)
-    define_op("LogicalNot", "x: bool", "y: bool", "", map_kernel, fn.FN_NOT)
+    define_map(
+        "LogicalAnd", "x: bool; y: bool", "z: bool", "", fn.FN_AND, OP_COMMUTATIVE | OP_IGNORES_ONE
+    )
+    define_map(
+        "LogicalOr", "x: bool; y: bool", "z: bool", "", fn.FN_OR, OP_COMMUTATIVE | OP_IGNORES_ZERO
+    )
+    define_map("LogicalNot", "x: bool", "y: bool", "", fn.FN_NOT, OP_INVOLUTION)
     binary("BitwiseAnd", T_INTEGER, fn.FN_AND)
     binary("BitwiseOr", T_INTEGER, fn.FN_OR)
     binary("BitwiseXor", T_INTEGER, fn.FN_XOR)
-    unary("Invert", T_INTEGER, fn.FN_NOT)
+    involution("Invert", T_INTEGER, fn.FN_NOT)
     binary("LeftShift", T_INTEGER, fn.FN_LEFT_SHIFT)
     binary("RightShift", T_INTEGER, fn.FN_RIGHT_SHIFT)
-    define_op(
-        "SelectV2", "condition: bool; t: T; e: T", "output: T", "T: type", map_kernel, fn.FN_SELECT
+    define_map(
+        "SelectV2", "condition: bool; t: T; e: T", "output: T", "T: type", fn.FN_SELECT, OP_SELECTS
     )
 
 
 cdef void register_unary() noexcept nogil:
-    unary("Neg", T_SIGNED, fn.FN_NEG)
+    involution("Neg", T_SIGNED, fn.FN_NEG)
     unary("Abs", T_SIGNED_REAL, fn.FN_ABS)
     unary("Sign", T_SIGNED, fn.FN_SIGN)
     unary("Square", T_NUMBER, fn.FN_SQUARE)
@@ -135,13 +171,10 @@ cdef void register_unary() noexcept nogil:
     unary("Sigmoid", T_INEXACT, fn.FN_SIGMOID)
     unary("Erf", T_FLOAT, fn.FN_ERF)
     unary("Erfc", T_FLOAT, fn.FN_ERFC)
-    define_op(
-        "Relu", "features: T", "activations: T", "T: {realnumbertype, qint8}", map_kernel,
-        fn.FN_RELU
-    )
+    define_map("Relu", "features: T", "activations: T", "T: {realnumbertype, qint8}", fn.FN_RELU, 0)
     define_op(
         "Cast", "x: SrcT", "y: DstT", "SrcT: type; DstT: type; Truncate: bool = false",
-        cast_kernel, fn.CAST_ROUND
+        cast_kernel, fn.CAST_ROUND, same_as_input, OP_ELEMENTWISE | OP_CONVERTS
     )
 
 
@@ -151,12 +184,13 @@ cdef void register_numpy_variants() noexcept nogil:
     binary("TfbufPow", T_REAL, fn.FN_POW)
     binary("TfbufLeftShift", T_INTEGER, fn.FN_NUMPY_LEFT_SHIFT)
     binary("TfbufRightShift", T_INTEGER, fn.FN_NUMPY_RIGHT_SHIFT)
-    unary("TfbufNeg", T_NUMBER, fn.FN_NEG)
+    involution("TfbufNeg", T_NUMBER, fn.FN_NEG)
     unary("TfbufAbs", T_REAL, fn.FN_ABS)
     unary("TfbufSign", T_REAL, fn.FN_SIGN)
-    define_op("TfbufClip", "x: T; low: T; high: T", "y: T", T_REAL, map_kernel, fn.FN_NUMPY_CLIP)
+    define_map("TfbufClip", "x: T; low: T; high: T", "y: T", T_REAL, fn.FN_NUMPY_CLIP, 0)
     define_op(
-        "TfbufCast", "x: SrcT", "y: DstT", "SrcT: type; DstT: type", cast_kernel, fn.CAST_NUMPY
+        "TfbufCast", "x: SrcT", "y: DstT", "SrcT: type; DstT: type", cast_kernel, fn.CAST_NUMPY,
+        same_as_input, OP_ELEMENTWISE | OP_CONVERTS
     )
 
 

@@ -13,9 +13,9 @@ from tfbuf_ext.core.kernels.loops.tiling cimport (
     stage_tile
 )
 from tfbuf_ext.core.kernels.loops.traversal cimport divide_up
-from tfbuf_ext.core.kernels.math.elementwise cimport fail_element
-from tfbuf_ext.core.ops.call cimport is_reusable
-from tfbuf_ext.core.runtime.executor cimport blame_node, poll_run
+from tfbuf_ext.core.kernels.math.elementwise cimport broadcast_shape, fail_broadcast, fail_element
+from tfbuf_ext.core.ops.call cimport add_node_name_to_error, is_reusable, poll_run
+from tfbuf_ext.core.ops.shape_function cimport UNKNOWN, PartialShape, make_stand_in
 from tfbuf_ext.core.tensor.handle cimport allocate_handle, itemsize, retain, same_shape
 from tfbuf_ext.core.tensor.strides cimport ALIGNMENT
 
@@ -26,6 +26,8 @@ cdef enum:
 cdef struct Job:
     const Fusion* fusion
     const Call* call
+    const Handle* space  # only its shape and count
+    int64_t block  # in elements
     const Tiling* tiling  # NULL if the whole space is one run
     int64_t first  # of the batch in hand, in the units of run_range
     int64_t fault  # an instruction that had no result
@@ -64,7 +66,7 @@ cdef inline int64_t run_block(const Fusion* fusion, Frame frame, int64_t count) 
 cdef int64_t run_blocks(const Job* job, Frame frame, int64_t count) noexcept nogil:
     """Computes one run, from where the registers of the inputs and outputs point."""
     cdef const Call* call = job.call
-    cdef int64_t block = job.fusion.block
+    cdef int64_t block = job.block
     cdef int64_t fault
     cdef int index
     while True:
@@ -164,7 +166,7 @@ cdef void run_range(void* context, int64_t begin, int64_t end) noexcept nogil:
     cdef Job* job = <Job*>context
     cdef size_t first_scratch = job.call.input_count + job.call.output_count
     cdef size_t registers = first_scratch + job.fusion.scratch_count + 1
-    cdef size_t block_bytes = padded(job.fusion.block * job.fusion.widest)
+    cdef size_t block_bytes = padded(job.block * job.fusion.widest)
     cdef size_t scratch_bytes = job.fusion.scratch_count * block_bytes
     cdef size_t buffer_bytes = scratch_bytes + stage_size(job)
     cdef size_t needed = ALIGNMENT + buffer_bytes + registers * (sizeof(char*) + 2)
@@ -212,7 +214,7 @@ cdef void run_in_batch(void* context, int64_t begin, int64_t end) noexcept nogil
 
 cdef int run_job(Job* job) noexcept nogil:
     """Long work goes in batches, between which Ctrl-C can stop it."""
-    cdef const Handle* space = &job.fusion.space
+    cdef const Handle* space = job.space
     cdef int64_t count = space.count
     cdef int64_t grain = job.fusion.grain
     cdef Tiling tiling
@@ -230,7 +232,7 @@ cdef int run_job(Job* job) noexcept nogil:
         job.first += batch
         if job.first >= count:
             return 0
-        if poll_run(<Call*>job.call) < 0:
+        if poll_run(job.call) < 0:
             return -1
 
 
@@ -245,51 +247,77 @@ cdef bint broadcasts(const Handle* input, const Handle* space) noexcept nogil:
     return True
 
 
-cdef Handle* output_memory(Call* call, const Fusion* fusion, int output, int* input) noexcept nogil:
+cdef Handle* output_memory(Call* call, const Handle* space, int output, int* input) noexcept nogil:
     """Takes over a dying input that nothing reads any more, searching on from `input`."""
+    cdef const Fusion* fusion = <Fusion*>call.state
+    cdef int writer = fusion.recipe.writers[output]
+    cdef int dtype = fusion.recipe.members[writer].dtype
     cdef Handle* candidate
     while call.may_reuse_inputs and input[0] < call.input_count:
         candidate = call.inputs[input[0]]
         input[0] += 1
         if (
-            candidate.dtype == fusion.dtypes[output]
-            and fusion.last_reads[input[0] - 1] <= fusion.writers[output]
+            candidate.dtype == dtype
+            and fusion.last_reads[input[0] - 1] <= writer
             and is_reusable(call, input[0] - 1)
-            and same_shape(candidate, &fusion.space)
+            and same_shape(candidate, space)
         ):
             return retain(candidate)
-    return allocate_handle(
-        fusion.dtypes[output], fusion.space.shape, fusion.space.ndim, call.status
-    )
+    return allocate_handle(dtype, space.shape, space.ndim, call.status)
 
 
-cdef int fused_kernel(Call* call) noexcept nogil:
-    cdef const Fusion* fusion = <Fusion*>call.op.state
+cdef int fail_in_member(const Call* call, int number) noexcept nogil:
+    """Makes the failure read as it would if the member had run by itself."""
+    cdef const Member* member = &(<Fusion*>call.state).recipe.members[number]
+    prefix_failure(call.status, member.op.name)
+    return add_node_name_to_error(call.status, member.node_name)
+
+
+cdef int run_over(Call* call, const Handle* space) noexcept nogil:
+    cdef const Fusion* fusion = <Fusion*>call.state
     cdef const Handle* input
     cdef int index
     for index in range(call.input_count):
         input = call.inputs[index]
-        if not broadcasts(input, &fusion.space):
+        if not broadcasts(input, space):
             fail(
                 call.status, BAD_VALUE, "shape %s does not broadcast to the traced shape %s",
-                shape_text(input.shape, input.ndim).text,
-                shape_text(fusion.space.shape, fusion.space.ndim).text
+                shape_text(input.shape, input.ndim).text, shape_text(space.shape, space.ndim).text
             )
-            return blame_node(call.status, fusion.origins[fusion.last_reads[index]].node)
+            return fail_in_member(call, fusion.last_reads[index])
     cdef int searched = 0
     for index in range(call.output_count):
-        call.outputs[index] = output_memory(call, fusion, index, &searched)
+        call.outputs[index] = output_memory(call, space, index, &searched)
         if call.outputs[index] == NULL:
-            return blame_node(call.status, fusion.origins[fusion.writers[index]].node)
+            return fail_in_member(call, fusion.recipe.writers[index])
 
-    cdef Job job = Job(fusion, call, NULL, 0, NO_FAULT, 0)
-    if fusion.space.count > 0 and run_job(&job) < 0:
+    cdef Job job = Job(fusion, call, space, min(fusion.block, space.count), NULL, 0, NO_FAULT, 0)
+    if space.count > 0 and run_job(&job) < 0:
         return -1
     if job.missing_bytes != 0:
         return out_of_memory(call.status, job.missing_bytes)
     if job.fault == NO_FAULT:
         return 0
-    cdef Origin origin = fusion.origins[job.fault]
-    fail_element(call.status, origin.op)
-    prefix_failure(call.status, origin.op.name)
-    return blame_node(call.status, origin.node)
+    fail_element(call.status, fusion.recipe.members[job.fault].op)
+    return fail_in_member(call, job.fault)
+
+
+cdef int run_over_first_members_shape(Call* call) noexcept nogil:
+    cdef const Member* first = &(<Fusion*>call.state).recipe.members[0]
+    cdef Handle* operands[MAX_LOOP_INPUTS]
+    cdef int64_t shape[MAX_RANK]
+    cdef Handle space
+    cdef int index
+    for index in range(first.operand_count):
+        operands[index] = call.inputs[first.operands[index]]
+    cdef int ndim = broadcast_shape(operands, first.operand_count, shape)
+    if ndim < 0:
+        fail_broadcast(operands, first.operand_count, call.status)
+        return fail_in_member(call, 0)
+    make_stand_in(&space, first.dtype, PartialShape(ndim, &shape[0]))
+    return run_over(call, &space)
+
+
+cdef int fused_kernel(Call* call) noexcept nogil:
+    cdef const Handle* space = &(<Fusion*>call.state).recipe.space
+    return run_over_first_members_shape(call) if space.count == UNKNOWN else run_over(call, space)

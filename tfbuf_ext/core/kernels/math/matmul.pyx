@@ -11,7 +11,12 @@ from tfbuf_ext.core.base.types cimport MAX_RANK
 from tfbuf_ext.core.kernels.loops.indices cimport check_bounded_work
 from tfbuf_ext.core.kernels.loops.traversal cimport divide_up
 from tfbuf_ext.core.ops.call cimport allocate_output
-from tfbuf_ext.core.ops.op cimport Call, define_op
+from tfbuf_ext.core.ops.definitions cimport define_op
+from tfbuf_ext.core.ops.flags cimport OP_COSTLY
+from tfbuf_ext.core.ops.op cimport Call, Inference
+from tfbuf_ext.core.ops.shape_function cimport (
+    UNKNOWN, broadcast_dims, fail_shapes_disagree, give_shape, merge_dims
+)
 from tfbuf_ext.core.tensor.handle cimport Handle, byte_size, itemsize
 from tfbuf_ext.core.tensor.strides cimport ALIGNMENT
 
@@ -264,18 +269,46 @@ cdef int matmul_kernel(Call* call) noexcept nogil:
     return 0 if job.missing_bytes == 0 else out_of_memory(call.status, job.missing_bytes)
 
 
+cdef int product_shape(Inference* inference) noexcept nogil:
+    cdef const Call* call = inference.call
+    cdef const Handle* left = call.inputs[0]
+    cdef const Handle* right = call.inputs[1]
+    cdef bint batched = call.op.variant == BATCHED
+    cdef bint flip_left = call.attrs[<int>batched].integer != 0
+    cdef bint flip_right = call.attrs[<int>batched + 1].integer != 0
+    cdef int ndim = max(left.ndim, right.ndim)
+    cdef int64_t[MAX_RANK] shape
+    cdef int axis
+    if UNKNOWN in (left.ndim, right.ndim):
+        return 0 if batched else give_shape(inference, 0, NULL, 2)
+    if left.ndim < 2 or right.ndim < 2 or (ndim > 2 and not batched):
+        return fail_shapes_disagree(call, 0, 1)
+    cdef int64_t depth = size_from_end(left, 1 + flip_left)
+    cdef int64_t other_depth = size_from_end(right, 2 - flip_right)
+    for axis in range(ndim - 2):
+        shape[axis] = size_from_end(left, ndim - axis)
+    if not (
+        merge_dims(&depth, &other_depth, 1)
+        and broadcast_dims(shape, ndim - 2, right.shape, right.ndim - 2)
+    ):
+        return fail_shapes_disagree(call, 0, 1)
+    shape[ndim - 2] = size_from_end(left, 2 - flip_left)
+    shape[ndim - 1] = size_from_end(right, 1 + flip_right)
+    return give_shape(inference, 0, shape, ndim)
+
+
 cdef void register_matmul_ops() noexcept nogil:
     define_op(
         "MatMul", "a: T; b: T", "product: T",
         "transpose_a: bool = false; transpose_b: bool = false; "
         "T: {bfloat16, half, float, double, int32, int64, uint8, uint16, uint32, uint64, "
         "complex64, complex128}; grad_a: bool = false; grad_b: bool = false",
-        matmul_kernel, PLAIN
+        matmul_kernel, PLAIN, product_shape, OP_COSTLY
     )
     define_op(
         "BatchMatMulV2", "x: T; y: T", "output: T",
         "T: {bfloat16, half, float, double, int16, int32, int64, uint8, uint16, uint32, uint64, "
         "complex64, complex128}; adj_x: bool = false; adj_y: bool = false; "
         "grad_x: bool = false; grad_y: bool = false",
-        matmul_kernel, BATCHED
+        matmul_kernel, BATCHED, product_shape, OP_COSTLY
     )

@@ -21,7 +21,10 @@ from tfbuf_ext.core.kernels.math.refolding cimport (
     REFOLD_MEAN, REFOLD_PROD, REFOLD_SUM, Refold, first_lost_result, refold_lost_results
 )
 from tfbuf_ext.core.ops.call cimport allocate_output, int_at, output_dtype
-from tfbuf_ext.core.ops.op cimport Call, define_op
+from tfbuf_ext.core.ops.definitions cimport define_op
+from tfbuf_ext.core.ops.flags cimport OP_SIZED_BY_VALUES
+from tfbuf_ext.core.ops.op cimport Call, Inference
+from tfbuf_ext.core.ops.shape_function cimport UNKNOWN, give_shape, has_elements
 from tfbuf_ext.core.tensor.copy cimport copy_elements
 from tfbuf_ext.core.tensor.dtype cimport DTYPES, KIND_COMPLEX, KIND_FLOAT, dtype_name
 from tfbuf_ext.core.tensor.handle cimport (
@@ -352,6 +355,33 @@ cdef int copy_unreduced(const Handle* source, Handle* output, TF_Status* status)
     return 0
 
 
+cdef int reduced_shape(Inference* inference) noexcept nogil:
+    cdef const Call* call = inference.call
+    cdef const Handle* source = call.inputs[0]
+    cdef const Handle* axes = call.inputs[1]
+    cdef bint keeps_dims = call.attrs[KEEP_DIMS].integer
+    cdef char[MAX_RANK] reduced
+    cdef int64_t[MAX_RANK] shape
+    cdef int ndim = 0
+    cdef int axis
+    if source.ndim == UNKNOWN:
+        return 0
+    if not has_elements(axes):
+        if keeps_dims:
+            return give_shape(inference, 0, NULL, source.ndim)
+        if not 0 <= axes.count <= source.ndim:
+            return 0
+        return give_shape(inference, 0, NULL, source.ndim - axes.count)
+    memset(reduced, 0, source.ndim)
+    if mark_axes(call, reduced) < 0:
+        return -1
+    for axis in range(source.ndim):
+        if not reduced[axis] or keeps_dims:
+            shape[ndim] = 1 if reduced[axis] else source.shape[axis]
+            ndim += 1
+    return give_shape(inference, 0, shape, ndim)
+
+
 cdef void define(const char* name, const char* types, int variant) noexcept nogil:
     cdef char[160] attrs
     snprintf(
@@ -359,14 +389,16 @@ cdef void define(const char* name, const char* types, int variant) noexcept nogi
         types
     )
     define_op(
-        name, "input: T; reduction_indices: Tidx", "output: T", attrs, reduce_kernel, variant
+        name, "input: T; reduction_indices: Tidx", "output: T", attrs, reduce_kernel, variant,
+        reduced_shape, OP_SIZED_BY_VALUES
     )
 
 
 cdef void define_logical(const char* name, int variant) noexcept nogil:
     define_op(
         name, "input: bool; reduction_indices: Tidx", "output: bool",
-        "keep_dims: bool = false; Tidx: {int32, int64} = DT_INT32", reduce_kernel, variant
+        "keep_dims: bool = false; Tidx: {int32, int64} = DT_INT32", reduce_kernel, variant,
+        reduced_shape, OP_SIZED_BY_VALUES
     )
 
 
@@ -375,7 +407,8 @@ cdef void define_wide(const char* name, int variant) noexcept nogil:
         name, "input: T; reduction_indices: Tidx", "output: out_type",
         "keep_dims: bool = false; T: {bool, int8, int16, int32, int64, uint8, uint16, uint32, "
         "uint64, half, bfloat16}; Tidx: {int32, int64} = DT_INT32; "
-        "out_type: {int64, uint64, float, double}", reduce_kernel, variant
+        "out_type: {int64, uint64, float, double}", reduce_kernel, variant,
+        reduced_shape, OP_SIZED_BY_VALUES
     )
 
 

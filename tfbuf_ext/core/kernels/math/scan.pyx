@@ -10,7 +10,10 @@ from tfbuf_ext.core.kernels.loops.indices cimport (
 )
 from tfbuf_ext.core.kernels.loops.sweep cimport LineLoops, Lines, Sweep, plan_sweep, run_sweep
 from tfbuf_ext.core.ops.call cimport allocate_output, int_at, is_reusable, reuse_or_allocate_output
-from tfbuf_ext.core.ops.op cimport Call, define_op
+from tfbuf_ext.core.ops.definitions cimport define_op
+from tfbuf_ext.core.ops.flags cimport OP_SIZED_BY_VALUES
+from tfbuf_ext.core.ops.op cimport Call, Inference
+from tfbuf_ext.core.ops.shape_function cimport UNKNOWN, give_shape, has_elements, same_as_input
 from tfbuf_ext.core.tensor.dtype cimport DTYPES, KIND_INT, dtype_name
 from tfbuf_ext.core.tensor.handle cimport Handle, itemsize
 
@@ -149,6 +152,20 @@ cdef int cumsum_kernel(Call* call) noexcept nogil:
     return 0
 
 
+cdef int searched_shape(Inference* inference) noexcept nogil:
+    cdef const Handle* source = inference.call.inputs[0]
+    cdef int64_t shape[MAX_RANK]
+    if source.ndim == UNKNOWN:
+        return 0
+    if not has_elements(inference.call.inputs[1]):
+        return give_shape(inference, 0, NULL, source.ndim - 1)
+    cdef int axis = read_axis(inference.call)
+    if axis < 0:
+        return -1
+    remove_at(shape, source.shape, source.ndim, axis)
+    return give_shape(inference, 0, shape, source.ndim - 1)
+
+
 cdef void define_search(const char* name, int variant) noexcept nogil:
     cdef const char* attrs = (
         "T: {realnumbertype, bool}; Tidx: {int32, int64} = DT_INT32; "
@@ -160,7 +177,8 @@ cdef void define_search(const char* name, int variant) noexcept nogil:
             "output_type: {int16, uint16, int32, int64} = DT_INT64"
         )
     define_op(
-        name, "input: T; dimension: Tidx", "output: output_type", attrs, search_kernel, variant
+        name, "input: T; dimension: Tidx", "output: output_type", attrs, search_kernel, variant,
+        searched_shape, OP_SIZED_BY_VALUES
     )
 
 
@@ -173,5 +191,5 @@ cdef void register_scan_ops() noexcept nogil:
         "Cumsum", "x: T; axis: Tidx", "out: T",
         "exclusive: bool = false; reverse: bool = false; "
         "T: {realnumbertype, complex64, complex128}; Tidx: {int32, int64} = DT_INT32",
-        cumsum_kernel, 0
+        cumsum_kernel, 0, same_as_input, 0
     )

@@ -10,7 +10,9 @@ from tfbuf_ext.core.kernels.loops.sweep cimport (
     SWEEP_CHUNK, LineLoop, LineLoops, Lines, Sweep, plan_sweep, run_sweep
 )
 from tfbuf_ext.core.ops.call cimport allocate_output, reuse_or_allocate_output
-from tfbuf_ext.core.ops.op cimport Call, define_op
+from tfbuf_ext.core.ops.definitions cimport define_op
+from tfbuf_ext.core.ops.op cimport Call, Inference
+from tfbuf_ext.core.ops.shape_function cimport give_shape, same_as_input
 from tfbuf_ext.core.tensor.handle cimport Handle, itemsize
 
 cdef extern from "core/simd/lines.h" nogil:
@@ -101,13 +103,21 @@ cdef int cross_entropy_kernel(Call* call) noexcept nogil:
     return outcome
 
 
+cdef int cross_entropy_shapes(Inference* inference) noexcept nogil:
+    cdef const Handle* logits = inference.call.inputs[0]
+    cdef const int64_t* shape = logits.shape if logits.ndim == 2 else NULL
+    return -1 if give_shape(inference, 0, shape, 1) < 0 else give_shape(inference, 1, shape, 2)
+
+
 cdef void register_softmax_ops() noexcept nogil:
     cdef const char* floats = "T: {half, bfloat16, float, double}"
-    define_op("Softmax", "logits: T", "softmax: T", floats, softmax_kernel, False)
-    define_op("LogSoftmax", "logits: T", "logsoftmax: T", floats, softmax_kernel, True)
+    define_op("Softmax", "logits: T", "softmax: T", floats, softmax_kernel, False, same_as_input, 0)
+    define_op(
+        "LogSoftmax", "logits: T", "logsoftmax: T", floats, softmax_kernel, True, same_as_input, 0
+    )
     define_op(
         "SparseSoftmaxCrossEntropyWithLogits", "features: T; labels: Tlabels",
         "loss: T; backprop: T",
         "T: {half, bfloat16, float, double}; Tlabels: {int32, int64} = DT_INT64",
-        cross_entropy_kernel, 0
+        cross_entropy_kernel, 0, cross_entropy_shapes, 0
     )

@@ -1,1 +1,0 @@
-"""Its class is for `tfbuf_ext.bindings.graph.program` alone."""

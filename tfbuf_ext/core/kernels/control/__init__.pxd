@@ -1,0 +1,1 @@
+# Ops that give a graph its structure: constants, checks, calls and branches.
