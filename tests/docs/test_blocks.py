@@ -58,6 +58,7 @@ def test_no_block_is_left_out():
     found = [(page, language) for page in PAGES for language, _ in fenced(page)]
     assert [entry for entry in found if entry[1] not in ("python", "text", "sh", "console")] == [
         ("CONTRIBUTING.md", "py"),
+        ("architecture.md", ""),
         ("architecture.md", ""),  # a map of the tree
         ("c-api.md", "c"),
         ("c-api.md", "c"),

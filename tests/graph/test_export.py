@@ -11,7 +11,7 @@ from tests.support import native
 from tests.support.cases import INTEGERS
 from tests.support.op_rows import assert_same, edge_values
 from tests.support.tracing import tensor
-from tfbuf.graph import export as export  # which defines the rules
+from tfbuf.graph import export as export  # which loads the rules for indexing
 from tfbuf_ext.bindings.ops.dispatch import get_op, op_names
 from tfbuf_ext.bindings.tensor import trees
 

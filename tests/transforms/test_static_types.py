@@ -1,4 +1,4 @@
-"""A type checker sees a function's parameters through `grad` and its kin."""
+"""A type checker sees a function's parameters through `grad`, `function` and their kin."""
 
 import re
 import subprocess
@@ -45,6 +45,17 @@ tfbuf.jvp(loss, (x, x), (x, x))  # arg-type
 
 assert_type(halved(x), Tensor)
 halved(x, x)  # call-arg
+
+class Layer:
+    @tfbuf.function(max_traces=2)
+    def apply(self, x: Tensor) -> Tensor:
+        return x
+
+assert_type(tfbuf.function(loss)(x, scale=2.0), Tensor)
+tfbuf.function(loss)(x, scale="large")  # arg-type
+tfbuf.function(loss).trace()  # call-arg
+assert_type(Layer().apply(x), Tensor)
+Layer().apply(x, x)  # call-arg
 """
 
 

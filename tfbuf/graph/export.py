@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Sequence
 
-from tfbuf.graph import lowering as lowering  # which gives our own ops their export rules
+from tfbuf.ops import index_export as index_export  # which is needed only here, so loads late
 from tfbuf.ops.exporting import NotExportable, Writer
 from tfbuf_ext.bindings.base.errors import BadType, BadValue, quoted
 from tfbuf_ext.bindings.graph.graph import Graph, Node

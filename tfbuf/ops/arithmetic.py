@@ -2,22 +2,28 @@
 
 from __future__ import annotations
 
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from tfbuf import _dtypes as dtypes
 from tfbuf._typing import TensorLike
 from tfbuf.ops.complex_parts import real
 from tfbuf.ops.elementwise import ALL_KINDS, BY_UFUNC, Elementwise, zero_gradient
+from tfbuf.ops.exporting import Writer, define_export
 from tfbuf.ops.scaling import in_float32, limits_of
 from tfbuf.ops.selection import where
 from tfbuf.tape.cotangents import conjugated, only_where
 from tfbuf.tape.registry import define_gradient
+from tfbuf_ext.bindings.base.dtypes import DType
 from tfbuf_ext.bindings.ops.dispatch import get_op
 from tfbuf_ext.bindings.tape.rules import unchanged
 from tfbuf_ext.bindings.tensor.magnitudes import is_array_in_range, is_within
 from tfbuf_ext.bindings.tensor.recorders import unrecorded
 from tfbuf_ext.bindings.tensor.tensor import Tensor
+
+if TYPE_CHECKING:
+    from tfbuf_ext.bindings.graph.value_types import Type
 
 __all__ = [
     "add",
@@ -332,3 +338,65 @@ RECIPROCAL = Elementwise(
     gradient=[lambda g, out: -g * out * out],
 )
 BY_UFUNC[np.reciprocal] = RECIPROCAL
+
+
+def _export_negative(w: Writer, x: int, kind: Type, _: Type) -> int:
+    if kind.dtype._kind == "uint":
+        # Not `0 - x`, which TensorFlow's optimiser turns into a Neg that it then refuses.
+        return w.op("AddV2", w.op("Invert", x), w.number(1, kind.dtype))
+    return w.op("Neg", x)
+
+
+def _safe_divisor(w: Writer, y: int, dtype: DType) -> tuple[int, int]:
+    """Where integer division could trap, and `y` with 1 in those places."""
+    traps = w.op("Equal", y, w.number(0, dtype))
+    if dtype._kind == "int":
+        traps = w.op("LogicalOr", traps, w.op("Equal", y, w.number(-1, dtype)))
+    return traps, w.select(traps, w.number(1, dtype), y)
+
+
+def _export_remainder(w: Writer, x: int, y: int, kind: Type, _: Type) -> int:
+    dtype = kind.dtype
+    if dtype._kind != "float":
+        return w.op("FloorMod", x, _safe_divisor(w, y, dtype)[1])
+    zero = w.number(0, dtype)
+    remainder = w.op("FloorMod", x, y)
+    signed_zero = w.select(w.op("Less", y, zero), w.number(-0.0, dtype), zero)
+    return w.select(w.op("Equal", remainder, zero), signed_zero, remainder)
+
+
+def _export_floor_divide(w: Writer, x: int, y: int, kind: Type, _: Type) -> int:
+    dtype = kind.dtype
+    if dtype._kind != "float":
+        traps, divisor = _safe_divisor(w, y, dtype)
+        # For a divisor of 0 or -1, the product is the answer.
+        return w.select(traps, w.op("Mul", x, y), w.op("FloorDiv", x, divisor))
+    if dtype.itemsize > 2:
+        return _floor_of_quotient(w, x, y, dtype)
+    wide = dtypes.float32
+    return w.cast(_floor_of_quotient(w, w.cast(x, wide), w.cast(y, wide), wide), dtype)
+
+
+def _floor_of_quotient(w: Writer, x: int, y: int, dtype: DType) -> int:
+    """Divides what is left of `x` without its remainder, which is very nearly a whole number."""
+    zero, one = w.number(0, dtype), w.number(1, dtype)
+    is_negative = w.op("Less", x, zero)
+    size = w.op("FloorMod", w.op("Abs", x), w.op("Abs", y))
+    whole: int = w.op("RealDiv", w.op("Sub", x, w.select(is_negative, w.op("Neg", size), size)), y)
+    signs_differ = w.op("NotEqual", is_negative, w.op("Less", y, zero))
+    rounds_down = w.op("LogicalAnd", signs_differ, w.op("NotEqual", size, zero))
+    whole = w.select(rounds_down, w.op("Sub", whole, one), whole)
+    floor = w.op("Floor", whole)
+    is_short = w.op("Greater", w.op("Sub", whole, floor), w.number(0.5, dtype))
+    result = w.select(is_short, w.op("AddV2", floor, one), floor)
+    quotient = w.op("RealDiv", x, y)
+    # A zero has the sign of the quotient, which its reciprocal shows.
+    is_below = w.op("Less", w.op("RealDiv", one, quotient), zero)
+    signed_zero = w.select(is_below, w.number(-0.0, dtype), zero)
+    result = w.select(w.op("Equal", whole, zero), signed_zero, result)
+    return w.select(w.op("Equal", y, zero), quotient, result)
+
+
+define_export("TfbufFloorDiv", _export_floor_divide)
+define_export("TfbufFloorMod", _export_remainder)
+define_export("TfbufNeg", _export_negative)

@@ -3,19 +3,24 @@
 from __future__ import annotations
 
 import math
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from tfbuf import _dtypes as dtypes
 from tfbuf._typing import TensorLike
 from tfbuf.ops.complex_parts import real
 from tfbuf.ops.elementwise import ALL_KINDS, BY_UFUNC, Elementwise
+from tfbuf.ops.exporting import Writer, define_export
 from tfbuf.ops.logic import isfinite
 from tfbuf.ops.scaling import in_float32, limits_of
 from tfbuf.ops.selection import where
 from tfbuf.tape.registry import define_gradient
 from tfbuf_ext.bindings.tensor.magnitudes import is_array_in_range, is_within
 from tfbuf_ext.bindings.tensor.tensor import Tensor
+
+if TYPE_CHECKING:
+    from tfbuf_ext.bindings.graph.value_types import Type
 
 __all__ = ["exp", "expm1", "log", "log1p", "log2", "log10", "logaddexp", "pow", "sqrt"]
 
@@ -255,3 +260,19 @@ def _erf_gradient(g: Tensor, x: Tensor) -> Tensor:
 
 define_gradient("Erf", lambda g, x: in_float32(_erf_gradient, g, x), kind="elementwise")
 define_gradient("Erfc", lambda g, x: in_float32(_erf_gradient, -g, x), kind="elementwise")
+
+
+def _export_pow(w: Writer, x: int, y: int, kind: Type, _: Type) -> int:
+    if kind.dtype._kind != "uint":
+        return w.op("Pow", x, y)
+    # The low bits of a product are the same, signed or not.
+    base, exponent = w.cast(x, dtypes.int64), w.cast(y, dtypes.int64)
+    if kind.dtype is dtypes.uint64:
+        # Powers repeat with a period that divides 2**62, once those of even numbers have reached 0.
+        lowest = w.op("BitwiseAnd", exponent, w.number(2**62 - 1, dtypes.int64))
+        reduced = w.op("BitwiseOr", lowest, w.number(2**62, dtypes.int64))
+        exponent = w.select(w.op("Less", exponent, w.number(0, dtypes.int64)), reduced, exponent)
+    return w.cast(w.op("Pow", base, exponent), kind.dtype)
+
+
+define_export("TfbufPow", _export_pow)

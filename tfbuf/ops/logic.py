@@ -3,12 +3,18 @@
 from __future__ import annotations
 
 import math
+from functools import partial
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from tfbuf._typing import TensorLike
 from tfbuf.ops.elementwise import ALL_KINDS, Elementwise
+from tfbuf.ops.exporting import Writer, define_export
 from tfbuf_ext.bindings.tensor.tensor import Tensor
+
+if TYPE_CHECKING:
+    from tfbuf_ext.bindings.graph.value_types import Type
 
 __all__ = [
     "bitwise_and",
@@ -415,3 +421,16 @@ def bitwise_right_shift(x1: TensorLike, x2: TensorLike, /, *, out: TensorLike = 
 
 
 BITWISE_RIGHT_SHIFT = Elementwise("bitwise_right_shift", np.right_shift, "TfbufRightShift")
+
+
+def _export_shift(op: str, w: Writer, x: int, y: int, kind: Type, _: Type) -> int:
+    dtype = kind.dtype
+    zero, last = w.number(0, dtype), w.number(8 * dtype.itemsize - 1, dtype)
+    is_out = w.op("LogicalOr", w.op("Less", y, zero), w.op("Greater", y, last))
+    if op == "RightShift" and dtype._kind == "int":
+        return w.op(op, x, w.select(is_out, last, y))
+    return w.select(is_out, zero, w.op(op, x, y))
+
+
+define_export("TfbufLeftShift", partial(_export_shift, "LeftShift"))
+define_export("TfbufRightShift", partial(_export_shift, "RightShift"))

@@ -4,13 +4,14 @@ from __future__ import annotations
 
 import cmath
 import math
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from tfbuf import _dtypes as dtypes
 from tfbuf._typing import Shape, TensorLike
 from tfbuf.ops.assignment import deliver, destination
+from tfbuf.ops.exporting import Writer, define_export
 from tfbuf.ops.indexing import Array
 from tfbuf.ops.promotion import at_least_float32, cast, numeric, promote, widened
 from tfbuf.tape.cotangents import (
@@ -32,6 +33,9 @@ from tfbuf_ext.bindings.ops.python_ops import define_op
 from tfbuf_ext.bindings.ops.views import broadcast, reshaped
 from tfbuf_ext.bindings.tensor.recorders import is_recording
 from tfbuf_ext.bindings.tensor.tensor import Tensor
+
+if TYPE_CHECKING:
+    from tfbuf_ext.bindings.graph.value_types import Type
 
 __all__ = ["matmul"]
 
@@ -231,3 +235,41 @@ define_gradient(
     inputs="product x x_mask y y_mask",
     kind="masked",
 )
+
+
+def _export_matmul(w: Writer, x: int, y: int, kind: Type, _: Type) -> int:
+    if kind.dtype._kind in ("float", "complex"):
+        return w.op("BatchMatMulV2", x, y)
+    wide = w.op("BatchMatMulV2", w.cast(x, dtypes.int64), w.cast(y, dtypes.int64))
+    return w.cast(wide, kind.dtype)
+
+
+def _export_masked_matmul(
+    w: Writer, _plain: int, x: int, x_mask: int, y: int, y_mask: int, kind: Type, _: Type
+) -> int:
+    """The same steps as `_masked_matmul`."""
+    zero = w.number(0, kind.dtype)
+
+    def used(mask: int, axis: int, new_axis: int) -> int:
+        anywhere = w.op("Any", mask, w.integers([axis]))
+        return w.op("ExpandDims", anywhere, w.number(new_axis, dtypes.int32))
+
+    def is_finite(z: int) -> int:
+        if kind.dtype._kind == "complex":  # which IsFinite does not take
+            return w.op("Equal", w.op("Sub", z, z), zero)
+        return w.op("IsFinite", z)
+
+    def meet(left: int, right: int) -> int:
+        counts = w.op("BatchMatMulV2", w.cast(left, dtypes.float32), w.cast(right, dtypes.float32))
+        return w.cast(counts, dtypes.bool)
+
+    x, y = w.select(used(y_mask, -1, -2), x, zero), w.select(used(x_mask, -2, -1), y, zero)
+    x_finite, y_finite = is_finite(x), is_finite(y)
+    from_x = meet(w.op("LogicalNot", x_finite), y_mask)
+    from_y = meet(x_mask, w.op("LogicalNot", y_finite))
+    finite = w.op("BatchMatMulV2", w.select(x_finite, x, zero), w.select(y_finite, y, zero))
+    return w.select(w.op("LogicalOr", from_x, from_y), w.op("BatchMatMulV2", x, y), finite)
+
+
+define_export("TfbufNumpyMaskedMatmul", _export_masked_matmul)
+define_export("TfbufNumpyMatmul", _export_matmul)

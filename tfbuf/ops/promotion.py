@@ -4,12 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from functools import cache
-from typing import Any, TypeAlias
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 import numpy as np
 
 from tfbuf import _dtypes as dtypes
 from tfbuf._typing import TensorLike
+from tfbuf.ops.exporting import Writer, define_export
 from tfbuf.tape.registry import define_gradient
 from tfbuf_ext.bindings.base.dtypes import DType, all_dtypes, as_dtype
 from tfbuf_ext.bindings.base.errors import BadType
@@ -18,6 +19,9 @@ from tfbuf_ext.bindings.exchange.literals import scalar
 from tfbuf_ext.bindings.ops.dispatch import get_op
 from tfbuf_ext.bindings.ops.python_ops import define_op
 from tfbuf_ext.bindings.tensor.tensor import Tensor
+
+if TYPE_CHECKING:
+    from tfbuf_ext.bindings.graph.value_types import Type
 
 # A dtype, or the type of a Python scalar, which adapts to the other operands.
 OperandClass: TypeAlias = DType | type
@@ -175,3 +179,37 @@ def projected(x: Tensor, dtype: DType) -> Tensor:
 define_gradient(
     ["Cast", _CAST, _NUMPY_CAST], lambda g, x_dtype: projected(g, x_dtype), kind="linear"
 )
+
+
+def _export_cast(w: Writer, x: int, kind: Type, result: Type, **_: Any) -> int:
+    source, target = kind.dtype, result.dtype
+    if source._kind == "complex" and target is dtypes.bool:
+        return w.op("NotEqual", x, w.number(0, source))
+    is_wider = source.itemsize >= 4 and source not in (dtypes.float32, dtypes.complex64)
+    if target in (dtypes.float16, dtypes.bfloat16) and is_wider:
+        if source in (dtypes.int64, dtypes.uint64):
+            x = _exact_in_float64(w, x, source)
+        x = _rounded_to_odd(w, w.cast(x, dtypes.float64))
+    return w.cast(x, target)
+
+
+def _exact_in_float64(w: Writer, x: int, dtype: DType) -> int:
+    """Gathers the bits that a large integer would lose into the lowest one that it keeps."""
+    low_bits = w.number(0x7FF, dtype)
+    carried = w.op("BitwiseOr", x, w.op("AddV2", w.op("BitwiseAnd", x, low_bits), low_bits))
+    gathered = w.op("BitwiseAnd", carried, w.op("Invert", low_bits))
+    size = w.op("Abs", w.cast(x, dtypes.float64))
+    return w.select(w.op("Less", size, w.number(2**53, dtypes.float64)), x, gathered)
+
+
+def _rounded_to_odd(w: Writer, x: int) -> int:
+    """From float64 to float32, in the one way that does no harm to a second rounding."""
+    nearest = w.cast(x, dtypes.float32)
+    back = w.cast(nearest, dtypes.float64)
+    went_up = w.cast(w.op("Greater", w.op("Abs", back), w.op("Abs", x)), dtypes.int32)
+    is_inexact = w.cast(w.op("NotEqual", back, x), dtypes.int32)
+    truncated = w.op("Sub", w.op("Bitcast", nearest, type=dtypes.int32), went_up)
+    return w.op("Bitcast", w.op("BitwiseOr", truncated, is_inexact), type=dtypes.float32)
+
+
+define_export("TfbufCast", _export_cast)

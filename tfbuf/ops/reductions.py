@@ -4,13 +4,15 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable
-from typing import Any
+from functools import partial
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from tfbuf import _dtypes as dtypes
 from tfbuf._typing import Axes, DTypeLike, Shape, TensorLike
 from tfbuf.ops.assignment import deliver
+from tfbuf.ops.exporting import Writer, define_export, known_shape
 from tfbuf.ops.promotion import as_inexact, cast, numeric, widened
 from tfbuf.tape.cotangents import Masked, only_where
 from tfbuf.tape.registry import define_gradient
@@ -22,6 +24,9 @@ from tfbuf_ext.bindings.ops.python_ops import define_op
 from tfbuf_ext.bindings.ops.shortcuts import try_reduce
 from tfbuf_ext.bindings.ops.views import broadcast, reshaped
 from tfbuf_ext.bindings.tensor.tensor import Tensor
+
+if TYPE_CHECKING:
+    from tfbuf_ext.bindings.graph.value_types import Type
 
 __all__ = ["all", "any", "count_nonzero", "max", "mean", "min", "sum"]
 
@@ -324,3 +329,29 @@ def count_nonzero(
     """
     nonzero = cast(numeric(x, "count_nonzero"), dtypes.bool)
     return accumulate("count_nonzero", _SUM, nonzero, axis, None, keepdims, out)
+
+
+def _export_extreme(
+    op: str, w: Writer, x: int, axes: int, kind: Type, _: Type, **attrs: Any
+) -> int:
+    if kind.dtype is dtypes.bool:
+        op = "Any" if op == "Max" else "All"
+    return w.op(op, x, axes, keep_dims=attrs.get("keep_dims", False))
+
+
+def _export_mean(w: Writer, x: int, axes: int, kind: Type, result: Type, **attrs: Any) -> int:
+    if kind.dtype._kind == "complex" and 0 in known_shape(kind.shape):
+        nan = w.number(complex(float("nan"), float("nan")), kind.dtype)
+        return w.op("Fill", w.integers(result.shape), nan)
+    return w.op("Mean", x, axes, **attrs)
+
+
+def _export_wide(op: str, w: Writer, x: int, axes: int, _: Type, result: Type, **attrs: Any) -> int:
+    return w.op(op, w.cast(x, result.dtype), axes, keep_dims=attrs.get("keep_dims", False))
+
+
+define_export("TfbufMax", partial(_export_extreme, "Max"))
+define_export("TfbufMean", _export_mean)
+define_export("TfbufMin", partial(_export_extreme, "Min"))
+define_export("TfbufWideMean", partial(_export_wide, "Mean"))
+define_export("TfbufWideSum", partial(_export_wide, "Sum"))

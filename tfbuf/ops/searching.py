@@ -2,11 +2,15 @@
 
 from __future__ import annotations
 
+from functools import partial
+from typing import TYPE_CHECKING, Any
+
 import numpy as np
 
 from tfbuf import _dtypes as dtypes
 from tfbuf._typing import TensorLike
 from tfbuf.ops.assignment import deliver
+from tfbuf.ops.exporting import Writer, define_export
 from tfbuf.ops.promotion import numeric, widened
 from tfbuf.tape.registry import define_gradient
 from tfbuf_ext.bindings.base.axes import normalize_axis
@@ -15,6 +19,9 @@ from tfbuf_ext.bindings.ops.dispatch import get_op
 from tfbuf_ext.bindings.ops.python_ops import define_op
 from tfbuf_ext.bindings.ops.views import reshaped
 from tfbuf_ext.bindings.tensor.tensor import Tensor
+
+if TYPE_CHECKING:
+    from tfbuf_ext.bindings.graph.value_types import Type
 
 __all__ = ["argmax", "argmin"]
 
@@ -83,3 +90,18 @@ def _search(name: str, x: TensorLike, axis: int | None, keepdims: bool, out: Ten
         kept = [1 if axis is None or index == along else size for index, size in enumerate(x.shape)]
         found = reshaped(found, kept)
     return deliver(found, out, name, x)
+
+
+def _export_search(
+    op: str, w: Writer, x: int, axis: int, kind: Type, result: Type, **_: Any
+) -> int:
+    if kind.dtype._kind != "float":
+        return w.op("Arg" + op, x, axis, output_type=result.dtype)
+    # Where there is a NaN, the extreme is NaN too, and equals nothing.
+    is_extreme = w.op("Equal", x, w.op(op, x, axis, keep_dims=True))
+    found = w.op("LogicalOr", is_extreme, w.op("IsNan", x))
+    return w.op("ArgMax", found, axis, output_type=result.dtype)
+
+
+define_export("TfbufArgMax", partial(_export_search, "Max"))
+define_export("TfbufArgMin", partial(_export_search, "Min"))

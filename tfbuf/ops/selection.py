@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from functools import cache
 from types import NoneType
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -11,6 +12,7 @@ from tfbuf import _dtypes as dtypes
 from tfbuf._typing import TensorLike
 from tfbuf.ops.datatypes import iinfo
 from tfbuf.ops.elementwise import Elementwise
+from tfbuf.ops.exporting import Writer, define_export
 from tfbuf.ops.promotion import OperandClass, cast, common_dtype, is_native, promote
 from tfbuf.tape.cotangents import Masked, only_where
 from tfbuf.tape.registry import define_gradient
@@ -18,6 +20,9 @@ from tfbuf_ext.bindings.exchange.convert import as_tensor
 from tfbuf_ext.bindings.ops.dispatch import get_op
 from tfbuf_ext.bindings.ops.python_ops import define_op
 from tfbuf_ext.bindings.tensor.tensor import Tensor
+
+if TYPE_CHECKING:
+    from tfbuf_ext.bindings.graph.value_types import Type
 
 __all__ = ["clip", "maximum", "minimum", "where"]
 
@@ -183,3 +188,10 @@ define_gradient(
     inputs="x low",
     kind="elementwise",
 )
+
+
+def _export_clip(w: Writer, x: int, low: int, high: int, kind: Type, _: Type) -> int:
+    return w.op("Minimum", w.op("Maximum", x, low), high)
+
+
+define_export("TfbufClip", _export_clip)

@@ -2,17 +2,22 @@
 
 from __future__ import annotations
 
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from tfbuf import _dtypes as dtypes
 from tfbuf._typing import TensorLike
 from tfbuf.ops.arithmetic import divide_or_zero
 from tfbuf.ops.complex_parts import conj, imag
 from tfbuf.ops.elementwise import BY_UFUNC, Elementwise, zero_gradient
+from tfbuf.ops.exporting import Writer, define_export
 from tfbuf.tape.cotangents import conjugated
 from tfbuf_ext.bindings.tensor.magnitudes import is_array_in_range
 from tfbuf_ext.bindings.tensor.tensor import Tensor
+
+if TYPE_CHECKING:
+    from tfbuf_ext.bindings.graph.value_types import Type
 
 __all__ = ["abs", "copysign", "sign", "signbit"]
 
@@ -122,3 +127,17 @@ def copysign(x1: TensorLike, x2: TensorLike, /, *, out: TensorLike = None) -> Te
 COPYSIGN = Elementwise(
     "copysign", np.copysign, gradient=[lambda g, x, y: g * copysign(1, y) * sign(x), zero_gradient]
 )
+
+
+def _export_abs(w: Writer, x: int, kind: Type, _: Type) -> int:
+    return x if kind.dtype._kind == "uint" else w.op("Abs", x)
+
+
+def _export_sign(w: Writer, x: int, kind: Type, _: Type) -> int:
+    if kind.dtype._kind == "uint":
+        return w.cast(w.cast(x, dtypes.bool), kind.dtype)
+    return w.op("Sign", x)
+
+
+define_export("TfbufAbs", _export_abs)
+define_export("TfbufSign", _export_sign)

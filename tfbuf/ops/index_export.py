@@ -1,4 +1,4 @@
-"""Basic indexing, its gradient and item assignment, in TensorFlow's ops. See `lowering`."""
+"""The export rules of `indexing.py`, for basic indexing, its gradient and item assignment."""
 
 from __future__ import annotations
 
@@ -8,7 +8,7 @@ from typing import Any
 from tfbuf import _dtypes as dtypes
 from tfbuf._typing import Shape
 from tfbuf.ops.basic_keys import Key, ranges_of
-from tfbuf.ops.exporting import NotExportable, Writer, known_shape
+from tfbuf.ops.exporting import NotExportable, Writer, define_export, known_shape
 from tfbuf.ops.indexing import ARRAY
 from tfbuf_ext.bindings.exchange.convert import asarray
 
@@ -94,3 +94,10 @@ def _spread(w: Writer, x: int, outer: int, positions: range, size: int, inner: i
     span = positions[-1] + 1 - positions[0] if positions else 0
     x = taken(x, count * step, range(span))
     return padded(x, positions.start, size - positions.start - span)
+
+
+define_export("TfbufIndex", index)
+define_export("TfbufNumpyAddAt", add_at)
+define_export("TfbufNumpyGather", index)
+define_export("TfbufNumpyReplace", replace)
+define_export("TfbufNumpyScatterAdd", scatter)
