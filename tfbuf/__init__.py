@@ -3,7 +3,7 @@
 import sys as _sys
 import typing as _typing_module
 
-from tfbuf import _accounting
+from tfbuf import _accounting, _threadpoolctl
 from tfbuf import errors as errors
 from tfbuf import nn as nn
 from tfbuf._accounting import no_copy as no_copy
@@ -72,6 +72,8 @@ from tfbuf.transforms.derivatives import *
 from tfbuf_ext.bindings.base import hooks as _hooks
 from tfbuf_ext.bindings.base.dtypes import DType as DType
 from tfbuf_ext.bindings.base.dtypes import as_dtype as _as_dtype
+from tfbuf_ext.bindings.base.pool_size import get_num_threads as get_num_threads
+from tfbuf_ext.bindings.base.pool_size import set_num_threads as set_num_threads
 from tfbuf_ext.bindings.exchange import extension_api as _extension_api
 from tfbuf_ext.bindings.exchange.addresses import from_pointer as from_pointer
 from tfbuf_ext.bindings.exchange.buffer import Buffer as Buffer
@@ -127,6 +129,8 @@ _publish(
     _sets.UniqueInverse,
     _transfer.Explanation,
 )
+
+_threadpoolctl.register_when_imported(__version__)
 
 _hooks.install(
     namespace=_sys.modules[__name__],

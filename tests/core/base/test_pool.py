@@ -33,7 +33,8 @@ def workers():
 def output_of(script, threads):
     result = subprocess.run(
         [sys.executable, "-W", "ignore", "-c", PRELUDE + textwrap.dedent(script)],
-        env=os.environ | {"TFBUF_NUM_THREADS": str(threads), "OPENBLAS_NUM_THREADS": "1"},
+        env=os.environ
+        | {"TFBUF_NUM_THREADS": str(threads), "OMP_NUM_THREADS": "", "OPENBLAS_NUM_THREADS": "1"},
         capture_output=True,
         text=True,
         timeout=120,

@@ -12,3 +12,6 @@ cdef extern nogil:
     ) noexcept
     # The most threads that share a loop, the caller included.
     int thread_count "tfbuf_thread_count"() noexcept
+    # Takes effect from the next loop, and lasts in a forked child. Any thread may call it at any
+    # time. The count is brought into the range that the pool allows.
+    void set_thread_count "tfbuf_set_thread_count"(int64_t count) noexcept

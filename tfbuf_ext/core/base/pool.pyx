@@ -6,13 +6,23 @@ waits for a worker to arrive: its caller takes every chunk that nobody else has.
 
 from libc.stdint cimport intptr_t
 from libc.stdlib cimport getenv, strtol
-from libc.string cimport memset
+from libc.string cimport memset, strspn
 from posix.unistd cimport usleep
 
 from tfbuf_ext.core.base.builtins cimport atomic_add, atomic_exchange, atomic_load, atomic_store
+from tfbuf_ext.core.base.cpu_quota cimport cpu_quota
 from tfbuf_ext.core.base.float_mode cimport set_default_float_mode
 from tfbuf_ext.core.base.locks cimport is_forking, set_child_handler
 from tfbuf_ext.core.base.observer cimport nanoseconds
+
+cdef extern from "core/base/pool_affinity.h" nogil:
+    ctypedef struct cpu_set_t:
+        pass
+    ctypedef struct Placement:
+        pass
+
+    long usable_cpus() noexcept
+    const cpu_set_t* cpus_for_new_worker(Placement* known) noexcept
 
 cdef extern from "core/base/pool_platform.h" nogil:
     ctypedef struct PaddedCount:
@@ -22,8 +32,9 @@ cdef extern from "core/base/pool_platform.h" nogil:
     bint sleep_while_equal(int64_t* word, int64_t seen, int seconds) noexcept
     void wake_sleepers(int64_t* word, int count) noexcept
     int sched_yield() noexcept
-    long usable_cpus() noexcept
-    bint start_detached_thread(void* (*run)(void*) noexcept nogil, void* argument) noexcept
+    bint start_detached_thread(
+        void* (*run)(void*) noexcept nogil, void* argument, const cpu_set_t* cpus
+    ) noexcept
 
 cdef enum:
     MAX_THREADS = 256
@@ -46,17 +57,21 @@ cdef struct Loop:
 
 cdef struct Pool:
     PaddedCount taken  # by the caller whose loop this is
-    PaddedCount threads  # zero until it is first asked for
+    PaddedCount default_threads  # zero until it is first asked for
+    int64_t ceiling  # zero, or the count at which the system refused another thread
     PaddedCount sleepers
     PaddedCount generation  # counts loops; what idle workers watch
     PaddedCount gate
     Loop loop
+    Placement placement
     int64_t is_running[MAX_THREADS]  # for each worker; they count from 1
     # Each thread starts on the same share of the chunks every time, which keeps data in its cache
     # from one op to the next. Then it helps with the other shares.
     PaddedCount next_chunk[MAX_THREADS]
 
 cdef Pool pool
+# Zero until `set_thread_count`. It is outside the pool, so that a forked child keeps it.
+cdef int64_t chosen_threads
 
 
 cdef void forget_workers() noexcept nogil:
@@ -64,22 +79,56 @@ cdef void forget_workers() noexcept nogil:
     memset(&pool, 0, sizeof(pool))
 
 
-cdef long configured_threads() noexcept nogil:
-    cdef const char* setting = getenv("TFBUF_NUM_THREADS")
+cdef int64_t count_in_variable(const char* name) noexcept nogil:
+    """The positive number in an environment variable, or else 0.
+
+    OpenMP allows a list, with a count for each level of nested loops. The pool has only the first.
+    """
+    cdef const char* setting = getenv(name)
+    if setting == NULL:
+        return 0
     cdef char* end = NULL
-    cdef long threads = 0 if setting == NULL else strtol(setting, &end, 10)
-    if threads < 1 or end[0] != 0:
-        threads = usable_cpus()
-    return max(1, min(threads, <long>MAX_THREADS))
+    cdef int64_t count = strtol(setting, &end, 10)
+    end += strspn(end, " \t\r\n")
+    return count if count > 0 and end[0] in (0, c",") else 0
+
+
+cdef int64_t default_threads() noexcept nogil:
+    cdef int64_t count = count_in_variable("TFBUF_NUM_THREADS")
+    if count == 0:
+        count = count_in_variable("OMP_NUM_THREADS")
+    if count > 0:
+        return count
+    cdef int64_t cpus = usable_cpus()
+    cdef int64_t quota = cpu_quota("/proc/self/cgroup", "/proc/self/mountinfo")
+    return quota if 0 < quota < cpus else cpus
+
+
+cdef inline int64_t within_limits(int64_t threads) noexcept nogil:
+    return max(1, min(threads, <int64_t>MAX_THREADS))
 
 
 cdef int thread_count() noexcept nogil:
-    cdef int64_t threads = atomic_load(&pool.threads.value)
+    cdef int64_t threads = atomic_load(&chosen_threads)
+    if threads == 0:
+        threads = atomic_load(&pool.default_threads.value)
     if threads == 0:
         set_child_handler(forget_workers)  # before the pool holds anything to forget
-        threads = configured_threads()
-        atomic_store(&pool.threads.value, threads)
-    return <int>threads
+        threads = within_limits(default_threads())
+        atomic_store(&pool.default_threads.value, threads)
+    cdef int64_t ceiling = atomic_load(&pool.ceiling)
+    return <int>(ceiling if 0 < ceiling < threads else threads)
+
+
+cdef void set_thread_count(int64_t count) noexcept nogil:
+    set_child_handler(forget_workers)
+    count = within_limits(count)
+    atomic_store(&chosen_threads, count)
+    atomic_store(&pool.ceiling, 0)
+    # Workers that are no longer wanted end now, or a loop might wake them in place of the others.
+    atomic_add(&pool.generation.value, 1)
+    if atomic_load(&pool.sleepers.value) > 0:
+        wake_sleepers(&pool.generation.value, MAX_THREADS)
 
 
 cdef inline int64_t first_chunk(const Loop* loop, int share) noexcept nogil:
@@ -123,26 +172,31 @@ cdef bint await_loop(int64_t seen) noexcept nogil:
 cdef void* work(void* argument) noexcept nogil:
     cdef int worker = <int><intptr_t>argument
     cdef int64_t seen
+    cdef bint is_open, is_wanted
     set_default_float_mode()  # a thread starts with its creator's
     while True:
         seen = atomic_load(&pool.generation.value)
-        if atomic_add(&pool.gate.value, 1) & OPEN:
+        is_open = atomic_add(&pool.gate.value, 1) & OPEN != 0
+        is_wanted = worker < thread_count()
+        if is_open and is_wanted:
             run_shares(&pool.loop, worker)
         atomic_add(&pool.gate.value, -1)
-        if not await_loop(seen):
+        if not is_wanted or not await_loop(seen):
             atomic_store(&pool.is_running[worker], False)
             return NULL
 
 
 cdef void start_workers(int wanted) noexcept nogil:
     cdef int worker
+    cdef const cpu_set_t* cpus
     for worker in range(1, wanted + 1):
         if atomic_load(&pool.is_running[worker]):
             continue
         atomic_store(&pool.is_running[worker], True)
-        if not start_detached_thread(work, <void*><intptr_t>worker):
+        cpus = cpus_for_new_worker(&pool.placement)
+        if not start_detached_thread(work, <void*><intptr_t>worker, cpus):
             atomic_store(&pool.is_running[worker], False)
-            atomic_store(&pool.threads.value, worker)
+            atomic_store(&pool.ceiling, worker)
             return
 
 

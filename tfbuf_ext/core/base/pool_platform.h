@@ -37,15 +37,11 @@ static inline void wake_sleepers(int64_t* word, int count) {
   syscall(SYS_futex, word, FUTEX_WAKE_PRIVATE, count, NULL, NULL, 0);
 }
 
-static inline long usable_cpus(void) {
-  cpu_set_t cpus;
-  if (sched_getaffinity(0, sizeof cpus, &cpus) == 0) return CPU_COUNT(&cpus);
-  return sysconf(_SC_NPROCESSORS_ONLN);
-}
-
 /* The thread takes no signals from outside: those are for the program's own threads. Faults stay
- * open, so that a crash in a kernel still reaches the program's handler. */
-static inline int start_detached_thread(void* (*run)(void*), void* argument) {
+ * open, so that a crash in a kernel still reaches the program's handler. It runs on `cpus`, or on
+ * its creator's if that is NULL. */
+static inline int start_detached_thread(void* (*run)(void*), void* argument,
+                                        const cpu_set_t* cpus) {
   sigset_t blocked, previous;
   pthread_t thread;
   sigfillset(&blocked);
@@ -57,6 +53,7 @@ static inline int start_detached_thread(void* (*run)(void*), void* argument) {
   int error = pthread_create(&thread, NULL, run, argument);
   pthread_sigmask(SIG_SETMASK, &previous, NULL);
   if (error != 0) return 0;
+  if (cpus) pthread_setaffinity_np(thread, sizeof *cpus, cpus);
   pthread_setname_np(thread, "tfbuf");
   pthread_detach(thread);
   return 1;
