@@ -56,7 +56,7 @@ def commands_for(call):
         yield f"inputs {' '.join(value)}" if isinstance(value, list) else f"input {value}"
     for name, value in attrs.items():
         if isinstance(value, tfbuf.DType):
-            yield f"type {name} {value._code}"
+            yield f"type {name} {value.code}"
         elif isinstance(value, str):
             yield f"str {name} {value}"
         else:

@@ -120,6 +120,7 @@ def public_objects():
     exported = set()
     # Results that no annotation leads to.
     results = [tfbuf.zeros(1).to_c(), tfbuf.Buffer(b"").to_c(), tfbuf.function(tfbuf.exp)]
+    results.append(tfbuf.zeros(1).to_handle())
     reached = {TensorFile, Profile, *map(type, results)}
 
     def walk(path, value):

@@ -107,7 +107,7 @@ class Builder:
             content = summed = (array.byteswap() if self.order == "big" else array).tobytes()
         place = field(3, shard) + field(4, len(self.shards[shard])) + field(5, len(content))
         checksum = varint(8 * 6 + 5) + stored_crc(summed)
-        code = tfbuf.asarray(array).dtype._code
+        code = tfbuf.asarray(array).dtype.code
         self.rows[key] = entry(code, array.shape, place, checksum, *fields)
         self.shards[shard] += content
         return self
@@ -122,7 +122,7 @@ class Builder:
             self.add(key, part, *fields, shard=number % len(self.shards))
             spans = [field(1, field(1, a), b"" if n < 0 else field(2, n)) for a, n in extents]
             listed.append(field(7, *spans))
-        self.rows[name] = entry(tfbuf.asarray(array).dtype._code, array.shape, *listed)
+        self.rows[name] = entry(tfbuf.asarray(array).dtype.code, array.shape, *listed)
         return self
 
     def block(self):

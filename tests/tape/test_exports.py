@@ -55,6 +55,7 @@ IMPLICIT = {
 LOSING_NOTHING = {
     "numpy": lambda x: x.numpy(),
     "to_c": lambda x: x.to_c(),
+    "to_handle": lambda x: x.to_handle(),
     "item": lambda x: x[0].item(),
     "tolist": lambda x: x.tolist(),
     "printing": lambda x: (str(x), repr(x), f"{x[0]:.3f} {x}"),

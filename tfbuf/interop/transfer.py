@@ -11,6 +11,7 @@ from tfbuf_ext.bindings.base.copies import check_copy, copy_flag, record_copy
 from tfbuf_ext.bindings.base.dtypes import DType
 from tfbuf_ext.bindings.base.errors import BadBuffer, BadType, BadValue, CopyError, quoted
 from tfbuf_ext.bindings.exchange import handoff
+from tfbuf_ext.bindings.exchange.c_pointers import reasons_to_copy_for_c
 from tfbuf_ext.bindings.exchange.convert import share_or_defer_copy
 from tfbuf_ext.bindings.exchange.handoff import ON_DEVICE, signature_of, traits_of
 from tfbuf_ext.bindings.exchange.pending import PendingCopy
@@ -224,11 +225,11 @@ def to(x: TensorLike, target: Target, *, copy: bool | None = None) -> Any:
     return result
 
 
-def explain(x: TensorLike, target: Target) -> Explanation:
+def explain(x: TensorLike, target: Target | Literal["c"]) -> Explanation:
     """Says whether `to(x, target)` would share memory, and if not, why and how to avoid the copy.
 
     It hands nothing over, and counts no copy. Where `to` would refuse the array, this raises the
-    same error.
+    same error. The target "c" stands for `asarray(x).to_c()`; `to_handle` never copies.
 
     Returns:
         An object with `zero_copy` and `reasons`, which prints as a short report.
@@ -240,6 +241,11 @@ def explain(x: TensorLike, target: Target) -> Explanation:
         a copy, because:
         - NumPy keeps strings in a form of its own: only numbers are shared
     """
+    if isinstance(target, str) and target == "c":
+        source = share_or_defer_copy(x)
+        if isinstance(source, PendingCopy):
+            return Explanation([source.why])
+        return Explanation(reasons_to_copy_for_c(source))
     consumer, module = _consumer(target)
     found = share_or_defer_copy(x)
     if not isinstance(found, PendingCopy):

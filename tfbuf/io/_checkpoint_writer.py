@@ -40,7 +40,7 @@ def _write_tensor(file: BinaryIO, name: str, tensor: Tensor) -> Row:
     is_text = tensor.dtype.name == "string"
     crc = write_strings(tensor, file.write) if is_text else _write_numbers(file, tensor)
     nbytes = file.tell() - offset
-    return name.encode(), entry_message(tensor.dtype._code, tensor.shape, offset, nbytes, crc)
+    return name.encode(), entry_message(tensor.dtype.code, tensor.shape, offset, nbytes, crc)
 
 
 def _is_at(path: str, status: os.stat_result) -> bool:

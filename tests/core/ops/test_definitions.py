@@ -16,7 +16,7 @@ from tfbuf_ext.bindings.ops.dispatch import get_op, op_names
 pytestmark = pytest.mark.peers
 
 NATIVE_OPS = [name for name in op_names() if get_op(name).forward is None]
-DTYPES = {dtype._code: dtype for dtype in all_dtypes()}
+DTYPES = {dtype.code: dtype for dtype in all_dtypes()}
 # The ops that compute leave out the quantized types, which tfbuf only stores and moves.
 DTYPE_CODES = {code for code, dtype in DTYPES.items() if dtype._kind != "quantized"}
 KINDS = ["string", "int", "float", "bool", "type", "shape", "tensor", "placeholder", "func"]

@@ -46,7 +46,8 @@ cdef class DType:
         return DTYPES[self.code].size
 
     @property
-    def _code(self):
+    def code(self):
+        """The dtype's number in C's `TF_DataType`, such as 1 for float32, which is `TF_FLOAT`."""
         return self.code
 
     # With these two, newer and older releases of NumPy take a DType wherever they take a dtype.

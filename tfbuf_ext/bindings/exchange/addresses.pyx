@@ -1,5 +1,6 @@
 """Bare addresses: reading them from Python objects, and laying a tensor over one."""
 
+from cpython.buffer cimport PyObject_CheckBuffer
 from cpython.number cimport PyNumber_Index
 from libc.errno cimport EFAULT, errno
 from libc.stdint cimport int64_t, uintptr_t
@@ -9,14 +10,16 @@ from posix.unistd cimport getpid
 
 from tfbuf_ext.bindings.base.owner cimport is_shutting_down, wrap_object
 from tfbuf_ext.bindings.base.shapes cimport read_dims
-from tfbuf_ext.bindings.exchange.memory cimport plain_dtype
-from tfbuf_ext.bindings.tensor.tensor cimport wrap
+from tfbuf_ext.bindings.exchange.memory cimport plain_dtype, read_byte_strides
+from tfbuf_ext.bindings.tensor.tensor cimport Tensor, wrap
 from tfbuf_ext.core.base.types cimport MAX_RANK
 from tfbuf_ext.core.tensor.dtype cimport DTYPES
 from tfbuf_ext.core.tensor.handle cimport Handle, Layout, host_layout
 
 import gc
 import sys
+
+import numpy as np
 
 from tfbuf_ext.bindings.base.errors import BadType, BadValue, quoted
 
@@ -31,10 +34,15 @@ cdef extern from "<sys/uio.h>":
 
 
 cdef void* read_address(object address, str what) except? NULL:
-    """From an integer or a ctypes pointer. None is NULL, as in ctypes."""
+    """From an integer, or a pointer of ctypes or cffi. None is NULL, as in ctypes."""
     ctypes = sys.modules.get("ctypes")
     if ctypes is not None and isinstance(address, (ctypes.c_void_p, ctypes._Pointer)):
         address = ctypes.cast(address, ctypes.c_void_p).value
+    cffi = sys.modules.get("_cffi_backend")
+    if cffi is not None and isinstance(address, cffi.FFI.CData):
+        ffi = cffi.FFI()
+        if ffi.typeof(address).kind in ("pointer", "array"):
+            address = int(ffi.cast("uintptr_t", address))
     if address is None:
         return NULL
     try:
@@ -67,6 +75,7 @@ cdef class LastCall:
     cdef uintptr_t address
     cdef size_t nbytes
     cdef Py_ssize_t collection
+    cdef object owner  # which must outlive the call
 
     def __del__(self):
         # What this raises has no caller to go to, so Python hands it to sys.unraisablehook.
@@ -79,7 +88,7 @@ cdef class LastCall:
 
 
 cdef class Deallocation:
-    """Has the user's function called when the storage lets go, or is collected in a cycle.
+    """Holds the owner, and has the user's function called when the storage lets go or is collected.
 
     In a cycle, this finalizer may run before another that still reads the tensor, or that saves it.
     So it only makes a new object, which brings the cycle back to life until the next collection.
@@ -90,6 +99,7 @@ cdef class Deallocation:
     cdef uintptr_t address
     cdef size_t nbytes
     cdef LastCall last_call
+    cdef object owner
 
     def __del__(self):
         global waiting
@@ -99,6 +109,7 @@ cdef class Deallocation:
         call.deallocator = self.deallocator
         call.address = self.address
         call.nbytes = self.nbytes
+        call.owner = self.owner
         call.collection = collections
         waiting += 1
         self.last_call = call
@@ -129,30 +140,37 @@ cdef int start_following() except -1:
     return 0
 
 
-cdef int read_byte_strides(object strides, int ndim, int64_t size, int64_t* result) except -1:
-    if read_dims(strides, result, "strides") != ndim:
-        raise BadValue(f"strides {quoted(strides)} do not match a shape of rank {ndim}")
-    cdef int axis
-    for axis in range(ndim):
-        if result[axis] % size != 0:
-            raise BadValue(f"strides {quoted(strides)} count bytes, so must be multiples of {size}")
-        result[axis] //= size
-    return 0
+cdef object held_in_place(object owner):
+    """What to keep for `owner`: one that could be closed or resized is also stopped from that."""
+    if isinstance(owner, (Tensor, np.ndarray)) or not PyObject_CheckBuffer(owner):
+        return owner
+    try:
+        return owner, memoryview(owner)
+    except ValueError as error:
+        raise BadValue(f"the memory of the owner has gone: {error}") from None
+    except (BufferError, TypeError):
+        return owner
 
 
-def from_pointer(address, shape, dtype, *, strides=None, deallocator=None, readonly=False):
+def from_pointer(
+    address, shape, dtype, *, strides=None, deallocator=None, readonly=False, owner=None
+):
     """Returns a tensor over the host memory at an address, with no copy.
 
     tfbuf cannot check that the memory is there: a wrong address or shape can crash the process.
 
     Args:
-        address: The address of the element whose indices are all zero, as an integer.
+        address: The address of the element whose indices are all zero: an integer, or a pointer of
+            ctypes or cffi.
         strides: For each axis, the distance in bytes between elements. By default, the layout is
             compact and row-major.
         deallocator: Called once as `deallocator(address, nbytes)`, when the last view of the memory
             goes. If the shape, strides or dtype are refused, it is called at once with an `nbytes`
-            of 0. Without one, you must keep the memory alive.
+            of 0.
         readonly: Whether writing through the tensor is forbidden.
+        owner: An object that keeps the memory alive. It is held until the last view goes and the
+            deallocator has run. Meanwhile, a buffer such as an `mmap` cannot be closed or resized.
+            With no owner and no deallocator, you must keep the memory alive yourself.
 
     Raises:
         ValueError: If the shape or the strides are invalid.
@@ -161,7 +179,7 @@ def from_pointer(address, shape, dtype, *, strides=None, deallocator=None, reado
     Examples:
         >>> import ctypes
         >>> memory = (ctypes.c_int32 * 3)(1, 2, 3)
-        >>> tfbuf.from_pointer(ctypes.addressof(memory), (3,), tfbuf.int32).tolist()
+        >>> tfbuf.from_pointer(ctypes.addressof(memory), (3,), tfbuf.int32, owner=memory).tolist()
         [1, 2, 3]
     """
     if deallocator is not None and not callable(deallocator):
@@ -172,6 +190,8 @@ def from_pointer(address, shape, dtype, *, strides=None, deallocator=None, reado
     keeper.address = <uintptr_t>data
     if deallocator is not None and not is_following:
         start_following()
+    if owner is not None:
+        keeper.owner = held_in_place(owner)
 
     cdef int64_t dims[MAX_RANK]
     cdef int64_t steps[MAX_RANK]
@@ -182,6 +202,6 @@ def from_pointer(address, shape, dtype, *, strides=None, deallocator=None, reado
         read_byte_strides(strides, layout.ndim, DTYPES[code].size, steps)
         layout.strides = steps
     cdef Handle* handle = wrap_object(&layout, keeper)
-    handle.storage.collectable = deallocator is not None
+    handle.storage.collectable = deallocator is not None or owner is not None
     keeper.nbytes = handle.storage.owner.nbytes
     return wrap(handle)

@@ -17,4 +17,5 @@ cdef class CPointer:
 
 cdef Handle* handle_for_c(Tensor tensor, object copy, bint readonly) except NULL
 cdef object tensor_to_c(Tensor tensor, object copy, bint readonly)
+cdef object tensor_to_handle(Tensor tensor, bint readonly)
 cdef void* struct_address(object source, type reference_type, size_t size) except NULL

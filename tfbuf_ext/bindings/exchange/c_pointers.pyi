@@ -1,5 +1,5 @@
 from ctypes import c_void_p
-from typing import final
+from typing import Any, final
 
 from tfbuf_ext.bindings.tensor.tensor import Tensor
 
@@ -13,4 +13,11 @@ class CPointer:
 @final
 class TensorRef(CPointer): ...
 
-def from_c(ref_or_address: TensorRef | int | c_void_p, /, *, own: bool = False) -> Tensor: ...
+@final
+class HandleRef(CPointer): ...
+
+# `Any` stands for a pointer of cffi, which has no class to name.
+def from_c(
+    ref_or_address: TensorRef | HandleRef | int | c_void_p | Any, /, *, own: bool = False
+) -> Tensor: ...
+def reasons_to_copy_for_c(tensor: Tensor) -> list[str]: ...

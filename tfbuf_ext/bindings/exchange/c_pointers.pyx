@@ -1,14 +1,15 @@
-"""Passing tensors to and from C as `TF_Tensor*`."""
+"""Passing tensors to and from C as `TF_Tensor*` and `TFE_TensorHandle*`."""
 
 cimport cython
 from cpython.ref cimport PyObject
-from libc.stdint cimport uintptr_t
+from libc.stdint cimport uint64_t, uintptr_t
 from libc.string cimport memcmp
 
 from tfbuf_ext.bindings.base.copies cimport copy_flag, exchange_clone, plain_clone
 from tfbuf_ext.bindings.base.owner cimport is_shutting_down, release_object, wrap_object
 from tfbuf_ext.bindings.base.status cimport checked, raise_status
 from tfbuf_ext.bindings.exchange.addresses cimport is_unreadable, read_address
+from tfbuf_ext.bindings.exchange.dlpack cimport order_stream
 from tfbuf_ext.bindings.tensor.freezing cimport is_frozen
 from tfbuf_ext.bindings.tensor.sharing cimport export
 from tfbuf_ext.bindings.tensor.tensor cimport is_readonly, wrap
@@ -19,7 +20,7 @@ from tfbuf_ext.core.base.counters cimport (
 from tfbuf_ext.core.base.status cimport TF_Status, init_status
 from tfbuf_ext.core.tensor.dtype cimport is_plain_dtype
 from tfbuf_ext.core.tensor.handle cimport (
-    Layout, byte_size, check_on_host, layout_of, new_view, retain
+    HANDLE_TAG, Layout, byte_size, check_on_host, layout_of, new_view, release, retain
 )
 from tfbuf_ext.core.tensor.storage cimport Storage
 from tfbuf_ext.core.tensor.tensor cimport TF_DeleteTensor, TF_Tensor, check_tensor, tensor_over
@@ -128,7 +129,7 @@ cdef class CPointer:
     """Owns a pointer to a C struct, and deletes it unless it is released first."""
 
     def __init__(self):
-        raise BadType("use to_c() to get a C reference")
+        raise BadType("use to_c() or to_handle() to get a C reference")
 
     def __dealloc__(self):
         if self.pointer == NULL:
@@ -163,7 +164,8 @@ cdef class CPointer:
         if is_temporary(<PyObject*>self) and is_reading_an_attribute():
             raise BadValue(
                 "the struct would be deleted with this temporary reference: keep the result of "
-                "to_c() in a variable while its address is in use, or take it over with release()"
+                "to_c() or to_handle() in a variable while its address is in use, or take it over "
+                "with release()"
             )
         address = Address(<uintptr_t>self.borrow())
         if self.heir is None:
@@ -227,6 +229,79 @@ cdef class TensorRef(CPointer):
         self.delete = <Deleter>TF_DeleteTensor
 
 
+@cython.final
+@cython.no_gc
+cdef class HandleRef(CPointer):
+    """Owns a `TFE_TensorHandle*` from `Tensor.to_handle`, and deletes it when it is collected.
+
+    ctypes takes the reference itself as an argument. For cffi, pass its `address`.
+
+    Examples:
+        >>> reference = tfbuf.arange(4)[::-2].to_handle()
+        >>> tfbuf.from_c(reference.address).tolist()
+        [3, 1]
+    """
+
+    def __cinit__(self):
+        self.delete = delete_handle
+
+
+cdef void delete_handle(void* handle) noexcept nogil:
+    release(<Handle*>handle)
+
+
+cdef Handle* separate_view(const Handle* handle, bint readonly) except NULL:
+    """Another handle for the same elements.
+
+    Python and C never count on one handle, so a pointer that C deletes stops being valid at once,
+    and deleting it again cannot take away the reference of a tensor.
+    """
+    cdef TF_Status status
+    init_status(&status)
+    cdef Layout layout = layout_of(handle)
+    layout.readonly |= readonly
+    return checked(new_view(&layout, handle.storage, &status), &status)
+
+
+cdef object tensor_to_handle(Tensor tensor, bint readonly):
+    cdef HandleRef reference = HandleRef.__new__(HandleRef)
+    check_readable(tensor)
+    order_stream(tensor, None)
+    readonly = readonly or is_readonly(tensor) or is_frozen(tensor.handle)
+    reference.pointer = separate_view(export(tensor, not readonly), readonly)
+    return reference
+
+
+cdef str WHY_READ_ONLY = (
+    "the data is read-only, and C may write to it; pass readonly=True if it will not"
+)
+cdef str WHY_FROZEN = (
+    "an immutable array shares the data; pass readonly=True if C will not write to it"
+)
+
+
+cdef str why_strided(Tensor tensor):
+    return (
+        f"a TF_Tensor is compact, but shape {tensor.shape} has strides {tensor.strides}; "
+        "to_handle() takes any strides"
+    )
+
+
+def reasons_to_copy_for_c(Tensor tensor not None):
+    """Why `tensor.to_c()` would copy, as sentences. Raises whatever that call would raise."""
+    cdef TF_Status status
+    init_status(&status)
+    check_readable(tensor)
+    if check_on_host(tensor.handle, &status) < 0:
+        raise_status(&status)
+    reasons = [] if tensor.handle.compact else [why_strided(tensor)]
+    if is_readonly(tensor):
+        reasons.append(WHY_READ_ONLY)
+    elif is_frozen(tensor.handle):
+        reasons.append(WHY_FROZEN)
+    return reasons
+
+
 cdef Handle* with_write_back(Tensor target, Tensor copy) except NULL:
     cdef WriteBack keeper = WriteBack.__new__(WriteBack)
     keeper.target = target
@@ -248,15 +323,13 @@ cdef Handle* handle_for_c(Tensor tensor, object copy, bint readonly) except NULL
     if copy is True:
         return exchange_clone(handle, COPY_REQUESTED, "copy=True", copy)
     if not handle.compact:
-        why = f"a TF_Tensor is compact, but shape {tensor.shape} has strides {tensor.strides}"
-        handle = exchange_clone(handle, COPY_STRIDED, why, copy)
+        handle = exchange_clone(handle, COPY_STRIDED, why_strided(tensor), copy)
         return handle if readonly or is_readonly(tensor) else with_write_back(tensor, wrap(handle))
     if is_readonly(tensor) and not readonly:
-        why = "the data is read-only, and C may write to it; pass readonly=True if it will not"
-        return exchange_clone(handle, COPY_READ_ONLY, why, copy)
+        return exchange_clone(handle, COPY_READ_ONLY, WHY_READ_ONLY, copy)
     if is_frozen(handle) and not readonly:
-        why = "an immutable array shares the data; pass readonly=True if C will not write to it"
-        return with_write_back(tensor, wrap(exchange_clone(handle, COPY_READ_ONLY, why, copy)))
+        handle = exchange_clone(handle, COPY_READ_ONLY, WHY_FROZEN, copy)
+        return with_write_back(tensor, wrap(handle))
     handle = export(tensor, not readonly)
     if readonly and not handle.readonly:
         return checked(readonly_view(handle, &status), &status)
@@ -286,12 +359,15 @@ cdef void* struct_address(object source, type reference_type, size_t size) excep
 
 
 def from_c(ref_or_address, /, *, bint own=False):
-    """Returns a tensor that shares the memory of a `TF_Tensor*` made by tfbuf's C library.
+    """Returns a tensor that shares the memory of a `TF_Tensor*` or a `TFE_TensorHandle*`.
 
-    The tensor keeps the memory alive, even after C deletes its pointer.
+    tfbuf's C library must have made the pointer, which itself says which of the two it is. The
+    tensor keeps the memory alive, even after C deletes its pointer. It has a handle's strides,
+    device and read-only flag.
 
     Args:
-        ref_or_address: The result of `Tensor.to_c`, or the pointer as an integer.
+        ref_or_address: The result of `Tensor.to_c` or `Tensor.to_handle`, or the pointer: an
+            integer, or a pointer of ctypes or cffi.
         own: Whether to delete the pointer too. C must then not use or delete it afterwards.
 
     Raises:
@@ -305,17 +381,23 @@ def from_c(ref_or_address, /, *, bint own=False):
     """
     cdef TF_Status status
     init_status(&status)
-    cdef TF_Tensor* source = <TF_Tensor*>struct_address(
-        ref_or_address, TensorRef, sizeof(TF_Tensor)
-    )
-    if check_tensor(source, &status) < 0:
-        raise_status(&status)
-    cdef Tensor tensor = wrap(retain(source.view))
+    reference_type = HandleRef if isinstance(ref_or_address, HandleRef) else TensorRef
+    cdef void* source = struct_address(ref_or_address, reference_type, sizeof(TF_Tensor))
+    cdef Tensor tensor
+    cdef Deleter delete
+    if (<uint64_t*>source)[0] == HANDLE_TAG:  # both structs begin with a tag
+        tensor = wrap(separate_view(<Handle*>source, False))
+        delete = delete_handle
+    else:
+        if check_tensor(<TF_Tensor*>source, &status) < 0:
+            raise_status(&status)
+        tensor = wrap(retain((<TF_Tensor*>source).view))
+        delete = <Deleter>TF_DeleteTensor
     if own:
-        if isinstance(ref_or_address, TensorRef):
-            (<TensorRef>ref_or_address).pointer = NULL
-            (<TensorRef>ref_or_address).write_back = None
-        TF_DeleteTensor(source)
+        if isinstance(ref_or_address, CPointer):
+            (<CPointer>ref_or_address).pointer = NULL
+            (<CPointer>ref_or_address).write_back = None
+        delete(source)
     cdef WriteBack write_back = write_back_of(tensor.handle.storage)
     cdef Layout layout
     if write_back is not None:

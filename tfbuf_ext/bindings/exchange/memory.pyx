@@ -32,7 +32,7 @@ from tfbuf_ext.core.tensor.strides cimport is_aligned
 import sys
 import warnings
 
-from tfbuf_ext.bindings.base.errors import BadBuffer, BadType, BadValue, Error, OutOfMemory
+from tfbuf_ext.bindings.base.errors import BadBuffer, BadType, BadValue, Error, OutOfMemory, quoted
 
 cdef extern from "Python.h":
     enum:
@@ -201,15 +201,31 @@ cdef int plain_dtype(object dtype) except -1:
     return code
 
 
-cdef Tensor tensor_over_view(object view, int dtype, object shape, object offset):
+cdef int read_byte_strides(object strides, int ndim, int64_t size, int64_t* result) except -1:
+    if read_dims(strides, result, "strides") != ndim:
+        raise BadValue(f"strides {quoted(strides)} do not match a shape of rank {ndim}")
+    cdef int axis
+    for axis in range(ndim):
+        if result[axis] % size != 0:
+            raise BadValue(f"strides {quoted(strides)} count bytes, so must be multiples of {size}")
+        result[axis] //= size
+    return 0
+
+
+cdef Tensor tensor_over_view(
+    object view, int dtype, object shape, object offset, object strides=None, bint readonly=False
+):
     cdef Py_buffer* memory = PyMemoryView_GET_BUFFER(view)
     cdef int64_t dims[MAX_RANK]
+    cdef int64_t steps[MAX_RANK]
     cdef int64_t start = read_integer(offset, "offset")
     cdef int ndim = 1
     if not 0 <= start <= memory.len:
         raise BadValue(f"offset {start} is outside the buffer's {memory.len} bytes")
     if shape is not None:
         ndim = read_dims(shape, dims, "shape")
+    elif strides is not None:
+        raise BadValue("strides need a shape to go with them")
     elif (memory.len - start) % DTYPES[dtype].size == 0:
         dims[0] = (memory.len - start) // DTYPES[dtype].size
     else:
@@ -217,7 +233,10 @@ cdef Tensor tensor_over_view(object view, int dtype, object shape, object offset
             f"{memory.len - start} bytes are not a whole number of {dtype_object(dtype)} elements"
         )
     cdef Layout layout = host_layout(dtype, dims, NULL, ndim, <char*>memory.buf + start)
-    layout.readonly = memory.readonly
+    layout.readonly = memory.readonly or readonly
+    if strides is not None:
+        read_byte_strides(strides, ndim, DTYPES[dtype].size, steps)
+        layout.strides = steps
     cdef Tensor tensor = wrap(wrap_object_bytes(&layout, view, memory.buf, memory.len))
     owner = <object>memory_owner(view)
     cdef Handle* origin = our_export(owner)
@@ -229,7 +248,7 @@ cdef Tensor tensor_over_view(object view, int dtype, object shape, object offset
     return wrap(checked(wrap_storage(&layout, origin.storage, &status), &status))
 
 
-def from_buffer(obj, dtype, shape=None, *, offset=0):
+def from_buffer(obj, dtype, shape=None, *, offset=0, strides=None, readonly=False):
     """Returns a tensor over the bytes of any contiguous buffer, with no copy.
 
     The tensor is read-only if the buffer is. While it lives, the buffer cannot be resized or
@@ -239,14 +258,23 @@ def from_buffer(obj, dtype, shape=None, *, offset=0):
         obj: An object with the buffer protocol, such as `bytes`, a `bytearray` or an `mmap`.
         dtype: How to read the bytes. It cannot be `string`.
         shape: By default, a vector of all the bytes after `offset`.
-        offset: How many bytes to skip. It needs no alignment.
+        offset: How many bytes lie before the element whose indices are all zero. It needs no
+            alignment.
+        strides: For each axis, the distance in bytes between elements, which may be negative. By
+            default, the layout is compact and row-major.
+        readonly: Whether writing through the tensor is forbidden, even if the buffer allows it.
 
     Raises:
         TypeError: If `obj` is not a buffer, or the dtype is `string`.
-        ValueError: If the bytes are too few for `shape`, or are not a whole number of elements.
+        ValueError: If the bytes are too few for `shape` and `strides`, or they or the strides are
+            not a whole number of elements.
 
     Examples:
         >>> tfbuf.from_buffer(bytearray([9, 1, 2, 3, 4]), tfbuf.uint8, (2, 2), offset=1).tolist()
         [[1, 2], [3, 4]]
+        >>> padded_rows = bytes([1, 2, 0, 3, 4, 0])
+        >>> tfbuf.from_buffer(padded_rows, tfbuf.uint8, (2, 2), strides=(3, 1)).tolist()
+        [[1, 2], [3, 4]]
     """
-    return tensor_over_view(contiguous_view(obj), plain_dtype(dtype), shape, offset)
+    view = contiguous_view(obj)
+    return tensor_over_view(view, plain_dtype(dtype), shape, offset, strides, readonly)

@@ -3,7 +3,7 @@
 from cpython.object cimport PyTypeObject
 from cpython.type cimport PyType_Modified
 
-from tfbuf_ext.bindings.exchange.c_pointers cimport tensor_to_c
+from tfbuf_ext.bindings.exchange.c_pointers cimport tensor_to_c, tensor_to_handle
 from tfbuf_ext.bindings.exchange.dlpack cimport check_device, to_capsule
 from tfbuf_ext.bindings.exchange.exchange_table cimport table_capsule
 from tfbuf_ext.bindings.exchange.memory cimport export_tensor_buffer, release_buffer
@@ -63,6 +63,7 @@ table.release_buffer = release_buffer
 table.to_capsule = to_capsule
 table.check_device = check_device
 table.tensor_to_c = tensor_to_c
+table.tensor_to_handle = tensor_to_handle
 table.identity = identity
 table.duplicate = call_duplicate
 table.counted_copy = counted_copy

@@ -1,6 +1,6 @@
 from libc.stdint cimport uint64_t
 
-from tfbuf_ext.bindings.tensor.tensor cimport Tensor
+from tfbuf_ext.bindings.tensor.tensor cimport Tensor, native_hooks
 from tfbuf_ext.bindings.tensor.tracing cimport check_readable
 from tfbuf_ext.core.tensor.handle cimport Handle
 
@@ -30,4 +30,6 @@ cdef inline Handle* export(Tensor tensor, bint writable) except NULL:
     if writable and not tensor.handle.readonly:
         before_write(tensor)
     tensor.handle.storage.exposed = True
+    if native_hooks.note_holder != NULL:
+        native_hooks.note_holder(tensor, True)
     return tensor.handle

@@ -57,6 +57,9 @@ cdef struct NativeHooks:
     )
     int (*check_device)(Tensor tensor, object device) except -1
     object (*tensor_to_c)(Tensor tensor, object copy, bint readonly)
+    object (*tensor_to_handle)(Tensor tensor, bint readonly)
+    # exchange/tracking.pyx. It is NULL except within `tfbuf.track_storages`.
+    void (*note_holder)(Tensor tensor, bint is_export) noexcept
     # ops/views.pyx
     Tensor (*identity)(Tensor tensor)
     Tensor (*duplicate)(Tensor tensor)

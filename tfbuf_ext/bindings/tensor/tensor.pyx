@@ -69,6 +69,8 @@ cdef inline void hold(Tensor tensor, Handle* handle) noexcept:
     link_view(tensor)
     if handle.storage.collectable:
         native_hooks.show_keeper(tensor)
+    if native_hooks.note_holder != NULL:
+        native_hooks.note_holder(tensor, False)
 
 
 cdef object only_element(Tensor tensor, str wanted):
@@ -275,6 +277,28 @@ cdef class Tensor:
             True
         """
         return native_hooks.tensor_to_c(self, copy, readonly)
+
+    def to_handle(self, *, readonly=False):
+        """Returns a reference that owns a `TFE_TensorHandle*` over this tensor's memory.
+
+        A handle has strides, a device and a read-only flag, so this never copies. C must ask
+        `TFBUF_HandleIsReadOnly` before it writes. The flag is set if the tensor is read-only, or
+        while an array of JAX, TensorFlow or Arrow shares its memory.
+
+        Args:
+            readonly: Whether to set the flag in any case. A tape that has saved the tensor then
+                needs no snapshot of it.
+
+        Returns:
+            An object that ctypes takes as an argument, and that has `address` and `release()`.
+
+        Examples:
+            >>> padded = tfbuf.zeros((4, 8), dtype=tfbuf.uint8)[:, :6]
+            >>> back = tfbuf.from_c(padded.to_handle())
+            >>> back.strides, back.data_ptr() == padded.data_ptr()
+            ((8, 1), True)
+        """
+        return native_hooks.tensor_to_handle(self, readonly)
 
     def to_device(self, device, /, *, stream=None):
         """Returns the tensor itself, if it is on `device`. tfbuf moves nothing between devices.
