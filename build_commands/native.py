@@ -16,6 +16,7 @@ from setuptools.command.build_ext import build_ext
 from setuptools.command.install_lib import install_lib
 from setuptools.errors import CompileError, PlatformError
 
+from build_commands import symbols
 from build_commands.initialisers import reject_initialisers
 from build_commands.progress import stage
 from build_commands.settings import (
@@ -27,7 +28,7 @@ from build_commands.settings import (
     DIRECTIVES,
     DROP_IN,
     DROP_IN_ALIASES,
-    DROP_IN_SCRIPTS,
+    DROP_IN_PLAIN_NAMES,
     INCLUDE_DIRS,
     JOBS,
     LIBRARY,
@@ -35,8 +36,10 @@ from build_commands.settings import (
     LIBRARY_FLAGS,
     LINK_FLAGS,
     LINK_LIBRARIES,
+    LOAD_FROM_OWN_FOLDER,
     NUMPY_MACROS,
     SOURCES,
+    TF_NAMES,
     binding_sources,
     core_sources,
 )
@@ -112,7 +115,7 @@ class BuildNative(build_ext):
         with stage("Compiling the C library"):
             objects = self.compile_library(sources)
         with stage("Linking the C library"):
-            self.link(objects, LIBRARY, SOURCES / "libtfbuf.map")
+            self.link_library(objects)
             self.link_drop_in(objects)
         return objects
 
@@ -162,22 +165,58 @@ class BuildNative(build_ext):
         run_if_stale(command, product, inputs, product.with_suffix(".command"))
         return product
 
-    def link(self, objects: list[Path], library: Path, version_script: Path, *flags: str) -> None:
-        product = self.build_lib / library
-        command = [*tool("CC", "cc"), *LINK_FLAGS, *flags, *map(str, objects), *LINK_LIBRARIES]
-        command += [f"-Wl,--version-script={version_script},-soname,{library.name}"]
+    def link(
+        self, inputs: list[Path], product: Path, version_script: Path, *flags: str, soname: str = ""
+    ) -> None:
+        command = [*tool("CC", "cc"), *LINK_FLAGS, *flags, *map(str, inputs), *LINK_LIBRARIES]
+        command += [f"-Wl,--version-script={version_script},-soname,{soname or product.name}"]
         command += [*self.variant_flags, *extra_flags("LDFLAGS"), "-o", str(product)]
-        log = self.object_folder() / f"{library.name}.command"
-        run_if_stale(command, product, [*objects, version_script], log)
+        log = self.object_folder() / f"{product.name}.command"
+        run_if_stale(command, product, [*inputs, version_script], log)
+
+    def write(self, name: str, lines: Iterable[str]) -> Path:
+        return symbols.write_if_changed(self.object_folder() / name, lines)
+
+    def compile_plainly(self, source: Path) -> Path:
+        """With no sanitizer, since the loader runs a symbol's resolver before one is set up."""
+        product = self.object_folder() / f"{source.stem}.o"
+        command = [*tool("CC", "cc"), "-O1", "-fPIC", "-c", str(source), "-o", str(product)]
+        run_if_stale(command, product, [source], product.with_suffix(".command"))
+        return product
+
+    def link_library(self, objects: list[Path]) -> None:
+        # The two libraries need each other, so the first is linked to an outline of the second.
+        names_map = SOURCES / "tf_names.map"
+        own_names = map(symbols.own_name, symbols.shared_names())
+        placeholders = self.compile_plainly(
+            self.write("outline.c", symbols.placeholders(own_names))
+        )
+        outline = self.object_folder() / "outline.so"
+        self.link([placeholders], outline, names_map, soname=LIBRARY.name)
+
+        forwarders = self.compile_plainly(self.write("tf_names.c", symbols.forwarders()))
+        tf_names = self.build_lib / TF_NAMES
+        self.link([forwarders, outline], tf_names, names_map, LOAD_FROM_OWN_FOLDER)
+
+        inputs = [*objects, self.write("libtfbuf.ld", symbols.library_aliases()), tf_names]
+        self.link(inputs, self.build_lib / LIBRARY, SOURCES / "libtfbuf.map", LOAD_FROM_OWN_FOLDER)
 
     def link_drop_in(self, objects: list[Path]) -> None:
         version_script = SOURCES / "drop_in.map"
-        self.link([*objects, SOURCES / "drop_in_names.ld"], DROP_IN, version_script)
+        drop_in = self.build_lib / DROP_IN
+        strings = self.compile_plainly(SOURCES / "drop_in_strings.c")
+        aliases = self.write("drop_in.ld", symbols.drop_in_aliases())
+        self.link([*objects, strings, aliases], drop_in, version_script)
         for alias in DROP_IN_ALIASES:
-            flags = ["-Wl,--no-as-needed,-rpath,$ORIGIN"]
-            self.link([self.build_lib / DROP_IN], alias, version_script, *flags)
-        for script in DROP_IN_SCRIPTS:
-            Path(self.build_lib, script).write_text(f"INPUT({DROP_IN.name})\n")
+            self.link([drop_in], self.build_lib / alias, version_script, LOAD_FROM_OWN_FOLDER)
+
+        # A linker takes each of these for the drop-in. The loader looks in the drop-in first.
+        names = [*symbols.public_symbols(), *symbols.SECOND_NAMES]
+        placeholders = self.compile_plainly(self.write("plain_name.c", symbols.placeholders(names)))
+        as_filter = f"-Wl,--filter=$ORIGIN/{DROP_IN.name}"
+        for library in DROP_IN_PLAIN_NAMES:
+            product = self.build_lib / library
+            self.link([placeholders], product, version_script, as_filter, soname=DROP_IN.name)
 
     def copy_extensions_to_source(self) -> None:
         super().copy_extensions_to_source()

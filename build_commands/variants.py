@@ -61,6 +61,7 @@ class BuildSanitized(BuildNative):
 
         # Unoptimised, because that halves the time that they take to compile.
         compiler = [*c_compiler(), f"-I{numpy.get_include()}", "-O0"]
+        compiler += ["-UTFBUF_TENSORFLOW_NAMES"]  # they call libtfbuf.so as any client does
         compiler += [f"-D{name}={value}" for name, value in NUMPY_MACROS]
         self.variant_flags = [flag for flag in self.variant_flags if flag != "-O1"]
 

@@ -30,6 +30,7 @@ def build():
     OUTPUT.mkdir(parents=True, exist_ok=True)
     flags = ["-O1", "-g1", "-fsanitize=address,undefined", f"-I{tfbuf.get_include()}", LIBRARY]
     flags += ["-Wl,--gc-sections,--wrap=tfbuf_check_crc", "-ldl"]
+    flags += ["-DTFBUF_TENSORFLOW_NAMES"]  # the archive has no others
     return native.build(Path(__file__).with_name("targets.cc"), OUTPUT / "fuzzer", *flags)
 
 

@@ -15,7 +15,8 @@ from pathlib import Path
 EXAMPLES = Path(__file__).resolve().parents[2] / "examples"
 MAX_BYTES = 20_000_000
 DROP_IN = [f"libtensorflow{part}.so" for part in ("", "_cc", "_framework")]
-LIBRARIES = {"libtfbuf.so", *(f"drop_in/{name}{end}" for name in DROP_IN for end in ("", ".2"))}
+LIBRARIES = {"libtfbuf.so", "libtfbuf_tf_names.so"}
+LIBRARIES |= {f"drop_in/{name}{end}" for name in DROP_IN for end in ("", ".2")}
 VERSION_AND_INCLUDE = "import tfbuf; print(tfbuf.__version__); print(tfbuf.get_include())"
 VERSIONED_FILES = [
     "include/tfbuf/version.h",

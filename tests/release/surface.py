@@ -15,7 +15,8 @@ from tfbuf.io._loading import TensorFile
 
 PINS = Path(__file__).with_name("pins")
 HEADERS = sorted(Path(tfbuf.get_include(), "tfbuf").glob("*.h"))
-LIBRARIES = [library_dir() / "libtfbuf.so", native.DROP_IN / "libtensorflow_framework.so.2"]
+LIBRARIES = [library_dir() / "libtfbuf.so", library_dir() / "libtfbuf_tf_names.so"]
+LIBRARIES += [native.DROP_IN / "libtensorflow_framework.so.2"]
 # Callers do not name these, or some versions of Python or Cython add them by themselves.
 INCIDENTAL = {
     *("__annotate__", "__annotate_func__", "__buffer__", "__release_buffer__", "__class_getitem__"),

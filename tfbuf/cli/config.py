@@ -18,6 +18,8 @@ def run(arguments: argparse.Namespace) -> int:
     flags = []
     if arguments.cflags or not arguments.libs:
         flags += compile_flags(tensorflow=arguments.tensorflow)
+        if arguments.tensorflow:
+            flags.append("-DTFBUF_TENSORFLOW_NAMES")  # so that the program runs on TensorFlow too
     if arguments.libs or not arguments.cflags:
         flags += link_flags(tensorflow=arguments.tensorflow)
     print(shlex.join(flags))

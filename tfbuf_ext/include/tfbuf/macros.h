@@ -27,4 +27,11 @@
 #define TF_OFFSET_OF_END(type, member) (offsetof(type, member) + sizeof(((type*)0)->member))
 #endif
 
+/* A call of TF_Dim links to the symbol tfbuf_TF_Dim, and so on, so that it reaches tfbuf even in a
+ * program that links real TensorFlow too. The drop-in's flags define this macro, which keeps
+ * TensorFlow's names. */
+#ifndef TFBUF_TENSORFLOW_NAMES
+#include "tfbuf/symbol_names.h"
+#endif
+
 #endif

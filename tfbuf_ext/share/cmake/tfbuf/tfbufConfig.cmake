@@ -10,6 +10,7 @@ if(NOT TARGET tfbuf::tfbuf)
   add_library(tfbuf::tensorflow SHARED IMPORTED)
   set_target_properties(tfbuf::tensorflow PROPERTIES
     IMPORTED_LOCATION "${_tfbuf_prefix}/lib/drop_in/libtensorflow_framework.so.2"
+    INTERFACE_COMPILE_DEFINITIONS TFBUF_TENSORFLOW_NAMES
     INTERFACE_INCLUDE_DIRECTORIES "${_tfbuf_prefix}/include/drop_in;${_tfbuf_prefix}/include")
 endif()
 

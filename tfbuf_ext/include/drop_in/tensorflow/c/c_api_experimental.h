@@ -1,4 +1,9 @@
 /* Stands in for TensorFlow's header of this name. */
+#ifndef TENSORFLOW_C_C_API_EXPERIMENTAL_H_
+#define TENSORFLOW_C_C_API_EXPERIMENTAL_H_
+
 #include "tensorflow/c/c_api.h"
 #include "tensorflow/c/eager/c_api.h"
 #include "tfbuf/checkpoint.h"
+
+#endif

@@ -1,4 +1,8 @@
 /* Stands in for TensorFlow's header of this name. */
-#include "tfbuf/ctstring.h"
+#ifndef TENSORFLOW_C_KERNELS_H_
+#define TENSORFLOW_C_KERNELS_H_
+
+#include "tensorflow/c/c_api.h"
 #include "tfbuf/kernels.h"
-#include "tfbuf/tf_buffer.h"
+
+#endif

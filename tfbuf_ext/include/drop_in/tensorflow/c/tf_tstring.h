@@ -1,3 +1,9 @@
 /* Stands in for TensorFlow's header of this name. */
-#include "tfbuf/ctstring.h"
-#include "tfbuf/tf_tensor.h"
+#ifndef TENSORFLOW_C_TF_TSTRING_H_
+#define TENSORFLOW_C_TF_TSTRING_H_
+
+#include "tensorflow/c/c_api_macros.h"
+#include "tensorflow/c/tf_tensor.h"
+#include "tensorflow/core/platform/ctstring.h"
+
+#endif

@@ -1,6 +1,8 @@
 /* Stands in for TensorFlow's header of this name. */
-#include "tfbuf/ctstring.h"
+#ifndef TENSORFLOW_C_EAGER_C_API_H_
+#define TENSORFLOW_C_EAGER_C_API_H_
+
+#include "tensorflow/c/c_api.h"
 #include "tfbuf/eager.h"
-#include "tfbuf/function.h"
-#include "tfbuf/tensor_proto.h"
-#include "tfbuf/tf_buffer.h"
+
+#endif

@@ -1,6 +1,7 @@
 /* Stands in for TensorFlow's header of this name. */
-#include "tfbuf/ctstring.h"
-#include "tfbuf/eager.h"
-#include "tfbuf/function.h"
-#include "tfbuf/tensor_proto.h"
-#include "tfbuf/tf_buffer.h"
+#ifndef TENSORFLOW_C_EAGER_C_API_EXPERIMENTAL_H_
+#define TENSORFLOW_C_EAGER_C_API_EXPERIMENTAL_H_
+
+#include "tensorflow/c/eager/c_api.h"
+
+#endif

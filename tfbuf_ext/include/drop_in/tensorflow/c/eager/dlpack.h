@@ -1,6 +1,6 @@
 /* Stands in for TensorFlow's header of this name, whose functions are in a C++ namespace. */
-#ifndef TFBUF_DROP_IN_DLPACK_H_
-#define TFBUF_DROP_IN_DLPACK_H_
+#ifndef TENSORFLOW_C_EAGER_DLPACK_H_
+#define TENSORFLOW_C_EAGER_DLPACK_H_
 
 #include "tensorflow/c/eager/c_api.h"
 #include "tfbuf/dlpack.h"

@@ -1,5 +1,0 @@
-/* TensorFlow exports its DLPack calls only under C++ names. */
-_ZN10tensorflow15TFE_GetDLDeviceEP16TFE_TensorHandleP10TSL_Status = TFE_GetDLDevice;
-_ZN10tensorflow18TFE_HandleToDLPackEP16TFE_TensorHandleP10TSL_Status = TFE_HandleToDLPack;
-_ZN10tensorflow20TFE_HandleFromDLPackEPvP10TSL_StatusP11TFE_Context = TFE_HandleFromDLPack;
-_ZN10tensorflow30TFE_CallDLManagedTensorDeleterEPv = TFE_CallDLManagedTensorDeleter;
