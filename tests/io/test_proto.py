@@ -249,3 +249,30 @@ def test_another_message_is_refused():
 
     with pytest.raises(TypeError, match=r"not tensorflow\.TensorShapeProto"):
         from_proto(tf.TensorShape([1]).as_proto())
+
+
+def test_a_message_in_a_scalar_string_tensor():
+    message = to_proto(np.int32([7, 0]))  # which ends in NULs
+    for data in (tfbuf.asarray(np.array(message, object)), np.array(message, object)):
+        with tfbuf.no_copy():
+            assert from_proto(data).tolist() == [7, 0]
+    with pytest.raises(ValueError, match=r"one message, not strings of shape \(2,\)"):
+        from_proto(tfbuf.asarray([message, message]))
+    with pytest.raises(TypeError):
+        from_proto(np.array(7, object))
+
+
+@pytest.mark.peers
+def test_what_serialize_tensor_gives():
+    import tensorflow as tf
+
+    values = tf.constant([[1, 0, 3]])
+    dtypes = ["bool", "int8", "uint64", "float16", "bfloat16", "float64", "complex64"]
+    for source in [*(tf.cast(values, dtype) for dtype in dtypes), tf.constant([b"a\0", b""])]:
+        with tfbuf.no_copy():
+            tensor = from_proto(tf.io.serialize_tensor(source))
+        assert (tensor.dtype.name, tensor.tolist()) == (source.dtype.name, source.numpy().tolist())
+    with pytest.raises(ValueError, match="one at a time"):
+        from_proto(tf.map_fn(tf.io.serialize_tensor, values, fn_output_signature=tf.string))
+    with tf.Graph().as_default(), pytest.raises(TypeError, match=r"inside a tf\.function"):
+        from_proto(tf.io.serialize_tensor([1]))

@@ -6,6 +6,7 @@ import pytest
 import safetensors
 import safetensors.numpy
 
+import tfbuf
 from tests.support.files import (
     NUMPY_DTYPES,
     assert_same_bits,
@@ -83,7 +84,7 @@ def entry(begin=0, end=4, dtype="U8", shape=None):
     return {"dtype": dtype, "shape": shape, "data_offsets": [begin, end]}
 
 
-@pytest.mark.parametrize("tag", ["F4", "F8_E8M0", "NEW"])
+@pytest.mark.parametrize("tag", ["F6_E2M3", "F8_E8M0", "NEW"])
 def test_a_dtype_that_we_lack_raises_only_when_read(tmp_path, tag):
     header = {"odd": entry(0, 2, tag), "plain": entry(2, 4), "__metadata__": None}
     (tmp_path / "x").write_bytes(safetensors_bytes(header, b"abcd"))
@@ -139,3 +140,55 @@ def test_both_ways_with_torch(tmp_path):
     torch.save(tensors, tmp_path / "model.pt")
     with pytest.raises(ValueError, match="PyTorch pickle"):
         load(tmp_path / "model.pt")
+
+
+def float4_of(codes):
+    return tfbuf.asarray(codes).bitcast("float4_e2m1fn")
+
+
+@pytest.mark.parametrize("mmap", [False, True])
+def test_float4_is_packed_with_the_first_in_the_low_half(tmp_path, mmap):
+    header = {"w": entry(0, 3, "F4", [2, 3]), "none": entry(3, 3, "F4", [0])}
+    (tmp_path / "x").write_bytes(safetensors_bytes(header, b"\x42\x0f\x71"))
+    before = tfbuf.stats().copies
+    loaded = load(tmp_path / "x", mmap=mmap)
+    tensor = loaded["w"]
+    assert (tensor.readonly, tfbuf.stats().copies - before) == (mmap, mmap)
+    assert tensor.tolist() == [[1, 2, -6], [0, 0.5, 6]]
+    save(tmp_path / "y.safetensors", loaded)
+    ours, theirs = ((tmp_path / name).read_bytes() for name in ("y.safetensors", "x"))
+    assert dict(safetensors.deserialize(ours)) == dict(safetensors.deserialize(theirs))
+
+
+@pytest.mark.parametrize("shape", [(256,), (4, 700_001), (2, 1_100_001)])
+def test_float4_keeps_its_values_in_any_layout_and_with_any_padding(tmp_path, shape):
+    tensor = float4_of((np.arange(np.prod(shape)) * 7 % 257).astype(np.uint8).reshape(shape))
+    tensor = tensor[..., ::-1]
+    save(tmp_path / "x.safetensors", {"w": tensor})
+    loaded = load(tmp_path / "x.safetensors")["w"]
+    assert_same_bits(loaded.numpy().astype("float32"), tensor.numpy().astype("float32"))
+
+
+def test_half_a_byte_of_float4_is_refused_as_the_package_refuses_it(tmp_path):
+    with pytest.raises(ValueError, match=r"odd number of float4_e2m1fn.*use \.index"):
+        save(tmp_path / "x.safetensors", {"w": float4_of(np.ones(3, np.uint8))})
+    data = safetensors_bytes({"w": entry(0, 2, "F4", [3])}, b"ab")
+    (tmp_path / "x").write_bytes(data)
+    with pytest.raises(DataLossError, match="half a byte"):
+        load(tmp_path / "x")
+    with pytest.raises(safetensors.SafetensorError):
+        safetensors.deserialize(data)
+
+
+@pytest.mark.peers
+def test_float4_both_ways_with_torch(tmp_path):
+    import safetensors.torch
+    import torch
+
+    pairs = torch.tensor([[0x42, 0x0F], [0x71, 0x98]], dtype=torch.uint8)
+    safetensors.torch.save_file({"w": pairs.view(torch.float4_e2m1fn_x2)}, tmp_path / "theirs")
+    tensor = load(tmp_path / "theirs")["w"]
+    assert tensor.tolist() == [[1, 2, -6, 0], [0.5, 6, 0, -0.5]]
+    save(tmp_path / "ours.safetensors", {"w": tensor})
+    back = safetensors.torch.load_file(tmp_path / "ours.safetensors")["w"]
+    assert (back.dtype, back.view(torch.uint8).tolist()) == (torch.float4_e2m1fn_x2, pairs.tolist())

@@ -5,6 +5,7 @@ import os
 
 from tfbuf.cli._terminal import ProgressBar, complain, total_text
 from tfbuf.io._errors import place
+from tfbuf.io._faults import is_damage, renewed
 from tfbuf.io._formats import format_of_suffix, path_text
 from tfbuf.io._loading import TensorFile
 from tfbuf.io._saving import Selection, metadata_refusal, tensor_refusal, write
@@ -14,7 +15,9 @@ from tfbuf_ext.bindings.tensor.tensor import Tensor
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("source", help="a .npy, .npz or .safetensors file, or a checkpoint")
+    parser.add_argument(
+        "source", help="a .npy, .npz or .safetensors file, a sharded model, or a checkpoint"
+    )
     parser.add_argument(
         "target", help="ends in .npy, .npz, .safetensors, or .index for a checkpoint"
     )
@@ -31,7 +34,11 @@ def run(arguments: argparse.Namespace) -> int:
     with TensorFile(source) as file:
         listing, metadata, refusals = {}, file.metadata, []
         for name, info in file._source.listing.items():
-            if why := tensor_refusal(format, name, info):
+            if fault := file._source.faults.get(name):
+                if is_damage(fault):
+                    raise renewed(fault)
+                refusals.append(str(fault))
+            elif why := tensor_refusal(format, name, info):
                 refusals.append(f"{place(source, name)}: {why}")
             else:
                 listing[name] = info
@@ -41,8 +48,10 @@ def run(arguments: argparse.Namespace) -> int:
         if refusals and not arguments.skip_unsupported:
             more = f" (and {len(refusals) - 1} more)" if len(refusals) > 1 else ""
             raise BadValue(f"{refusals[0]}{more}; --skip-unsupported converts the rest")
-        source_file = os.path.realpath(file._format.main_file(source))
-        if refusals and source_file == os.path.realpath(target):
+        real_target = os.path.realpath(target)
+        if real_target in map(os.path.realpath, file._source.shard_paths):
+            raise BadValue(f"{target}: this is a shard of the source: give the target another name")
+        if refusals and os.path.realpath(file._format.main_file(source)) == real_target:
             raise BadValue(f"{refusals[0]}; nothing is skipped when the target is the source")
 
         total = sum(info.nbytes for info in listing.values())

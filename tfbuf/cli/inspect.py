@@ -3,15 +3,16 @@
 import argparse
 import json
 import math
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 
 from tfbuf.cli._statistics import Statistics, statistics_of
-from tfbuf.cli._terminal import ProgressBar, columns_of, size_text, total_text
+from tfbuf.cli._terminal import ProgressBar, columns_of, complain, size_text, total_text
+from tfbuf.io._faults import is_damage, renewed
 from tfbuf.io._formats import path_text
-from tfbuf.io._interface import DTYPES, TensorInfo
+from tfbuf.io._interface import DTYPES
 from tfbuf.io._loading import TensorFile
 from tfbuf_ext.bindings.base.blocks import release_cached_memory
-from tfbuf_ext.bindings.base.errors import escaped
+from tfbuf_ext.bindings.base.errors import Error, escaped
 
 # One long name must not push every row's figures off the screen.
 _WIDEST_COLUMN = 80
@@ -19,22 +20,28 @@ _LEFT_ALIGNED_COLUMNS = 3
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("file", help="a .npy, .npz or .safetensors file, or a checkpoint")
+    parser.add_argument(
+        "file", help="a .npy, .npz or .safetensors file, a sharded model, or a checkpoint"
+    )
     parser.add_argument(
         "--stats", action="store_true", help="read each tensor for its range, mean and NaN count"
     )
     parser.add_argument("--json", action="store_true", help="print JSON instead of a table")
 
 
-def _gather_statistics(
-    file: TensorFile, listing: Mapping[str, TensorInfo]
-) -> dict[str, Statistics]:
-    found = {}
+def _gather_statistics(file: TensorFile, failures: dict[str, Error]) -> dict[str, Statistics]:
+    """Adds to `failures` the tensors that turn out to be beyond reading."""
+    listing = file._source.listing
+    found = dict.fromkeys(listing, Statistics())
     with ProgressBar(sum(info.nbytes for info in listing.values())) as bar:
         for name, info in listing.items():
             bar.begin(name, info.nbytes)
             release_cached_memory()
-            found[name] = statistics_of(file[name]) if info.dtype in DTYPES else Statistics()
+            try:
+                if info.dtype in DTYPES:
+                    found[name] = statistics_of(file[name])
+            except Error as error:
+                failures[name] = renewed(error)
     return found
 
 
@@ -90,6 +97,11 @@ def _table_report(file: TensorFile, statistics: dict[str, Statistics] | None) ->
 
 def run(arguments: argparse.Namespace) -> int:
     with TensorFile(path_text(arguments.file)) as file:
-        statistics = _gather_statistics(file, file._source.listing) if arguments.stats else None
-        print((_json_report if arguments.json else _table_report)(file, statistics))
-    return 0
+        failures = dict(file._source.faults)
+        statistics = _gather_statistics(file, failures) if arguments.stats else None
+        is_damaged = any(map(is_damage, failures.values()))
+        if not is_damaged or len(failures) < len(file):
+            print((_json_report if arguments.json else _table_report)(file, statistics))
+    for error in failures.values():
+        complain(str(error))
+    return 1 if is_damaged else 0

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
+from tfbuf_ext.bindings.exchange.memory import from_buffer
 from tfbuf_ext.bindings.exchange.ndarray import lend
 from tfbuf_ext.bindings.ops.views import reshaped
 from tfbuf_ext.bindings.tensor.tensor import Tensor
@@ -17,6 +18,11 @@ def bytes_of(tensor: Tensor) -> memoryview:
     if not flat.is_compact:
         flat = flat.copy()
     return lend(reshaped(flat.bitcast("uint8"), tensor.nbytes)).data
+
+
+def as_readonly(vector: Tensor) -> Tensor:
+    """For what had to be read into memory, so that it behaves as what was mapped does."""
+    return from_buffer(bytes_of(vector).toreadonly(), vector.dtype)
 
 
 def pieces_of(tensor: Tensor) -> Iterator[memoryview]:

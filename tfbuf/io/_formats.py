@@ -7,10 +7,11 @@ import stat
 
 from tfbuf.io._checkpoint import Checkpoint
 from tfbuf.io._errors import corrupt, naming
-from tfbuf.io._interface import Format
+from tfbuf.io._interface import Format, Reader
 from tfbuf.io._npy import Npy
 from tfbuf.io._npz import Npz
 from tfbuf.io._safetensors import Safetensors
+from tfbuf.io._sharded import ShardedSafetensors
 from tfbuf_ext.bindings.base.errors import BadType, BadValue, quoted
 
 _SINGLE_FILES = (Npy(), Safetensors(), Npz())
@@ -62,7 +63,7 @@ def _head_of(path: str) -> bytes:
 def _why_unknown(path: str, head: bytes) -> Exception:
     mode = os.stat(path).st_mode
     if stat.S_ISDIR(mode):
-        return BadValue(f"{path}: a directory that holds no checkpoint or SavedModel")
+        return BadValue(f"{path}: a directory that holds no checkpoint, SavedModel or .safetensors")
     if not stat.S_ISREG(mode):
         return BadValue(f"{path}: not a regular file")
     if not head:
@@ -73,13 +74,16 @@ def _why_unknown(path: str, head: bytes) -> Exception:
     return corrupt(path, None, f"corrupt, or not a {suffixes(FORMATS)} file")
 
 
-def format_of_content(path: str) -> Format:
+def format_of_content(path: str) -> Reader:
     with naming(path):
         head = _head_of(path)
-        for format in FORMATS:
-            if format.recognises(path, head):
-                return format
+        for reader in _READERS:
+            if reader.recognises(path, head):
+                return reader
         raise _why_unknown(path, head)
+
+
+_READERS: tuple[Reader, ...] = (*FORMATS, ShardedSafetensors(format_of_content))
 
 
 def format_of_suffix(path: str) -> Format:

@@ -4,10 +4,12 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Mapping
+from types import MappingProxyType
 from typing import NamedTuple
 
 from tfbuf._typing import Shape
 from tfbuf_ext.bindings.base.dtypes import all_dtypes
+from tfbuf_ext.bindings.base.errors import Error
 from tfbuf_ext.bindings.tensor.tensor import Tensor
 
 DTYPES = {dtype.name: dtype for dtype in all_dtypes()}
@@ -49,19 +51,23 @@ class Source(ABC):
 
     listing: Mapping[str, TensorInfo]
     metadata: Mapping[str, str]
+    # The listed members that are already known to be beyond reading, each with the reason.
+    faults: Mapping[str, Error] = MappingProxyType({})
+    shard_paths: tuple[str, ...] = ()  # files of the source that a save could replace one by one
 
     @abstractmethod
     def read(self, name: str) -> Tensor:
-        """One of the tensors in `listing`. Errors name the file and the tensor."""
+        """A tensor in `listing` and not in `faults`. Errors name the file and the tensor."""
 
     def close(self) -> None:  # noqa: B027
         """Lets go of any files, as being collected also must. It may be called twice."""
 
 
-class Format(ABC):
+class Reader(ABC):
+    """What opens one kind of path."""
+
     name: str
     suffix: str  # in lower case, with the dot
-    holds_metadata = False
     holds_names = True  # if not, a file is one tensor
 
     @abstractmethod
@@ -81,6 +87,12 @@ class Format(ABC):
 
         The source keeps its files open, so that it outlives a save that replaces them.
         """
+
+
+class Format(Reader):
+    """A kind of file that can be written too."""
+
+    holds_metadata = False
 
     @abstractmethod
     def refusal(self, name: str, info: TensorInfo) -> str | None:

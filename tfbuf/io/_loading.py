@@ -7,8 +7,9 @@ from collections.abc import Iterator, Mapping
 from typing import Any, Self
 
 from tfbuf.io._errors import closed, naming
+from tfbuf.io._faults import renewed
 from tfbuf.io._formats import format_of_content, path_text
-from tfbuf.io._interface import Format, Source
+from tfbuf.io._interface import Reader, Source
 from tfbuf_ext.bindings.base.errors import BadType, UnknownName, quoted
 from tfbuf_ext.bindings.graph.tracer_blocks import untraced
 from tfbuf_ext.bindings.tensor.tensor import Tensor
@@ -29,7 +30,7 @@ class TensorFile(Mapping[str, Tensor]):
 
     def __init__(self, path: str, *, mmap: bool = False) -> None:
         self._path = path
-        self._format: Format = format_of_content(path)
+        self._format: Reader = format_of_content(path)
         with naming(path):
             self._source: Source = self._format.open(path, mmap=mmap)
         self._closed = False
@@ -45,6 +46,8 @@ class TensorFile(Mapping[str, Tensor]):
             raise UnknownName(f"{self._path}: no tensor is named {quoted(name)}{suggestion}")
         if self._closed:
             raise closed(self._path, name)
+        if name in self._source.faults:
+            raise renewed(self._source.faults[name])
         # A tracer would take its copy of the new tensor before the file had filled it.
         with naming(self._path, name), untraced():
             return self._source.read(name)
@@ -110,7 +113,8 @@ def load(path: str | os.PathLike[str], *, mmap: bool = False) -> Any:
     The content decides the format, whatever the suffix. Nothing is ever unpickled.
 
     Args:
-        path: The file. For a checkpoint, also its prefix or its directory.
+        path: The file. For a checkpoint, also its prefix or its directory. For a sharded
+            `.safetensors` model, its JSON index or its directory.
         mmap: Whether tensors are read-only views of the file, and not copies in aligned memory. The
             file must then not be cut short while they live.
 
@@ -120,8 +124,8 @@ def load(path: str | os.PathLike[str], *, mmap: bool = False) -> Any:
 
     Raises:
         FileNotFoundError: If there is no such file.
-        errors.DataLossError: If the file is truncated or corrupt. Damage to one tensor's data may
-            be found only when that is looked up.
+        errors.DataLossError: If the file is truncated or corrupt. Damage to one member or shard is
+            raised only when its tensors are looked up.
 
     Examples:
         >>> np.savez("model.npz", kernel=np.eye(2), bias=np.zeros(2))

@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import ast
 import io
 import math
 import os
+import re
 import sys
 from functools import lru_cache
 from typing import IO, Any, NamedTuple
@@ -14,13 +16,12 @@ from numpy.lib import format as numpy_format
 
 from tfbuf._typing import Shape
 from tfbuf.io._atomic import atomic_file
-from tfbuf.io._elements import PIECE_BYTES, bytes_of, frozen_pieces_of, pieces_of
+from tfbuf.io._elements import PIECE_BYTES, as_readonly, frozen_pieces_of, pieces_of
 from tfbuf.io._errors import corrupt, unreadable
 from tfbuf.io._input import InputFile, checked_shape
 from tfbuf.io._interface import Format, Source, TensorInfo
-from tfbuf_ext.bindings.base.errors import BadValue
+from tfbuf_ext.bindings.base.errors import BadValue, Error
 from tfbuf_ext.bindings.exchange.literals import allocate
-from tfbuf_ext.bindings.exchange.memory import from_buffer
 from tfbuf_ext.bindings.exchange.ndarray import adopt_array, lend
 from tfbuf_ext.bindings.ops.views import permuted, reshaped
 from tfbuf_ext.bindings.tensor.tensor import Tensor
@@ -30,6 +31,9 @@ MAGIC = numpy_format.MAGIC_PREFIX
 HEADER_LIMIT = 10_012
 _MAX_RANK = 64
 _TEXT_OBJECT_BYTES = 100  # roughly, beyond its text
+# How NumPy describes a dtype that another package adds: its byte order, kind and size.
+_ADDED_DTYPE = re.compile(r"[<>|=][A-Za-z]([0-9]{1,3})")
+_RECORDS_START = b"{'descr': [("
 _NUMPY_DTYPES = frozenset(np.dtype(character).name for character in "?bhilBHILefdFD")
 
 
@@ -51,6 +55,35 @@ def _name_of(dtype: np.dtype[Any]) -> str:
     return dtype.name
 
 
+def _added_dtype_in(text: bytes, data_bytes: int) -> str | None:
+    """The dtype in a header, if all else in the header is sound and agrees with the data's size."""
+    try:
+        fields = ast.literal_eval(text.decode("latin-1"))
+        descr, shape = fields["descr"], fields["shape"]
+        match = _ADDED_DTYPE.fullmatch(descr)
+        is_sound = (
+            match is not None
+            and type(fields["fortran_order"]) is bool
+            and all(type(length) is int and length >= 0 for length in shape)
+            and math.prod(shape) * int(match[1]) == data_bytes
+        )
+    except Exception:  # whatever the damage makes it
+        return None
+    return descr if is_sound else None
+
+
+def _why_unparsed(
+    path: str, name: str | None, text: bytes, data_bytes: int, error: Exception
+) -> Error:
+    """NumPy writes some headers that it cannot read back, and those are not corrupt."""
+    if data_bytes >= 0 and text.startswith(_RECORDS_START):
+        return unreadable(path, name, "tfbuf has no dtype for records")
+    if descr := _added_dtype_in(text, data_bytes):
+        why = f"tfbuf has no dtype {descr!r}, which is all that NumPy saves of a dtype that it "
+        return unreadable(path, name, why + "lacks, such as float8_e5m2: use .safetensors")
+    return corrupt(path, name, f"truncated or corrupt header: {error!s:.120}")
+
+
 class StoredArray(NamedTuple):
     """An array in the `.npy` layout: a whole file, or a member of a `.npz`."""
 
@@ -70,19 +103,22 @@ class StoredArray(NamedTuple):
             dims, fortran_order, dtype = _parse(head[:header_bytes])
         # The header is Python source, and what NumPy's parser raises depends on the damage.
         except Exception as error:
-            raise corrupt(path, name, f"truncated or corrupt header: {error!s:.120}") from None
+            text = head[length_end:header_bytes]
+            raise _why_unparsed(path, name, text, size - header_bytes, error) from None
         shape = checked_shape(path, name, dims, dtype.itemsize)
-        array = cls(path, name, dtype, shape, fortran_order, header_bytes)
-        # Objects are pickled, so their size is unknown.
-        if size - header_bytes != array.nbytes and not dtype.hasobject:
-            cause = "truncated" if size - header_bytes < array.nbytes else "several arrays"
+        return cls(path, name, dtype, shape, fortran_order, header_bytes)
+
+    def check_size(self, size: int) -> None:
+        """Against that of its file or member. Objects are pickled, so their size is unknown."""
+        found = size - self.header_bytes
+        if found != self.nbytes and not self.dtype.hasobject:
             raise corrupt(
-                path,
-                name,
-                f"{cause}, or corrupt: {dtype} of shape {shape} takes {array.nbytes} bytes, "
-                f"and {size - header_bytes} follow the header",
+                self.path,
+                self.name,
+                f"{'truncated' if found < self.nbytes else 'several arrays'}, or corrupt: "
+                f"{self.dtype} of shape {self.shape} takes {self.nbytes} bytes, and {found} follow "
+                "the header",
             )
-        return array
 
     @property
     def nbytes(self) -> int:
@@ -135,7 +171,7 @@ class StoredArray(NamedTuple):
             for start in range(0, len(texts), step):
                 strings[start : start + step] = adopt_array(texts[start : start + step])
         except BadValue as error:
-            raise corrupt(self.path, self.name, str(error)) from None
+            raise unreadable(self.path, self.name, str(error)) from None  # a lone surrogate
         return strings
 
     def decode(self, vector: Tensor, *, readonly: bool) -> Tensor:
@@ -144,7 +180,7 @@ class StoredArray(NamedTuple):
         elif not self.dtype.isnative:
             lend(vector).byteswap(inplace=True)
         if readonly and not vector.readonly and not self.is_text:
-            vector = from_buffer(bytes_of(vector).toreadonly(), vector.dtype)
+            vector = as_readonly(vector)
         if self.fortran_order:
             return _reversed_axes(reshaped(vector, self.shape[::-1]))
         return reshaped(vector, self.shape)
@@ -176,6 +212,10 @@ class _NpySource(Source):
     def __init__(self, file: InputFile) -> None:
         self._file = file
         self._array = StoredArray.parse(file.path, None, file.bytes_at(0, HEADER_LIMIT), file.size)
+        if file.bytes_at(self._array.header_bytes + self._array.nbytes, len(MAGIC)) == MAGIC:
+            why = "it holds several arrays in a row, and all but one would be lost: use .npz"
+            raise corrupt(file.path, None, why)
+        self._array.check_size(file.size)
         stem = os.path.splitext(os.path.basename(file.path))[0]
         self.listing = {stem: self._array.info()}
         self.metadata = {}

@@ -15,10 +15,11 @@ from typing import NamedTuple
 from tfbuf.io._atomic import atomic_file
 from tfbuf.io._elements import PIECE_BYTES, bytes_of
 from tfbuf.io._errors import corrupt, place, unreadable
+from tfbuf.io._faults import UNREADABLE, is_damage, renewed
 from tfbuf.io._input import InputFile, InputStream
 from tfbuf.io._interface import Format, Listing, Row, Source, TensorInfo
 from tfbuf.io._npy import HEADER_LIMIT, MAGIC, StoredArray, array_refusal, write_array
-from tfbuf_ext.bindings.base.errors import BadValue
+from tfbuf_ext.bindings.base.errors import BadValue, Error
 from tfbuf_ext.bindings.exchange.literals import allocate
 from tfbuf_ext.bindings.tensor.tensor import Tensor
 
@@ -60,13 +61,19 @@ def _list_members(file: InputFile) -> list[zipfile.ZipInfo]:
         starts_with_member = file.bytes_at(0, len(_MEMBER_MAGIC)) == _MEMBER_MAGIC
         if starts_with_member and all(member.header_offset != 0 for member in members):
             raise ValueError("its directory lacks the first member")
-    except (zipfile.BadZipFile, NotImplementedError, ValueError) as error:
+    except NotImplementedError as error:
+        raise unreadable(file.path, None, f"tfbuf cannot read {error}") from None
+    except (zipfile.BadZipFile, ValueError) as error:
         raise corrupt(file.path, None, f"truncated or corrupt zip archive: {error}") from None
     return members
 
 
-def _data_offset(file: InputFile, listed: zipfile.ZipInfo, name: str) -> int:
-    """Where a member's data starts, after a header of its own. `zipfile` does not say."""
+def _data_offset(file: InputFile, listed: zipfile.ZipInfo, name: str) -> int | None:
+    """Where a member's data starts, after a header of its own. `zipfile` does not say.
+
+    None if that header is gone. If it has another name, the directory may be what is wrong, and
+    then no listing can be trusted.
+    """
     # A character of the name takes at most four bytes.
     limit = _MEMBER_HEADER.size + 4 * len(listed.orig_filename)
     header = file.bytes_at(listed.header_offset, limit).ljust(_MEMBER_HEADER.size)
@@ -74,11 +81,9 @@ def _data_offset(file: InputFile, listed: zipfile.ZipInfo, name: str) -> int:
     name_end = _MEMBER_HEADER.size + name_bytes
     filename = header[_MEMBER_HEADER.size : name_end]
     encoding = "utf-8" if flags & _UTF8_NAME_FLAG or filename.isascii() else "cp437"
-    if (
-        magic != _MEMBER_MAGIC
-        or len(filename) != name_bytes
-        or filename.decode(encoding, "replace") != listed.orig_filename
-    ):
+    if magic != _MEMBER_MAGIC:
+        return None
+    if len(filename) != name_bytes or filename.decode(encoding, "replace") != listed.orig_filename:
         raise corrupt(file.path, name, "corrupt: its header does not match the zip directory")
     return listed.header_offset + int(name_end + extra_bytes)
 
@@ -93,9 +98,12 @@ class _Member(NamedTuple):
     checksum: int
 
 
-def _checked_member(file: InputFile, listed: zipfile.ZipInfo, name: str) -> _Member:
+def _checked_member(
+    file: InputFile, listed: zipfile.ZipInfo, name: str, offset: int | None
+) -> _Member:
     """Refuses a member that cannot be read, or that claims more bytes than the file can hold."""
-    offset = _data_offset(file, listed, name)
+    if offset is None:
+        raise corrupt(file.path, name, "corrupt: it has no header where the zip directory says")
     if listed.flag_bits & _ENCRYPTED_FLAG:
         raise unreadable(file.path, name, "it is encrypted")
     is_compressed = listed.compress_type != zipfile.ZIP_STORED
@@ -137,33 +145,72 @@ def _head_of(file: InputFile, member: _Member, name: str) -> bytes:
     return file.bytes_at(member.offset, min(HEADER_LIMIT, member.size))
 
 
+def _has_its_checksum(file: InputFile, member: _Member, name: str) -> bool:
+    if member.is_compressed:
+        pieces = _inflated(file, member, name, PIECE_BYTES)
+    else:
+        end = member.offset + member.size
+        starts = range(member.offset, end, PIECE_BYTES)
+        pieces = (file.bytes_at(start, min(PIECE_BYTES, end - start)) for start in starts)
+    checksum = 0
+    for piece in pieces:
+        checksum = zlib.crc32(piece, checksum)
+    return checksum == member.checksum
+
+
 class _NpzSource(Source):
     def __init__(self, file: InputFile) -> None:
         self._file = file
         # Each is a `_Member` as a plain tuple: `Listing` says why.
         self._arrays: dict[str, tuple[int, bool, int, int, int]] = {}
         rows: dict[str, Row] = {}
+        faults: dict[str, Error] = {}
         shared: dict[Row, Row] = {}  # models repeat a few shapes
         # As in NumPy, a member that was appended replaces an earlier one of its name.
         for listed in _list_members(file):
             filename = listed.orig_filename
-            if filename.endswith("/data.pkl"):
-                raise BadValue(f"{file.path}: this is a PyTorch pickle, which tfbuf never loads")
             name = filename.removesuffix(".npy")
-            member = _checked_member(file, listed, name)
-            head = _head_of(file, member, name)
-            if head.startswith(MAGIC) or name != filename:
-                if name.startswith("__MACOSX/") and not head.startswith(MAGIC):
-                    continue
-                self._arrays[name] = member[:]
-                row = StoredArray.parse(file.path, name, head, member.size).info()[:]
+            offset = _data_offset(file, listed, name)
+            try:
+                row = self._list_array(listed, name, offset)
+            except Error as error:
+                if name != filename or name not in rows:
+                    rows[name] = (*UNREADABLE[:2], listed.file_size)
+                    faults[name] = renewed(error)
+                continue
+            if row is not None:
                 rows[name] = shared.setdefault(row, row)
-            elif not name.endswith("/"):
-                rows.setdefault(name, ("file", (), member.size))
-        if rows and not self._arrays:
-            raise BadValue(f"{file.path}: this is a zip archive with no .npy members")
+                faults.pop(name, None)
+            elif not filename.endswith("/") and not filename.startswith("__MACOSX/"):
+                rows.setdefault(name, ("file", (), listed.file_size))
+        if not self._arrays:
+            self._check_not_hopeless(rows, faults)
         self.listing = Listing(rows)
+        self.faults = faults
         self.metadata = {}
+
+    def _list_array(self, listed: zipfile.ZipInfo, name: str, offset: int | None) -> Row | None:
+        """None for a member that is not an array."""
+        member = _checked_member(self._file, listed, name, offset)
+        head = _head_of(self._file, member, name)
+        if not head.startswith(MAGIC):
+            if name != listed.orig_filename and not _has_its_checksum(self._file, member, name):
+                raise corrupt(self._file.path, name, "corrupt: its checksum does not match")
+            return None
+        array = StoredArray.parse(self._file.path, name, head, member.size)
+        array.check_size(member.size)
+        self._arrays[name] = member[:]
+        return array.info()[:]
+
+    def _check_not_hopeless(self, rows: dict[str, Row], faults: dict[str, Error]) -> None:
+        """For an archive with no array to read. One that is a sound `.npz` can still be listed."""
+        path = self._file.path
+        if any(name.endswith("/data.pkl") for name in rows):
+            raise BadValue(f"{path}: this is a PyTorch pickle, which tfbuf never loads")
+        for error in filter(is_damage, faults.values()):
+            raise renewed(error)
+        if rows and not faults:
+            raise BadValue(f"{path}: this is a zip archive with no .npy members")
 
     def _inflate(self, member: _Member, name: str, array: StoredArray) -> Tensor:
         elements = array.stored_elements()
@@ -185,6 +232,7 @@ class _NpzSource(Source):
         member = _Member(*self._arrays[name])
         head = _head_of(self._file, member, name)
         array = StoredArray.parse(self._file.path, name, head, member.size)
+        array.check_size(member.size)
         if member.is_compressed:
             vector = self._inflate(member, name, array)
         else:

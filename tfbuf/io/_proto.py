@@ -6,6 +6,8 @@ import operator
 import sys
 from typing import Any
 
+import numpy as np
+
 from tfbuf._typing import TensorLike
 from tfbuf_ext.bindings.base.errors import BadType, BadValue, quoted
 from tfbuf_ext.bindings.exchange.convert import as_tensor
@@ -43,11 +45,24 @@ def _serialised(message: Any) -> object:
     return message.SerializeToString()
 
 
+def _only_string(tensor: Any) -> object:
+    """The bytes in a scalar of tfbuf's or TensorFlow's strings, or of NumPy's objects."""
+    if not isinstance(tensor, Tensor | np.ndarray) and not hasattr(tensor, "numpy"):
+        raise BadType("from_proto: a tensor has no bytes to read inside a tf.function or a graph")
+    if len(tensor.shape) != 0:
+        raise BadValue(
+            f"from_proto: expected one message, not strings of shape {tuple(tensor.shape)}: "
+            "pass them one at a time"
+        )
+    return tensor.item() if isinstance(tensor, Tensor | np.ndarray) else tensor.numpy()
+
+
 def from_proto(data: Any, *, max_bytes: int = MAX_TENSOR_BYTES) -> Tensor:
     """Returns the tensor that a TensorFlow `TensorProto` holds, in new memory.
 
     Args:
-        data: A protobuf message object, or its bytes in any contiguous buffer.
+        data: A protobuf message object, or its bytes: in any contiguous buffer, or in a scalar
+            string tensor such as `tf.io.serialize_tensor` gives.
         max_bytes: The size of the largest tensor to accept. A few bytes can claim any size, so
             lower this for data that you do not trust.
 
@@ -65,4 +80,6 @@ def from_proto(data: Any, *, max_bytes: int = MAX_TENSOR_BYTES) -> Tensor:
         raise BadValue(f"from_proto: max_bytes must not be negative, but is {quoted(max_bytes)}")
     if hasattr(data, "SerializeToString"):
         data = _serialised(data)
+    elif getattr(getattr(data, "dtype", None), "name", None) in ("string", "object"):
+        data = _only_string(data)
     return decode(data, min(operator.index(max_bytes), sys.maxsize))

@@ -7,10 +7,13 @@ import math
 from collections import Counter
 from typing import Any
 
+from tfbuf._typing import Shape
 from tfbuf.io._atomic import atomic_file
-from tfbuf.io._elements import pieces_of
+from tfbuf.io._elements import as_readonly, pieces_of
 from tfbuf.io._errors import corrupt, unreadable
-from tfbuf.io._input import InputFile, checked_shape
+from tfbuf.io._faults import UNREADABLE
+from tfbuf.io._float4 import FLOAT4, packed_pieces_of, read_unpacked
+from tfbuf.io._input import MAX_RANK, InputFile, checked_shape
 from tfbuf.io._interface import DTYPES, Format, Listing, Row, Source, TensorInfo
 from tfbuf_ext.bindings.base.errors import BadValue
 from tfbuf_ext.bindings.ops.views import reshaped
@@ -26,6 +29,7 @@ _DTYPE_OF_TAG = {
     "U16": "uint16",
     "U32": "uint32",
     "U64": "uint64",
+    "F4": FLOAT4,
     "F8_E4M3": "float8_e4m3fn",
     "F8_E4M3FNUZ": "float8_e4m3fnuz",
     "F8_E5M2": "float8_e5m2",
@@ -77,23 +81,32 @@ def _read_header(file: InputFile) -> tuple[dict[str, Any], int]:
     return header, _LENGTH_BYTES + length
 
 
+def _stored_bytes(dtype: str, shape: Shape) -> int:
+    count = math.prod(shape)
+    return count // 2 if dtype == FLOAT4 else count * DTYPES[dtype].itemsize
+
+
 def _parse_entry(path: str, name: str, fields: object) -> tuple[Row, int]:
     """The tensor's row, and its offset within the data."""
     if not isinstance(fields, tuple):
         raise corrupt(path, name, f"corrupt header entry {fields!r:.120}")
     tag, begin, stored, *dims = fields
+    if len(dims) > MAX_RANK:
+        return (*UNREADABLE[:2], stored), begin
     if tag not in _DTYPE_OF_TAG:
         return (tag, checked_shape(path, name, dims, 1), stored), begin
     dtype = DTYPES[_DTYPE_OF_TAG[tag]]
     shape = checked_shape(path, name, dims, dtype.itemsize)
-    nbytes = math.prod(shape) * dtype.itemsize
+    if dtype.name == FLOAT4 and math.prod(shape) % 2:
+        raise corrupt(path, name, f"corrupt: {dtype} of shape {shape} ends in half a byte")
+    nbytes = _stored_bytes(dtype.name, shape)
     if nbytes != stored:
         why = f"corrupt: {dtype} of shape {shape} takes {nbytes} bytes, not {stored}"
         raise corrupt(path, name, why)
     return (dtype.name, shape, nbytes), begin
 
 
-class _SafetensorsSource(Source):
+class SafetensorsSource(Source):
     def __init__(self, file: InputFile) -> None:
         self._file = file
         header, start = _read_header(file)
@@ -106,13 +119,17 @@ class _SafetensorsSource(Source):
         rows = {}
         shared: dict[Row, Row] = {}  # models repeat a few shapes
         spans = []
+        faults = {}
         self._offsets = {}
         for name, fields in header.items():
             row, begin = _parse_entry(file.path, name, fields)
             rows[name] = shared.setdefault(row, row)
             self._offsets[name] = offset = start + begin
             spans.append((offset, row[2], name))
+            if row[0] == UNREADABLE[0]:
+                faults[name] = unreadable(file.path, name, f"it has more than {MAX_RANK} axes")
         self.listing = Listing(rows)
+        self.faults = faults
         self._check_tiling(spans, start)
 
     def _check_tiling(self, spans: list[tuple[int, int, str]], position: int) -> None:
@@ -128,9 +145,13 @@ class _SafetensorsSource(Source):
             raise corrupt(path, None, f"corrupt: {extra} bytes follow the last tensor")
 
     def read(self, name: str) -> Tensor:
-        dtype, shape, _ = self.listing[name]
+        dtype, shape, nbytes = self.listing[name]
         if dtype not in DTYPES:
             raise unreadable(self._file.path, name, f"tfbuf has no dtype {dtype}")
+        if dtype == FLOAT4:
+            self._file.count_unmappable(name, "dtype", "it packs two to a byte", 2 * nbytes)
+            vector = read_unpacked(self._file, name, self._offsets[name], nbytes)
+            return reshaped(as_readonly(vector) if self._file.mapped else vector, shape)
         fetch = self._file.view_at if self._file.mapped else self._file.vector_at
         return reshaped(fetch(name, self._offsets[name], math.prod(shape), dtype), shape)
 
@@ -142,7 +163,8 @@ def _header_for(source: Source, data_order: list[str]) -> bytes:
     offsets = {}
     position = 0
     for name in data_order:
-        offsets[name] = (position, position + source.listing[name].nbytes)
+        dtype, shape, _ = source.listing[name]
+        offsets[name] = (position, position + _stored_bytes(dtype, shape))
         position = offsets[name][1]
     header: dict[str, object] = {_METADATA: dict(source.metadata)} if source.metadata else {}
     for name, (dtype, shape, _) in source.listing.items():
@@ -164,11 +186,13 @@ class Safetensors(Format):
         return head[4:_LENGTH_BYTES] == bytes(4) and head[_LENGTH_BYTES:].lstrip()[:1] == b"{"
 
     def open(self, path: str, *, mmap: bool) -> Source:
-        return _SafetensorsSource(InputFile(path, mapped=mmap))
+        return SafetensorsSource(InputFile(path, mapped=mmap))
 
     def refusal(self, name: str, info: TensorInfo) -> str | None:
         if name == _METADATA:
             return "a tensor of this name, which it reserves"
+        if info.dtype == FLOAT4 and math.prod(info.shape) % 2:
+            return f"an odd number of {FLOAT4} elements, which it packs in pairs"
         return None if info.dtype in _TAG_OF_DTYPE else f"dtype {info.dtype}"
 
     def write(self, path: str, source: Source) -> None:
@@ -184,4 +208,5 @@ class Safetensors(Format):
         with atomic_file(path) as file:
             file.write(len(header).to_bytes(_LENGTH_BYTES, "little") + header)
             for name in data_order:
-                file.writelines(pieces_of(source.read(name)))
+                split = packed_pieces_of if listing[name].dtype == FLOAT4 else pieces_of
+                file.writelines(split(source.read(name)))

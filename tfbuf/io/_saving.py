@@ -9,6 +9,7 @@ from collections.abc import Callable, Mapping
 
 from tfbuf._typing import TensorLike
 from tfbuf.io._errors import naming, place
+from tfbuf.io._faults import renewed
 from tfbuf.io._formats import FORMATS, format_of_suffix, path_text, suffixes
 from tfbuf.io._interface import DTYPES, Format, Source, TensorInfo
 from tfbuf.io._loading import TensorFile
@@ -68,6 +69,8 @@ def tensor_refusal(format: Format, name: str, info: TensorInfo) -> str | None:
 
 
 def metadata_refusal(format: Format, metadata: Mapping[str, str]) -> str | None:
+    if not all(_is_unicode(key + value) for key, value in metadata.items()):
+        return "the metadata is not valid Unicode"
     if not metadata or format.holds_metadata:
         return None
     able = [other for other in FORMATS if other.holds_metadata]
@@ -134,6 +137,8 @@ def _info_of(tensor: Tensor) -> TensorInfo:
 
 def _select(path: str, tensors: Mapping[str, TensorLike], metadata: dict[str, str]) -> Selection:
     if isinstance(tensors, TensorFile):
+        for error in tensors._source.faults.values():
+            raise renewed(error)
         return Selection(tensors._source.listing, metadata, tensors.__getitem__)
     for name in tensors:
         if not isinstance(name, str):
