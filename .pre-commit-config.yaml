@@ -17,7 +17,7 @@ repos:
         name: clang-format
         entry: .venv/bin/clang-format -i
         language: system
-        files: \.(c|cc|cpp|h)$
+        files: \.(c|cc|cpp|h|hpp)$
       - id: cython-lint
         name: cython-lint
         entry: .venv/bin/cython-lint

@@ -50,7 +50,7 @@ fuzz: build
 	$(VENV)/bin/python -m tests.fuzz $(ARGS)
 
 # Found on disk, so that a file which git does not track yet is checked too.
-C_SOURCES = find tfbuf_ext tests examples bench -regex '.*\.\(c\|cc\|cpp\|h\)'
+C_SOURCES = find tfbuf_ext tests examples bench -regex '.*\.\(c\|cc\|cpp\|h\|hpp\)'
 
 lint: $(VENV)/ready
 	$(VENV)/bin/clang-format --dry-run --Werror $$($(C_SOURCES))

@@ -106,3 +106,4 @@ cdef extern from "tfbuf/python.h":
     TFE_TensorHandle* TFBUF_HandleFromPython(object array, TFBUF_Access access) except NULL
     object TFBUF_TensorToPython(TF_Tensor* tensor)
     object TFBUF_HandleToPython(TFE_TensorHandle* handle)
+    object TFBUF_HandleToNumPy(TFE_TensorHandle* handle)

@@ -12,6 +12,7 @@ from tfbuf._accounting import stats as stats
 from tfbuf._dtypes import *
 from tfbuf._lazy import LazyModule as _LazyModule
 from tfbuf._lazy import lazy_hook as _lazy_hook
+from tfbuf._paths import extension_options as extension_options
 from tfbuf._paths import get_include as get_include
 from tfbuf._plugins import load_library as load_library
 from tfbuf._plugins import register_op as register_op

@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import TYPE_CHECKING
 
 import tfbuf_ext
+from tfbuf_ext.bindings.base.errors import BadType, BadValue, quoted
 
 if TYPE_CHECKING:
     from pathlib import Path
@@ -27,6 +28,42 @@ def get_include() -> str:
         True
     """
     return str(_prefix() / "include")
+
+
+def extension_options(name: str) -> dict[str, list[str]]:
+    """Returns the keyword arguments for a `setuptools.Extension` that uses tfbuf.
+
+    The extension holds no path of the machine that built it, so it can be shipped in a wheel. It
+    finds `libtfbuf.so` relative to itself when both are installed in one `site-packages`, and from
+    anywhere once `tfbuf` has been imported.
+
+    Args:
+        name: The extension's full name, as given to `Extension`, such as "package._native".
+
+    Raises:
+        TypeError: If `name` is not a string.
+        ValueError: If it is not the name of a module.
+
+    Examples:
+        >>> options = tfbuf.extension_options("package._native")
+        >>> options["libraries"], options["extra_link_args"]
+        (['tfbuf'], ['-Wl,-rpath,$ORIGIN/../tfbuf_ext/lib'])
+    """
+    if not isinstance(name, str):
+        raise BadType(f"an extension's name is a string, not {quoted(name)}")
+    if not all(part.isidentifier() for part in name.split(".")):
+        raise BadValue(f"{quoted(name)} is not a module's full name, such as 'package._native'")
+    to_site_packages = "../" * name.count(".")
+    return {
+        "include_dirs": [get_include()],
+        "library_dirs": [str(library_dir())],
+        "libraries": ["tfbuf"],
+        "extra_link_args": [f"-Wl,-rpath,$ORIGIN/{to_site_packages}tfbuf_ext/lib"],
+    }
+
+
+def cmake_dir() -> Path:
+    return _prefix() / "share" / "cmake" / "tfbuf"
 
 
 def library_dir(*, tensorflow: bool = False) -> Path:

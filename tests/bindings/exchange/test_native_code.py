@@ -15,6 +15,7 @@ from tests.support.native import ROOT, TFBUF_FLAGS, build, run
 from tests.support.producers import device_producer
 
 READ, READ_NO_COPY, WRITE = range(3)
+WRAPPERS = ["as_handle", "as_numpy", "as_tensor", "with_a_status"]
 PYTHON_FLAGS = [f"-I{sysconfig.get_path('include')}", *TFBUF_FLAGS]
 
 
@@ -26,7 +27,8 @@ def header(tmp_path_factory):
     for function in (library.through_tensor, library.through_handle):
         function.argtypes = [ctypes.py_object, ctypes.c_int]
         function.restype = ctypes.py_object
-    library.from_null.restype = ctypes.py_object
+    for name in ("from_null", "too_large", *WRAPPERS):
+        getattr(library, name).restype = ctypes.py_object
     return library
 
 
@@ -76,6 +78,29 @@ def test_bad_input(header):
     with pytest.raises(ValueError, match="TFBUF_Access"):
         header.through_handle([1], 7)
     with pytest.raises(ValueError, match="NULL"):
+        header.from_null()
+
+
+@pytest.mark.parametrize("call", WRAPPERS)
+def test_the_reason_for_a_null_survives(header, call):
+    result = getattr(header, call)(4)
+    assert result.tolist() == [0] * 4
+    assert type(result) is (np.ndarray if call == "as_numpy" else tfbuf.Tensor)
+    with pytest.raises(ValueError, match=r"too short: float32 of shape \(100,\)"):
+        getattr(header, call)(100)
+    with pytest.raises(ValueError, match=r"the tensor is NULL$"):
+        header.from_null()
+
+
+def test_a_null_keeps_the_kind_of_its_failure(header):
+    with pytest.raises(MemoryError, match="cannot allocate"):
+        header.too_large()
+
+
+def test_a_null_is_not_blamed_on_an_error_that_python_has_seen(header):
+    with pytest.raises(ValueError, match="broadcast"):
+        tfbuf.ones(2) + tfbuf.ones(3)
+    with pytest.raises(ValueError, match=r"the tensor is NULL$"):
         header.from_null()
 
 

@@ -1,5 +1,6 @@
 """The one place where a TF_Status becomes an exception."""
 
+from tfbuf_ext.core.base.latest_failure cimport take_latest_failure
 from tfbuf_ext.core.base.status cimport TF_Message, clear_status
 
 from tfbuf_ext.bindings.base.errors import error_class
@@ -12,4 +13,5 @@ cdef int raise_status(TF_Status* status) except -1:
         kind = error_class(status.code, status.cause)
     finally:
         clear_status(status)
+        take_latest_failure(NULL)  # or it would be blamed for an extension's next NULL
     raise kind(message)

@@ -30,10 +30,15 @@ cdef extern from *:
     /* A fixed size, so that running out of memory can be reported too. */
     enum { LAST_ERROR_SIZE = 512 };
     static __thread char last_error[LAST_ERROR_SIZE];
+    /* The latest failure, whether or not a status received it. Its fault is 0 once it is taken. */
+    static __thread char latest_message[LAST_ERROR_SIZE];
+    static __thread int latest_fault;
     """
     enum:
         LAST_ERROR_SIZE
     char* last_error
+    char* latest_message
+    int latest_fault
 
 
 cdef void clear_failure(TF_Status* status) noexcept nogil:
@@ -47,6 +52,7 @@ cdef void clear_failure(TF_Status* status) noexcept nogil:
 
 
 cdef int fail(TF_Status* status, int fault, const char* template, ...) noexcept nogil:
+    global latest_fault
     cdef char start[LAST_ERROR_SIZE]
     cdef va_list arguments
     va_start(arguments, template)
@@ -55,6 +61,8 @@ cdef int fail(TF_Status* status, int fault, const char* template, ...) noexcept 
     if length < 0:
         length = 0
         start[0] = 0
+    memcpy(latest_message, start, strlen(start) + 1)
+    latest_fault = fault
     if status == NULL:
         memcpy(last_error, start, strlen(start) + 1)
         return -1
@@ -252,4 +260,15 @@ cdef public const char* TFBUF_LastError() noexcept nogil:
 
 
 cdef public void TFBUF_ClearLastError() noexcept nogil:
+    global latest_fault
     last_error[0] = 0
+    latest_fault = 0
+
+
+cdef public int tfbuf_take_latest_failure(const char** message) noexcept nogil:
+    global latest_fault
+    cdef int fault = latest_fault
+    latest_fault = 0
+    if message != NULL:
+        message[0] = latest_message
+    return fault

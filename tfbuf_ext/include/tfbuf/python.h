@@ -1,6 +1,6 @@
 /* For Python extensions: take any array as a tensor or a handle, and give one back to Python.
  *
- * Hold the GIL for these four calls. Each imports tfbuf if it must, and fails by returning NULL
+ * Hold the GIL for these calls. Each imports tfbuf if it must, and fails by returning NULL
  * with a Python exception set. What they return can be used and deleted without the GIL. */
 #ifndef TFBUF_PYTHON_H_
 #define TFBUF_PYTHON_H_
@@ -8,6 +8,7 @@
 #include <Python.h>
 
 #include "tfbuf/c_api.h"
+#include "tfbuf/version.h"
 
 typedef enum TFBUF_Access {
   TFBUF_READ = 0,         /* You will not write. The memory is shared, or is a counted copy. */
@@ -22,6 +23,12 @@ typedef struct TFBUF_PythonTable {
   TFE_TensorHandle* (*handle_from_python)(PyObject*, int);
   PyObject* (*tensor_to_python)(TF_Tensor*);
   PyObject* (*handle_to_python)(TFE_TensorHandle*);
+  PyObject* (*handle_to_numpy)(TFE_TensorHandle*);
+  /* The rest serve tfbuf/python.hpp. extension_api.pyx says what each borrows and returns. */
+  void* (*plain_array_data)(PyObject*, int, int, int, int64_t*, int64_t*);
+  TFE_TensorHandle* (*handle_from_argument)(PyObject*, int);
+  int (*refuse_argument)(const char*);
+  TFBUF_Deallocator release_object;
 } TFBUF_PythonTable;
 
 static inline const TFBUF_PythonTable* tfbuf_python_table(void) {
@@ -53,7 +60,8 @@ static inline TFE_TensorHandle* TFBUF_HandleFromPython(PyObject* array, TFBUF_Ac
 }
 
 /* Returns a new reference to a tfbuf.Tensor, with no copy. Consumes `tensor`, on failure too. NULL
- * is a failure, so the result of a call that may have failed can be passed straight in. */
+ * is a failure, so the result of a call that may have failed can be passed straight in: the
+ * exception gives the reason for the latest failure on this thread, with or without a status. */
 static inline PyObject* TFBUF_TensorToPython(TF_Tensor* tensor) {
   const TFBUF_PythonTable* table;
   if (tensor == NULL && PyErr_Occurred()) return NULL;
@@ -69,6 +77,17 @@ static inline PyObject* TFBUF_HandleToPython(TFE_TensorHandle* handle) {
   if (handle == NULL && PyErr_Occurred()) return NULL;
   table = tfbuf_python_table();
   if (table != NULL) return table->handle_to_python(handle);
+  TFE_DeleteTensorHandle(handle);
+  return NULL;
+}
+
+/* As TFBUF_HandleToPython, but returns a NumPy array over the memory. Strings become a counted
+ * copy, and device memory is refused. Consumes one reference, on failure too. */
+static inline PyObject* TFBUF_HandleToNumPy(TFE_TensorHandle* handle) {
+  const TFBUF_PythonTable* table;
+  if (handle == NULL && PyErr_Occurred()) return NULL;
+  table = tfbuf_python_table();
+  if (table != NULL) return table->handle_to_numpy(handle);
   TFE_DeleteTensorHandle(handle);
   return NULL;
 }

@@ -15,3 +15,26 @@ if(NOT TARGET tfbuf::tfbuf)
 endif()
 
 unset(_tfbuf_prefix)
+
+# tfbuf_link_extension(TARGET [DESTINATION FOLDER])
+#
+# Links a Python extension to tfbuf, and installs it in FOLDER, which is relative to site-packages.
+# The installed file finds libtfbuf.so relative to itself, so it can be shipped in a wheel.
+function(tfbuf_link_extension target)
+  cmake_parse_arguments(PARSE_ARGV 1 given "" "DESTINATION" "")
+  if(DEFINED given_UNPARSED_ARGUMENTS OR DEFINED given_KEYWORDS_MISSING_VALUES)
+    message(FATAL_ERROR "usage: tfbuf_link_extension(TARGET [DESTINATION FOLDER])")
+  endif()
+  if(NOT DEFINED given_DESTINATION)
+    set(given_DESTINATION .)
+  endif()
+  if(IS_ABSOLUTE "${given_DESTINATION}" OR given_DESTINATION MATCHES "(^|/)\\.\\.(/|$)")
+    message(FATAL_ERROR "DESTINATION must be a folder inside site-packages, such as my_package")
+  endif()
+
+  file(RELATIVE_PATH to_library "/site/${given_DESTINATION}" "/site/tfbuf_ext/lib")
+  target_link_libraries(${target} PRIVATE tfbuf::tfbuf)
+  set_property(TARGET ${target} APPEND PROPERTY INSTALL_RPATH "$ORIGIN/${to_library}")
+  set_property(TARGET ${target} PROPERTY INSTALL_RPATH_USE_LINK_PATH OFF)
+  install(TARGETS ${target} LIBRARY DESTINATION "${given_DESTINATION}")
+endfunction()
