@@ -94,6 +94,30 @@ def test_shapes_that_do_not_fit_still_fail_at_their_node():
             run(load(shapes, nodes, "e"), np.ones(2), np.ones(1))
 
 
+@pytest.mark.parametrize(
+    ("op", "inputs"),
+    [
+        ("ReluGrad", ["x", "late"]),
+        ("ClipByValue", ["x", "late", "late"]),
+        ("Transpose", ["scalar", "first_axis"]),
+        ("BroadcastTo", ["x", "three"]),
+    ],
+)
+def test_a_node_still_refuses_what_only_folding_has_found(op, inputs):
+    nodes = [
+        constant("one", [1], "int32"),
+        constant("axes", [0], "int32"),
+        constant("three", 3, "int32"),
+        ("dims", "Identity", ["one"], None),
+        ("first_axis", "Identity", ["axes"], None),
+        ("late", "Reshape", ["scalar", "dims"], None),
+        ("refusing", op, inputs, None),
+        ("negated", "Neg", ["refusing"], None),
+    ]
+    with pytest.raises(ValueError, match=f"node 'refusing': {op}: "):
+        run(load({"x": (3,), "scalar": ()}, nodes, "negated"), np.ones(3), 1)
+
+
 def test_a_check_is_dropped_only_if_it_cannot_fail():
     nodes = [("checked", "EnsureShape", ["x"], {"shape": (2,)}), ("y", "Neg", ["x"], None)]
     assert steps(load({"x": (2,)}, nodes, "y", effects={"checked"})) == ["Neg"]

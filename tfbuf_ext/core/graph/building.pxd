@@ -40,8 +40,8 @@ cdef extern nogil:
     int call_of_node "tfbuf_call_of_node"(
         Graph* graph, const Node* node, Call* call, TF_Status* status
     ) noexcept
-    # Adds what the op's shape function can tell. If that finds the inputs invalid, it adds nothing:
-    # the kernel says what is wrong, if the node is ever reached.
+    # Adds what the op's shape function can tell. If that finds the inputs invalid, the results'
+    # shapes become unknown, and the kernel says what is wrong if the node is ever reached.
     int infer_node_shapes "tfbuf_infer_node_shapes"(
         Graph* graph, const Node* node, TF_Status* status
     ) noexcept

@@ -4,9 +4,9 @@ from libc.stdint cimport int64_t
 from libc.string cimport memcpy
 
 from tfbuf_ext.core.base.status cimport (
-    BAD_TYPE, BAD_VALUE, clear_status, fail, init_status, prefix_failure, shape_text
+    BAD_TYPE, BAD_VALUE, clear_status, fail, init_status, move_status, prefix_failure, shape_text
 )
-from tfbuf_ext.core.base.types cimport MAX_RANK
+from tfbuf_ext.core.base.types cimport MAX_RANK, TF_RESOURCE_EXHAUSTED
 from tfbuf_ext.core.base.vector cimport extend
 from tfbuf_ext.core.graph.graph cimport (
     MAX_NODE_OUTPUTS, Value, add_callee, add_constant, add_value, check_values, new_node, output_of,
@@ -295,6 +295,13 @@ cdef int infer_node_shapes(Graph* graph, const Node* node, TF_Status* status) no
             outcome |= refine_shape(
                 graph, node.outputs[index], inferred_shape(&inference, index), status
             )
+    elif verdict.code == TF_RESOURCE_EXHAUSTED:
+        move_status(status, &verdict)
+        outcome = -1
+    else:
+        # A pass takes known shapes as proof that the node accepts its inputs.
+        for index in range(node.output_count):
+            output_of(graph, node, index).shape = PartialShape(UNKNOWN, NULL)
     clear_inference(&inference)
     clear_status(&verdict)
     return outcome

@@ -128,7 +128,8 @@ cdef int fold_each(Graph* graph, int64_t growth, int* uses, TF_Status* status) n
     cdef int position, index
     for position in range(graph.nodes.count):
         node = graph.nodes.items[position]
-        if not has_known_outputs(graph, node) and infer_node_shapes(graph, node, status) < 0:
+        # Even if its results' shapes are known, since it may refuse what folding has found.
+        if infer_node_shapes(graph, node, status) < 0:
             return -1
         if can_fold(graph, node, growth) and fold(graph, node, status) < 0:
             return -1

@@ -260,6 +260,8 @@ cdef int broadcast_to(Call* call) noexcept nogil:
 
 
 cdef int broadcast_to_shape(Inference* inference) noexcept nogil:
+    if inference.call.inputs[1].ndim != UNKNOWN and check_input_rank(inference.call, 1, 1, 1) < 0:
+        return -1
     return give_listed_shape(inference, 1)
 
 
