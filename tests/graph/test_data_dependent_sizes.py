@@ -161,6 +161,12 @@ LOSSES = {
     "assignment": lambda x: tfbuf.sum(assigned(x) * x),
     "assignment from a mask": lambda x: tfbuf.sum(assigned_from_a_mask(x) ** 2),
     "within a branch": FIXED_SIZE["within a branch"],
+    "powers within a branch": lambda x: tfbuf.cond(
+        x[0] > 0, lambda: tfbuf.sum(x[x > 0] ** 3), lambda: tfbuf.sum(x[x < 0] ** 4)
+    ),
+    "assignment within a branch": lambda x: tfbuf.cond(
+        x[0] > 0, lambda: tfbuf.sum(assigned_from_a_mask(x) ** 3), lambda: tfbuf.sum(x[x < 0] ** 4)
+    ),
 }
 
 
@@ -175,6 +181,16 @@ def test_gradients(name, transform):
     for traced in (tfbuf.function(transform(loss)), transform(tfbuf.function(loss))):
         for values in INPUTS:
             assert_trees_equal(traced(tensor(*values)), transform(loss)(tensor(*values)), ulps=4)
+
+
+@pytest.mark.parametrize("transform", [tfbuf.grad, second])
+def test_the_gradient_of_a_branch_that_a_later_call_takes_with_the_same_sizes(transform):
+    loss = LOSSES["assignment within a branch"]
+    traced = transform(tfbuf.function(loss))
+    with traces_made() as traces:
+        for values in [(-1, 2, 3, -4), (1, 2, -3, -4)] * 2:
+            assert_trees_equal(traced(tensor(*values)), transform(loss)(tensor(*values)), ulps=4)
+    assert len(traces) == 1
 
 
 def test_a_fixed_size_is_traced_again_only_when_it_changes():
@@ -235,6 +251,69 @@ def test_errors_that_depend_on_the_size_come_from_the_call():
     assert traced(tensor(1, 2)).item() == 4
     with pytest.raises(IndexError, match=r"index 1 is out of range"):
         traced(tensor(1, -2))
+
+
+# Each fails when no element is positive, and not when three are.
+NEEDS_THREE = {
+    "max": lambda y: y.max(),
+    "element": lambda y: y[2],
+    "sum with a vector": lambda y: (y + TABLE[:3, 0]).sum(),
+    "matmul": lambda y: (y @ TABLE[:3]).sum(),
+    "reshape": lambda y: y.reshape(3, 1).sum(),
+    "broadcast": lambda y: tfbuf.broadcast_to(y, (2, 3)).sum(),
+    "division by the length": lambda y: y.sum() * (1 / len(y)),
+}
+
+
+@pytest.mark.parametrize("name", NEEDS_THREE)
+def test_an_error_that_is_caught_is_not_taken_for_granted(name):
+    def fn(x):
+        try:
+            return NEEDS_THREE[name](x[x > 0])
+        except (ValueError, IndexError, ZeroDivisionError):
+            return x.sum()
+
+    traced = tfbuf.function(fn)
+    for index in (2, 0):
+        assert_trees_equal(traced(tensor(*INPUTS[index])), fn(tensor(*INPUTS[index])), ulps=2)
+
+
+def assert_agrees_at_every_size(fn):
+    for first in (0, 2):
+        pairs = [
+            (tfbuf.function(fn), fn),
+            (tfbuf.function(tfbuf.grad(fn)), tfbuf.grad(fn)),
+            (tfbuf.grad(tfbuf.function(fn)), tfbuf.grad(fn)),
+        ]
+        for traced, eager in pairs:
+            for values in INPUTS[first:] + INPUTS:
+                assert_trees_equal(traced(tensor(*values)), eager(tensor(*values)), ulps=4)
+
+
+@pytest.mark.parametrize("name", NEEDS_THREE)
+@pytest.mark.parametrize("is_captured", [False, True])
+def test_a_branch_can_guard_against_a_size(name, is_captured):
+    def fn(x):
+        if is_captured:
+            return tfbuf.cond(count(x) == 3, NEEDS_THREE[name], tfbuf.sum, x[x > 0])
+        return tfbuf.cond(count(x) == 3, lambda: NEEDS_THREE[name](x[x > 0]), x.sum)
+
+    assert_agrees_at_every_size(fn)
+
+
+def test_only_the_branch_that_is_taken_decides_a_size():
+    def either(x):
+        return tfbuf.cond(x[0] > 0, lambda: x[x > 0], lambda: x[x < 0])
+
+    assert_agrees_at_every_size(lambda x: tfbuf.sum(either(x) ** 2))
+    assert_agrees_at_every_size(lambda x: tfbuf.cond(x[3] > 0, lambda: either(x).sum(), x.max))
+
+
+def test_a_branch_that_is_taken_still_fails():
+    traced = tfbuf.function(lambda x: tfbuf.cond(x[0] < 0, lambda: x[x > 0].max(), x.sum))
+    assert traced(tensor(0, -1)).item() == -1
+    with pytest.raises(ValueError, match="is empty"):
+        traced(tensor(-1, -1))
 
 
 def test_unknown_sizes_are_printed_and_fused():

@@ -15,12 +15,12 @@ from tfbuf.graph import locks, verdicts
 from tfbuf.graph.differentiable_calls import CALL, CallGradient, DifferentiableCall, Part
 from tfbuf.graph.evaluator import Evaluator, current_evaluator
 from tfbuf.graph.holdings import drop_examples, restore_examples
-from tfbuf.graph.journal import Journal
+from tfbuf.graph.journal import UNTRACED_BRANCH, Journal
 from tfbuf.graph.state.watcher import Watcher
 from tfbuf.tape import cotangents
 from tfbuf.tape.cotangents import Cotangent, filled, value_of
 from tfbuf.tape.registry import define_gradient
-from tfbuf_ext.bindings.graph.plans import SizesChanged
+from tfbuf_ext.bindings.graph.plans import TraceOutgrown
 from tfbuf_ext.bindings.graph.value_types import Type
 from tfbuf_ext.bindings.tape.backward import walk
 from tfbuf_ext.bindings.tensor.tensor import Tensor
@@ -103,7 +103,17 @@ class _Request:
             slots.get(value) if is_wanted else None
             for value, is_wanted in zip(forward.inputs, self.wanted, strict=True)
         ]
-        return walk(tracer.tape, seeds, sources, cotangents, False)
+        try:
+            return walk(tracer.tape, seeds, sources, cotangents, False)
+        except Exception:
+            evaluator = tracer.evaluator
+            if evaluator is None or not tracer.has_sizes_from_data() or evaluator.is_reached():
+                raise
+        # The examples of a branch that is not taken need not give the sizes that its tape has.
+        # So this stops the first call that takes it, as other sizes would.
+        tracer.graph.add_op(UNTRACED_BRANCH, ())
+        tracer.graph.fix_sizes(tracer.graph.node_count - 1)
+        return [None] * len(sources)
 
 
 def _form_of(cotangent: Cotangent | None) -> int:
@@ -173,7 +183,7 @@ def _call_gradient(
         try:
             results = iter(backward.call(predicate, inputs, replayed))
             break
-        except SizesChanged:
+        except TraceOutgrown:
             callee.gradients.pop(request.key, None)
     else:
         raise verdicts.unsteady_sizes(request.name)

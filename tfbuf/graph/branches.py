@@ -13,9 +13,11 @@ from tfbuf.graph.tracer import Tracer
 from tfbuf.ops.promotion import cast
 from tfbuf_ext.bindings.base.errors import BadType, quoted
 from tfbuf_ext.bindings.exchange.convert import as_tensor
+from tfbuf_ext.bindings.graph.value_types import Type
 from tfbuf_ext.bindings.ops.views import reshaped
 from tfbuf_ext.bindings.tensor import trees
 from tfbuf_ext.bindings.tensor.tensor import Tensor
+from tfbuf_ext.bindings.tensor.tracing import current_tracer
 
 _NAME = "a branch of cond"
 
@@ -30,16 +32,17 @@ def trace_branches(
     structures: list[Any] = []  # what the first branch to be traced returned
     if_true = _traced(true_fn, structures, predicate, True)
     if_false = _traced(false_fn, structures, predicate, False)
+    if outer is not None and outer.may_give_up and _differ_by_data(if_true, if_false):
+        # With the sizes of this call, only the branch that it takes need make sense.
+        side = outer.side_taken(predicate)
+        if_true, if_false = (if_true if side is True else None, if_false if side is False else None)
     traced = if_true or if_false
     if traced is None:
         assert outer is not None
         outer.has_given_up = True
         raise UntracedBranch  # neither is taken, so the branch around them is not
     parts = [if_true or _stand_in(traced), if_false or _stand_in(traced)]
-    for index, values in enumerate(zip(*(part.results for part in parts), strict=True)):
-        first, second = (
-            part.tracer.graph.type_of(x) for part, x in zip(parts, values, strict=True)
-        )
+    for index, (first, second) in enumerate(zip(*map(_result_types, parts), strict=True)):
         if first != second:
             raise BadType(
                 f"cond: result {index} is {first} in one branch and {second} in the other"
@@ -50,14 +53,40 @@ def trace_branches(
     return trees.rebuild(structures[0], DifferentiableCall(parts, frozenset()).call(predicate, ()))
 
 
+def _result_types(part: Part) -> list[Type]:
+    return list(map(part.tracer.graph.type_of, part.results))
+
+
+def _differ_by_data(if_true: Part | None, if_false: Part | None) -> bool:
+    """Whether their results differ only in sizes, which other data might bring to agree."""
+    if if_true is None or if_false is None:
+        return False
+    first, second = _result_types(if_true), _result_types(if_false)
+    return (
+        first != second
+        and [(x.dtype, len(x.shape)) for x in first] == [(x.dtype, len(x.shape)) for x in second]
+        and any(
+            x.has_sizes_from_data() for x in (if_true.tracer, if_false.tracer, current_tracer())
+        )
+    )
+
+
 def _traced(
     branch: Callable[[], Any], structures: list[Any], predicate: Tensor, side: bool
 ) -> Part | None:
-    """None if the branch is not taken, and cannot be traced without running a user's op."""
+    """None if the branch is not taken, and cannot be traced in this call.
+
+    It may hold a user's op, which must not run, or be guarded against this call's sizes.
+    """
     part = Part(Tracer(_NAME))
 
     def run() -> None:
-        returned = branch()
+        try:
+            returned = branch()
+        except Exception:
+            if evaluator and part.tracer.has_sizes_from_data() and not evaluator.is_reached():
+                evaluator.give_up_if_allowed()
+            raise
         if evaluator is not None and evaluator.has_given_up:
             return
         if not structures:
@@ -83,7 +112,7 @@ def _stand_in(other: Part) -> Part:
     """A branch that stops the call, which then traces the real one."""
     part = Part(Tracer(_NAME))
     part.tracer.graph.add_op(UNTRACED_BRANCH, ())
-    part.results = [part.tracer.zeros(other.tracer.graph.type_of(value)) for value in other.results]
+    part.results = list(map(part.tracer.zeros, _result_types(other)))
     part.slots = [None] * len(part.results)
     return part
 

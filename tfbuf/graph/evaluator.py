@@ -25,7 +25,7 @@ class Evaluator:
     """For one opening of a tracer. Make it just before, while the tracer around it is current.
 
     A branch is reached if `predicate` has the value `side`. If it is not and `may_give_up`, a
-    user's op ends its tracing.
+    user's op ends its tracing, and so does an error that this call's sizes may have caused.
     """
 
     def __init__(
@@ -55,11 +55,15 @@ class Evaluator:
     def is_reached(self) -> bool:
         if self._outer is not None and not self._outer.is_reached():
             return False
-        if self._predicate is None:
-            return True
-        predicate = self._from_outside(self._predicate)
-        with untraced():
-            return bool(predicate) == self._side
+        return (
+            self._predicate is None or _is_true(self._from_outside(self._predicate)) == self._side
+        )
+
+    def side_taken(self, predicate: Tensor) -> bool | None:
+        """For a `cond` in this graph. None if the call does not come to it."""
+        if not self.is_reached():
+            return None
+        return _is_true(self.values([self._tracer.value_of(predicate)])[0])
 
     def remember(self, values: Iterable[int], tensors: Iterable[Tensor]) -> None:
         with untraced():
@@ -126,6 +130,11 @@ class Evaluator:
             plan = Planner(self._graph, PASS_NAMES).plan(feeds, fetches, first_node)
             results = run_plan(plan, tensors, self.journal)
         self._known.update(zip(fetches, results, strict=True))
+
+
+def _is_true(predicate: Tensor) -> bool:
+    with untraced():
+        return bool(predicate)
 
 
 def current_evaluator() -> Evaluator | None:

@@ -21,7 +21,7 @@ from tfbuf_ext.bindings.tensor.tensor import Tensor
 
 
 class UntracedBranch(TraceOutgrown):
-    """A branch holds a user's op that has never run, so that its results have no shapes yet.
+    """A branch holds a user's op that has never run, or cannot be traced with this call's sizes.
 
     This ends the tracing of a branch that is not taken, and later the call that first takes it.
     """

@@ -196,6 +196,12 @@ class Tracer:
 
     # Sizes that depend on the data
 
+    def has_sizes_from_data(self) -> bool:
+        """Whether its examples, or those around it, may have other sizes in another call."""
+        if self.scope.has_unknown_sizes or self.graph.has_fixed_sizes:
+            return True
+        return self._outer is not None and self._outer.has_sizes_from_data()
+
     def fix_sizes(self) -> None:
         self._unknown_sizes.fix()
 
@@ -213,6 +219,13 @@ class Tracer:
     # Ops
 
     def run(self, op: Op, inputs: tuple[Tensor, ...], attrs: Attrs | None) -> tuple[Tensor, ...]:
+        try:
+            return self._run(op, inputs, attrs)
+        except Exception:
+            self.fix_sizes()  # they may be the cause, and the traced code may catch the error
+            raise
+
+    def _run(self, op: Op, inputs: tuple[Tensor, ...], attrs: Attrs | None) -> tuple[Tensor, ...]:
         if op is EMPTY:  # a graph must not keep what happened to be in memory
             with untraced():
                 return tuple([zeros_of(type_of(x)) for x in op.evaluate(inputs, attrs)])

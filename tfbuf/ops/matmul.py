@@ -74,7 +74,7 @@ def matmul(x1: TensorLike, x2: TensorLike, /, *, out: TensorLike = None) -> Tens
         return product
     x1, x2 = common_operands(x1, x2, "matmul")
     dtype = x1.dtype
-    shape = _product_shape(x1._shape_for_checks, x2._shape_for_checks)
+    shape = _checked_shape(x1, x2)
     left, right = widened(x1), widened(x2)
     if left.ndim == 1:
         left = reshaped(left, (1, left.size))
@@ -90,6 +90,15 @@ def common_operands(x1: TensorLike, x2: TensorLike, name: str) -> list[Tensor]:
     """As numeric tensors of one dtype. A Python number counts as an array, as in NumPy."""
     first, second = numeric(x1, name), numeric(x2, name)
     return [first, second] if first.dtype is second.dtype else promote(first, second)
+
+
+def _checked_shape(x1: Tensor, x2: Tensor) -> Shape:
+    try:
+        return _product_shape(x1._shape_for_checks, x2._shape_for_checks)
+    except BadValue:
+        pass
+    # Traced code may catch the error, so this time the tracer must hear that the sizes are read.
+    return _product_shape(x1.shape, x2.shape)
 
 
 def _product_shape(left: Shape, right: Shape) -> Shape:

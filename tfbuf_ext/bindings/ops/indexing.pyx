@@ -17,7 +17,7 @@ from tfbuf_ext.bindings.base.status cimport checked
 from tfbuf_ext.bindings.ops.dispatch cimport get_op
 from tfbuf_ext.bindings.ops.interception cimport interceptor, notify
 from tfbuf_ext.bindings.tensor.elements cimport as_element
-from tfbuf_ext.bindings.tensor.tensor cimport wrap
+from tfbuf_ext.bindings.tensor.tensor cimport note_sizes_read, wrap
 from tfbuf_ext.core.base.status cimport TF_Status, init_status
 from tfbuf_ext.core.base.types cimport MAX_RANK
 from tfbuf_ext.core.tensor.device cimport HOST
@@ -59,8 +59,9 @@ cdef int count_indexed_axes(tuple entries) except -2:
     return count
 
 
-cdef int64_t read_position(object entry, int axis, int64_t size) except -1:
+cdef int64_t read_position(Tensor tensor, object entry, int axis) except -1:
     position = entry if type(entry) is int else entry.__index__()
+    cdef int64_t size = tensor.handle.shape[axis]
     cdef int64_t index
     try:
         index = position
@@ -69,6 +70,7 @@ cdef int64_t read_position(object entry, int axis, int64_t size) except -1:
     if index < 0:
         index += size
     if not 0 <= index < size:
+        note_sizes_read(tensor)
         raise BadIndex(
             f"index {quoted(position)} is out of bounds for axis {axis} with size {size}"
         )
@@ -110,7 +112,7 @@ cdef Tensor index_first_axis(Tensor tensor, object entry):
     PyErr_CheckSignals()  # as in `apply_entries`
     cdef Handle* source = tensor.handle
     cdef Layout layout = layout_of(source)
-    layout.data += read_position(entry, 0, source.shape[0]) * source.strides[0] * itemsize(source)
+    layout.data += read_position(tensor, entry, 0) * source.strides[0] * itemsize(source)
     layout.shape += 1
     layout.strides += 1
     layout.ndim -= 1
@@ -198,7 +200,7 @@ cdef Tensor apply_entries(Tensor tensor, object key, bint always_view):
             axis += skipped
             ndim += skipped
         else:
-            offset += read_position(entry, axis, source.shape[axis]) * source.strides[axis]
+            offset += read_position(tensor, entry, axis) * source.strides[axis]
             axis += 1
     copy_axes(source, axis, source.ndim - axis, shape + ndim, strides + ndim)
     ndim += source.ndim - axis

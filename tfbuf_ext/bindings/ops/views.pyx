@@ -9,7 +9,7 @@ from tfbuf_ext.bindings.base.status cimport checked, raise_status
 from tfbuf_ext.bindings.exchange.literals cimport vector_of
 from tfbuf_ext.bindings.ops.dispatch cimport get_op
 from tfbuf_ext.bindings.ops.interception cimport interceptor, notify
-from tfbuf_ext.bindings.tensor.tensor cimport wrap
+from tfbuf_ext.bindings.tensor.tensor cimport note_sizes_read, wrap
 from tfbuf_ext.core.base.counters cimport COPY_REQUESTED, COPY_STRIDED, count_copy
 from tfbuf_ext.core.base.status cimport TF_Status, init_status
 from tfbuf_ext.core.base.types cimport MAX_RANK
@@ -64,6 +64,7 @@ cdef Tensor reshape(Tensor tensor, object shape, object copy, bint counted):
     cdef TF_Status status
     init_status(&status)
     cdef int ndim = read_dims(shape, dims, "reshape")
+    note_sizes_read(tensor)
     if resolve_shape(tensor.handle, dims, ndim, &status) < 0:
         raise_status(&status)
     if copy is True:
@@ -107,6 +108,7 @@ def broadcast(Tensor tensor not None, shape):
     cdef TF_Status status
     init_status(&status)
     cdef int ndim = read_dims(shape, dims, "broadcast_to")
+    note_sizes_read(tensor)
     cdef Handle* view = checked(broadcast_view(tensor.handle, dims, ndim, &status), &status)
     return reported(view, "BroadcastTo", tensor, dims, ndim)
 
@@ -114,6 +116,7 @@ def broadcast(Tensor tensor not None, shape):
 cdef Tensor bitcast(Tensor tensor, int dtype):
     cdef TF_Status status
     init_status(&status)
+    note_sizes_read(tensor)
     cdef int needs_copy = check_bitcast(tensor.handle, dtype, &status)
     if needs_copy < 0:
         raise_status(&status)

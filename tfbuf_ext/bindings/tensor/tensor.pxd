@@ -125,3 +125,10 @@ cdef inline void unlist(Tensor tensor) noexcept:
 cdef inline bint is_readonly(Tensor tensor) noexcept:
     """A saved value shares a writable handle until a snapshot replaces that."""
     return tensor.handle.readonly or tensor.saved
+
+
+cdef inline int note_sizes_read(Tensor tensor) except -1:
+    """Keeps a trace from serving other sizes. An error counts as a read, since it can be caught."""
+    if tensor._symbol is not None:
+        tensor._symbol.note_sizes_read()
+    return 0

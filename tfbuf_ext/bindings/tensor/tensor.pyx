@@ -787,9 +787,3 @@ cdef class Tensor:
 
     def __imatmul__(self, other):
         return hooks.matmul(self, other, out=self)
-
-
-cdef inline int note_sizes_read(Tensor tensor) except -1:
-    if tensor._symbol is not None:
-        tensor._symbol.note_sizes_read()
-    return 0
