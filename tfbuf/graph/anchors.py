@@ -39,5 +39,6 @@ def anchor(value: object, callback: Callback) -> object:
 def _sweep(phase: str, details: dict[str, int]) -> None:
     if phase == "start" and details["generation"] > 0:
         for holder in list(_holders.values()):
-            for callback in list(holder.callbacks) if holder.count() == _ALONE else ():
-                callback(None)
+            if holder.count() == _ALONE:
+                for callback in list(holder.callbacks):
+                    callback(None)

@@ -106,9 +106,10 @@ def _is_plain(x: Array) -> bool:
 
 
 def _check_bounds(indices: Array, size: int) -> None:
-    for extreme in (indices.min(), indices.max()) if indices.size else ():
-        if not -size <= int(extreme) < size:
-            raise IndexError(f"index {extreme} is out of bounds for size {size}")
+    if indices.size:
+        for extreme in (indices.min(), indices.max()):
+            if not -size <= int(extreme) < size:
+                raise IndexError(f"index {extreme} is out of bounds for size {size}")
 
 
 def take(x: TensorLike, indices: TensorLike, /, *, axis: int | None = None) -> Tensor:

@@ -135,6 +135,23 @@ static TFE_Op* with_attrs(const char* mode, int int_count) {
   return result;
 }
 
+static void many_attrs(Handle x) {
+  TF_OpDefinitionBuilder* builder = TF_NewOpDefinitionBuilder("Wide");
+  TF_OpDefinitionBuilderAddInput(builder, "x: float");
+  TF_OpDefinitionBuilderAddOutput(builder, "y: float");
+  auto name = [](int index) { return "a" + std::to_string(index); };
+  for (int n = 0; n < 100; n++) TF_OpDefinitionBuilderAddAttr(builder, (name(n) + ": int").c_str());
+  TF_RegisterOpDefinition(builder, status);
+  implement("Wide", pass_through, [](TF_OpKernelConstruction* attrs) -> void* {
+    int64_t last;
+    ROW("the last of 100 attrs", (GET(Int64, "a99", &last), last), 99);
+    return nullptr;
+  });
+  TFE_Op* wide = op("Wide", {x});
+  for (int n = 0; n < 100; n++) TFE_OpSetAttrInt(wide, name(n).c_str(), n);
+  ROW("an op with 100 attrs", values_of(run(wide)), Floats{1, 2});
+}
+
 int main() {
   TF_DeleteKernelBuilder(nullptr);
   TF_DeleteOpDefinitionBuilder(nullptr);
@@ -170,6 +187,7 @@ int main() {
   CODE("attrs", run(with_attrs("a;bc", 3)), 0);
   CODE("not a choice", run(with_attrs("y", 3)), 3);
   CODE("list too short", run(with_attrs("x", 1)), 3);
+  many_attrs(x);
   CODE("no such library", TF_LoadLibrary("./no_such_plugin.so", status), 5);
   return finish();
 }

@@ -160,15 +160,16 @@ class ReachableState:
         """
         for names in (self.attributes, self.module_attributes, self.library_attributes):
             wanted = frozenset(names.uses)
-            for holder, keys in names.namespaces if wanted else ():
-                label = f"the attributes of {holder.label}"
-                assert holder.source is not None
-                if names.reads_all or id(holder.source.value) in self._inspected:
-                    place = self._place(holder, Fetch.CALL, len, label, None)
-                    place.expected = Check.EQUAL, len(keys)
-                else:
-                    place = self._place(holder, Fetch.SOURCE, None, label, None)
-                    place.expected = Check.NAME_COUNT, wanted, len(keys & wanted)
+            if wanted:
+                for holder, keys in names.namespaces:
+                    label = f"the attributes of {holder.label}"
+                    assert holder.source is not None
+                    if names.reads_all or id(holder.source.value) in self._inspected:
+                        place = self._place(holder, Fetch.CALL, len, label, None)
+                        place.expected = Check.EQUAL, len(keys)
+                    else:
+                        place = self._place(holder, Fetch.SOURCE, None, label, None)
+                        place.expected = Check.NAME_COUNT, wanted, len(keys & wanted)
         return with_guards(self._places)
 
     def clear(self) -> None:
@@ -229,8 +230,9 @@ class ReachableState:
         elif issubclass(kind, (list, tuple)):
             place.items = list((list if issubclass(kind, list) else tuple).__iter__(value))
         for holder, fields in _FIELDS.items():
-            for field in fields if issubclass(kind, holder) else ():
-                self._use(self._child(place, Fetch.FIELD, field, place.label))
+            if issubclass(kind, holder):
+                for field in fields:
+                    self._use(self._child(place, Fetch.FIELD, field, place.label))
         for holder, get in _CONTENTS.items():
             if issubclass(kind, holder):
                 self._child(place, Fetch.CALL, get, place.label)
@@ -359,9 +361,10 @@ class ReachableState:
             self._read_items(place, use if kind in _PLAIN_CONTAINERS else WHOLE)
         elif (reader := reader_for(place.value)) is not None:
             self._read_array(place, reader, use)
-        for holder, get in _CONTENTS.items() if is_read(use) else ():
-            if issubclass(kind, holder) and not (kind is OrderedDict and type(use[0]) is Item):
-                self._use(place.children[Fetch.CALL, get])
+        if is_read(use):
+            for holder, get in _CONTENTS.items():
+                if issubclass(kind, holder) and not (kind is OrderedDict and type(use[0]) is Item):
+                    self._use(place.children[Fetch.CALL, get])
 
     def _read_items(self, place: Place, use: Use) -> None:
         access, rest = use[0], use[1:] or WHOLE

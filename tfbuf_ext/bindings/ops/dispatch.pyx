@@ -251,14 +251,15 @@ cdef class Op:
         """For each input: name, fixed dtype or type attr, length attr, and whether it is a list."""
         cdef const ArgDef* arg
         described = []
-        for index in range(0 if self.native == NULL else self.native.input_count):
-            arg = &self.native.inputs[<int>index]
-            described.append((
-                arg.name.decode(),
-                dtype_object(arg.dtype) if arg.dtype else attr_name(self.native, arg.type_attr),
-                attr_name(self.native, arg.number_attr),
-                is_list_arg(arg),
-            ))
+        if self.native != NULL:
+            for index in range(self.native.input_count):
+                arg = &self.native.inputs[<int>index]
+                described.append((
+                    arg.name.decode(),
+                    dtype_object(arg.dtype) if arg.dtype else attr_name(self.native, arg.type_attr),
+                    attr_name(self.native, arg.number_attr),
+                    is_list_arg(arg),
+                ))
         return described
 
     def all_attrs(self, tuple inputs, dict attrs):

@@ -30,12 +30,13 @@ cdef int check_writable(Tensor tensor) except -1:
     init_status(&status)
     if check_on_host(handle, &status) < 0:
         raise_status(&status)
-    for axis in range(0 if handle.compact else handle.ndim):
-        if handle.strides[axis] == 0 and handle.shape[axis] > 1:
-            raise BadValue(
-                f"cannot write to a broadcast tensor of shape {tensor.shape}, which is read-only "
-                "because its elements share memory: write to a copy()"
-            )
+    if not handle.compact:
+        for axis in range(handle.ndim):
+            if handle.strides[axis] == 0 and handle.shape[axis] > 1:
+                raise BadValue(
+                    f"cannot write to a broadcast tensor of shape {tensor.shape}, which is "
+                    "read-only because its elements share memory: write to a copy()"
+                )
     if is_readonly(tensor):
         raise BadValue("cannot write to a read-only tensor: write to a copy()")
     return 0

@@ -70,11 +70,12 @@ cdef Handle* assemble(
     cdef size_t index
     if check_slices(checkpoint, tensor, &slices, status) == 0:
         result = allocate_for(checkpoint, tensor, tensor, status)
-    for index in range(0 if result == NULL else slices.count):
-        if read_slice(checkpoint, tensor, &slices.items[index], result, status) < 0:
-            release(result)
-            result = NULL
-            break
+    if result != NULL:
+        for index in range(slices.count):
+            if read_slice(checkpoint, tensor, &slices.items[index], result, status) < 0:
+                release(result)
+                result = NULL
+                break
     clear_arena(&slices.arena)
     return result
 

@@ -165,17 +165,18 @@ cdef int* values_of(
     cdef int* values = <int*>new_zeroed(count * sizeof(int), status)
     cdef const Symbol* symbol
     cdef int index
-    for index in range(0 if values == NULL else count):
-        symbol = symbols[index]
-        if symbol == NULL or symbol.tag != SYMBOL_TAG or symbol.execution != execution:
-            fail(
-                status,
-                BAD_VALUE if symbol == NULL or symbol.tag == SYMBOL_TAG else TF_UNIMPLEMENTED,
-                "tensor %d was not traced in this function, which cannot capture it", index
-            )
-            free(values)
-            return NULL
-        values[index] = symbol.value
+    if values != NULL:
+        for index in range(count):
+            symbol = symbols[index]
+            if symbol == NULL or symbol.tag != SYMBOL_TAG or symbol.execution != execution:
+                fail(
+                    status,
+                    BAD_VALUE if symbol == NULL or symbol.tag == SYMBOL_TAG else TF_UNIMPLEMENTED,
+                    "tensor %d was not traced in this function, which cannot capture it", index
+                )
+                free(values)
+                return NULL
+            values[index] = symbol.value
     return values
 
 

@@ -53,8 +53,9 @@ cdef int kind_of(const Field* field, bint in_list) noexcept nogil:
 cdef int64_t memory_of(const Handle* tensor) noexcept nogil:
     cdef int64_t total = tensor.length
     cdef int64_t index
-    for index in range(tensor.count if tensor.dtype == TF_STRING else 0):
-        total += TF_StringGetSize(<TF_TString*>tensor.data + index)
+    if tensor.dtype == TF_STRING:
+        for index in range(tensor.count):
+            total += TF_StringGetSize(<TF_TString*>tensor.data + index)
     return total
 
 

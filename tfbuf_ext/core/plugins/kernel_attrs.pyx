@@ -149,12 +149,14 @@ cdef void get_list(
     cdef bint has_room = results != NULL or room <= 0
     cdef const AttrValue* values = wanted_attr(context, name, form, True, has_room, status)
     cdef int index, earlier
-    for index in range(0 if values == NULL else min(values.count, room)):
-        if write_item(name, list_item(values, index), form, results, index, status) < 0:
-            for earlier in range(index if form == ATTR_TENSOR else 0):
-                TF_DeleteTensor((<TF_Tensor**>results)[earlier])
-                (<TF_Tensor**>results)[earlier] = NULL
-            return
+    if values != NULL:
+        for index in range(min(values.count, room)):
+            if write_item(name, list_item(values, index), form, results, index, status) < 0:
+                if form == ATTR_TENSOR:
+                    for earlier in range(index):
+                        TF_DeleteTensor((<TF_Tensor**>results)[earlier])
+                        (<TF_Tensor**>results)[earlier] = NULL
+                return
 
 
 cdef public void TF_OpKernelConstruction_GetAttrType(
@@ -248,12 +250,13 @@ cdef public void TF_OpKernelConstruction_GetAttrStringList(
     cdef int index
     if storage == NULL:
         storage_size = 0
-    for index in range(0 if values == NULL else min(values.count, room)):
-        results[index] = <char*>storage + used
-        lengths[index] = values.items[index].count
-        if lengths[index] > storage_size - used:
-            fail(status, BAD_VALUE, "attr %s needs more than %zu bytes", name, storage_size)
-            return
-        if lengths[index] > 0:
-            memcpy(results[index], values.items[index].text, lengths[index])
-        used += lengths[index]
+    if values != NULL:
+        for index in range(min(values.count, room)):
+            results[index] = <char*>storage + used
+            lengths[index] = values.items[index].count
+            if lengths[index] > storage_size - used:
+                fail(status, BAD_VALUE, "attr %s needs more than %zu bytes", name, storage_size)
+                return
+            if lengths[index] > 0:
+                memcpy(results[index], values.items[index].text, lengths[index])
+            used += lengths[index]

@@ -116,13 +116,14 @@ cdef Handle* broadcast_view(
     if checked_count(shape, ndim, itemsize(source), status) < 0:
         return NULL
     cdef bint fits = added >= 0
-    for axis in range(ndim if fits else 0):
-        if axis >= added and source.shape[axis - added] == shape[axis]:
-            strides[axis] = source.strides[axis - added]
-        elif axis < added or source.shape[axis - added] == 1:
-            strides[axis] = 0
-        else:
-            fits = False
+    if fits:
+        for axis in range(ndim):
+            if axis >= added and source.shape[axis - added] == shape[axis]:
+                strides[axis] = source.strides[axis - added]
+            elif axis < added or source.shape[axis - added] == 1:
+                strides[axis] = 0
+            else:
+                fits = False
     if not fits:
         refuse("broadcast", source, shape, ndim, status)
         return NULL

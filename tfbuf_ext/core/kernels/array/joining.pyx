@@ -69,10 +69,11 @@ cdef int concat(Call* call) noexcept nogil:
     if output == NULL:
         return -1
     cdef char* target = output.data
-    for input in range(count if output.count > 0 else 0):
-        if copy_into(target, output.strides, call.inputs[input], call.status) < 0:
-            return -1
-        target += call.inputs[input].shape[axis] * output.strides[axis] * itemsize(output)
+    if output.count > 0:
+        for input in range(count):
+            if copy_into(target, output.strides, call.inputs[input], call.status) < 0:
+                return -1
+            target += call.inputs[input].shape[axis] * output.strides[axis] * itemsize(output)
     return 0
 
 
@@ -122,9 +123,10 @@ cdef int pack(Call* call) noexcept nogil:
         return -1
     remove_at(strides, output.strides, output.ndim, axis)
     cdef int64_t step = output.strides[axis] * itemsize(output)
-    for input in range(call.input_count if output.count > 0 else 0):
-        if copy_into(output.data + input * step, strides, call.inputs[input], call.status) < 0:
-            return -1
+    if output.count > 0:
+        for input in range(call.input_count):
+            if copy_into(output.data + input * step, strides, call.inputs[input], call.status) < 0:
+                return -1
     return 0
 
 

@@ -155,9 +155,10 @@ cdef int64_t run_tiles(const Job* job, Frame frame, int64_t begin, int64_t end) 
 cdef size_t stage_size(const Job* job) noexcept nogil:
     cdef size_t size = 0
     cdef int index
-    for index in range(0 if job.tiling == NULL else job.call.input_count):
-        if access_to(job.tiling, job.call.inputs[index]) == STAGED:
-            size += job.tiling.runs * staged_pitch(job.tiling, job.call.inputs[index])
+    if job.tiling != NULL:
+        for index in range(job.call.input_count):
+            if access_to(job.tiling, job.call.inputs[index]) == STAGED:
+                size += job.tiling.runs * staged_pitch(job.tiling, job.call.inputs[index])
     return size
 
 
