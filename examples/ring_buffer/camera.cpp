@@ -61,9 +61,13 @@ struct Ring {
   Queue<uint8_t*> free_slots;
 };
 
+struct GiveBack {
+  std::shared_ptr<Ring> ring;
+  void operator()(uint8_t* slot) const { ring->free_slots.push(slot); }
+};
+
 Frame lend(const std::shared_ptr<Ring>& ring, uint8_t* slot) {
-  auto give_back = [ring](uint8_t* returned) { ring->free_slots.push(returned); };
-  std::unique_ptr<uint8_t, decltype(give_back)> loan(slot, give_back);
+  std::unique_ptr<uint8_t, GiveBack> loan(slot, GiveBack{ring});
   return Frame(tfbuf::adopt(std::move(loan), kSlotBytes, {kHeight, kWidth, kChannels},
                             {kPitch, kChannels, 1}));
 }

@@ -16,11 +16,16 @@ const TF_INVALID_ARGUMENT: c_int = 3;
 
 type Deallocator = unsafe extern "C" fn(data: *mut c_void, length: usize, arg: *mut c_void);
 
-// From tfbuf/handle.h and tfbuf/tf_status.h.
+// From tfbuf/handle.h and tfbuf/tf_status.h. The prefixed names reach tfbuf even in a process
+// that has real TensorFlow too.
 extern "C" {
+    #[link_name = "tfbuf_TF_SetStatus"]
     fn TF_SetStatus(status: *mut Status, code: c_int, message: *const c_char);
+    #[link_name = "tfbuf_TFE_TensorHandleDataType"]
     fn TFE_TensorHandleDataType(handle: *mut Handle) -> c_int;
+    #[link_name = "tfbuf_TFE_TensorHandleNumDims"]
     fn TFE_TensorHandleNumDims(handle: *mut Handle, status: *mut Status) -> c_int;
+    #[link_name = "tfbuf_TFE_TensorHandleDeviceType"]
     fn TFE_TensorHandleDeviceType(handle: *mut Handle, status: *mut Status) -> *const c_char;
     fn TFBUF_HandleData(handle: *mut Handle) -> *mut c_void;
     fn TFBUF_HandleDims(handle: *mut Handle) -> *const i64;

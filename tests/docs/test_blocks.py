@@ -62,7 +62,11 @@ def test_no_block_is_left_out():
         ("architecture.md", ""),  # a map of the tree
         ("c-api.md", "c"),
         ("c-api.md", "c"),
+        ("native-code.md", "cpp"),
+        ("native-code.md", "cpp"),
         ("native-code.md", "c"),
+        ("native-code.md", "py"),
+        ("native-code.md", "cmake"),
     ]
 
 
@@ -142,6 +146,19 @@ def test_the_extension_function(tmp_path):
     array = np.ones(3)
     assert call(array).data_ptr() == array.ctypes.data
     assert array.tolist() == [0, 0, 0]
+
+
+@pytest.mark.parametrize(
+    ("language", "index", "source"),
+    [
+        ("cpp", 0, "nanobind/native.cpp"),
+        ("cpp", 1, "ring_buffer/camera.cpp"),
+        ("py", 0, "pybind11/setup.py"),
+        ("cmake", 0, "nanobind/CMakeLists.txt"),
+    ],
+)
+def test_an_excerpt_is_from_an_example_that_other_tests_build(language, index, source):
+    assert blocks("native-code.md", language)[index] in (ROOT / "examples" / source).read_text()
 
 
 def test_adding_an_op(run_python):

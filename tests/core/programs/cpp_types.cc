@@ -110,6 +110,9 @@ static void handing_over() {
   THROWS("rank 2 cannot have 1 strides", tfbuf::adopt(six_floats(), 6, {2, 3}, {1}));
   THROWS("no buffer", tfbuf::adopt(six_floats(), SIZE_MAX / 4 + 2, {1}));
   CHECK(deletions == 5);
+  THROWS("too short", tfbuf::adopt(std::make_unique<int[]>(2), 2, {3}));
+  THROWS("1 strides", tfbuf::adopt(std::make_unique<int[]>(2), 2, {1, 2}, {1}));
+  CHECK(View<int, 0>(tfbuf::adopt(std::make_unique<int>(4), 1, {}))() == 4);
   THROWS("NULL", tfbuf::adopt(std::unique_ptr<float[]>(), 3));
 
   auto shared = std::make_shared<std::array<Half, 2>>();

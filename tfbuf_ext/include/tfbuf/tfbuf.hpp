@@ -258,13 +258,10 @@ class Handle : public detail::Owned<TFE_TensorHandle, TFE_DeleteTensorHandle> {
   }
 };
 
-/* Returns a handle over the `count` elements at `data`, and keeps `owner` until the last tensor
- * over them goes. `data` is borrowed from `owner`, which is any movable object, and is destroyed on
- * the thread that drops that tensor, or at once on failure. A pointer to const gives read-only
- * memory. Strides count elements, and none means row-major. */
-template <class T, class Owner>
-Handle wrap(T* data, size_t count, Owner owner, const Dims& shape, const Dims& strides = {}) {
-  static_assert(!std::is_pointer_v<Owner>, "a raw pointer owns nothing: pass a smart pointer");
+namespace detail {
+
+template <class T>
+void check_extent(size_t count, const Dims& shape, const Dims& strides) {
   if (strides.size() != 0 && strides.size() != shape.size()) {
     throw Error(TF_INVALID_ARGUMENT, "a shape of rank " + std::to_string(shape.size()) +
                                          " cannot have " + std::to_string(strides.size()) +
@@ -273,13 +270,31 @@ Handle wrap(T* data, size_t count, Owner owner, const Dims& shape, const Dims& s
   if (count > SIZE_MAX / sizeof(T)) {
     throw Error(TF_INVALID_ARGUMENT, "no buffer can have " + std::to_string(count) + " elements");
   }
-  auto destroy = [](void*, size_t, void* kept) { delete static_cast<Owner*>(kept); };
+}
+
+/* Consumes `data` and `arg`, on failure too. */
+template <class T>
+Handle wrap_strided(T* data, size_t count, const Dims& shape, const Dims& strides,
+                    TFBUF_Deallocator deallocator, void* arg) {
   Handle handle(TFBUF_WrapStrided(dtype_of<T>, shape.data(), strides.data(), shape.size(),
                                   const_cast<std::remove_cv_t<T>*>(data), count * sizeof(T), 0,
-                                  std::is_const_v<T>, destroy, new Owner(std::move(owner)),
-                                  nullptr));
-  if (!handle) detail::throw_last_error();
+                                  std::is_const_v<T>, deallocator, arg, nullptr));
+  if (!handle) throw_last_error();
   return handle;
+}
+
+}  // namespace detail
+
+/* Returns a handle over the `count` elements at `data`, and keeps `owner` until the last tensor
+ * over them goes. `data` is borrowed from `owner`, which is any movable object, and is destroyed on
+ * the thread that drops that tensor, or at once on failure. A pointer to const gives read-only
+ * memory. Strides count elements, and none means row-major. */
+template <class T, class Owner>
+Handle wrap(T* data, size_t count, Owner owner, const Dims& shape, const Dims& strides = {}) {
+  static_assert(!std::is_pointer_v<Owner>, "a raw pointer owns nothing: pass a smart pointer");
+  detail::check_extent<T>(count, shape, strides);
+  auto destroy = [](void*, size_t, void* kept) { delete static_cast<Owner*>(kept); };
+  return detail::wrap_strided(data, count, shape, strides, destroy, new Owner(std::move(owner)));
 }
 
 /* Hands over a vector's elements. Consumes `values`, on failure too. */
@@ -301,8 +316,16 @@ Handle adopt(std::vector<T, Allocator>&& values) {
 template <class T, class Deleter>
 Handle adopt(std::unique_ptr<T, Deleter> values, size_t count, const Dims& shape,
              const Dims& strides = {}) {
-  auto* data = values.get();
-  return wrap(data, count, std::move(values), shape, strides);
+  using Element = std::remove_extent_t<T>;
+  if constexpr (std::is_same_v<Deleter, std::default_delete<T>>) {
+    // The address is all that there is to keep, which saves an allocation.
+    detail::check_extent<Element>(count, shape, strides);
+    auto destroy = [](void* data, size_t, void*) { Deleter()(static_cast<Element*>(data)); };
+    return detail::wrap_strided(values.release(), count, shape, strides, destroy, nullptr);
+  } else {
+    Element* data = values.get();
+    return wrap(data, count, std::move(values), shape, strides);
+  }
 }
 
 /* Hands over the `count` elements of a unique_ptr, as one axis. */
