@@ -22,6 +22,7 @@ from tfbuf.graph.interface import *
 from tfbuf.interop import pickling as _pickling
 from tfbuf.interop import sources as _sources
 from tfbuf.interop import transfer as _transfer
+from tfbuf.interop.foreign import foreign as foreign
 from tfbuf.interop.transfer import *
 from tfbuf.ops import arithmetic as _arithmetic
 from tfbuf.ops import assignment as _assignment

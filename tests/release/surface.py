@@ -70,7 +70,7 @@ def c_layouts():
         rows += [(one_line(f"enum {tag}") + f": {name} =", name) for name in names]
     numbers = re.findall(r"^#define (\w+) (?:[\d(]|TF_OFFSET_OF_END)", text, re.M)
     rows += [(f"macro {name} =", name) for name in numbers]
-    program = '#include "tfbuf/python.h"\n#include "tfbuf/c_api.h"\nint main(void) {\n'
+    program = '#include "tfbuf/python.h"\n#include "tfbuf/foreign.h"\nint main(void) {\n'
     program += "".join(f'printf("{label} %lld\\n", (long long){value});\n' for label, value in rows)
     with tempfile.TemporaryDirectory() as folder:
         source = Path(folder, "layouts.c")
@@ -122,6 +122,8 @@ def public_objects():
     # Results that no annotation leads to.
     results = [tfbuf.zeros(1).to_c(), tfbuf.Buffer(b"").to_c(), tfbuf.function(tfbuf.exp)]
     results.append(tfbuf.zeros(1).to_handle())
+    other = tfbuf.foreign(LIBRARIES[-1])
+    results += [other, other.to_c(0)]
     reached = {TensorFile, Profile, *map(type, results)}
 
     def walk(path, value):

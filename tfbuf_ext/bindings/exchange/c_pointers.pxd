@@ -15,6 +15,9 @@ cdef class CPointer:
     cdef Handle* share(self, Tensor tensor, object copy, bint readonly) except NULL
 
 
+cdef Handle* with_write_back(Tensor target, Tensor copy) except NULL
+cdef object write_back_for(const Handle* handle)
+cdef Tensor without_write_back(Tensor tensor)
 cdef Handle* handle_for_c(Tensor tensor, object copy, bint readonly) except NULL
 cdef object tensor_to_c(Tensor tensor, object copy, bint readonly)
 cdef object tensor_to_handle(Tensor tensor, bint readonly)

@@ -312,6 +312,26 @@ cdef Handle* with_write_back(Tensor target, Tensor copy) except NULL:
     return wrap_object(&layout, keeper)
 
 
+cdef object write_back_for(const Handle* handle):
+    """What a reference to `handle` keeps as its `write_back`."""
+    return write_back_of(handle.storage)
+
+
+cdef Tensor without_write_back(Tensor tensor):
+    """For a tensor that comes from C: one over the copy itself, if C had been given a copy.
+
+    The writing back then ends with C's pointer.
+    """
+    cdef TF_Status status
+    init_status(&status)
+    cdef WriteBack write_back = write_back_of(tensor.handle.storage)
+    if write_back is None:
+        return tensor
+    write_back.deliver()
+    cdef Layout layout = layout_of(tensor.handle)
+    return wrap(checked(new_view(&layout, write_back.copy.handle.storage, &status), &status))
+
+
 cdef Handle* handle_for_c(Tensor tensor, object copy, bint readonly) except NULL:
     cdef TF_Status status
     init_status(&status)
@@ -398,12 +418,6 @@ def from_c(ref_or_address, /, *, bint own=False):
             (<CPointer>ref_or_address).pointer = NULL
             (<CPointer>ref_or_address).write_back = None
         delete(source)
-    cdef WriteBack write_back = write_back_of(tensor.handle.storage)
-    cdef Layout layout
-    if write_back is not None:
-        # Over the copy itself, so that the write-back ends with C's pointer.
-        write_back.deliver()
-        layout = layout_of(tensor.handle)
-        tensor = wrap(checked(new_view(&layout, write_back.copy.handle.storage, &status), &status))
+    tensor = without_write_back(tensor)
     tensor.handle.storage.exposed = True
     return tensor

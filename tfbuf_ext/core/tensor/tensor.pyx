@@ -38,7 +38,8 @@ cdef int check_tensor(const TF_Tensor* tensor, TF_Status* status) noexcept nogil
         return fail(
             status, BAD_VALUE,
             "the pointer is not a live TF_Tensor made by tfbuf. Link C code that exchanges "
-            "tensors with `tfbuf config --libs`, and reach real TensorFlow through DLPack"
+            "tensors with `tfbuf config --libs`, and reach real TensorFlow through DLPack or "
+            "tfbuf.foreign"
         )
     return 0
 
