@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Hashable, Iterable, Sequence
-from functools import update_wrapper
+from functools import cached_property, update_wrapper
 from types import MethodType
 from typing import TYPE_CHECKING, Any, Concatenate, Generic, ParamSpec, Self, TypeVar, overload
 
-from tfbuf.graph import cache, verdicts
+from tfbuf.graph import cache, pickling, verdicts
 from tfbuf.graph.arguments import Arguments, Template
 from tfbuf.graph.differentiable_calls import DifferentiableCall
 from tfbuf.graph.holdings import drop_examples
@@ -87,8 +87,13 @@ class Function(CachedCalls, Generic[Parameters, Returned]):
     def __repr__(self) -> str:
         return f"<tfbuf.function {escaped(self._name)}>"
 
-    def __reduce__(self) -> str:
-        return str(getattr(self, "__qualname__", self._name))  # by name, like any function
+    def __reduce__(self) -> str | tuple[Any, ...]:
+        options = {"max_traces": self._max_traces, "skip_passes": sorted(self._skipped)}
+        return pickling.reduce_function(self, self._fn, options)
+
+    @cached_property
+    def _stand_in(self) -> Callable[..., Any]:
+        return pickling.stand_in_for(self._fn)
 
     def trace(self, /, *args: Parameters.args, **kwargs: Parameters.kwargs) -> Trace:
         """Returns the optimised graph that a call with these arguments runs, without running it.

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import sys
 from collections.abc import Iterable, Iterator, Sequence
 from functools import partial
 from typing import Any, NoReturn
@@ -40,6 +41,10 @@ class LoadedFunction:
                     f"a FunctionDef must be serialised as bytes, not {type(item).__name__}"
                 )
         self._plan, self._graph = load_function_def(data, library)
+        self._serialised = data, library
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return sys.modules["tfbuf"].load_function, self._serialised
 
     def __call__(self, *args: TensorLike) -> Any:
         if is_recording() and not self._plan.has_stateful_kernels:
