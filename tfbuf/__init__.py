@@ -33,6 +33,7 @@ from tfbuf.ops import inspection as _inspection
 from tfbuf.ops import joining as _joining
 from tfbuf.ops import logic as _logic
 from tfbuf.ops import matmul as _matmul
+from tfbuf.ops import methods as _methods
 from tfbuf.ops import promotion as _promotion
 from tfbuf.ops import sets as _sets
 from tfbuf.ops import signs as _signs
@@ -84,6 +85,7 @@ from tfbuf_ext.bindings.exchange.convert import asarray as asarray
 from tfbuf_ext.bindings.exchange.convert import from_dlpack as from_dlpack
 from tfbuf_ext.bindings.exchange.memory import from_buffer as from_buffer
 from tfbuf_ext.bindings.tensor.tensor import Tensor as Tensor
+from tfbuf_ext.bindings.tensor.tensor import add_methods as _add_methods
 
 # The only place that has it: the build copies it to the files for pip, C, CMake and pkg-config.
 __version__ = "0.1.0"
@@ -133,6 +135,7 @@ _publish(
 )
 
 _threadpoolctl.register_when_imported(__version__)
+_add_methods(*_methods.METHODS)
 
 _hooks.install(
     namespace=_sys.modules[__name__],

@@ -1,9 +1,10 @@
-"""Arrow arrays, in and out."""
+"""pyarrow's arrays, in and out, and what they have in common with Arrow's other producers."""
 
 from __future__ import annotations
 
 import math
 import sys
+from collections.abc import Callable
 from typing import Any, NoReturn
 
 import numpy as np
@@ -20,6 +21,51 @@ from tfbuf_ext.bindings.tensor.recorders import unrecorded
 from tfbuf_ext.bindings.tensor.tensor import Tensor
 
 _MAX_NESTING = 254
+PACKED_BOOLEANS = "Arrow packs booleans into bits: store them as bool8 or uint8"
+OTHER_TRUTHS = "the bool8 array has bytes other than 0 and 1: store true as 1"
+
+
+def unsupported(kind: object) -> Exception:
+    return BadType(
+        f"Arrow's {kind} is not supported: a tensor takes numbers and booleans, and fixed-size "
+        "lists and fixed-shape tensors of them"
+    )
+
+
+def has_nulls(count: int, length: int) -> Exception:
+    return BadValue(
+        f"the Arrow array has nulls ({count} of {length}), which a tensor cannot hold: "
+        "use fill_null() or drop_null()"
+    )
+
+
+def has_other_truths(booleans: Tensor) -> bool:
+    """In bool8 any byte but 0 is true, while a tensor's booleans are only 0 and 1."""
+    return bool(lend(booleans).view(np.uint8).max() > 1)
+
+
+def in_order(stored: Tensor, axes: list[int]) -> Tensor:
+    if axes == sorted(axes):
+        return stored
+    with unrecorded():
+        return stored.transpose(axes)
+
+
+def empty(dtype: DType, shape: list[int], axes: list[int]) -> Tensor:
+    return in_order(from_buffer(b"", dtype, shape), axes)
+
+
+def joined(
+    why: str, parts: Callable[[], list[Any]], dtype: DType, shape: list[int], axes: list[int]
+) -> PendingCopy:
+    """A copy of the flat NumPy arrays that `parts` returns, end to end."""
+
+    def make() -> Tensor:
+        tensor = allocate(shape, dtype)
+        np.concatenate(parts(), out=lend(tensor).reshape(-1))
+        return in_order(tensor, axes)
+
+    return PendingCopy("source", why, make, (dtype, len(shape)))
 
 
 def _element_form(kind: Any, depth: int = 0) -> tuple[DType, list[int], list[int]]:
@@ -34,13 +80,12 @@ def _element_form(kind: Any, depth: int = 0) -> tuple[DType, list[int], list[int
         outer, order = [kind.list_size], [0]
     elif pyarrow.types.is_integer(kind) or pyarrow.types.is_boolean(kind):
         return as_dtype(str(kind)), [], []
+    elif getattr(kind, "extension_name", None) == "arrow.bool8":
+        return as_dtype("bool"), [], []
     elif pyarrow.types.is_floating(kind):
         return as_dtype(f"float{kind.bit_width}"), [], []
     else:
-        raise BadType(
-            f"Arrow's {kind} is not supported: a tensor takes numbers and booleans, and fixed-size "
-            "lists and fixed-shape tensors of them"
-        )
+        raise unsupported(kind)
     dtype, inner, inner_order = _element_form(kind.value_type, depth + 1)
     return dtype, outer + inner, order + [len(outer) + axis for axis in inner_order]
 
@@ -52,10 +97,7 @@ def _leaves(array: Any) -> Any:
         raise BadBuffer("the Arrow array is not in host memory")
     while True:
         if array.null_count:
-            raise BadValue(
-                f"the Arrow array has nulls ({array.null_count} of {len(array)}), which a tensor "
-                "cannot hold: use fill_null() or drop_null()"
-            )
+            raise has_nulls(array.null_count, len(array))
         if isinstance(array, pyarrow.ExtensionArray):
             array = array.storage
         elif isinstance(array, pyarrow.FixedSizeListArray):
@@ -84,26 +126,22 @@ def _from_leaves(
     chunks: list[Any], dtype: DType, shape: list[int], axes: list[int]
 ) -> Tensor | PendingCopy:
     parts = [leaves for leaves in chunks if len(leaves)]
-
-    def in_order(stored: Tensor) -> Tensor:
-        with unrecorded():
-            return stored.transpose(axes)
-
     if not parts:
-        return in_order(from_buffer(b"", dtype, shape))
-    if len(parts) == 1 and dtype.name != "bool":
-        return in_order(_shared(parts[0], dtype, shape))
-
-    def make() -> Tensor:
-        tensor = allocate(shape, dtype)
-        arrays = [part.to_numpy(zero_copy_only=False) for part in parts]
-        np.concatenate(arrays, out=lend(tensor).reshape(-1))
-        return in_order(tensor)
-
+        return empty(dtype, shape, axes)
     why = f"the Arrow array is in {len(parts)} chunks: call combine_chunks() once"
-    if dtype.name == "bool":
-        why = "Arrow packs booleans into bits: store them as uint8"
-    return PendingCopy("source", why, make, (dtype, len(shape)))
+    if dtype.name == "bool" and parts[0].type.bit_width == 1:
+        why = PACKED_BOOLEANS
+    elif len(parts) == 1:
+        shared = _shared(parts[0], dtype, shape)
+        if dtype.name != "bool" or not has_other_truths(shared):
+            return in_order(shared, axes)
+        why = OTHER_TRUTHS
+
+    def elements() -> list[Any]:
+        arrays = [part.to_numpy(zero_copy_only=False) for part in parts]
+        return [array.astype(dtype.dtype, copy=False) for array in arrays]
+
+    return joined(why, elements, dtype, shape, axes)
 
 
 def from_array(array: Any) -> Tensor | PendingCopy:

@@ -58,6 +58,16 @@ _FRAMEWORK_ROUTES: dict[tuple[str, str], Route] = {
     ("pyarrow", "Table"): arrow.refuse_table,
     ("pyarrow", "RecordBatch"): arrow.refuse_table,
 }
+# The same, but for the names of routes in `data_frames`, which is imported when it is needed.
+_FRAME_ROUTES = {
+    ("pandas", "DataFrame"): "from_pandas_frame",
+    ("pandas", "Series"): "from_pandas_column",
+    ("pandas", "Index"): "from_pandas_column",
+    ("pandas", "ExtensionArray"): "from_pandas_array",
+    ("polars", "DataFrame"): "from_polars_frame",
+    ("polars", "Series"): "from_polars_series",
+    ("polars", "LazyFrame"): "refuse_lazy_frame",
+}
 
 
 def choose_route(kind: type, has_buffer: bool) -> Route:
@@ -66,7 +76,12 @@ def choose_route(kind: type, has_buffer: bool) -> Route:
         return _from_unshareable_ndarray
     if issubclass(kind, _LITERALS):
         return _from_literal
-    names = ((package_of(base.__module__), base.__name__) for base in kind.__mro__)
+    names = [(package_of(base.__module__), base.__name__) for base in kind.__mro__]
+    for name in names:
+        if name in _FRAME_ROUTES:
+            return _frame_route(_FRAME_ROUTES[name])
+    if ("dask", "Array") in names:
+        return _from_dask
     route = next((_FRAMEWORK_ROUTES[name] for name in names if name in _FRAMEWORK_ROUTES), None)
     # A subclass of torch's may stand for other values than its memory holds.
     is_plain_torch = (kind.__module__, kind.__name__) == ("torch", "Tensor")
@@ -77,6 +92,24 @@ def choose_route(kind: type, has_buffer: bool) -> Route:
     if hasattr(kind, "__dlpack__"):
         return from_producer
     return _from_buffer if has_buffer else _from_attributes
+
+
+def _frame_route(name: str) -> Route:
+    from tfbuf.interop import data_frames
+
+    special = getattr(data_frames, name)
+
+    def route(obj: Any) -> Found:
+        found: Found | None = special(obj)
+        return _from_array_method(obj) if found is None else found
+
+    return route
+
+
+def _from_dask(array: Any) -> PendingCopy:
+    """Its `__array__` would answer `copy=False` with a warning, and compute all the same."""
+    why = "a Dask array has no memory until it is computed: call compute() once"
+    return PendingCopy("source", why, lambda: _private_copy(array, [array.__array__()]))
 
 
 def _has_current_table(kind: type) -> bool:
@@ -129,8 +162,18 @@ def _from_attributes(obj: Any) -> Found:
             return from_producer(obj)
         if hasattr(obj, "__array_struct__") or _has_attribute(obj, "__array_interface__"):
             return _from_numpy_result(obj, [_described_by(obj)], lambda: _described_by(obj))
+        if (interface := getattr(obj, "__cuda_array_interface__", None)) is not None:
+            from tfbuf.interop import cuda_interface
+
+            return cuda_interface.from_cuda_interface(obj, interface)
+        # Before Arrow's, through which an array of xarray, say, presents itself as a table.
         if hasattr(obj, "__array__"):
             return _from_array_method(obj)
+        if hasattr(obj, "__arrow_c_array__") or hasattr(obj, "__arrow_c_stream__"):
+            from tfbuf.interop import arrow_import
+
+            is_array = hasattr(obj, "__arrow_c_array__")
+            return arrow_import.from_array(obj) if is_array else arrow_import.from_stream(obj)
         if hasattr(type(obj), _TABLE):
             raise BadBuffer(f"{type(obj).__name__} has no __dlpack__ to order its device's streams")
     raise NotAnArray(f"cannot make a tensor from {type(obj).__name__}")
@@ -173,7 +216,9 @@ def _from_array_method(obj: Any) -> Found:
         box = [obj.__array__(copy=False)]
     except RecursionError:
         raise _Endless(f"{type(obj).__name__}.__array__ recurses without end") from None
-    except ValueError as error:
+    except (ValueError, RuntimeError) as error:
+        if isinstance(error, RuntimeError) and "copy" not in str(error):
+            raise  # wrappers of polars pass on its refusal, which is a RuntimeError
         why = f"{type(obj).__name__}.__array__ will not share its memory ({error})"
         return PendingCopy("source", why, lambda: _private_copy(obj, [obj.__array__()]))
     except TypeError as error:

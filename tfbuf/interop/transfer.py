@@ -9,7 +9,14 @@ from tfbuf._typing import TensorLike
 from tfbuf.interop.consumers import CONSUMERS, NUMPY, Consumer
 from tfbuf_ext.bindings.base.copies import check_copy, copy_flag, record_copy
 from tfbuf_ext.bindings.base.dtypes import DType
-from tfbuf_ext.bindings.base.errors import BadBuffer, BadType, BadValue, CopyError, quoted
+from tfbuf_ext.bindings.base.errors import (
+    BadBuffer,
+    BadType,
+    BadValue,
+    CopyError,
+    NotAnArray,
+    quoted,
+)
 from tfbuf_ext.bindings.exchange import handoff
 from tfbuf_ext.bindings.exchange.c_pointers import reasons_to_copy_for_c
 from tfbuf_ext.bindings.exchange.convert import share_or_defer_copy
@@ -177,7 +184,9 @@ def to(x: TensorLike, target: Target, *, copy: bool | None = None) -> Any:
     with it.
 
     Args:
-        x: A tensor, or the array of any framework.
+        x: A tensor, or the array of any framework. Or a dict, dataclass or tuple that holds arrays
+            at any depth: the result is then another like it, with each array converted. A list of
+            only numbers or arrays, when it is `x` itself, is one array, as in `asarray`.
         target: "numpy", "torch", "jax", "tensorflow" or "arrow". That framework is imported.
         copy: True always copies, and False never does.
 
@@ -193,19 +202,49 @@ def to(x: TensorLike, target: Target, *, copy: bool | None = None) -> Any:
         >>> array[0] = 7
         >>> x
         Tensor([7., 0., 0.], shape=(3,), dtype=float64)
+        >>> tfbuf.to({"name": "batch", "parts": [x[:1], x[1:]]}, "numpy")
+        {'name': 'batch', 'parts': [array([7.]), array([0., 0.])]}
     """
     consumer, module = _consumer(target)
     if copy is not None:
         copy = copy_flag(copy)
-    tensor: Any = share_or_defer_copy(x)
-    if not copy and signature_of(tensor) in consumer.shared_signatures:
-        check_export(tensor, "tfbuf.to")
-        return consumer.share(module, tensor)
+    try:
+        found: Any = share_or_defer_copy(x)
+    except NotAnArray:
+        if not _is_container(x):
+            raise
+    else:
+        if not copy and signature_of(found) in consumer.shared_signatures:
+            check_export(found, "tfbuf.to")
+            return consumer.share(module, found)
+        if not (isinstance(x, (list, tuple)) and _is_container(x)):
+            return hand_over(consumer, module, found, copy)
+    from tfbuf.interop import containers
+
+    return containers.with_arrays_converted(
+        x, lambda array: hand_over(consumer, module, share_or_defer_copy(array), copy)
+    )
+
+
+def _is_container(x: object) -> bool:
+    from tfbuf.interop import containers  # late, because most programs pass only arrays
+
+    return containers.is_container(x)
+
+
+def hand_over(
+    consumer: Consumer,
+    module: Any,
+    tensor: Tensor | PendingCopy,
+    copy: bool | None,
+    taker: str = "tfbuf.to",
+) -> Any:
+    """Shares one array with a consumer, or gives it a counted copy. Errors call it `taker`."""
     if isinstance(tensor, PendingCopy):
         if tensor.form is not None:
             _form_reasons(consumer, module, *tensor.form)
         tensor, copy = tensor.carry_out(copy), None
-    check_export(tensor, "tfbuf.to")
+    check_export(tensor, taker)
     reasons = _reasons(consumer, module, tensor)
     if copy:
         reasons = [("requested", "copy=True")]
@@ -247,12 +286,21 @@ def explain(x: TensorLike, target: Target | Literal["c"]) -> Explanation:
             return Explanation([source.why])
         return Explanation(reasons_to_copy_for_c(source))
     consumer, module = _consumer(target)
-    found = share_or_defer_copy(x)
+    arrays = [x]
+    if _is_container(x):
+        from tfbuf.interop import containers
+
+        arrays = containers.arrays_in(x)
+    return Explanation([why for array in arrays for why in _why_copied(consumer, module, array)])
+
+
+def _why_copied(consumer: Consumer, module: Any, array: TensorLike) -> list[str]:
+    found = share_or_defer_copy(array)
     if not isinstance(found, PendingCopy):
         check_readable(found)
-        return Explanation([why for _, why in _reasons(consumer, module, found)])
+        return [why for _, why in _reasons(consumer, module, found)]
     if found.form is None:
         reasons = _reasons(consumer, module, found.make())
     else:
         reasons = _form_reasons(consumer, module, *found.form)
-    return Explanation([found.why, *(why for _, why in reasons)])
+    return [found.why, *(why for _, why in reasons)]

@@ -9,7 +9,10 @@ import numpy as np
 
 from tfbuf._typing import TensorLike
 from tfbuf.ops.elementwise import Elementwise, zero_gradient
+from tfbuf.ops.joining import stack
 from tfbuf.ops.selection import where
+from tfbuf.tape.custom import stop_gradient
+from tfbuf_ext.bindings.base.axes import as_integer
 from tfbuf_ext.bindings.base.dtypes import DType
 from tfbuf_ext.bindings.exchange.convert import as_tensor
 from tfbuf_ext.bindings.exchange.literals import scalar
@@ -100,6 +103,43 @@ def round(x: TensorLike, /, *, out: TensorLike = None) -> Tensor:
 
 
 ROUND = Elementwise("round", np.rint, "Round", gradient=[zero_gradient])
+
+
+def round_to_decimals(x: Tensor, decimals: int) -> Tensor:
+    """For `Tensor.round`. As in NumPy, floats are scaled, rounded and scaled back."""
+    decimals = as_integer("round", "decimals", decimals)
+    kind = x.dtype._kind
+    if kind in ("int", "uint") and decimals < 0:
+        return _round_integers(x, -decimals)
+    if decimals == 0 or kind not in ("float", "complex"):
+        return round(x)
+    if kind == "complex":
+        parts = [round_to_decimals(part, decimals) for part in (x.real, x.imag)]
+        # `real + 1j * imag` would make NaN of the neighbour of an infinite part.
+        return stop_gradient(stack(parts, axis=-1)).bitcast(x.dtype)
+    wide = x if x.itemsize >= 4 else x.astype("float32")
+    most = 38 if wide.itemsize == 4 else 308  # digits, after which the scale would overflow
+    if abs(decimals) > most and wide.itemsize == 4:
+        return round_to_decimals(x.astype("float64"), decimals).astype(x.dtype)
+    scale = 10.0 ** min(abs(decimals), most)
+    if decimals < 0:
+        rounded = round(wide / (scale if -decimals <= most else math.inf)) * scale
+        return where(abs(wide) < math.inf, rounded, round(wide)).astype(x.dtype, copy=False)
+    scaled = wide * scale
+    # What overflows when it is scaled is too large to have any digits that far down.
+    rounded = where(abs(scaled) < math.inf, round(scaled) / scale, stop_gradient(wide))
+    return rounded.astype(x.dtype, copy=False)
+
+
+def _round_integers(x: Tensor, digits: int) -> Tensor:
+    """Exact, where NumPy goes through floats. What does not fit wraps round, as in any op."""
+    wide = x.astype("int64" if x.dtype._kind == "int" else "uint64", copy=False)
+    if 10 ** min(digits, 20) > np.iinfo(wide.dtype.name).max:
+        return x * 0
+    unit: int = 10**digits
+    quotient, remainder = divmod(wide, unit)
+    goes_up = (remainder > unit // 2) | ((remainder == unit // 2) & (quotient % 2 == 1))
+    return ((quotient + goes_up) * unit).astype(x.dtype, copy=False)
 
 
 def nextafter(x1: TensorLike, x2: TensorLike, /, *, out: TensorLike = None) -> Tensor:

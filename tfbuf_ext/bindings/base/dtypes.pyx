@@ -15,15 +15,17 @@ cnp.import_array()
 
 # Indexed by DTypeKind.
 KIND_NAMES = ("none", "bool", "int", "uint", "float", "complex", "quantized", "string")
-cdef frozenset NUMPY_NAMES = frozenset(np.dtype(char).name for char in "?bhilBHILefdFD")
+NUMPY_NAMES = frozenset(np.dtype(char).name for char in "?bhilBHILefdFD")
 
 
 @cython.final
 cdef class DType:
     """The type of a tensor's elements, such as `tfbuf.float32`.
 
-    There is one object for each type, and the class itself cannot be called. A dtype equals the
-    NumPy dtype of the same name, and NumPy takes it wherever it takes one of its own.
+    There is one object for each type, and the class itself cannot be called. A dtype equals its
+    name and any spelling of its NumPy counterpart, and NumPy takes it wherever it takes one of its
+    own. NumPy's dtypes equal their names but hash otherwise, and these hash as NumPy's do. So look
+    up `dtype.name` in a dict whose keys are names.
 
     Attributes:
         name: The dtype's name in `tfbuf`, such as "float32".
@@ -31,8 +33,8 @@ cdef class DType:
     Examples:
         >>> tfbuf.float32.name, tfbuf.float32.itemsize
         ('float32', 4)
-        >>> tfbuf.float32 == np.float32
-        True
+        >>> tfbuf.float32 == np.float32, tfbuf.float32 == "float32"
+        (True, True)
     """
 
     __module__ = "tfbuf"  # where `pickle` looks for each dtype
@@ -60,6 +62,43 @@ cdef class DType:
         """NumPy's counterpart. One that NumPy lacks, such as bfloat16, comes from `ml_dtypes`."""
         return numpy_dtype(self.code)
 
+    # What libraries ask of a NumPy dtype.
+
+    @property
+    def kind(self):
+        """NumPy's letter for the kind: "b", "i", "u", "f" or "c". That of `dtype` for others."""
+        return (<object>numpy_dtype(self.code)).kind
+
+    @property
+    def char(self):
+        """NumPy's letter for the type, such as "f" for float32 and "d" for float64."""
+        return (<object>numpy_dtype(self.code)).char
+
+    @property
+    def type(self):
+        """NumPy's scalar type, such as `np.float32`."""
+        return (<object>numpy_dtype(self.code)).type
+
+    @property
+    def str(self):
+        """The type as `__array_interface__` spells it, such as "<f4"."""
+        return (<object>numpy_dtype(self.code)).str
+
+    @property
+    def isnative(self):
+        """True, since a tensor's elements are always in the machine's byte order."""
+        return True
+
+    @property
+    def hasobject(self):
+        """Whether NumPy holds the elements as Python objects, as it does strings."""
+        return self.code == TF_STRING
+
+    @property
+    def names(self):
+        """None, since no dtype is a structure with named fields."""
+        return None
+
     def __eq__(self, other):
         if isinstance(other, DType):
             return self.code == (<DType>other).code
@@ -67,6 +106,10 @@ cdef class DType:
             return self.name == other.name and other.isnative
         if isinstance(other, type) and issubclass(other, np.generic):
             return self.name == other.__name__
+        if isinstance(other, str):
+            return self.name == other if other in BY_NAME else self == spelt_by(other)
+        if other is float or other is int or other is bool or other is complex:
+            return self == np.dtype(other)
         return NotImplemented
 
     def __hash__(self):
@@ -80,6 +123,14 @@ cdef class DType:
 
     def __reduce__(self):
         return self.name  # as the global `tfbuf.float32`, for example
+
+
+cdef object spelt_by(object text):
+    """The NumPy dtype that a text such as "f4" stands for, or None."""
+    try:
+        return np.dtype(text)
+    except (TypeError, ValueError, OverflowError, SyntaxError):
+        return None
 
 
 cdef DType new_dtype(int code):

@@ -389,3 +389,7 @@ OutOfMemory = with_builtin(ResourceExhaustedError, MemoryError)
 
 class NotAnArray(InvalidArgumentError, TypeError):
     """No import route takes the object."""
+
+
+class NoInterface(InvalidArgumentError, TypeError, AttributeError):
+    """A tensor withholds `__array_interface__`. This says why, and `hasattr` takes it for a no."""

@@ -41,19 +41,40 @@ def _call(driver: ctypes.CDLL, name: str, *arguments: object) -> None:
         raise BadState(f"cannot order CUDA streams: {name} failed with error {code}")
 
 
+def _loaded_driver() -> ctypes.CDLL | None:
+    try:
+        return ctypes.CDLL("libcuda.so.1", os.RTLD_NOLOAD)
+    except OSError:
+        return None
+
+
+def _ordinal_of(driver: ctypes.CDLL, address: int) -> int | None:
+    """The index of the memory's device, or None if the memory is not the driver's."""
+    ordinal = ctypes.c_int()
+    failure = driver.cuPointerGetAttribute(
+        ctypes.byref(ordinal), _POINTER_ATTRIBUTE_DEVICE_ORDINAL, ctypes.c_uint64(address)
+    )
+    return None if failure else ordinal.value
+
+
+def device_of(address: int) -> int:
+    """The index of the CUDA device that holds an address. It is 0 if there is no driver to ask."""
+    driver = _loaded_driver()
+    ordinal = 0 if driver is None else _ordinal_of(driver, address)
+    if ordinal is None:
+        raise BadValue(f"the CUDA driver knows no memory at {address:#x}")
+    return ordinal
+
+
 @contextmanager
 def _driver_for(kind: int, address: int) -> Iterator[ctypes.CDLL | None]:
     """The driver, with the memory's device current, or None if the memory is not the driver's."""
-    try:
-        driver = ctypes.CDLL("libcuda.so.1", os.RTLD_NOLOAD) if kind in _CUDA_KINDS else None
-    except OSError:
-        driver = None
-    ordinal, device, context = ctypes.c_int(), ctypes.c_int(), ctypes.c_void_p()
-    if driver is None or driver.cuPointerGetAttribute(
-        ctypes.byref(ordinal), _POINTER_ATTRIBUTE_DEVICE_ORDINAL, ctypes.c_uint64(address)
-    ):
+    driver = _loaded_driver() if kind in _CUDA_KINDS else None
+    ordinal = None if driver is None else _ordinal_of(driver, address)
+    if driver is None or ordinal is None:
         yield None
         return
+    device, context = ctypes.c_int(), ctypes.c_void_p()
     _call(driver, "cuDeviceGet", ctypes.byref(device), ordinal)
     _call(driver, "cuDevicePrimaryCtxRetain", ctypes.byref(context), device)
     try:
@@ -68,16 +89,25 @@ def _driver_for(kind: int, address: int) -> Iterator[ctypes.CDLL | None]:
 
 def follow_default_stream(kind: int, address: int, stream: int | None) -> None:
     """Makes `stream` wait for what is on the default stream now. The host does not wait."""
-    if stream is None or stream == _LEGACY_DEFAULT:
-        return
+    if stream is not None and stream != _LEGACY_DEFAULT:
+        _order(kind, address, _LEGACY_DEFAULT, stream)
+
+
+def precede_default_stream(kind: int, address: int, stream: int | None) -> None:
+    """Makes the default stream wait for what is on `stream` now, for a producer that cannot."""
+    if stream is not None and stream != _LEGACY_DEFAULT:
+        _order(kind, address, stream, _LEGACY_DEFAULT)
+
+
+def _order(kind: int, address: int, first: int, second: int) -> None:
     with _driver_for(kind, address) as driver:
         if driver is None:
             return
         event = ctypes.c_void_p()
         _call(driver, "cuEventCreate", ctypes.byref(event), _EVENT_DISABLE_TIMING)
         try:
-            _call(driver, "cuEventRecord", event, ctypes.c_void_p(_LEGACY_DEFAULT))
-            _call(driver, "cuStreamWaitEvent", ctypes.c_void_p(stream), event, 0)
+            _call(driver, "cuEventRecord", event, ctypes.c_void_p(first))
+            _call(driver, "cuStreamWaitEvent", ctypes.c_void_p(second), event, 0)
         finally:
             driver.cuEventDestroy_v2(event)
 

@@ -2,26 +2,38 @@
 
 The work behind each protocol is in a higher module, which this one must not import. It is reached
 through `native_hooks` if it is compiled, and through `hooks` if it is written in Python.
+Methods that only call other public functions are in `tfbuf/ops/methods.py`.
 """
 
 cimport cython
+from cpython.object cimport Py_TYPE
+from cpython.ref cimport PyObject
+from cpython.type cimport PyType_Modified
 from libc.stdint cimport int64_t, uintptr_t
 
 from tfbuf_ext.bindings.base.copies cimport copy_flag
 from tfbuf_ext.bindings.base.dtypes cimport dtype_code, dtype_object
 from tfbuf_ext.bindings.base.hooks cimport hooks
-from tfbuf_ext.bindings.base.owner cimport release_with_gil
+from tfbuf_ext.bindings.base.owner cimport owns_its_memory, release_with_gil
 from tfbuf_ext.bindings.base.shapes cimport device_text, dims_tuple
 from tfbuf_ext.core.base.counters cimport COPY_STRIDED
 from tfbuf_ext.core.base.float_mode cimport float_to_double
-from tfbuf_ext.core.base.types cimport TF_DOUBLE, TF_FLOAT
+from tfbuf_ext.core.base.types cimport TF_DOUBLE, TF_FLOAT, TF_STRING, TF_TString
 from tfbuf_ext.core.tensor.device cimport HOST
 from tfbuf_ext.core.tensor.dtype cimport DTYPES, KIND_INT, KIND_UINT
 from tfbuf_ext.core.tensor.handle cimport HANDLE_TAG, byte_size, itemsize, release, retain
 from tfbuf_ext.core.tensor.storage cimport Storage
 from tfbuf_ext.core.tensor.strides cimport ALIGNMENT, is_aligned
+from tfbuf_ext.core.tensor.string_elements cimport string_at
+from tfbuf_ext.core.tensor.tstring cimport TF_StringGetDataPointer, TF_StringGetSize
 
-from tfbuf_ext.bindings.base.errors import BadType, BadValue, quoted
+from tfbuf_ext.bindings.base.dtypes import NUMPY_NAMES
+from tfbuf_ext.bindings.base.errors import BadBuffer, BadType, BadValue, NoInterface, quoted
+
+cdef extern from "Python.h":
+    ctypedef struct TypeObject "PyTypeObject":
+        PyObject* tp_dict
+    Py_ssize_t reference_count "Py_REFCNT"(PyObject* obj)
 
 # What a tensor holds until it is given a handle, so that `Tensor.__new__(Tensor)` is harmless:
 # an empty vector, whose counts never reach zero.
@@ -92,6 +104,29 @@ cdef object scalar_value(Tensor tensor, str wanted):
     return only_element(tensor, wanted)
 
 
+cdef bint owns_its_elements(Tensor tensor) noexcept:
+    """Whether the memory is tfbuf's alone, and this is the one of its tensors that counts it."""
+    cdef Storage* storage = tensor.handle.storage
+    if not storage.allocated and storage.exposed:
+        # The result of an op that NumPy ran is ours, though it lies in an array.
+        if not owns_its_memory(storage) or reference_count(<PyObject*>storage.owner.arg) > 1:
+            return False
+    if <void*>tensor.handle == <void*>(storage + 1):  # the handle that the storage was made for
+        return True
+    return storage.live_views == 1 and <size_t>byte_size(tensor.handle) == storage.owner.nbytes
+
+
+cdef size_t text_outside_elements(const Handle* handle) noexcept:
+    cdef const TF_TString* string
+    cdef size_t total = 0
+    cdef int64_t index
+    for index in range(handle.count):
+        string = string_at(handle, index)
+        if <uintptr_t>TF_StringGetDataPointer(string) - <uintptr_t>string >= sizeof(TF_TString):
+            total += TF_StringGetSize(string)
+    return total
+
+
 # Only the owner of its storage can lead back to a tensor, and cycles.pyx sees to that.
 @cython.no_gc
 cdef class Tensor:
@@ -111,6 +146,9 @@ cdef class Tensor:
         Tensor([[ 0, 20],
                 [ 0, 40]], shape=(2, 2), dtype=int64)
     """
+
+    # As for NumPy's own arrays. Dask reads it, to choose whose function to call.
+    __array_priority__ = 0.0
 
     def __cinit__(self):
         self.handle = &no_handle
@@ -174,6 +212,11 @@ cdef class Tensor:
         return device_text(self.handle.device)
 
     @property
+    def itemsize(self):
+        """The size of one element in bytes."""
+        return itemsize(self.handle)
+
+    @property
     def nbytes(self):
         """The size of the elements in bytes, as it would be if they were compact."""
         note_sizes_read(self)
@@ -218,6 +261,16 @@ cdef class Tensor:
         """
         return <uintptr_t>native_hooks.export(self, True).data
 
+    def __sizeof__(self):
+        # As in NumPy, the elements count for their owner, and not for a view or an import.
+        cdef size_t size = Py_TYPE(self).tp_basicsize + sizeof(Handle)
+        size += 2 * self.handle.ndim * sizeof(int64_t)
+        if owns_its_elements(self):
+            size += self.handle.storage.owner.nbytes
+            if self.handle.dtype == TF_STRING:
+                size += text_outside_elements(self.handle)
+        return size
+
     # Exchange
 
     def numpy(self):
@@ -240,6 +293,18 @@ cdef class Tensor:
 
     def __array__(self, dtype=None, copy=None):
         return native_hooks.to_ndarray_as(self, dtype, copy_flag(copy))
+
+    @property
+    def __array_interface__(self):
+        """NumPy's description of the memory, which is valid for as long as the tensor lives."""
+        # NumPy asks only if the buffer protocol fails. If this is missing, it tries `__array__`.
+        name = dtype_object(self.handle.dtype).name
+        if name not in NUMPY_NAMES:
+            raise AttributeError(f"__array_interface__ cannot describe {name}: cast it first")
+        try:
+            return native_hooks.to_ndarray_as(self, None, False).__array_interface__
+        except (BadType, BadBuffer) as refusal:
+            raise NoInterface(*refusal.args) from None
 
     def __getbuffer__(self, Py_buffer* view, int flags):
         native_hooks.export_tensor_buffer(self, view, flags)
@@ -787,3 +852,12 @@ cdef class Tensor:
 
     def __imatmul__(self, other):
         return hooks.matmul(self, other, out=self)
+
+
+def add_methods(*functions):
+    """Makes each function a method of `Tensor`, whose attributes Python itself cannot set."""
+    for function in functions:
+        function.__qualname__ = f"Tensor.{function.__name__}"
+        function.__module__ = "tfbuf"
+        (<dict>(<TypeObject*>Tensor).tp_dict)[function.__name__] = function
+    PyType_Modified(Tensor)
