@@ -19,7 +19,7 @@ def folders(parent, names):
 LAYERS = [
     "tfbuf_ext/include",
     *folders("tfbuf_ext", "former_modules __init__"),
-    *folders("tfbuf_ext/core", "base simd tensor proto files checkpoint ops kernels"),
+    *folders("tfbuf_ext/core", "base simd tensor shared proto files checkpoint ops kernels"),
     *folders("tfbuf_ext/core", "graph passes runtime plugins eager session"),
     *folders("tfbuf_ext/bindings", "base tensor exchange ops tape graph io"),
     "tfbuf_ext/bindings/__init__",  # which loads the bindings that `Tensor` needs

@@ -13,6 +13,7 @@
 #include "tfbuf/kernels.h"
 #include "tfbuf/ops.h"
 #include "tfbuf/runtime.h"
+#include "tfbuf/shared.h"
 #include "tfbuf/strides.h"
 #include "tfbuf/tensor_proto.h"
 #include "tfbuf/tf_buffer.h"
