@@ -98,16 +98,18 @@ if _typing_module.TYPE_CHECKING:
     from tfbuf import fft as fft
     from tfbuf import io as io
     from tfbuf import linalg as linalg
+    from tfbuf import shared as shared
     from tfbuf import timing as timing
 else:
     fft = _LazyModule("tfbuf.fft")
     io = _LazyModule("tfbuf.io")
     linalg = _LazyModule("tfbuf.linalg")
+    shared = _LazyModule("tfbuf.shared")
     timing = _LazyModule("tfbuf.timing")
 
     # Hidden from type checkers, which read the imports above, and cannot read a computed list.
     __all__ = sorted(
-        {"errors", "fft", "io", "linalg", "nn", "timing"}
+        {"errors", "fft", "io", "linalg", "nn", "shared", "timing"}
         | {"__array_api_version__", "__array_namespace_info__"}
         | {
             name
