@@ -4,6 +4,7 @@ import re
 import shutil
 import sys
 import sysconfig
+import tomllib
 import venv
 from pathlib import Path
 
@@ -92,14 +93,26 @@ def test_cmakedir_does_not_mix_with_flags(capsys):
     assert "cannot go with" in capsys.readouterr().err
 
 
+def write_entry_points(folder):
+    """As installing tfbuf would. scikit-build-core finds the CMake package through one of them."""
+    groups = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["entry-points"]
+    record = folder / "tfbuf-0.dist-info"
+    record.mkdir(parents=True)
+    (record / "METADATA").write_text("Metadata-Version: 2.1\nName: tfbuf\nVersion: 0\n")
+    with open(record / "entry_points.txt", "w") as file:
+        for group, entries in groups.items():
+            print(f"[{group}]", *map(" = ".join, entries.items()), sep="\n", file=file)
+
+
 @pytest.mark.slow
 @pytest.mark.parametrize("example", ["nanobind", "pybind11"])
 def test_a_wheel_runs_in_another_environment(example, tmp_path):
     project = shutil.copytree(ROOT / "examples" / example, tmp_path / "project")
     pip = [sys.executable, "-m", "pip", "--quiet"]
     offline = ["--no-deps", "--no-index", "--no-build-isolation"]
-    # A checkout is not installed, so it has no entry point for scikit-build-core to find.
-    run(*pip, "wheel", *offline, "-w", tmp_path, project, tfbuf_DIR=str(cmake_dir()))
+    write_entry_points(tmp_path / "metadata")
+    search_path = f"{PACKAGES}:{tmp_path}/metadata"
+    run(*pip, "wheel", *offline, "-w", tmp_path, project, PYTHONPATH=search_path)
     shutil.rmtree(project)
 
     other = tmp_path / "other"
@@ -118,7 +131,7 @@ def test_a_wheel_runs_in_another_environment(example, tmp_path):
     program = (
         "import images, numpy\n"
         "print(images.histogram(numpy.eye(3, dtype='u1'))[:2])\n"
-        "print(*{line.split()[-1] for line in open('/proc/self/maps') if 'libtfbuf' in line})"
+        "print(*{line.split()[-1] for line in open('/proc/self/maps') if 'libtfbuf.so' in line})"
     )
     library = (site_packages / "tfbuf_ext/lib/libtfbuf.so").resolve()
     assert run(python, "-I", "-c", program) == f"[6 3]\n{library}\n"

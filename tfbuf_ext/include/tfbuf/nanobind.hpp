@@ -33,16 +33,17 @@ class NanobindCaster : public NanobindResult<Type> {
   /* This may not throw, so a refusal waits until the call asks for the value. */
   bool from_python(nanobind::handle source, uint32_t flags,
                    nanobind::detail::cleanup_list*) noexcept {
+    bool convert = flags & static_cast<uint32_t>(nanobind::detail::cast_flags::convert);
     refusal_.reset();
     try {
-      Outcome outcome = argument_.load(source.ptr());
+      Outcome outcome = argument_.load(source.ptr(), convert);
       if (outcome != Outcome::kRefused) return outcome == Outcome::kTaken;
       refusal_ = std::make_unique<nanobind::python_error>();
     } catch (const std::exception&) {  // out of memory
       PyErr_Clear();
       return false;
     }
-    return (flags & static_cast<uint32_t>(nanobind::detail::cast_flags::convert)) != 0;
+    return true;
   }
 
   /* Containers ask this first, and so never meet the exception. */

@@ -29,11 +29,8 @@ class Pybind11Caster : public Pybind11Result {
   using cast_op_type = pybind11::detail::movable_cast_op_type<Wanted>;
 
   bool load(pybind11::handle source, bool convert) {
-    Outcome outcome = argument_.load(source.ptr());
-    if (outcome == Outcome::kRefused) {
-      if (convert) throw pybind11::error_already_set();
-      PyErr_Clear();
-    }
+    Outcome outcome = argument_.load(source.ptr(), convert);
+    if (outcome == Outcome::kRefused) throw pybind11::error_already_set();
     return outcome == Outcome::kTaken;
   }
 

@@ -24,23 +24,25 @@ namespace detail {
 
 enum class Outcome {
   kTaken,
-  kNotAnArray,  // another overload may want it
-  kRefused      // a Python exception says why
+  kPassed,  // on to the next overload, with no exception
+  kRefused  // a Python exception says why
 };
 
-inline Outcome outcome_of_failure() {
-  return PyErr_Occurred() ? Outcome::kRefused : Outcome::kNotAnArray;
+/* `explain` is false while an overload is only being tried. */
+inline Outcome outcome_of_failure(bool explain) {
+  if (!explain && PyErr_Occurred() && PyErr_ExceptionMatches(PyExc_Exception)) PyErr_Clear();
+  return PyErr_Occurred() ? Outcome::kRefused : Outcome::kPassed;
 }
 
 /* Turns one argument of a call into a Value, with no copy. */
 template <>
 class Argument<Handle> {
  public:
-  Outcome load(PyObject* source) noexcept {
+  Outcome load(PyObject* source, bool explain) noexcept {
     const TFBUF_PythonTable* table = tfbuf_python_table();
     if (table == nullptr) return Outcome::kRefused;
     value = Handle(table->handle_from_argument(source, TFBUF_READ_NO_COPY));
-    return value ? Outcome::kTaken : outcome_of_failure();
+    return value ? Outcome::kTaken : outcome_of_failure(explain);
   }
 
   Handle value;
@@ -63,7 +65,7 @@ class Argument<View<T, Rank>> {
   Argument(Argument&&) = default;
   ~Argument() { let_go(); }
 
-  Outcome load(PyObject* source) {
+  Outcome load(PyObject* source, bool explain) {
     const TFBUF_PythonTable* table = tfbuf_python_table();
     if (table == nullptr) return Outcome::kRefused;
     let_go();
@@ -72,7 +74,7 @@ class Argument<View<T, Rank>> {
     void* data = table->plain_array_data(source, access, needs.dtype, Rank, value.shape_.data(),
                                          value.strides_.data());
     if (data == nullptr || reinterpret_cast<uintptr_t>(data) % alignof(T) != 0) {
-      return load_handle(Handle(table->handle_from_argument(source, access)), table);
+      return load_handle(Handle(table->handle_from_argument(source, access)), explain, table);
     }
     value.data_ = static_cast<T*>(data);
     keep_array(source, table);
@@ -93,11 +95,12 @@ class Argument<View<T, Rank>> {
     array_keeper_ = SharedKeeper(keeper);
   }
 
-  Outcome load_handle(Handle handle, const TFBUF_PythonTable* table) {
+  Outcome load_handle(Handle handle, bool explain, const TFBUF_PythonTable* table) {
     constexpr Needs needs = View<T, Rank>::needs;
-    if (!handle) return outcome_of_failure();
+    if (!handle) return outcome_of_failure(explain);
     Layout layout = layout_of(handle);
     if (!needs.are_met_by(layout)) {
+      if (!explain) return Outcome::kPassed;
       table->refuse_argument(needs.mismatch(layout).c_str());
       return Outcome::kRefused;
     }
