@@ -11,7 +11,7 @@ from tfbuf_ext.bindings.tensor.recorders cimport is_recording, recorder_count
 from tfbuf_ext.bindings.tensor.tensor cimport Tensor, wrap
 from tfbuf_ext.bindings.tensor.tracing cimport tracer_for
 from tfbuf_ext.bindings.tensor.trees cimport attributes, is_dataclass_instance, with_attributes
-from tfbuf_ext.bindings.tensor.updates cimport updating
+from tfbuf_ext.bindings.tensor.updates cimport begin_update, updating
 from tfbuf_ext.bindings.tensor.writes cimport check_writable, write
 from tfbuf_ext.core.tensor.copy cimport may_overlap
 
@@ -112,8 +112,7 @@ cdef class PlannedCall:
         check_apart(self.assigned, tensors)
         for variable in self.assigned:
             check_writable(variable)
-        cdef updating update = updating.__new__(updating, self.assigned)
-        update.begin()
+        cdef updating update = begin_update(self.assigned)
         try:
             results = self.run(tensors, journal)
             first = len(results) - len(self.assigned)

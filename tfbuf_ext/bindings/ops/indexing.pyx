@@ -4,6 +4,7 @@ As in NumPy, an integer for every axis gives a copy of that element, and any oth
 """
 
 from cpython.exc cimport PyErr_CheckSignals
+from cpython.long cimport PyLong_AsLongLongAndOverflow
 from cpython.number cimport PyIndex_Check, PyNumber_Index
 from cpython.slice cimport PySlice_AdjustIndices, PySlice_Unpack
 from cpython.weakref cimport PyWeakref_NewRef
@@ -123,6 +124,28 @@ cdef Tensor index_first_axis(Tensor tensor, object entry):
     return wrap(checked(new_view(&layout, source.storage, &status), &status))
 
 
+cdef inline Tensor element_at(Tensor tensor, tuple key):
+    """For host memory and one entry for each axis. None unless each is an `int` within bounds."""
+    cdef Layout layout = layout_of(tensor.handle)
+    cdef int64_t offset = 0
+    cdef int64_t index
+    cdef int axis, overflowed
+    for axis in range(layout.ndim):
+        entry = key[axis]
+        if type(entry) is not int:
+            return None
+        index = PyLong_AsLongLongAndOverflow(entry, &overflowed)
+        if index < 0:
+            index += layout.shape[axis]
+        if overflowed or not 0 <= index < layout.shape[axis]:
+            return None
+        offset += index * layout.strides[axis]
+    layout.data += offset * itemsize(tensor.handle)
+    layout.ndim = 0
+    PyErr_CheckSignals()  # as in `apply_entries`
+    return as_element(copied_element(&layout, tensor))
+
+
 cdef Tensor basic_index(Tensor tensor, object key):
     cdef Handle* source = tensor.handle
     if 0 < source.ndim <= SHORT_RANK and not interceptor(tensor, None):
@@ -130,6 +153,10 @@ cdef Tensor basic_index(Tensor tensor, object key):
             return slice_first_axis(source, key)
         if type(key) is int and source.count > 0 and source.device.kind == HOST:
             return index_first_axis(tensor, key)
+        if type(key) is tuple and len(<tuple>key) == source.ndim and source.device.kind == HOST:
+            element = element_at(tensor, <tuple>key)
+            if element is not None:
+                return element
     return apply_entries(tensor, key, False)
 
 

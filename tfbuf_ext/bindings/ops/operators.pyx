@@ -14,7 +14,7 @@ from tfbuf_ext.bindings.tensor.elements cimport as_element, is_element, note_upd
 from tfbuf_ext.bindings.tensor.escapes cimport note_write
 from tfbuf_ext.bindings.tensor.sharing cimport same_elements
 from tfbuf_ext.bindings.tensor.tensor cimport wrap
-from tfbuf_ext.bindings.tensor.updates cimport takes_turns, updating
+from tfbuf_ext.bindings.tensor.updates cimport begin_update, takes_turns, updating
 from tfbuf_ext.bindings.tensor.writes cimport begin_write
 from tfbuf_ext.core.base.types cimport TF_BOOL, TF_DOUBLE, TF_FLOAT
 from tfbuf_ext.core.tensor.copy cimport may_overlap
@@ -229,8 +229,7 @@ cdef inline Tensor apply_binary(Dispatcher function, object x, object y, object 
 
 
 cdef Tensor compute_in_turn(Dispatcher function, object x, object y, object out):
-    cdef updating update = updating.__new__(updating, (out,))
-    update.begin()
+    cdef updating update = begin_update(out)
     try:
         return compute(function, x, y, out)
     finally:

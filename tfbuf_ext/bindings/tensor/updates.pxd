@@ -2,7 +2,7 @@ from tfbuf_ext.bindings.tensor.tensor cimport Tensor
 
 
 cdef class updating:
-    cdef tuple targets
+    cdef object targets  # a tuple of tensors, or just one
     cdef set storages
     cdef unsigned long thread
     cdef bint is_queued
@@ -15,6 +15,7 @@ cdef class updating:
     cdef updating obstacle(self)
 
 
+cdef updating begin_update(object target)
 cdef bint others_are_updating() noexcept
 
 

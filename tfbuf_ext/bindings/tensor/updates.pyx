@@ -12,6 +12,27 @@ from tfbuf_ext.bindings.base.threads cimport this_thread
 import os
 from _thread import allocate_lock
 
+cdef extern from *:
+    """
+    /* The queue is nearly always empty or of length one. A list's own methods would free or
+       allocate its memory at each change between the two. */
+    static inline int append_in_place(PyObject* list, PyObject* item) {
+        Py_ssize_t length = PyList_GET_SIZE(list);
+        if (length == ((PyListObject*)list)->allocated) return PyList_Append(list, item);
+        PyList_SET_ITEM(list, length, Py_NewRef(item));
+        Py_SET_SIZE((PyVarObject*)list, length + 1);
+        return 0;
+    }
+    static inline void drop_last_in_place(PyObject* list) {
+        Py_ssize_t last = PyList_GET_SIZE(list) - 1;
+        PyObject* item = PyList_GET_ITEM(list, last);
+        Py_SET_SIZE((PyVarObject*)list, last);
+        Py_DECREF(item);
+    }
+    """
+    int append_in_place(list items, object item) except -1
+    void drop_last_in_place(list items) noexcept
+
 cdef list queue = []
 
 
@@ -29,7 +50,7 @@ cdef bint others_are_updating() noexcept:
 cdef class updating:
     """A block in which no other thread changes these tensors' storages through tfbuf."""
 
-    def __cinit__(self, tuple targets not None):
+    def __init__(self, tuple targets not None):
         self.targets = targets
 
     def __enter__(self):
@@ -42,7 +63,10 @@ cdef class updating:
         cdef updating other
         self.thread = this_thread()
         self.is_queued = True
-        queue.append(self)
+        append_in_place(queue, self)
+        if len(queue) == 1:
+            self.has_turn = True
+            return 0
         try:
             while others_are_updating():
                 gate = allocate_lock()
@@ -65,7 +89,7 @@ cdef class updating:
         if self.is_queued:
             self.is_queued = False
             if queue[len(queue) - 1] is self:
-                queue.pop()
+                drop_last_in_place(queue)
             else:
                 queue.remove(self)
             if self.gates is not None:
@@ -75,7 +99,8 @@ cdef class updating:
 
     cdef set addresses(self):
         if self.storages is None:
-            self.storages = {<size_t>(<Tensor?>target).handle.storage for target in self.targets}
+            targets = self.targets if type(self.targets) is tuple else (self.targets,)
+            self.storages = {<size_t>(<Tensor?>target).handle.storage for target in targets}
         return self.storages
 
     cdef updating obstacle(self):
@@ -91,6 +116,14 @@ cdef class updating:
                 if not self.addresses().isdisjoint(other.addresses()):
                     return other
         return None
+
+
+cdef updating begin_update(object target):
+    """The quickest way to a turn at a tensor, or at a tuple of them. The caller must `end` it."""
+    cdef updating update = updating.__new__(updating)
+    update.targets = target
+    update.begin()
+    return update
 
 
 def _forget_other_threads():
