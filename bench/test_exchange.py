@@ -26,6 +26,12 @@ def test_exchange(compare, case):
     compare(case.statements, names=case.names(case.statements), against=peer, target=target)
 
 
+def test_asarray_against_a_numpy_view(compare):
+    """A view is the least that NumPy itself pays for a second array over the same memory."""
+    names = {"asarray": tfbuf.asarray, "array": np.ones((4, 4), np.float32)}
+    compare({"tfbuf": "asarray(array)", "numpy": "array.view()"}, names=names, target=0.8)
+
+
 def test_import_of_a_fresh_torch_storage(compare):
     torch = pytest.importorskip("torch")
 

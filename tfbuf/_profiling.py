@@ -20,7 +20,7 @@ class Event(NamedTuple):
         kind: "op", "allocation" or "copy".
         name: The op's name, or the reason for the copy.
         start: When it began, in seconds from the start of the profile.
-        duration: How long an op took, in seconds.
+        duration: How long an op or a copy took, in seconds.
         nbytes: The size of an allocation or a copy.
         thread: The id of the thread that it happened on.
         line: For a copy, the line of your code that led to it. Otherwise None.
@@ -105,6 +105,7 @@ class Profile(Recording):
         sections.append(f"{len(allocations):,} allocations of {allocated:,} bytes in all")
         rows = [
             [
+                seconds_text(sum(event.duration for event in copies)),
                 copies[0].name,
                 str(len(copies)),
                 f"{sum(event.nbytes for event in copies):,}",
@@ -112,7 +113,7 @@ class Profile(Recording):
             ]
             for copies in _grouped(self._of_kind("copy"))
         ]
-        header = ["copy", "count", "bytes", "line"]
+        header = ["total", "copy", "count", "bytes", "line"]
         sections.append(table_text([header, *rows]) if rows else "no copies")
         return "\n\n".join(sections)
 
@@ -134,7 +135,8 @@ class Profile(Recording):
         """
         import json
 
-        trace = json.dumps({"traceEvents": [_trace_event(event) for event in self.events]})
+        records = [record for event in self.events for record in _trace_records(event)]
+        trace = json.dumps({"traceEvents": records})
         # By name, as with hooks, since files are a layer above this one.
         import_module("tfbuf.io._reports").save_report(path, trace.encode())
 
@@ -144,11 +146,14 @@ set_module(Event, "tfbuf.timing")
 set_module(Profile, "tfbuf.timing")
 
 
-def _trace_event(event: Event) -> dict[str, Any]:
+def _trace_records(event: Event) -> list[dict[str, Any]]:
     common = {"cat": event.kind, "ts": event.start * 1e6, "pid": os.getpid(), "tid": event.thread}
     if event.kind == "op":
-        return common | {"name": event.name, "ph": "X", "dur": event.duration * 1e6}
-    details: dict[str, object] = {"bytes": event.nbytes}
-    if event.kind == "copy":
-        details |= {"reason": event.name, "line": event.line}
-    return common | {"name": event.kind, "ph": "i", "s": "t", "args": details}
+        return [common | {"name": event.name, "ph": "X", "dur": event.duration * 1e6}]
+    common["name"] = event.kind
+    if event.kind == "allocation":
+        return [common | {"ph": "i", "s": "t", "args": {"bytes": event.nbytes}}]
+    # A beginning and an end, between which lie the ops and the allocation that the copy needed.
+    details = {"bytes": event.nbytes, "reason": event.name, "line": event.line}
+    ended = (event.start + event.duration) * 1e6
+    return [common | {"ph": "B"}, common | {"ph": "E", "ts": ended, "args": details}]

@@ -1,3 +1,4 @@
+import ctypes
 import json
 import sys
 import threading
@@ -6,7 +7,7 @@ import numpy as np
 import pytest
 
 import tfbuf
-from tests.support.native import run
+from tests.support.native import load_library, run
 
 
 def names(profile, kind):
@@ -81,3 +82,56 @@ if child:
 print(*(sum(event.kind == "op" for event in profile.events) for profile in (inherited, own)))
 """
     assert run(sys.executable, "-W", "ignore", "-c", script).splitlines() == ["0 1", "1 1"]
+
+
+def assign(target, source):
+    target[...] = source
+
+
+@pytest.mark.parametrize(
+    ("action", "ops"),
+    [
+        (assign, ["TfbufAssign"]),
+        (lambda target, source: assign(target[::2], 1), ["TfbufAssign"]),
+        (lambda target, source: assign(target, target[::-1]), ["TfbufAssign"]),
+        (lambda target, source: target.assign(source), ["TfbufAssign"]),
+        (lambda target, source: source.copy(), ["TfbufCopy"]),
+        (lambda target, source: source.compact(), []),  # which is a counted copy instead
+    ],
+)
+def test_assignments_and_copy_are_ops(action, ops):
+    target, source = tfbuf.Variable(tfbuf.zeros((200, 300))), tfbuf.ones((300, 200)).T
+    with tfbuf.profile() as profile:
+        action(target, source)
+    assert names(profile, "op") == ops
+    assert all(event.duration > 0 for event in profile.events if event.kind == "op")
+
+
+def resolve_in_c(x):
+    library = load_library()
+    library.TFE_TensorHandleResolve.restype = ctypes.c_void_p
+    tfbuf.from_c(library.TFE_TensorHandleResolve(x.to_handle(), None), own=True)
+
+
+COPIES = {
+    "compact": lambda x: x.compact(),
+    "to_c": lambda x: x.to_c(readonly=True),
+    "C": resolve_in_c,
+    "requested": lambda x: tfbuf.to(x, "numpy", copy=True),
+    "dtype": lambda x: tfbuf.asarray(x, dtype="float32"),
+    "byte order": lambda x: tfbuf.asarray(x.numpy().view(">f8")),
+}
+
+
+@pytest.mark.parametrize("copy", COPIES.values(), ids=COPIES)
+def test_a_copy_lasts_from_before_its_allocation_until_after_it(copy, tmp_path):
+    x = tfbuf.ones((300, 200)).T
+    with tfbuf.profile() as profile:
+        copy(x)
+    (event,) = (event for event in profile.events if event.kind == "copy")
+    allocation = next(event for event in profile.events if event.kind == "allocation")
+    assert 0 <= event.start <= allocation.start < event.start + event.duration
+    profile.export_chrome_trace(tmp_path / "trace.json")
+    trace = json.loads((tmp_path / "trace.json").read_text())["traceEvents"]
+    begin, end = (record for record in trace if record["cat"] == "copy")
+    assert end["ts"] - begin["ts"] == pytest.approx(event.duration * 1e6)

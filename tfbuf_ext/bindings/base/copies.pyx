@@ -4,6 +4,7 @@ cimport cython
 from libc.stdint cimport int64_t
 
 from tfbuf_ext.bindings.base.status cimport checked
+from tfbuf_ext.core.base.copy_clock cimport start_copy
 from tfbuf_ext.core.base.counters cimport (
     COPY_REASON_LIMIT, TFBUF_CopyReason, TFBUF_ReadCounter, count_copy
 )
@@ -75,10 +76,12 @@ cpdef object copy_flag(object copy):
 
 
 cdef int allow_copy(str why, object copy) except -1:
+    """Call it just before a counted copy, which the profiler times from here."""
     if copy is False:
         raise CopyError(f"copy=False, but a copy is needed: {why}")
     if copies_forbidden.get():
         raise CopyError(f"no_copy() is in force, but a copy is needed: {why}")
+    start_copy()
     return 0
 
 

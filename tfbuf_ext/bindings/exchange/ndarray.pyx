@@ -160,17 +160,33 @@ cdef inline bint warns_on_write(cnp.ndarray array) noexcept:
     return cnp.PyArray_FLAGS(array) < 0
 
 
-cdef Tensor share(cnp.ndarray array, int dtype):
-    """None if the strides are not whole elements."""
-    cdef int64_t strides[NPY_MAXDIMS]
-    cdef int size = DTYPES[dtype].size
+cdef inline bint has_row_major_strides(cnp.ndarray array) noexcept:
+    """NumPy's flag ignores the strides of axes shorter than 2, which a tensor keeps as they are."""
+    cdef int axis
+    for axis in range(array.ndim):
+        if array.shape[axis] < 2:
+            return False
+    return cnp.PyArray_IS_C_CONTIGUOUS(array)
+
+
+cdef inline bint read_element_strides(cnp.ndarray array, int size, int64_t* strides) noexcept:
     cdef int axis
     for axis in range(array.ndim):
         if array.strides[axis] & (size - 1) and array.shape[axis] > 1:
             if cnp.PyArray_SIZE(array) > 0:
-                return None
+                return False
         strides[axis] = array.strides[axis] >> trailing_zeros(size)
-    cdef Layout layout = host_layout(dtype, <int64_t*>array.shape, strides, array.ndim, array.data)
+    return True
+
+
+cdef Tensor share(cnp.ndarray array, int dtype):
+    """None if the strides are not whole elements."""
+    cdef int64_t strides[NPY_MAXDIMS]
+    cdef Layout layout = host_layout(dtype, <int64_t*>array.shape, NULL, array.ndim, array.data)
+    if not has_row_major_strides(array):  # which would need no checking
+        if not read_element_strides(array, DTYPES[dtype].size, strides):
+            return None
+        layout.strides = strides
     layout.readonly = not cnp.PyArray_ISWRITEABLE(array) or warns_on_write(array)
 
     if cnp.PyArray_BASE(array) == NULL:

@@ -11,6 +11,7 @@ from tfbuf_ext.bindings.ops.dispatch cimport get_op
 from tfbuf_ext.bindings.ops.interception cimport interceptor, notify
 from tfbuf_ext.bindings.tensor.tensor cimport note_sizes_read, wrap
 from tfbuf_ext.core.base.counters cimport COPY_REQUESTED, COPY_STRIDED, count_copy
+from tfbuf_ext.core.base.observer cimport finish_op, start_op
 from tfbuf_ext.core.base.status cimport TF_Status, init_status
 from tfbuf_ext.core.base.types cimport MAX_RANK
 from tfbuf_ext.core.tensor.handle cimport Handle, byte_size
@@ -25,17 +26,23 @@ cdef Tensor identity(Tensor tensor):
     return get_op("Identity").apply((tensor,), None)
 
 
+cdef inline Tensor reported_copy(Tensor source, Tensor copy):
+    if interceptor(source, None):
+        notify(get_op("TfbufCopy"), (source,), None, (copy,))
+    return copy
+
+
 cpdef Tensor duplicate(Tensor tensor):
     """A compact, writable copy that is the work of an op, and so is not counted."""
+    cdef int64_t started = start_op()
     cdef Tensor result = wrap(plain_clone(tensor.handle))
-    if interceptor(tensor, None):
-        notify(get_op("TfbufCopy"), (tensor,), None, (result,))
-    return result
+    finish_op("TfbufCopy", started)
+    return reported_copy(tensor, result)
 
 
 cdef Tensor counted_copy(Tensor tensor, CopyReason reason, str why):
     allow_copy(why, None)
-    cdef Tensor result = duplicate(tensor)
+    cdef Tensor result = reported_copy(tensor, wrap(plain_clone(tensor.handle)))
     count_copy(reason, byte_size(result.handle))
     return result
 

@@ -2,6 +2,7 @@
 
 cimport cython
 from cpython.ref cimport PyObject
+from libc.stdint cimport int64_t
 from libc.string cimport memcmp
 
 from tfbuf_ext.bindings.base.copies cimport RELEASE_GIL_ELEMENTS, plain_clone
@@ -14,6 +15,7 @@ from tfbuf_ext.bindings.tensor.sharing cimport WRITTEN, before_write, same_eleme
 from tfbuf_ext.bindings.tensor.tensor cimport is_readonly, tick, wrap
 from tfbuf_ext.bindings.tensor.tracing cimport current_tracer, tracer_of
 from tfbuf_ext.bindings.tensor.updates cimport others_are_updating, takes_turns, updating
+from tfbuf_ext.core.base.observer cimport finish_op, start_op
 from tfbuf_ext.core.base.status cimport TF_Status, init_status
 from tfbuf_ext.core.tensor.copy cimport copy_elements, may_overlap
 from tfbuf_ext.core.tensor.dtype cimport is_plain_dtype
@@ -124,6 +126,7 @@ cdef int copy_into(Tensor target, Tensor source) except -1:
     init_status(&status)
     if same_elements(target.handle, source.handle):
         return 0
+    cdef int64_t started = start_op()
     if may_overlap(target.handle, source.handle):
         source = wrap(plain_clone(source.handle))
     cdef Handle* to = target.handle
@@ -146,6 +149,7 @@ cdef int copy_into(Tensor target, Tensor source) except -1:
         release(spread)
     if outcome < 0:
         raise_status(&status)
+    finish_op("TfbufAssign", started)
     return 0
 
 

@@ -1,6 +1,7 @@
 """Process-wide counts of memory and copies."""
 
-from tfbuf_ext.core.base.builtins cimport atomic_add, atomic_load
+from tfbuf_ext.core.base.builtins cimport atomic_add, atomic_load, atomic_store
+from tfbuf_ext.core.base.copy_clock cimport take_copy_start
 from tfbuf_ext.core.base.observer cimport EVENT_COPY, observe
 from tfbuf_ext.core.base.status cimport BAD_VALUE, fail
 from tfbuf_ext.core.base.types cimport (
@@ -16,10 +17,21 @@ cdef extern from *:
     """
     const char** REASON_NAMES
 
+cdef extern from "<pthread.h>" nogil:
+    """
+    static pthread_t loading_thread;
+    __attribute__((constructor)) static void on_load(void) { loading_thread = pthread_self(); }
+    #define is_loading_thread() pthread_equal(pthread_self(), loading_thread)
+    """
+    bint is_loading_thread() noexcept
+
 cdef enum:
     COUNTER_LIMIT = 5
 
 cdef int64_t counters[COUNTER_LIMIT]
+# Locked additions would be a fifth of what it costs to make and drop a small tensor. So the thread
+# that loaded the library, which in most programs does the most, has counters that only it writes.
+cdef int64_t loading_thread_counters[COUNTER_LIMIT]
 cdef int64_t copies_by_reason[<int>COPY_REASON_LIMIT]
 
 
@@ -27,21 +39,29 @@ cdef inline void add(TFBUF_Counter counter, int64_t amount) noexcept nogil:
     atomic_add(&counters[<int>counter], amount)
 
 
+cdef inline void add_to_live(int64_t storages, int64_t nbytes) noexcept nogil:
+    cdef int64_t* own = loading_thread_counters
+    if is_loading_thread():
+        atomic_store(&own[<int>TFBUF_LIVE_STORAGES], own[<int>TFBUF_LIVE_STORAGES] + storages)
+        atomic_store(&own[<int>TFBUF_LIVE_BYTES], own[<int>TFBUF_LIVE_BYTES] + nbytes)
+    else:
+        add(TFBUF_LIVE_STORAGES, storages)
+        add(TFBUF_LIVE_BYTES, nbytes)
+
+
 cdef void count_new_storage(size_t nbytes) noexcept nogil:
-    add(TFBUF_LIVE_STORAGES, 1)
-    add(TFBUF_LIVE_BYTES, nbytes)
+    add_to_live(1, nbytes)
 
 
 cdef void count_freed_storage(size_t nbytes) noexcept nogil:
-    add(TFBUF_LIVE_STORAGES, -1)
-    add(TFBUF_LIVE_BYTES, -<int64_t>nbytes)
+    add_to_live(-1, -<int64_t>nbytes)
 
 
 cdef void count_copy(CopyReason reason, size_t nbytes) noexcept nogil:
     add(TFBUF_COPIES, 1)
     add(TFBUF_BYTES_COPIED, nbytes)
     atomic_add(&copies_by_reason[<int>reason], 1)
-    observe(EVENT_COPY, REASON_NAMES[<int>reason], 0, nbytes)
+    observe(EVENT_COPY, REASON_NAMES[<int>reason], take_copy_start(), nbytes)
 
 
 cdef void count_snapshot(size_t nbytes) noexcept nogil:
@@ -51,7 +71,10 @@ cdef void count_snapshot(size_t nbytes) noexcept nogil:
 cdef int64_t TFBUF_ReadCounter(TFBUF_Counter counter) noexcept nogil:
     if <unsigned int>counter >= COUNTER_LIMIT:
         return fail(NULL, BAD_VALUE, "unknown counter %d", <int>counter)
-    return atomic_load(&counters[<int>counter])
+    cdef int64_t total = atomic_load(&counters[<int>counter])
+    total += atomic_load(&loading_thread_counters[<int>counter])
+    # Between the two readings, a storage may have been made on one thread and freed on another.
+    return max(total, 0)
 
 
 cdef const char* TFBUF_CopyReason(int index, int64_t* copies) noexcept nogil:

@@ -3,6 +3,7 @@
 from libc.stdlib cimport llabs
 from libc.string cimport memcpy
 
+from tfbuf_ext.core.base.copy_clock cimport start_copy
 from tfbuf_ext.core.base.counters cimport count_copy
 from tfbuf_ext.core.base.pool cimport parallel_for
 from tfbuf_ext.core.base.types cimport MAX_RANK
@@ -287,6 +288,7 @@ cdef Handle* clone(const Handle* source, TF_Status* status) noexcept nogil:
 cdef Handle* counted_clone(
     const Handle* source, CopyReason reason, TF_Status* status
 ) noexcept nogil:
+    start_copy()
     cdef Handle* target = clone(source, status)
     if target != NULL:
         count_copy(reason, byte_size(target))

@@ -4,6 +4,7 @@ from libc.stdint cimport int64_t
 from libc.stdlib cimport free, malloc
 from libc.string cimport memcpy
 
+from tfbuf_ext.core.base.copy_clock cimport start_copy
 from tfbuf_ext.core.base.counters cimport COPY_UNALIGNED, count_copy
 from tfbuf_ext.core.base.status cimport (
     BAD_INDEX, BAD_TYPE, BAD_VALUE, clear_status, fail, out_of_memory, shape_text
@@ -76,6 +77,7 @@ cdef public TF_Tensor* TF_NewTensor(
         return tensor_over(wrap_compact(dtype, dims, num_dims, owner), NULL)
     cdef Handle* copy = allocate_with_length(dtype, dims, num_dims, length, NULL)
     if copy != NULL:
+        start_copy()
         memcpy(copy.data, data, length)
         count_copy(COPY_UNALIGNED, length)
     give_back(&owner)
