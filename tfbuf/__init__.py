@@ -6,9 +6,11 @@ import typing as _typing_module
 from tfbuf import _accounting, _threadpoolctl
 from tfbuf import errors as errors
 from tfbuf import nn as nn
+from tfbuf._accounting import aligned_numpy as aligned_numpy
 from tfbuf._accounting import no_copy as no_copy
 from tfbuf._accounting import profile as profile
 from tfbuf._accounting import stats as stats
+from tfbuf._accounting import track_storages as track_storages
 from tfbuf._dtypes import *
 from tfbuf._lazy import LazyModule as _LazyModule
 from tfbuf._lazy import lazy_hook as _lazy_hook

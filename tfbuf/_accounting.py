@@ -1,4 +1,4 @@
-"""Seeing copies and memory, and forbidding copies."""
+"""Seeing copies and memory, and forbidding or avoiding copies."""
 
 from __future__ import annotations
 
@@ -6,9 +6,11 @@ from contextlib import ContextDecorator
 from typing import TYPE_CHECKING
 
 from tfbuf_ext.bindings.base.copies import CopyBan, read_counters
+from tfbuf_ext.bindings.exchange.numpy_calls import AlignedBlock
 
 if TYPE_CHECKING:
     from tfbuf._profiling import Profile
+    from tfbuf._tracking import StorageTracker
 
 
 class Stats:
@@ -94,6 +96,47 @@ def profile() -> Profile:
     from tfbuf._profiling import Profile  # here, to keep `import tfbuf` quick
 
     return Profile()
+
+
+def track_storages() -> StorageTracker:
+    """Returns a context manager that follows the storages that any thread makes within its block.
+
+    Use it to find a leak. Within the block or after it, print the tracker, or call its `alive`
+    method. That shows each storage that is still alive, where it was made, and what holds it.
+    Making and dropping tensors is slower for as long as the tracker exists.
+
+    Examples:
+        >>> with tfbuf.track_storages() as tracker:
+        ...     kept = [tfbuf.ones(1000)[:1].numpy()]
+        >>> (storage,) = tracker.alive()
+        >>> storage.nbytes, storage.holders[0].endswith("kept[0].base")
+        (8000, True)
+    """
+    from tfbuf._tracking import StorageTracker  # here, to keep `import tfbuf` quick
+
+    return StorageTracker()
+
+
+class _AlignedNumpy(AlignedBlock, ContextDecorator):
+    def _recreate_cm(self) -> _AlignedNumpy:
+        """As a decorator, it gives each call a block of its own."""
+        return _AlignedNumpy()
+
+
+def aligned_numpy() -> _AlignedNumpy:
+    """Returns a context manager, or decorator, within which NumPy's new arrays are 64-byte aligned.
+
+    TensorFlow and JAX share only memory that is so aligned, and NumPy's own allocator promises 16
+    bytes. The block covers the current thread or task. Its arrays are ordinary ones, which own
+    their memory and may outlive the block.
+
+    Examples:
+        >>> with tfbuf.aligned_numpy():
+        ...     array = np.ones(5) * 2
+        >>> tfbuf.asarray(array).is_aligned
+        True
+    """
+    return _AlignedNumpy()
 
 
 class _NoCopy(CopyBan, ContextDecorator):

@@ -11,6 +11,7 @@ import tfbuf
 from tests.support import native
 from tfbuf._paths import library_dir
 from tfbuf._profiling import Profile
+from tfbuf._tracking import LiveStorage
 from tfbuf.io._loading import TensorFile
 
 PINS = Path(__file__).with_name("pins")
@@ -124,6 +125,7 @@ def public_objects():
     results.append(tfbuf.zeros(1).to_handle())
     other = tfbuf.foreign(LIBRARIES[-1])
     results += [other, other.to_c(0)]
+    results += [tfbuf.track_storages(), LiveStorage(0, None, ())]
     reached = {TensorFile, Profile, *map(type, results)}
 
     def walk(path, value):

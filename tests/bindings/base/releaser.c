@@ -47,3 +47,18 @@ void delete_across_exit(TF_Tensor** tensors, int count) {
   pthread_create(&slow_thread, NULL, delete_slowly, NULL);
   atexit(finish);
 }
+
+static void* delete_in_real_time(void* tensor) {
+  TFBUF_SetRealTimeThread(true);
+  TF_DeleteTensor(tensor);
+  TFBUF_SetRealTimeThread(false);
+  return NULL;
+}
+
+void delete_on_this_thread_in_real_time(TF_Tensor* tensor) { delete_in_real_time(tensor); }
+
+void delete_on_a_real_time_thread(TF_Tensor* tensor) {
+  pthread_t thread;
+  pthread_create(&thread, NULL, delete_in_real_time, tensor);
+  pthread_join(thread, NULL);
+}

@@ -4,12 +4,12 @@ import sys
 from types import FrameType
 
 # Ourselves, and what commonly stands between the user and us.
-_LIBRARIES = ("tfbuf", "tfbuf_ext", "numpy", "copy", "contextlib")
+LIBRARIES = ("tfbuf", "tfbuf_ext", "numpy", "copy", "contextlib")
 
 
 def user_frame() -> FrameType | None:
     frame: FrameType | None = sys._getframe()
-    while frame and frame.f_globals.get("__name__", "").partition(".")[0] in _LIBRARIES:
+    while frame and frame.f_globals.get("__name__", "").partition(".")[0] in LIBRARIES:
         frame = frame.f_back
     return frame
 

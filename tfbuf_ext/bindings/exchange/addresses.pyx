@@ -8,7 +8,7 @@ from posix.types cimport pid_t
 from posix.uio cimport iovec
 from posix.unistd cimport getpid
 
-from tfbuf_ext.bindings.base.owner cimport is_shutting_down, wrap_object
+from tfbuf_ext.bindings.base.owner cimport PromptKeeper, is_shutting_down, wrap_object
 from tfbuf_ext.bindings.base.shapes cimport read_dims
 from tfbuf_ext.bindings.exchange.memory cimport plain_dtype, read_byte_strides
 from tfbuf_ext.bindings.tensor.tensor cimport Tensor, wrap
@@ -87,7 +87,7 @@ cdef class LastCall:
             deallocator(self.address, self.nbytes)
 
 
-cdef class Deallocation:
+cdef class Deallocation(PromptKeeper):
     """Holds the owner, and has the user's function called when the storage lets go or is collected.
 
     In a cycle, this finalizer may run before another that still reads the tensor, or that saves it.
@@ -201,7 +201,7 @@ def from_pointer(
     if strides is not None:
         read_byte_strides(strides, layout.ndim, DTYPES[code].size, steps)
         layout.strides = steps
-    cdef Handle* handle = wrap_object(&layout, keeper)
+    cdef Handle* handle = wrap_object(&layout, (keeper.owner,) if deallocator is None else keeper)
     handle.storage.collectable = deallocator is not None or owner is not None
     keeper.nbytes = handle.storage.owner.nbytes
     return wrap(handle)

@@ -6,7 +6,9 @@ from libc.stdint cimport uint64_t, uintptr_t
 from libc.string cimport memcmp
 
 from tfbuf_ext.bindings.base.copies cimport copy_flag, exchange_clone, plain_clone
-from tfbuf_ext.bindings.base.owner cimport is_shutting_down, release_object, wrap_object
+from tfbuf_ext.bindings.base.owner cimport (
+    PromptKeeper, is_shutting_down, release_object, wrap_object
+)
 from tfbuf_ext.bindings.base.status cimport checked, raise_status
 from tfbuf_ext.bindings.exchange.addresses cimport is_unreadable, read_address
 from tfbuf_ext.bindings.exchange.dlpack cimport order_stream
@@ -43,7 +45,7 @@ cdef extern from *:
 
 @cython.final
 @cython.no_gc
-cdef class WriteBack:
+cdef class WriteBack(PromptKeeper):
     """Owns the copy that C has in place of a writable tensor, and passes on what C writes."""
 
     cdef Tensor target

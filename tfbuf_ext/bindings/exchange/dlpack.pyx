@@ -5,6 +5,7 @@ from cpython.ref cimport PyObject
 from libc.stdint cimport uintptr_t
 
 from tfbuf_ext.bindings.base.copies cimport copy_flag, exchange_clone
+from tfbuf_ext.bindings.base.owner cimport note_capsule_import
 from tfbuf_ext.bindings.base.shapes cimport device_text
 from tfbuf_ext.bindings.base.status cimport checked, raise_status
 from tfbuf_ext.bindings.exchange.callers cimport jax_or_tensorflow_is_calling, torch_is_calling
@@ -192,6 +193,7 @@ cdef Tensor consume_versioned(object capsule, bint* copied):
     copied[0] = managed.major == DLPACK_MAJOR and managed.flags & FLAG_IS_COPIED
     cdef Handle* handle = checked(TFBUF_HandleFromDLPackVersioned(managed, &status), &status)
     PyCapsule_SetName(capsule, "used_dltensor_versioned")
+    note_capsule_import(handle, managed, True)
     return wrap(handle)
 
 
@@ -201,6 +203,7 @@ cdef Tensor consume_legacy(object capsule):
     cdef DLManagedTensor* managed = <DLManagedTensor*>PyCapsule_GetPointer(capsule, "dltensor")
     cdef Handle* handle = checked(TFBUF_HandleFromDLPack(managed, &status), &status)
     PyCapsule_SetName(capsule, "used_dltensor")
+    note_capsule_import(handle, managed, False)
     # This struct cannot say whether writing is allowed, so we do not.
     handle.readonly = True
     return wrap(handle)

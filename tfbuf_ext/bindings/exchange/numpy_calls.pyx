@@ -1,6 +1,6 @@
-"""Running the ops that NumPy computes.
+"""NumPy on our aligned memory: for the ops that it computes, and for `tfbuf.aligned_numpy`.
 
-They run in a context of their own, where NumPy allocates our aligned memory and, like the native
+The ops run in a context of their own, where NumPy allocates our memory and, like the native
 kernels, does not warn about infinities and NaNs.
 """
 
@@ -8,7 +8,9 @@ from cpython.pycapsule cimport PyCapsule_New
 from cpython.ref cimport Py_INCREF, PyObject
 from cpython.tuple cimport PyTuple_New, PyTuple_SET_ITEM
 from libc.stdint cimport INT64_MAX, int64_t, uintptr_t
+from libc.stdlib cimport calloc
 from libc.string cimport memcpy, memset, strcpy
+from posix.mman cimport MADV_HUGEPAGE, madvise
 
 cimport numpy as cnp
 
@@ -29,7 +31,9 @@ from contextvars import Context
 
 import numpy as np
 
-from tfbuf_ext.bindings.base.errors import Error, InvalidArgumentError, OutOfMemory, with_builtin
+from tfbuf_ext.bindings.base.errors import (
+    BadState, Error, InvalidArgumentError, OutOfMemory, with_builtin
+)
 
 cnp.import_array()
 
@@ -52,22 +56,31 @@ cdef extern from "Python.h":
 # Lies just before the bytes that NumPy gets.
 cdef struct Header:
     void* block
-    size_t block_size
+    size_t block_size  # 0 if it came from calloc, so that `free_block` only frees it
     size_t nbytes
 
+cdef size_t PADDING = sizeof(Header) + ALIGNMENT - 1
 
-cdef void* allocate(void* context, size_t nbytes) noexcept nogil:
-    cdef size_t padding = sizeof(Header) + ALIGNMENT - 1
-    if nbytes > <size_t>INT64_MAX - padding:
-        return NULL
-    cdef size_t block_size = nbytes + padding
-    cdef void* block = allocate_block(block_size)
+cdef extern from "<unistd.h>" nogil:
+    int getpagesize() noexcept
+
+cdef enum:
+    LAZY_ZEROS_FROM = 4 << 20
+
+
+cdef void* aligned_part(void* block, size_t block_size, size_t nbytes) noexcept nogil:
     if block == NULL:
         return NULL
-    cdef Header* data = <Header*>((<uintptr_t>block + padding) & ~<uintptr_t>(ALIGNMENT - 1))
+    cdef Header* data = <Header*>((<uintptr_t>block + PADDING) & ~<uintptr_t>(ALIGNMENT - 1))
     data[-1] = Header(block, block_size, nbytes)
     observe(EVENT_ALLOCATION, "", 0, nbytes)
     return data
+
+
+cdef void* allocate(void* context, size_t nbytes) noexcept nogil:
+    if nbytes > <size_t>INT64_MAX - PADDING:
+        return NULL
+    return aligned_part(allocate_block(nbytes + PADDING), nbytes + PADDING, nbytes)
 
 
 cdef void* allocate_zeroed(void* context, size_t count, size_t size) noexcept nogil:
@@ -75,6 +88,20 @@ cdef void* allocate_zeroed(void* context, size_t count, size_t size) noexcept no
         return NULL
     cdef void* data = allocate(context, count * size)
     return NULL if data == NULL else memset(data, 0, count * size)
+
+
+cdef void* allocate_zeroed_lazily(void* context, size_t count, size_t size) noexcept nogil:
+    """As with NumPy's own allocator, a large `np.zeros` takes no memory until it is written."""
+    if size != 0 and count > (<size_t>INT64_MAX - PADDING) // size:
+        return NULL
+    cdef size_t nbytes = count * size
+    if nbytes < LAZY_ZEROS_FROM:
+        return allocate_zeroed(context, count, size)
+    cdef char* block = <char*>calloc(nbytes + PADDING, 1)
+    cdef size_t to_next_page = -<uintptr_t>block & (getpagesize() - 1)
+    if block != NULL:
+        madvise(block + to_next_page, nbytes - to_next_page, MADV_HUGEPAGE)
+    return aligned_part(block, 0, nbytes)
 
 
 cdef void deallocate(void* context, void* data, size_t nbytes) noexcept nogil:
@@ -90,17 +117,42 @@ cdef void* reallocate(void* context, void* data, size_t nbytes) noexcept nogil:
     return moved
 
 
-cdef PyDataMem_Handler handler
+cdef PyDataMem_Handler op_handler, users_handler
 
 
-def configure_numpy():
+cdef object fill_handler(PyDataMem_Handler* handler, bint has_lazy_zeros):
+    """Returns the capsule that NumPy takes."""
     strcpy(handler.name, "tfbuf")
     handler.version = 1
     handler.malloc = allocate
-    handler.calloc = allocate_zeroed
+    handler.calloc = allocate_zeroed_lazily if has_lazy_zeros else allocate_zeroed
     handler.realloc = reallocate
     handler.free = deallocate
-    PyDataMem_SetHandler(PyCapsule_New(&handler, "mem_handler", NULL))
+    return PyCapsule_New(handler, "mem_handler", NULL)
+
+
+cdef object users_capsule = fill_handler(&users_handler, True)
+
+
+cdef class AlignedBlock:
+    """A block in which NumPy allocates our memory. Ctrl-C cannot land inside these methods."""
+
+    cdef object outer  # the handler to go back to, while the block is open
+
+    def __enter__(self):
+        if self.outer is not None:
+            raise BadState("the block is already open: call aligned_numpy() again to nest another")
+        self.outer = PyDataMem_SetHandler(users_capsule)
+
+    def __exit__(self, kind, error, traceback):
+        if self.outer is None:
+            raise BadState("the block is not open")
+        outer, self.outer = self.outer, None
+        PyDataMem_SetHandler(outer)
+
+
+def configure_numpy():
+    PyDataMem_SetHandler(fill_handler(&op_handler, False))
     np.seterr(all="ignore")
 
 

@@ -3,24 +3,47 @@
 from libc.stdint cimport INT64_MAX, uintptr_t
 
 from tfbuf_ext.core.base.blocks cimport allocate_block, free_block
+from tfbuf_ext.core.base.builtins cimport atomic_load_pointer
 from tfbuf_ext.core.base.counters cimport count_freed_storage, count_new_storage
 from tfbuf_ext.core.base.observer cimport EVENT_ALLOCATION, observe
 from tfbuf_ext.core.base.status cimport out_of_memory
+from tfbuf_ext.core.base.types cimport cbool
 from tfbuf_ext.core.tensor.dtype cimport DTYPES
+from tfbuf_ext.core.tensor.storage_hooks cimport (
+    Deferrer, Tracker, current_deferrer, current_tracker
+)
 from tfbuf_ext.core.tensor.strides cimport ALIGNMENT
 
 cdef extern from *:
     """
-    typedef struct { int depth; void* postponed; } Releases;
+    typedef struct { int depth; int is_real_time; void* postponed; } Releases;
     static __thread Releases thread_releases;
     """
     ctypedef struct Releases:
         int depth
+        bint is_real_time
         void* postponed
     Releases thread_releases
 
 cdef enum:
     MAX_NESTED_RELEASES = 32
+
+
+cdef public void TFBUF_SetRealTimeThread(cbool is_real_time) noexcept nogil:
+    thread_releases.is_real_time = is_real_time
+
+
+cdef inline void track(Storage* storage, bint is_new) noexcept nogil:
+    cdef Tracker tracker = <Tracker>atomic_load_pointer(&current_tracker)
+    if tracker != NULL:
+        tracker(storage, is_new)
+
+
+cdef inline bint is_deferred(Storage* storage, const Releases* releases) noexcept nogil:
+    cdef Deferrer defer = <Deferrer>atomic_load_pointer(&current_deferrer)
+    if defer == NULL or storage.owner.deallocator == NULL:
+        return False
+    return defer(storage, releases.is_real_time)
 
 
 cdef inline Storage* new_storage(size_t block_size, size_t nbytes) noexcept nogil:
@@ -55,6 +78,7 @@ cdef Storage* allocate_storage(size_t nbytes, size_t extra, TF_Status* status) n
     storage.allocated = True
     storage.exposed = False
     observe(EVENT_ALLOCATION, "", 0, nbytes)
+    track(storage, True)
     return storage
 
 
@@ -66,6 +90,7 @@ cdef Storage* adopt_storage(const Owner* owner, size_t extra, TF_Status* status)
     storage.owner = owner[0]
     storage.allocated = False
     storage.exposed = True
+    track(storage, True)
     return storage
 
 
@@ -85,6 +110,8 @@ cdef void destroy_with_contents(Storage* storage) noexcept nogil:
     # A deallocator or an element may release another storage, and so on down a chain of any length.
     # Past a small depth the outermost call finishes the work, so that the stack cannot overflow.
     cdef Releases* releases = &thread_releases
+    if is_deferred(storage, releases):
+        return
     if releases.depth >= MAX_NESTED_RELEASES:
         storage.next_to_free = <Storage*>releases.postponed
         releases.postponed = storage
@@ -106,6 +133,7 @@ cdef void construct_elements(Storage* storage, int dtype) noexcept nogil:
 
 
 cdef void destroy_storage(Storage* storage) noexcept nogil:
+    track(storage, False)
     if storage.owner.deallocator != NULL or storage.constructed_dtype != 0:
         destroy_with_contents(storage)
     else:

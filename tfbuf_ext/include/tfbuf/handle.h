@@ -61,6 +61,11 @@ TF_CAPI_EXPORT const int64_t* TFBUF_HandleStrides(TFE_TensorHandle* handle);
 /* Whether the data must not be written. */
 TF_CAPI_EXPORT bool TFBUF_HandleIsReadOnly(TFE_TensorHandle* handle);
 
+/* Marks the calling thread as one that must never wait for Python's GIL, or takes the mark off. In
+ * a process that has imported tfbuf, the deallocator of any memory that a marked thread is the last
+ * to drop runs later, on a thread of tfbuf's. In any other process the mark has no effect. */
+TF_CAPI_EXPORT void TFBUF_SetRealTimeThread(bool is_real_time);
+
 TFBUF_END_DECLS
 
 #endif
