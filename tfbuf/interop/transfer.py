@@ -72,8 +72,9 @@ _OBSTACLES = {
     ),
     handoff.CHANGING: (
         "read-only",
-        "the memory is a variable's or has been written while shared, and {who}'s arrays must "
-        "never change: pass copy=False if nothing will write to it meanwhile",
+        "the memory is a variable's or has been written while shared, or other processes can write "
+        "it, and {who}'s arrays must never change: pass copy=False if nothing will write to it "
+        "meanwhile",
     ),
 }
 _ACCESS = handoff.READ_ONLY | handoff.IMMUTABLE
