@@ -28,7 +28,7 @@ test-targets: build
 test-peers: build $(PEERS)/ready
 	$(PEERS)/bin/python -m pytest -q -m peers --no-skips $(ARGS)
 
-test-slow: build $(PEERS)/ready
+test-slow: build $(PEERS)/ready test-oldest-peers
 	$(PEERS)/bin/python -m pytest -q -m slow --no-skips $(ARGS)
 
 bench: build $(PEERS)/ready

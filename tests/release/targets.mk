@@ -22,6 +22,22 @@ test-oldest-numpy: build
 	$(VENV)/bin/python -m pip install --quiet --upgrade --target build/oldest-numpy "numpy==$(OLDEST_NUMPY)"
 	PYTHONPATH=$(CURDIR)/build/oldest-numpy $(VENV)/bin/python -m pytest -q -m "not peers" --ignore $(RERUNS) $(ARGS)
 
+# PyPI's old releases of torch bring gigabytes of CUDA, so that one comes from conda-forge. The last
+# step overrides TensorFlow's upper bounds, which are below the NumPy and ml_dtypes that tfbuf needs.
+OLDEST_PEERS = build/conda/oldest-peers
+.PHONY: test-oldest-peers
+test-oldest-peers: build $(OLDEST_PEERS)/ready
+	$(OLDEST_PEERS)/bin/python -m pytest -q --no-skips tests/release/on_oldest_peers.py $(ARGS)
+
+$(OLDEST_PEERS)/ready: tests/release/targets.mk
+	rm -rf $(@D)
+	micromamba create --yes --quiet --prefix $(abspath $(@D)) --channel conda-forge \
+		python=3.11 pip "pytorch=2.3.0=cpu_generic*"
+	$(@D)/bin/python -m pip install --quiet pytest hypothesis \
+		jax==0.4.35 jaxlib==0.4.35 tensorflow-cpu==2.18.0 pyarrow==16.0.0
+	$(@D)/bin/python -m pip install --quiet --no-deps "numpy==$(OLDEST_NUMPY)" ml_dtypes==0.5.0
+	touch $@
+
 test-newest-python: build/conda/python
 test-free-threaded: build/conda/python-freethreading
 test-newest-python test-free-threaded:

@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from typing import Any
+from typing import Any, NamedTuple
 
 from tfbuf.interop import arrow
+from tfbuf.interop.versions import Release, supported_release
 from tfbuf_ext.bindings.base.dtypes import DType, all_dtypes
 from tfbuf_ext.bindings.base.errors import BadType
-from tfbuf_ext.bindings.exchange.dlpack import capsule_for
+from tfbuf_ext.bindings.exchange.dlpack import capsule_for, relabel_as_bytes
 from tfbuf_ext.bindings.exchange.handoff import (
     CHANGING,
     FROZEN,
@@ -22,6 +23,14 @@ from tfbuf_ext.bindings.exchange.handoff import (
 )
 from tfbuf_ext.bindings.exchange.ndarray import lend
 from tfbuf_ext.bindings.tensor.tensor import Tensor
+
+
+class Gaps(NamedTuple):
+    """What one release of a framework cannot do, of all that its row says."""
+
+    missing_dtypes: frozenset[str] = frozenset()
+    unshared_dtypes: frozenset[str] = frozenset()  # it has them, but only as copies
+    obstacles: int = 0
 
 
 class Consumer:
@@ -40,6 +49,7 @@ class Consumer:
         convert: Callable[[Any, Tensor], Any] | None = None,
         check_dtype: Callable[[Any, DType], object] | None = None,
         copy_on_device: Callable[[Any, Any], Any] | None = None,
+        gaps_of: Callable[[Any, Release], Gaps] | None = None,
     ) -> None:
         self.title = title
         self.module = module
@@ -57,6 +67,24 @@ class Consumer:
         self.copy_on_device = copy_on_device
         # Filled as it is used: the signatures of tensors that it is known to share.
         self.shared_signatures: set[int] = set()
+        # The `__version__` that the row has been fitted to, and the row as it is for the newest.
+        self.version: object = None
+        self._gaps_of = gaps_of
+        self._newest = (shared_dtypes, converted_dtypes, obstacles)
+
+    def fit(self, module: Any) -> None:
+        """Narrows the row to what the installed release can do. Raises if that is too old."""
+        version = getattr(module, "__version__", None)
+        if version is self.version:
+            return
+        release = supported_release(self.module, version)
+        gaps = self._gaps_of(module, release) if self._gaps_of else Gaps()
+        shared, converted, obstacles = self._newest
+        self.shared_dtypes = shared - gaps.unshared_dtypes - gaps.missing_dtypes
+        self.converted_dtypes = (converted | gaps.unshared_dtypes) - gaps.missing_dtypes
+        self.obstacles = obstacles | gaps.obstacles
+        self.shared_signatures.clear()
+        self.version = version
 
 
 class _Offer:
@@ -73,7 +101,14 @@ class _Offer:
         return self.tensor.__dlpack_device__()
 
 
+class _OfferOfBytes(_Offer):
+    def __dlpack__(self, *, stream: object = None, **_: object) -> object:
+        return relabel_as_bytes(capsule_for(self.tensor, stream))
+
+
 def _share_with_torch(torch: Any, tensor: Tensor) -> Any:
+    if tensor.dtype in _FLOAT8_DTYPES:  # which an older torch has, but not in its DLPack
+        return torch.from_dlpack(_OfferOfBytes(tensor)).view(getattr(torch, tensor.dtype.name))
     if tensor.device != "cpu":
         return torch.from_dlpack(_Offer(tensor))
     # All that torch.from_dlpack does with a capsule, in two thirds of the time.
@@ -82,7 +117,8 @@ def _share_with_torch(torch: Any, tensor: Tensor) -> Any:
 
 def _copy_in_torch(torch: Any, array: Any) -> Any:
     copy = array.clone()
-    torch.accelerator.current_stream(array.device).synchronize()
+    streams = getattr(torch, "accelerator", None) or getattr(torch, array.device.type)  # before 2.6
+    streams.current_stream(array.device).synchronize()
     return copy
 
 
@@ -92,6 +128,26 @@ def _check_jax_dtype(jax: Any, dtype: DType) -> None:
             f"JAX would narrow {dtype} to 32 bits: cast it first, or set "
             "jax.config.update('jax_enable_x64', True)"
         )
+
+
+def _gaps_of_jax(jax: Any, release: Release) -> Gaps:
+    return Gaps(
+        missing_dtypes=frozenset(name for name in _SUB_BYTE if not hasattr(jax.numpy, name)),
+        unshared_dtypes=_FLOAT8 if release < (0, 5, 3) else frozenset(),
+        # Given transposed memory, 0.4 and 0.7 raise, and 0.6 does not share it faithfully.
+        obstacles=PERMUTED if release < (0, 10) else 0,
+    )
+
+
+def _gaps_of_tensorflow(tensorflow: Any, release: Release) -> Gaps:
+    def has(name: str) -> bool:
+        try:
+            tensorflow.as_dtype(name)
+        except TypeError:
+            return False
+        return True
+
+    return Gaps(missing_dtypes=frozenset(name for name in _FLOAT8 | _SUB_BYTE if not has(name)))
 
 
 def _share_with_tensorflow(tensorflow: Any, tensor: Tensor) -> Any:
@@ -115,7 +171,7 @@ def _convert_for_tensorflow(tensorflow: Any, tensor: Tensor) -> Any:
 def _copy_in_tensorflow(tensorflow: Any, array: Any) -> Any:
     with tensorflow.device(array.device):
         copy = tensorflow.raw_ops.DeepCopy(x=array)
-    copy.__dlpack__()  # waits for the device
+    tensorflow.experimental.dlpack.to_dlpack(copy)  # waits for the device
     return copy
 
 
@@ -125,6 +181,7 @@ def _named(*prefixes: str) -> frozenset[str]:
 
 _SUB_BYTE = _named("int2", "int4", "uint2", "uint4", "float4")
 _FLOAT8 = _named("float8")
+_FLOAT8_DTYPES = frozenset(dtype for dtype in all_dtypes() if dtype.name in _FLOAT8)
 _QUANTIZED = _named("qint", "quint")
 _REAL = _named("int", "uint", "float") - _SUB_BYTE - _FLOAT8
 _COMMON = _REAL | _named("bool", "complex", "bfloat16")
@@ -162,6 +219,7 @@ JAX = Consumer(
     convert=lambda jax, tensor: jax.numpy.asarray(tensor.copy().numpy()),
     check_dtype=_check_jax_dtype,
     copy_on_device=lambda jax, array: jax.numpy.array(array, copy=True).block_until_ready(),
+    gaps_of=_gaps_of_jax,
 )
 TENSORFLOW = Consumer(
     "TensorFlow",
@@ -173,6 +231,7 @@ TENSORFLOW = Consumer(
     share=_share_with_tensorflow,
     convert=_convert_for_tensorflow,
     copy_on_device=_copy_in_tensorflow,
+    gaps_of=_gaps_of_tensorflow,
 )
 ARROW = Consumer(
     "Arrow",

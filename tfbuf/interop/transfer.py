@@ -112,7 +112,10 @@ def _consumer(target: str) -> tuple[Consumer, Any]:
     except (KeyError, TypeError):
         names = ", ".join(map(repr, CONSUMERS))
         raise BadValue(f"unknown target {quoted(target)}: expected one of {names}") from None
-    return consumer, sys.modules.get(consumer.module) or __import__(consumer.module)
+    module = sys.modules.get(consumer.module) or __import__(consumer.module)
+    if getattr(module, "__version__", None) is not consumer.version:
+        consumer.fit(module)
+    return consumer, module
 
 
 def _form_reasons(consumer: Consumer, module: Any, dtype: DType, ndim: int) -> list[_Reason]:

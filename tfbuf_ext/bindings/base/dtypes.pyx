@@ -201,6 +201,10 @@ cdef cnp.dtype find_numpy_dtype(DType dtype):
         raise with_builtin(UnimplementedError, TypeError)(
             f"NumPy has no {dtype.name}: install ml_dtypes, or bitcast the tensor"
         ) from None
+    if not hasattr(ml_dtypes, dtype.name):
+        raise with_builtin(UnimplementedError, TypeError)(
+            f"NumPy has no {dtype.name}, nor has this ml_dtypes: install ml_dtypes 0.5 or later"
+        )
     return np.dtype(getattr(ml_dtypes, dtype.name))
 
 

@@ -5,6 +5,7 @@ from cpython.ref cimport PyObject
 from libc.stdint cimport uintptr_t
 
 from tfbuf_ext.bindings.base.copies cimport copy_flag, exchange_clone
+from tfbuf_ext.bindings.base.dtypes cimport DType
 from tfbuf_ext.bindings.base.owner cimport note_capsule_import
 from tfbuf_ext.bindings.base.shapes cimport device_text
 from tfbuf_ext.bindings.base.status cimport checked, raise_status
@@ -21,12 +22,14 @@ from tfbuf_ext.bindings.tensor.tensor cimport wrap
 from tfbuf_ext.bindings.tensor.tracing cimport check_readable
 from tfbuf_ext.core.base.counters cimport COPY_READ_ONLY, COPY_REQUESTED, COPY_STRIDED
 from tfbuf_ext.core.base.status cimport TF_Status, init_status
+from tfbuf_ext.core.base.types cimport TF_UINT8
 from tfbuf_ext.core.tensor.device cimport HOST
 from tfbuf_ext.core.tensor.dlpack cimport (
     CUDA_HOST, CUDA_MANAGED, DLPACK_MAJOR, DLPACK_MINOR, FLAG_IS_COPIED, FLAG_READ_ONLY, ONEAPI,
     ROCM_HOST, DLManagedTensor, DLManagedTensorVersioned, TFBUF_HandleFromDLPack,
     TFBUF_HandleFromDLPackVersioned, TFBUF_HandleToDLPack, TFBUF_HandleToDLPackVersioned
 )
+from tfbuf_ext.core.tensor.dtype cimport DTYPES
 from tfbuf_ext.core.tensor.handle cimport Handle, Layout, layout_of, new_view, release
 
 from tfbuf_ext.bindings.base.errors import BadBuffer, BadType, BadValue, quoted
@@ -142,6 +145,13 @@ cpdef object capsule_for(Tensor tensor, stream=None, bint frozen=False):
         freeze(managed)
     else:
         remember_export(managed)
+    return capsule
+
+
+def relabel_as_bytes(capsule):
+    """For an unused result of `capsule_for`, whose consumer may lack its dtype of one byte."""
+    cdef DLManagedTensor* managed = <DLManagedTensor*>PyCapsule_GetPointer(capsule, "dltensor")
+    managed.dl_tensor.dtype.code = DTYPES[<int>TF_UINT8].dlpack_code
     return capsule
 
 
@@ -275,6 +285,16 @@ cpdef object from_producer(object producer):
     if tensor.handle.device.kind != HOST:
         note_source(tensor, FROM_DEVICE, producer)
     return tensor
+
+
+def complete_unversioned_import(Tensor imported not None, DType dtype not None):
+    """Tells a new import of writable memory what an old capsule could not say.
+
+    That is that it may be written, and its true dtype, if that has come as bytes.
+    """
+    imported.handle.readonly = False
+    if imported.handle.dtype == TF_UINT8 and DTYPES[dtype.code].size == 1:
+        imported.handle.dtype = dtype.code
 
 
 cdef object deferred(object producer, dict options, bint is_moved, str why):

@@ -24,6 +24,8 @@ from tfbuf_ext.core.tensor.storage cimport Owner
 import sys
 from weakref import getweakrefcount
 
+from tfbuf_ext.bindings.exchange.torch_move_guard import MoveGuard
+
 # An import makes a dozen calls into torch, and Python's ways of calling would be half of its cost.
 cdef extern from *:
     """
@@ -123,6 +125,7 @@ cdef class Hold(Provenance):
     cdef object storage
     cdef HeldStorage entry
     cdef object taken  # the storage that has the bytes meanwhile, or None
+    cdef object guard  # a MoveGuard, if this torch cannot give up the bytes
     cdef object lender  # the tensor, if the bytes may live only as long as it does
     # For a storage that was resizable: the address of torch's own object for it, its uses then, and
     # a weak reference to the source.
@@ -135,7 +138,10 @@ cdef class Hold(Provenance):
         if not was_resizable and may_own_memory(source):
             self.lender = source
         # torch knows shared memory by its deleter, and would no longer know it in a slice.
-        if swap_bytes is None or call_getter(is_shared, self.storage):
+        if call_getter(is_shared, self.storage):
+            return forbid_resizing(self.storage)
+        if swap_bytes is None:
+            self.guard = MoveGuard(self.storage)
             return forbid_resizing(self.storage)
         taken = slice_of(self.storage)
         call_method(swap_bytes, self.storage, taken)
@@ -156,6 +162,8 @@ cdef class Hold(Provenance):
     def __dealloc__(self):
         if self.entry.hold != NULL:
             remove_link(&holds, &self.entry.link)
+        if self.guard is not None:
+            self.guard.remove()
         if self.taken is None:
             return
         if <void*><uintptr_t>call_getter(address_of, self.storage) != self.owner.data:
