@@ -93,7 +93,7 @@ def _element_form(kind: Any, depth: int = 0) -> tuple[DType, list[int], list[int
 def _leaves(array: Any) -> Any:
     """The flat array of numbers under any nesting, cut to what `array` covers."""
     pyarrow = sys.modules["pyarrow"]
-    if not array.is_cpu:
+    if not getattr(array, "is_cpu", True):  # which pyarrow 16 lacks
         raise BadBuffer("the Arrow array is not in host memory")
     while True:
         if array.null_count:
