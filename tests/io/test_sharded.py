@@ -3,6 +3,7 @@
 import json
 import os
 import shutil
+import sys
 
 import numpy as np
 import pytest
@@ -10,6 +11,7 @@ import safetensors.numpy
 
 import tfbuf
 from tests.support.files import assert_same_bits, sample
+from tests.support.native import run
 from tfbuf.cli import main
 from tfbuf.errors import DataLossError
 from tfbuf.io import load, save
@@ -142,6 +144,7 @@ def test_an_index_with_none_of_its_shards(tmp_path):
 BAD_INDEXES = {
     "no weight_map": '{"architectures": []}',
     "truncated or corrupt JSON": '{"weight_map": {"a": ',
+    "JSON that starts with": '// by hand\n{"weight_map": {}}',
     "must be JSON objects": '{"weight_map": []}',
     "7 is not the name of a file": '{"weight_map": {"a": 7}}',
     "'' is not the name": '{"weight_map": {"a": ""}}',
@@ -214,3 +217,8 @@ def test_the_commands(model, tmp_path, capsys):
     assert_whole(load(tmp_path / "whole.safetensors"))
     assert main(["convert", str(model), str(model / FIRST)]) == 1
     assert "a shard of the source" in capsys.readouterr().err
+
+
+def test_names_that_the_locale_cannot_print(model):
+    ascii_locale = {"LC_ALL": "C", "PYTHONCOERCECLOCALE": "0", "PYTHONUTF8": "0"}
+    assert "\\u5c64" in run(sys.executable, "-m", "tfbuf", "inspect", model, **ascii_locale)

@@ -3,6 +3,7 @@
 import argparse
 import json
 import math
+import sys
 from collections.abc import Iterator
 
 from tfbuf.cli._statistics import Statistics, statistics_of
@@ -101,7 +102,9 @@ def run(arguments: argparse.Namespace) -> int:
         statistics = _gather_statistics(file, failures) if arguments.stats else None
         is_damaged = any(map(is_damage, failures.values()))
         if not is_damaged or len(failures) < len(file):
-            print((_json_report if arguments.json else _table_report)(file, statistics))
+            report = (_json_report if arguments.json else _table_report)(file, statistics)
+            encoding = sys.stdout.encoding or "utf-8"  # which may lack a name's characters
+            print(report.encode(encoding, "backslashreplace").decode(encoding))
     for error in failures.values():
         complain(str(error))
     return 1 if is_damaged else 0

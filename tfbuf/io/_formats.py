@@ -71,6 +71,8 @@ def _why_unknown(path: str, head: bytes) -> Exception:
     for start, what in _LOOKALIKES.items():
         if head.startswith(start):  # type: ignore[arg-type]
             return BadValue(f"{path}: this is {what}")
+    if path.lower().endswith(".json"):
+        return BadValue(f"{path}: not a sharded model's index, which is JSON that starts with '{{'")
     return corrupt(path, None, f"corrupt, or not a {suffixes(FORMATS)} file")
 
 
