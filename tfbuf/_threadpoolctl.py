@@ -25,7 +25,7 @@ def _register(threadpoolctl: Any, version: str) -> None:
 
     class TfbufController(threadpoolctl.LibController):  # type: ignore[misc]
         user_api = internal_api = "tfbuf"
-        filename_prefixes = ("libtfbuf",)
+        filename_prefixes = ("libtfbuf.so",)
 
         def get_num_threads(self) -> int:
             return get_num_threads()
