@@ -12,6 +12,8 @@ for good, so a change to any argument's meaning needs a new version. In version 
 from __future__ import annotations
 
 import math
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
@@ -32,17 +34,18 @@ _VERSION = 1
 _KIND_NAMES: dict[type, str] = {Tensor: "Tensor", Variable: "Variable", Buffer: "Buffer"}
 
 
-def _count(reason: str, why: str, tensor: Tensor) -> None:
+@contextmanager
+def _counted_copy(reason: str, why: str, tensor: Tensor) -> Iterator[None]:
     check_copy(why, None)
+    yield
     record_copy(reason, tensor.nbytes)
 
 
 def _data_of(tensor: Tensor, protocol: int) -> object:
     flat = reshaped(tensor if tensor.dtype.name == "string" else tensor.compact(), tensor.size)
     if tensor.dtype.name == "string":
-        elements = lend(flat).tolist()
-        _count("strings", "a pickle holds strings as Python objects", tensor)
-        return elements
+        with _counted_copy("strings", "a pickle holds strings as Python objects", tensor):
+            return lend(flat).tolist()
     raw = reshaped(flat.bitcast("uint8"), tensor.nbytes)
     if protocol >= 5:
         from pickle import PickleBuffer
@@ -50,8 +53,9 @@ def _data_of(tensor: Tensor, protocol: int) -> object:
         view = memoryview(raw)
         return PickleBuffer(view.toreadonly() if tensor.readonly else view)
     elements = lend(raw).data
-    _count("requested", f"pickle protocol {protocol} cannot share memory: use protocol 5", tensor)
-    return bytes(elements) if tensor.readonly else bytearray(elements)
+    why = f"pickle protocol {protocol} cannot share memory: use protocol 5"
+    with _counted_copy("requested", why, tensor):
+        return bytes(elements) if tensor.readonly else bytearray(elements)
 
 
 def reduce_tensor(value: Tensor | Buffer, protocol: int) -> tuple[Any, ...]:
@@ -105,8 +109,7 @@ def _unpickle(version: int, *fields: Any) -> Tensor | Buffer:
     if not (isinstance(kind, type) and issubclass(kind, Tensor)):
         raise BadValue(f"the pickle holds an unknown kind of object, {quoted(kind)}")
     if tensor.readonly:
-        _count("read-only", "a variable needs writable memory", tensor)
-        with unrecorded():
+        with _counted_copy("read-only", "a variable needs writable memory", tensor), unrecorded():
             tensor = tensor.copy()
     return _variable_over(kind, tensor)
 

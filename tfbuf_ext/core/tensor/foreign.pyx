@@ -4,6 +4,7 @@ from libc.stdint cimport int64_t, uint64_t
 from libc.stdlib cimport free
 
 from tfbuf_ext.core.base.builtins cimport mul_overflows
+from tfbuf_ext.core.base.copy_clock cimport start_copy
 from tfbuf_ext.core.base.counters cimport (
     COPY_READ_ONLY, COPY_SOURCE, COPY_STRIDED, COPY_STRINGS, COPY_UNALIGNED, CopyReason, count_copy
 )
@@ -119,6 +120,7 @@ cdef void* lend(
     cdef void* loan = start_loan(handle, readonly, status)
     if loan == NULL:
         return NULL
+    start_copy()  # if the library makes one
     # The library ends the loan even if it fails.
     cdef void* tensor = foreign.new_tensor(
         handle.dtype, handle.shape, handle.ndim, data, nbytes, end_loan, loan
