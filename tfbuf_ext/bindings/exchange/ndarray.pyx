@@ -48,6 +48,7 @@ cdef extern from "numpy/arrayobject.h":
         void* subtype, cnp.dtype stolen_dtype, int ndim, cnp.npy_intp* shape,
         cnp.npy_intp* strides, void* data, int flags, void* like
     )
+    PyObject* descr_of "(PyObject*)PyArray_DESCR"(cnp.ndarray array)
     int set_base "PyArray_SetBaseObject"(cnp.ndarray array, object stolen_base) except -1
 
 cdef extern from "Python.h":
@@ -230,6 +231,19 @@ cdef Tensor import_strings(cnp.ndarray array, object copy):
 
 
 cdef Tensor from_ndarray(cnp.ndarray array, object copy):
+    cdef int dtype
+    cdef Layout layout
+    # Most arrays are row-major, and own their memory.
+    if copy is not True and cnp.PyArray_CheckExact(array) and cnp.PyArray_BASE(array) == NULL:
+        dtype = code_of_numpy(<cnp.dtype>descr_of(array))
+        if dtype != 0 and cnp.PyArray_ISNOTSWAPPED(array) and has_row_major_strides(array):
+            layout = host_layout(dtype, <int64_t*>array.shape, NULL, array.ndim, array.data)
+            layout.readonly = not cnp.PyArray_ISWRITEABLE(array) or warns_on_write(array)
+            return wrap(wrap_object(&layout, array))
+    return from_any_ndarray(array, copy)
+
+
+cdef Tensor from_any_ndarray(cnp.ndarray array, object copy):
     if not cnp.PyArray_CheckExact(array):
         refuse_masked(array)
     cdef int dtype = code_of_numpy(array.descr)

@@ -17,20 +17,14 @@ cdef extern from *:
     """
     const char** REASON_NAMES
 
-cdef extern from "<pthread.h>" nogil:
-    """
-    static pthread_t loading_thread;
-    __attribute__((constructor)) static void on_load(void) { loading_thread = pthread_self(); }
-    #define is_loading_thread() pthread_equal(pthread_self(), loading_thread)
-    """
+cdef extern from "core/base/loading_thread.h" nogil:
     bint is_loading_thread() noexcept
 
 cdef enum:
     COUNTER_LIMIT = 5
 
 cdef int64_t counters[COUNTER_LIMIT]
-# Locked additions would be a fifth of what it costs to make and drop a small tensor. So the thread
-# that loaded the library, which in most programs does the most, has counters that only it writes.
+# Only that thread writes these, so it makes and drops a tensor with no locked addition.
 cdef int64_t loading_thread_counters[COUNTER_LIMIT]
 cdef int64_t copies_by_reason[<int>COPY_REASON_LIMIT]
 

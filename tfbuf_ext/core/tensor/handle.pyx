@@ -33,14 +33,21 @@ cdef inline Handle* fill(
     cdef int64_t* strides = shape + ndim
     cdef const int64_t* given = layout.strides
     cdef int64_t byte_stride
+    cdef int64_t stride = 1
     cdef int axis
-    if given == NULL:
-        fill_compact_strides(layout.shape, ndim, strides)
-        given = strides
-    for axis in range(ndim):
-        shape[axis] = layout.shape[axis]
-        # Only a stride that is never followed can be this large.
-        strides[axis] = 0 if mul_overflows(given[axis], size, &byte_stride) else given[axis]
+    if given == NULL and count > 0:  # so no stride is more than the count, which fits
+        for axis in range(ndim - 1, -1, -1):
+            shape[axis] = layout.shape[axis]
+            strides[axis] = stride
+            stride *= shape[axis]
+    else:
+        if given == NULL:
+            fill_compact_strides(layout.shape, ndim, strides)
+            given = strides
+        for axis in range(ndim):
+            shape[axis] = layout.shape[axis]
+            # Only a stride that is never followed can be this large.
+            strides[axis] = 0 if mul_overflows(given[axis], size, &byte_stride) else given[axis]
     handle.tag = HANDLE_TAG
     handle.references = 1
     handle.storage = storage
@@ -117,7 +124,9 @@ cdef inline int64_t validate(
     cdef int64_t count = checked_elements(layout, status)
     if count < 0:
         return -1
-    if checked_extent(
+    if layout.strides == NULL:
+        extent[0] = Extent(0, count * DTYPES[layout.dtype].size)
+    elif checked_extent(
         layout.shape, layout.strides, layout.ndim, count, DTYPES[layout.dtype].size, extent, status
     ) < 0:
         return -1

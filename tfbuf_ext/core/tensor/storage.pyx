@@ -25,8 +25,18 @@ cdef extern from *:
         void* postponed
     Releases thread_releases
 
+cdef extern from "core/base/loading_thread.h" nogil:
+    bint is_loading_thread() noexcept
+
+cdef extern from "core/base/sanitizer.h":
+    const bint UNDER_ASAN
+
 cdef enum:
     MAX_NESTED_RELEASES = 32
+    MAX_SPARE_BYTES = 1024
+
+# The last small storage that the loading thread freed. A loop tends to ask for that size again.
+cdef Storage* spare
 
 
 cdef public void TFBUF_SetRealTimeThread(cbool is_real_time) noexcept nogil:
@@ -46,8 +56,26 @@ cdef inline bint is_deferred(Storage* storage, const Releases* releases) noexcep
     return defer(storage, releases.is_real_time)
 
 
+cdef inline Storage* take_block(size_t block_size) noexcept nogil:
+    global spare
+    cdef Storage* block = spare if is_loading_thread() else NULL
+    if block == NULL or block.block_size != block_size:
+        return <Storage*>allocate_block(block_size)
+    spare = NULL
+    return block
+
+
+cdef inline void return_block(Storage* block) noexcept nogil:
+    global spare
+    # A spare block would hide a use after free from AddressSanitizer.
+    if not UNDER_ASAN and block.block_size <= MAX_SPARE_BYTES and is_loading_thread():
+        block, spare = spare, block
+    if block != NULL:
+        free_block(block, block.block_size)
+
+
 cdef inline Storage* new_storage(size_t block_size, size_t nbytes) noexcept nogil:
-    cdef Storage* storage = <Storage*>allocate_block(block_size)
+    cdef Storage* storage = take_block(block_size)
     if storage != NULL:
         storage.references = 1
         storage.block_size = block_size
@@ -96,7 +124,7 @@ cdef Storage* adopt_storage(const Owner* owner, size_t extra, TF_Status* status)
 
 cdef inline void free_storage(Storage* storage) noexcept nogil:
     count_freed_storage(storage.owner.nbytes)
-    free_block(storage, storage.block_size)
+    return_block(storage)
 
 
 cdef inline void release_contents(Storage* storage) noexcept nogil:
