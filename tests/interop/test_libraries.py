@@ -19,6 +19,9 @@ CALLS = """
     csr(a) @ x[0]; csr(a) @ x.T; x.T @ csr(a); csr(a) * x; x * csr(a); csr(a).dot(x[0]); csr(x)
     sparse.coo_matrix(x) * x[0]; csr((x[0], (range(4), range(4)))); csr(a).astype(x.dtype)
     sparse.linalg.spsolve(sparse.eye(4, format="csc"), x[0]); sparse.kron(x, csr(a))
+    csr(a) + x; x + csr(a); csr(a) - x.T.T; x[0] - csr(a); csr(a) / (x + 1); csr(a) == x
+    x == csr(a); x != csr(a); csr(a) < x[::-1]; x[::-1] <= csr(a); csr(a) > x[::-1]; x >= csr(a)
+    sparse.coo_matrix(a) + x
     labelled(x); labelled(x).mean("a"); labelled(x).std(); labelled(x) + labelled(x).T
     labelled(x).sel(a=2); labelled(x).isel(a=[0, 2]); labelled(x).where(labelled(x) > 3, np.nan)
     labelled(x).cumsum("a"); labelled(x).argmax("a"); labelled(x).round(1); labelled(x).clip(1, 4)
@@ -77,6 +80,16 @@ def test_xarray_and_dask_keep_tensors_and_give_them_back(libraries):
     assert tfbuf.asarray(labelled, copy=False).data_ptr() == x.data_ptr()
     assert isinstance(chunked.blocks[0, 0].compute(), tfbuf.Tensor)
     assert imported_with_one_copy(chunked, "compute").tolist() == MATRIX.tolist()
+
+
+def test_a_sparse_operand_loses_no_write_and_no_gradient(libraries):
+    x, sparse = tfbuf.ones((3, 4)), libraries["csr"](MATRIX)
+    with pytest.raises(TypeError, match="toarray"):
+        x += sparse
+    with tfbuf.GradientTape() as tape:
+        tape.watch(x)
+        with pytest.raises(tfbuf.errors.Error, match="tape"):
+            sparse + x
 
 
 def test_dask_knows_a_tensors_size():

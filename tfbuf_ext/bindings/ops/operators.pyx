@@ -22,6 +22,7 @@ from tfbuf_ext.core.tensor.dtype cimport DTYPE_LIMIT
 from tfbuf_ext.core.tensor.handle cimport Handle, release
 
 from tfbuf_ext.bindings.base.errors import NotAnArray, name_operator_in_error
+from tfbuf_ext.bindings.ops.sparse_operands import has_sparse_operand, sparse_operator
 
 # An operand is classed by its dtype, or as one of Python's scalars, which adapt to the other.
 cdef enum:
@@ -171,7 +172,9 @@ cdef object operator(object function, object x, object y, object out):
         if class_of(y) < 0:
             y = as_operand(y)
     except NotAnArray:
-        return NotImplemented
+        if not has_sparse_operand(x, y):
+            return NotImplemented
+        return sparse_operator(function.name, x, y, out is not None)
     if out is not None and is_element(out):
         return update_element(dispatcher, <Tensor>out, y)
     return apply_binary(dispatcher, x, y, out)
