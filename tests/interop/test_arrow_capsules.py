@@ -149,7 +149,9 @@ def test_a_requested_type_is_met(pa):
         assert pa.array(x, pa.list_(pa.list_(pa.int64(), 2), 2)).to_pylist() == x.tolist()
     with counted(1):
         assert pa.array(x[0, 1], pa.float32()).equals(pa.array([2, 3], pa.float32()))
-    for value, kind in ((300, pa.int8()), (-1, pa.uint64()), (0.5, pa.int64())):
+    assert pa.array(tfbuf.asarray([-np.inf]), pa.float32()).to_pylist() == [-np.inf]
+    misfits = [(300, pa.int8()), (-1, pa.uint64()), (0.5, pa.int64()), (1e300, pa.float32())]
+    for value, kind in misfits:
         with pytest.raises(ValueError, match="cannot hold"):
             pa.array(tfbuf.asarray([value]), kind)
 

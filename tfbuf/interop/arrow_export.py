@@ -103,8 +103,10 @@ def _cast_as_requested(tensor: Tensor, requested: Schema) -> Tensor:
     values = lend(tensor)
     with np.errstate(all="ignore"):
         cast = values.astype(dtype.dtype, order="C")
-        may_round = source._kind == dtype._kind == "float"
-        is_kept = may_round or ((cast == values) & (cast.astype(values.dtype) == values)).all()
+        if source._kind == dtype._kind == "float":
+            is_kept = (np.isinf(cast) == np.isinf(values)).all()
+        else:
+            is_kept = ((cast == values) & (cast.astype(values.dtype) == values)).all()
     if not is_kept:
         raise BadValue(f"Arrow asked for {dtype}, which cannot hold these {source} values")
     record_copy("dtype", cast.nbytes)

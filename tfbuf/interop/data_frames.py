@@ -15,7 +15,7 @@ import numpy as np
 from tfbuf.interop import arrow, arrow_import
 from tfbuf_ext.bindings.base.dtypes import DType, as_dtype
 from tfbuf_ext.bindings.base.errors import BadType, BadValue, Error, quoted
-from tfbuf_ext.bindings.exchange.convert import share_or_defer_copy
+from tfbuf_ext.bindings.exchange.convert import as_tensor, share_or_defer_copy
 from tfbuf_ext.bindings.exchange.literals import allocate
 from tfbuf_ext.bindings.exchange.ndarray import adopt_array, lend
 from tfbuf_ext.bindings.exchange.pending import PendingCopy
@@ -180,7 +180,7 @@ def from_pandas_array(array: Any) -> Found:
     if isinstance(array, pandas.arrays.NumpyExtensionArray):
         plain = np.asarray(array)
         if _holds_plain_numbers(plain.dtype):
-            return _read_only(plain)
+            return read_only(plain)
     if dtype.kind in "Mm" or isinstance(dtype, (pandas.PeriodDtype, pandas.IntervalDtype)):
         raise _no_dtype(dtype)
     if isinstance(dtype, pandas.SparseDtype) and _holds_plain_numbers(dtype.subtype):
@@ -194,11 +194,11 @@ def from_pandas_array(array: Any) -> Found:
         return _from_arrow_column(array.__arrow_array__())
     masked = (pandas.arrays.IntegerArray, pandas.arrays.FloatingArray, pandas.arrays.BooleanArray)
     if isinstance(array, masked):
-        return _read_only(array.to_numpy(dtype.numpy_dtype))
+        return read_only(array.to_numpy(dtype.numpy_dtype))
     return _from_objects(np.asarray(array, dtype=object), dtype)
 
 
-def _read_only(values: Array) -> Found:
+def read_only(values: Array) -> Found:
     """Other frames may share the memory too, and count on pandas to copy it before a write."""
     view = values.view()
     view.flags.writeable = False
@@ -257,13 +257,25 @@ def _from_objects(values: Array, dtype: object) -> PendingCopy:
             if isinstance(item, Tensor):
                 check_export(item, "a data frame")
     tensor = _tensor(share_or_defer_copy(items))
-    if tensor.dtype.kind in "fc" and any(issubclass(kind, (int, np.integer)) for kind in kinds):
-        pairs = zip(items, tensor.tolist(), strict=True)
-        if any(isinstance(item, (int, np.integer)) and int(item) != got for item, got in pairs):
-            raise BadValue(
-                f"the column has integers that {tensor.dtype} would round: cast it first"
-            )
+    if tensor.dtype.kind in "fc" and _has_rounded_integers(items, lend(tensor)):
+        raise BadValue(f"the column has integers that {tensor.dtype} would round: cast it first")
     return _already_copied(tensor, "the column holds Python objects: give it a numeric dtype")
+
+
+def _has_rounded_integers(items: list[Any], floats: Array) -> bool:
+    """`floats` was made from `items`, which are numbers, or lists or arrays of them."""
+    if floats.itemsize == 1:  # no integer promotes to it, and `np.finfo` does not know it
+        return False
+    exact_below = 2.0 ** (np.finfo(floats.dtype).nmant + 1)
+    for index in np.argwhere(np.abs(floats.real) >= exact_below).tolist():
+        item: Any = items
+        for position in index:
+            row = item if isinstance(item, (list, tuple, np.ndarray)) else as_tensor(item)
+            item = row[position]
+        number = item if isinstance(item, (int, float, complex)) else as_tensor(item).item()
+        if isinstance(number, int) and number != floats[tuple(index)].item():
+            return True
+    return False
 
 
 # polars

@@ -101,7 +101,12 @@ def _frame_route(name: str) -> Route:
 
     def route(obj: Any) -> Found:
         found: Found | None = special(obj)
-        return _from_array_method(obj) if found is None else found
+        if found is None:
+            found = _from_array_method(obj)
+            if isinstance(found, Tensor) and not found.readonly:
+                # An index gives out writable memory, and so does any column before pandas 3.
+                return data_frames.read_only(found.numpy())
+        return found
 
     return route
 
