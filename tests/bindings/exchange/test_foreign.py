@@ -152,6 +152,14 @@ def test_read_only_memory_is_never_made_writable(library, other):
         assert back.readonly
 
 
+@pytest.mark.parametrize("own", [False, True])
+def test_memory_that_is_lent_both_ways_comes_back_as_it_went(other, own):
+    x = floats(4)
+    for order in ([False, True], [True, False]):
+        references = [other.to_c(read_only(x) if flag else x, readonly=flag) for flag in order]
+        assert [other.from_c(each, own=own).readonly for each in references] == order
+
+
 def test_the_library_keeps_our_memory_alive(library, other):
     before = tfbuf.stats().live_storages
     pointer = other.to_c(floats(4)).release()

@@ -56,6 +56,23 @@ static void read_only_memory_comes_back_read_only(TFBUF_Foreign* other) {
   CHECK(releases == before + 1);
 }
 
+static void count_free(void* data, size_t length, void* arg) { count_release(arg); }
+
+static void a_lent_view_does_not_stand_for_the_owner(TFBUF_Foreign* other) {
+  int64_t length = 4;
+  int frees = 0;
+  TF_Tensor* owner = TF_NewTensor(TF_FLOAT, &length, 1, values, 16, count_free, &frees);
+  TFBUF_Layout layout = {values, &length, NULL, 1, TF_FLOAT, false};
+  Handle* view = TFBUF_WrapLayout(&layout, NULL, NULL);
+  TF_Tensor* lent = TFBUF_HandleToForeign(other, view, 0);
+  Handle* taken = TFBUF_HandleTakeForeign(other, owner, 0);
+  TF_DeleteTensor(lent);
+  TFBUF_DeleteHandle(view);
+  CHECK(taken != NULL && frees == 0);
+  TFBUF_DeleteHandle(taken);
+  CHECK(frees == 1);
+}
+
 static void a_borrowed_tensor_outlives_its_pointer(TFBUF_Foreign* other) {
   int64_t length = 4;
   TF_Tensor* tensor = TF_AllocateTensor(TF_FLOAT, &length, 1, 16);
@@ -99,6 +116,7 @@ int main(void) {
   copies_only_if_allowed(other, wrap(0, 2, false), "strided", 2);
   copies_only_if_allowed(other, wrap(0, 1, true), "read-only", 1);
   read_only_memory_comes_back_read_only(other);
+  a_lent_view_does_not_stand_for_the_owner(other);
   a_borrowed_tensor_outlives_its_pointer(other);
   bad_input(other);
   TFBUF_DeleteForeign(other);

@@ -19,7 +19,7 @@ from tfbuf_ext.core.tensor.handle cimport (
     HANDLE_TAG, TENSOR_TAG, Layout, byte_size, check_handle, check_on_host, consume_foreign,
     host_layout, itemsize, layout_of, new_view, release, wrap_foreign
 )
-from tfbuf_ext.core.tensor.loans cimport end_loan, find_lender, start_loan
+from tfbuf_ext.core.tensor.loans cimport end_loan, find_lender, name_borrower, start_loan
 from tfbuf_ext.core.tensor.storage cimport Owner
 from tfbuf_ext.core.tensor.strides cimport ALIGNMENT, is_aligned
 from tfbuf_ext.core.tensor.tensor cimport TF_Tensor
@@ -131,7 +131,10 @@ cdef void* lend(
             dtype_name(handle.dtype), shape_text(handle.shape, handle.ndim).text
         )
         return NULL
-    if nbytes == 0 or foreign.data_of(tensor) == data:
+    if nbytes == 0:
+        return tensor
+    if foreign.data_of(tensor) == data:
+        name_borrower(loan, tensor)
         return tensor
     if foreign.data_of(tensor) == NULL:
         fail(status, NO_MEMORY, "the library could not allocate %zu bytes", nbytes)
@@ -211,14 +214,14 @@ cdef Handle* look_at(
     return consume_foreign(&layout, &owner, status)
 
 
-cdef bint come_home(Handle** view, TF_Status* status) noexcept nogil:
+cdef bint come_home(const void* tensor, Handle** view, TF_Status* status) noexcept nogil:
     """If we lent the memory, replaces `view` with one of the lender's storage, or with NULL."""
     cdef bint readonly
-    cdef Handle* lender = find_lender(view[0].data, byte_size(view[0]), &readonly)
+    cdef Handle* lender = find_lender(tensor, view[0].data, byte_size(view[0]), &readonly)
+    view[0].readonly |= readonly
     if lender == NULL:
         return False
     cdef Layout layout = layout_of(view[0])
-    layout.readonly |= readonly
     cdef Handle* result = new_view(&layout, lender.storage, status)
     release(lender)
     release(view[0])
@@ -267,7 +270,7 @@ cdef Handle* from_foreign(
     if check_foreign_tensor(foreign, tensor, status) < 0:
         return NULL
     cdef Handle* view = look_at(foreign, tensor, flags, status)
-    if view == NULL or view.count == 0 or come_home(&view, status):
+    if view == NULL or view.count == 0 or come_home(tensor, &view, status):
         return view
     cdef void* second = second_tensor(foreign, tensor, view)
     if second != NULL:
@@ -289,7 +292,7 @@ cdef Handle* take_foreign(
     if check_foreign_tensor(foreign, tensor, status) < 0:
         return NULL
     cdef Handle* view = look_at(foreign, tensor, flags, status)
-    if view == NULL or come_home(&view, status):
+    if view == NULL or come_home(tensor, &view, status):
         foreign.delete_tensor(tensor)
         return view
     # Whether the library would release a string that we stored depends on who made the buffer.

@@ -20,6 +20,7 @@ cdef struct Loan:
     Loan* next
     Loan** link  # the pointer to this one
     Handle* handle
+    const void* tensor  # the library's, or NULL. It may have been deleted, so it is only compared.
 
 cdef pthread_mutex_t loans_lock
 cdef Loan* writable_loans[BUCKET_COUNT]
@@ -57,23 +58,52 @@ cdef void end_loan(void* data, size_t length, void* arg) noexcept nogil:
     free(loan)
 
 
-cdef Handle* search(const Loan* loan, const void* data, size_t nbytes) noexcept nogil:
+cdef void name_borrower(void* loan, const void* tensor) noexcept nogil:
+    lock(&loans_lock)
+    (<Loan*>loan).tensor = tensor
+    unlock(&loans_lock)
+
+
+cdef const Loan* search(
+    const Loan* loan, const void* tensor, const void* data, size_t nbytes
+) noexcept nogil:
+    """A loan in the list that holds these bytes: the one made for `tensor`, or else any."""
+    cdef const Loan* found = NULL
     cdef size_t offset, lent
     while loan != NULL:
         offset = <uintptr_t>data - <uintptr_t>loan.handle.data
         lent = byte_size(loan.handle)
         if offset < lent and nbytes <= lent - offset:
-            return retain(loan.handle)
+            if loan.tensor == tensor:
+                return loan
+            found = loan
         loan = loan.next
-    return NULL
+    return found
 
 
-cdef Handle* find_lender(const void* data, size_t nbytes, bint* readonly) noexcept nogil:
+cdef inline bint was_made_for(const Loan* loan, const void* tensor) noexcept nogil:
+    return loan != NULL and loan.tensor == tensor
+
+
+cdef inline bint keeps_its_memory(const Handle* handle) noexcept nogil:
+    return handle.storage.allocated or handle.storage.owner.deallocator != NULL
+
+
+cdef Handle* find_lender(
+    const void* tensor, const void* data, size_t nbytes, bint* readonly
+) noexcept nogil:
     lock(&loans_lock)
-    cdef Handle* lender = search(bucket_of(data)[0], data, nbytes)
-    readonly[0] = False
-    if lender == NULL:
-        lender = search(readonly_loans, data, nbytes)
-        readonly[0] = lender != NULL
+    cdef const Loan* writable = search(bucket_of(data)[0], tensor, data, nbytes)
+    cdef const Loan* loan = search(readonly_loans, tensor, data, nbytes)
+    # The same bytes may be lent both ways. In doubt, they are read-only.
+    readonly[0] = loan != NULL and (
+        was_made_for(loan, tensor) or not was_made_for(writable, tensor)
+    )
+    if not readonly[0]:
+        loan = writable
+    cdef Handle* lender = NULL
+    # A lender that does not keep its memory may be a view of what `tensor` itself owns.
+    if loan != NULL and (was_made_for(loan, tensor) or keeps_its_memory(loan.handle)):
+        lender = retain(<Handle*>loan.handle)
     unlock(&loans_lock)
     return lender
