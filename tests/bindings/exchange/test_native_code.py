@@ -11,7 +11,7 @@ import numpy as np
 import pytest
 
 import tfbuf
-from tests.support.native import ROOT, TFBUF_FLAGS, build, run
+from tests.support.native import DROP_IN, ROOT, TFBUF_FLAGS, build, run
 from tests.support.producers import device_producer
 
 READ, READ_NO_COPY, WRITE = range(3)
@@ -97,9 +97,31 @@ def test_a_null_keeps_the_kind_of_its_failure(header):
         header.too_large()
 
 
-def test_a_null_is_not_blamed_on_an_error_that_python_has_seen(header):
-    with pytest.raises(ValueError, match="broadcast"):
-        tfbuf.ones(2) + tfbuf.ones(3)
+def convert_a_huge_list():
+    nested = [0] * 1000
+    for _ in range(5):
+        nested = [nested] * 1000
+    tfbuf.asarray(nested)
+
+
+@pytest.mark.parametrize(
+    ("call", "message"),
+    [(lambda: tfbuf.ones(2) + tfbuf.ones(3), "broadcast"), (convert_a_huge_list, "no room")],
+    ids=["from a status", "reworded"],
+)
+def test_a_null_is_not_blamed_on_an_error_that_python_has_seen(header, call, message):
+    with pytest.raises((ValueError, MemoryError), match=message):
+        call()
+    with pytest.raises(ValueError, match=r"the tensor is NULL$"):
+        header.from_null()
+
+
+def test_a_null_is_not_blamed_on_an_attempt_that_tfbuf_recovered_from(header):
+    library = ctypes.CDLL(DROP_IN / "libtensorflow_framework.so.2")
+    library.TF_AllocateTensor.restype = ctypes.c_void_p
+    strings = library.TF_AllocateTensor(tfbuf.string.code, None, 0, ctypes.c_size_t(24))
+    tfbuf.foreign(library).from_c(strings)  # which tries to share, and then copies
+    library.TF_DeleteTensor(ctypes.c_void_p(strings))
     with pytest.raises(ValueError, match=r"the tensor is NULL$"):
         header.from_null()
 

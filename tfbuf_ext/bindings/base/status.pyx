@@ -1,7 +1,7 @@
 """The one place where a TF_Status becomes an exception."""
 
-from tfbuf_ext.core.base.latest_failure cimport take_latest_failure
-from tfbuf_ext.core.base.status cimport TF_Message, clear_status
+from tfbuf_ext.core.base.latest_failure cimport discard_failure
+from tfbuf_ext.core.base.status cimport TF_Message
 
 from tfbuf_ext.bindings.base.errors import error_class
 
@@ -12,6 +12,5 @@ cdef int raise_status(TF_Status* status) except -1:
         message = TF_Message(status).decode("utf-8", "replace")
         kind = error_class(status.code, status.cause)
     finally:
-        clear_status(status)
-        take_latest_failure(NULL)  # or it would be blamed for an extension's next NULL
+        discard_failure(status)
     raise kind(message)

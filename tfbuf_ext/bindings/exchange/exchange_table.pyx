@@ -13,7 +13,8 @@ from tfbuf_ext.bindings.tensor.export_check cimport check_export
 from tfbuf_ext.bindings.tensor.freezing cimport is_frozen
 from tfbuf_ext.bindings.tensor.sharing cimport export
 from tfbuf_ext.bindings.tensor.tensor cimport Tensor, wrap
-from tfbuf_ext.core.base.status cimport TF_Message, TF_Status, clear_status, init_status
+from tfbuf_ext.core.base.latest_failure cimport discard_failure
+from tfbuf_ext.core.base.status cimport TF_Message, TF_Status, init_status
 from tfbuf_ext.core.base.types cimport TF_INT8, TF_RESOURCE_EXHAUSTED, TF_UINT8
 from tfbuf_ext.core.tensor.device cimport HOST
 from tfbuf_ext.core.tensor.dlpack cimport (
@@ -159,7 +160,7 @@ cdef int allocate(
         set_error(context, "MemoryError", TF_Message(&status))
     else:
         set_error(context, "ValueError", TF_Message(&status))
-    clear_status(&status)
+    discard_failure(&status)
     return -1
 
 

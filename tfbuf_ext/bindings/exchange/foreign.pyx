@@ -13,7 +13,8 @@ from tfbuf_ext.bindings.exchange.convert cimport convert
 from tfbuf_ext.bindings.tensor.tensor cimport Tensor, is_readonly, wrap
 from tfbuf_ext.bindings.tensor.tracing cimport check_readable
 from tfbuf_ext.core.base.counters cimport COPY_UNALIGNED
-from tfbuf_ext.core.base.status cimport TF_Message, TF_Status, clear_status, init_status
+from tfbuf_ext.core.base.latest_failure cimport discard_failure
+from tfbuf_ext.core.base.status cimport TF_Message, TF_Status, init_status
 from tfbuf_ext.core.base.types cimport TF_FLOAT
 from tfbuf_ext.core.tensor.foreign cimport (
     COPY_FORBIDDEN, TFBUF_FOREIGN_NO_COPY, TFBUF_FOREIGN_READ_ONLY, check_exportable,
@@ -59,7 +60,7 @@ cdef int allow_refused_copy(TF_Status* status, object copy) except -1:
     if <int>status.code != COPY_FORBIDDEN:
         raise_status(status)
     why = TF_Message(status).decode().removeprefix("a copy is needed: ")
-    clear_status(status)
+    discard_failure(status)
     return allow_copy(why, copy)
 
 
@@ -132,7 +133,8 @@ cdef class ForeignLibrary:
 
         Compact memory is shared if it is 64-byte aligned, as all that tfbuf allocates is. Strings
         need no alignment. Otherwise the library gets a counted copy, and what is written there is
-        written back, as for `Tensor.to_c`.
+        written back, as for `Tensor.to_c`. If a library copies even aligned memory, which
+        TensorFlow does not, that copy is counted but is not written back.
 
         Args:
             x: A tensor, or anything that `asarray` takes.

@@ -14,7 +14,8 @@ from tfbuf_ext.bindings.exchange.numpy_calls cimport run_numpy
 from tfbuf_ext.bindings.tensor.tensor cimport wrap
 from tfbuf_ext.core.base.counters cimport COPY_SOURCE, count_copy
 from tfbuf_ext.core.base.float_mode cimport double_to_float
-from tfbuf_ext.core.base.status cimport TF_Status, clear_status, init_status
+from tfbuf_ext.core.base.latest_failure cimport discard_failure
+from tfbuf_ext.core.base.status cimport TF_Status, init_status
 from tfbuf_ext.core.base.types cimport (
     MAX_RANK, TF_BFLOAT16, TF_BOOL, TF_COMPLEX128, TF_COMPLEX64, TF_DOUBLE, TF_FLOAT, TF_INT32,
     TF_INT64, TF_STRING
@@ -110,7 +111,7 @@ cdef int check_room(double count, int dtype) except -1:
     cdef int stand_in = TF_DOUBLE if dtype == 0 or not is_plain_dtype(dtype) else dtype
     cdef Handle* trial = allocate_handle(stand_in, &length, 1, &status)
     if trial == NULL:
-        clear_status(&status)
+        discard_failure(&status)
         raise OutOfMemory(f"asarray: there is no room for a sequence of {count:.3g} elements")
     release(trial)
     return 0

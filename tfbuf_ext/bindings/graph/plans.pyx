@@ -9,7 +9,8 @@ from tfbuf_ext.bindings.ops.python_ops cimport (
     forget_exception, hold_exception, inputs_of, op_of, raise_failure, set_outputs
 )
 from tfbuf_ext.bindings.tensor.tensor cimport Tensor, wrap
-from tfbuf_ext.core.base.status cimport TF_Status, clear_status, init_status
+from tfbuf_ext.core.base.latest_failure cimport discard_failure
+from tfbuf_ext.core.base.status cimport TF_Status, init_status
 from tfbuf_ext.core.graph.graph cimport retain_graph
 from tfbuf_ext.core.graph.pruning cimport Subgraph
 from tfbuf_ext.core.ops.op cimport Call
@@ -114,7 +115,7 @@ cdef int execute(
         with nogil:
             outcome = run_plan(core, inputs, count, outputs, &options, &status)
     if outcome == SIZES_CHANGED:
-        clear_status(&status)
+        discard_failure(&status)
         raise SizesChanged
     return 0 if outcome == 0 else raise_failure(&status)
 

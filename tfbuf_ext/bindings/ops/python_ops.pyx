@@ -15,7 +15,8 @@ from tfbuf_ext.bindings.base.status cimport raise_status
 from tfbuf_ext.bindings.exchange.numpy_calls cimport ASSIGNS_TO_FIRST, PICKS_FROM_FIRST
 from tfbuf_ext.bindings.ops.dispatch cimport get_op
 from tfbuf_ext.bindings.tensor.tensor cimport Tensor, wrap
-from tfbuf_ext.core.base.status cimport TF_Message, clear_status, fail, init_status, new_zeroed
+from tfbuf_ext.core.base.latest_failure cimport discard_failure
+from tfbuf_ext.core.base.status cimport TF_Message, fail, init_status, new_zeroed
 from tfbuf_ext.core.base.types cimport TF_ABORTED, TF_CANCELLED, TF_DOUBLE, TF_FLOAT
 from tfbuf_ext.core.kernels.array.basic_index cimport (
     KEY_ELLIPSIS, KEY_NEW_AXIS, KEY_POSITION, KEY_SLICE, IndexKey, KeyItem, basic_index
@@ -65,7 +66,7 @@ cdef int raise_failure(TF_Status* status) except -1:
     if error is None or not message.endswith(STAND_IN_MESSAGE):
         raise_status(status)
     cdef bint is_from_an_op = status.code == TF_ABORTED
-    clear_status(status)
+    discard_failure(status)
     nodes = message.removesuffix(STAND_IN_MESSAGE).removesuffix(b": ")
     if nodes and is_from_an_op:
         add_note(error, f"in {nodes.decode(errors='replace')}")
