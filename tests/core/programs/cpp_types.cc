@@ -122,6 +122,27 @@ static void handing_over() {
   CHECK(shared.use_count() == 1);
 }
 
+static void owners() {
+  // The move must wait until the other arguments have been read.
+  auto pointer = std::make_unique<int[]>(2);
+  int* address = pointer.get();
+  CHECK(tfbuf::wrap(pointer.get(), 2, std::move(pointer), {2}).data() == address && !pointer);
+  std::vector<int> values(3);
+  CHECK(tfbuf::wrap(values.data(), values.size(), std::move(values), {3}).size() == 3);
+
+  std::vector<int> copied(3);
+  std::array<int, 3> inside{};
+  std::string brief = "brief", lengthy(100, 'a');
+  THROWS("do not lie in the owner", tfbuf::wrap(copied.data(), 3, copied, {3}));
+  THROWS("do not lie in the owner", tfbuf::wrap(inside.data(), 3, std::move(inside), {3}));
+  THROWS("do not lie in the owner", tfbuf::wrap(brief.data(), 5, std::move(brief), {5}));
+  THROWS("do not lie in the owner", tfbuf::wrap(copied.data(), 4, std::move(copied), {4}));
+  CHECK(tfbuf::wrap(lengthy.data() + 1, 99, std::move(lengthy), {99}).size() == 99);
+
+  std::vector<std::vector<int>> rows(2, std::vector<int>(3));
+  CHECK(tfbuf::wrap(rows[1].data(), 3, std::move(rows), {3}).size() == 3);
+}
+
 static void views() {
   auto matrix = View<int, 2>::allocate({2, 3});
   matrix(1, 2) = 8;
@@ -157,6 +178,7 @@ int main() {
   statuses_and_buffers();
   tensors_and_handles();
   handing_over();
+  owners();
   views();
   CHECK(TFBUF_ReadCounter(TFBUF_LIVE_STORAGES) == 0 && TFBUF_ReadCounter(TFBUF_COPIES) == 0);
   for (int code = 1; code < 64; code++) {

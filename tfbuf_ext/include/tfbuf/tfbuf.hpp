@@ -272,6 +272,28 @@ void check_extent(size_t count, const Dims& shape, const Dims& strides) {
   }
 }
 
+/* Whether an owner is a standard container of numbers, which can keep only its own elements. */
+template <class Owner>
+inline constexpr bool holds_numbers = false;
+template <class T, class Allocator>
+inline constexpr bool holds_numbers<std::vector<T, Allocator>> =
+    std::is_trivially_copyable_v<T> && !std::is_same_v<T, bool>;
+template <class T, size_t Size>
+inline constexpr bool holds_numbers<std::array<T, Size>> = std::is_trivially_copyable_v<T>;
+template <class T, class Traits, class Allocator>
+inline constexpr bool holds_numbers<std::basic_string<T, Traits, Allocator>> = true;
+
+/* A copy of a container has other elements, and so has a moved std::array or short string. */
+template <class Container>
+void check_inside(const void* data, size_t nbytes, const Container& owner) {
+  size_t offset = reinterpret_cast<uintptr_t>(data) - reinterpret_cast<uintptr_t>(owner.data());
+  size_t length = owner.size() * sizeof(typename Container::value_type);
+  if (nbytes == 0 || (offset <= length && nbytes <= length - offset)) return;
+  throw Error(TF_INVALID_ARGUMENT,
+              "the elements do not lie in the owner that is kept: pass a vector with std::move, "
+              "and a string or std::array in a smart pointer");
+}
+
 /* Consumes `data` and `arg`, on failure too. */
 template <class T>
 Handle wrap_strided(T* data, size_t count, const Dims& shape, const Dims& strides,
@@ -288,13 +310,19 @@ Handle wrap_strided(T* data, size_t count, const Dims& shape, const Dims& stride
 /* Returns a handle over the `count` elements at `data`, and keeps `owner` until the last tensor
  * over them goes. `data` is borrowed from `owner`, which is any movable object, and is destroyed on
  * the thread that drops that tensor, or at once on failure. A pointer to const gives read-only
- * memory. Strides count elements, and none means row-major. */
+ * memory. Strides count elements, and none means row-major.
+ *
+ * `owner` is moved or copied only once the call has begun, so the other arguments may read it. */
 template <class T, class Owner>
-Handle wrap(T* data, size_t count, Owner owner, const Dims& shape, const Dims& strides = {}) {
-  static_assert(!std::is_pointer_v<Owner>, "a raw pointer owns nothing: pass a smart pointer");
+Handle wrap(T* data, size_t count, Owner&& owner, const Dims& shape, const Dims& strides = {}) {
+  using Kept = std::decay_t<Owner>;
+  static_assert(!std::is_pointer_v<Kept>, "a raw pointer owns nothing: pass a smart pointer");
+  Kept taken(std::forward<Owner>(owner));  // first, so that it goes even if memory runs out
+  auto kept = std::make_unique<Kept>(std::move(taken));
   detail::check_extent<T>(count, shape, strides);
-  auto destroy = [](void*, size_t, void* kept) { delete static_cast<Owner*>(kept); };
-  return detail::wrap_strided(data, count, shape, strides, destroy, new Owner(std::move(owner)));
+  if constexpr (detail::holds_numbers<Kept>) detail::check_inside(data, count * sizeof(T), *kept);
+  auto destroy = [](void*, size_t, void* arg) { delete static_cast<Kept*>(arg); };
+  return detail::wrap_strided(data, count, shape, strides, destroy, kept.release());
 }
 
 /* Hands over a vector's elements. Consumes `values`, on failure too. */
