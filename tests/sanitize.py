@@ -22,7 +22,7 @@ NOTHING_SELECTED = 5
 
 def copy_tree():
     shutil.rmtree(TREE, ignore_errors=True)
-    products = shutil.ignore_patterns(".*", "build", "dist", "shared", "*.so", "*.so.2", "*.pyc")
+    products = shutil.ignore_patterns(".*", "build", "dist", "*.so", "*.so.2", "*.pyc")
     shutil.copytree(ROOT, TREE, ignore=products, symlinks=True)
     shutil.copytree(ROOT / ".ci", TREE / ".ci")  # a test of the README reads it
     shutil.copytree(BUILDS / "address-undefined/tfbuf_ext", TREE / "tfbuf_ext", dirs_exist_ok=True)
