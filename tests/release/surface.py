@@ -13,6 +13,7 @@ from tfbuf._paths import library_dir
 from tfbuf._profiling import Profile
 from tfbuf._tracking import LiveStorage
 from tfbuf.io._loading import TensorFile
+from tfbuf_ext.bindings.exchange.foreign import ForeignLibrary, ForeignTensorRef
 
 PINS = Path(__file__).with_name("pins")
 HEADERS = sorted(Path(tfbuf.get_include(), "tfbuf").glob("*.h"))
@@ -123,10 +124,9 @@ def public_objects():
     # Results that no annotation leads to.
     results = [tfbuf.zeros(1).to_c(), tfbuf.Buffer(b"").to_c(), tfbuf.function(tfbuf.exp)]
     results.append(tfbuf.zeros(1).to_handle())
-    other = tfbuf.foreign(LIBRARIES[-1])
-    results += [other, other.to_c(0)]
     results += [tfbuf.track_storages(), LiveStorage(0, None, ())]
-    reached = {TensorFile, Profile, *map(type, results)}
+    # No library is opened for its classes: TensorFlow cannot be imported after the drop-in.
+    reached = {TensorFile, Profile, ForeignLibrary, ForeignTensorRef, *map(type, results)}
 
     def walk(path, value):
         if isinstance(value, ModuleType):
