@@ -194,3 +194,18 @@ def test_a_torch_that_cannot_swap_bytes_still_refuses_to_resize(run_python):
         source.data = torch.zeros(1)
         assert shared.min().item() == 1
     """)
+
+
+def test_an_import_during_the_release_of_an_earlier_one_keeps_its_memory(torch):
+    """A release runs torch's code, and so lets other threads in. A finalizer stands for one."""
+    array = np.ones(16)
+    memory = weakref.ref(array)
+    others, later = [torch.from_numpy(array)], []
+    source = others[0].detach()
+    weakref.finalize(source, lambda: later.append(tfbuf.asarray(others.pop())))
+    earlier = tfbuf.asarray(source)
+    tfbuf.to(earlier, "torch")
+    del array, source, earlier
+    assert later and memory() is not None
+    later.clear()
+    assert memory() is None

@@ -30,6 +30,7 @@ cdef class Provenance:
 cdef int note_source(Tensor tensor, Source source, object producer) except -1
 cdef void set_keeper(Tensor imported, Provenance keeper) noexcept
 cdef void note_export(const Handle* handle) noexcept
+cdef void forget_exports(Provenance keeper) noexcept
 cdef bint reuse_keeper(Tensor imported, const void* address, Source source) noexcept
 cdef bint is_immutable(const Storage* storage) noexcept
 cdef object producer_of(const Storage* storage)

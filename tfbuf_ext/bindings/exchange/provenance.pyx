@@ -22,14 +22,20 @@ cdef class Provenance:
     """Stands between a storage and its owner, for the imports that have more to remember."""
 
     def __dealloc__(self):
-        cdef int index
-        if self.has_more_slots:
-            for index in range(SLOT_COUNT):
-                if exported[index] == <PyObject*>self:
-                    exported[index] = NULL
-        elif self.slot != NULL and self.slot[0] == <PyObject*>self:
-            self.slot[0] = NULL
+        forget_exports(self)
         give_back(&self.owner)
+
+
+cdef void forget_exports(Provenance keeper) noexcept:
+    """A dying keeper must do this first. Whatever else it does may let another import find it."""
+    cdef int index
+    if keeper.has_more_slots:
+        for index in range(SLOT_COUNT):
+            if exported[index] == <PyObject*>keeper:
+                exported[index] = NULL
+    elif keeper.slot != NULL and keeper.slot[0] == <PyObject*>keeper:
+        keeper.slot[0] = NULL
+    keeper.slot, keeper.has_more_slots = NULL, False
 
 
 cdef inline bint is_provenance(void* keeper) noexcept:

@@ -13,7 +13,7 @@ from cpython.weakref cimport PyWeakref_NewRef
 from libc.stdint cimport uint64_t, uintptr_t
 
 from tfbuf_ext.bindings.exchange.provenance cimport (
-    FROM_TORCH, Provenance, lies_within, reuse_keeper, set_keeper
+    FROM_TORCH, Provenance, forget_exports, lies_within, reuse_keeper, set_keeper
 )
 from tfbuf_ext.bindings.exchange.round_trips cimport rejoin
 from tfbuf_ext.core.base.hash_table cimport (
@@ -160,6 +160,7 @@ cdef class Hold(Provenance):
         return <Py_ssize_t>use_count(self.key) > expected
 
     def __dealloc__(self):
+        forget_exports(self)
         if self.entry.hold != NULL:
             remove_link(&holds, &self.entry.link)
         if self.guard is not None:
