@@ -64,7 +64,7 @@ def main():
         "TFBUF_TEST_SANITIZERS": "thread",
         "TFBUF_TEST_LIBRARY": str(BUILDS / "thread/tfbuf_ext/lib"),
     }
-    long_folders = ["tests/ops", "tests/tape", "tests/core"]
+    long_folders = ["tests/graph", "tests/core", "tests/ops", "tests/tape"]
     rest = [f"--ignore={folder}" for folder in long_folders]
     jobs = [("ASan, the other folders", ["-m", "not peers", *rest], {})]
     jobs += [(f"ASan, {folder}", ["-m", "not peers", folder], {}) for folder in long_folders]
