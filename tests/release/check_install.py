@@ -21,7 +21,6 @@ VERSION_AND_INCLUDE = "import tfbuf; print(tfbuf.__version__); print(tfbuf.get_i
 VERSIONED_FILES = [
     "include/tfbuf/version.h",
     "share/cmake/tfbuf/tfbufConfigVersion.cmake",
-    "share/pkgconfig/tensorflow.pc",
     "share/pkgconfig/tfbuf.pc",
     "share/pkgconfig/tfbuf-tensorflow.pc",
 ]
